@@ -1,0 +1,130 @@
+"""What the model reads, as a function of the log.
+
+Two invariants are kept here, whatever was interrupted or lost. Every call is followed by exactly
+one result, before anything else. And until a clearing or a compaction, each request only extends
+the one before, which prompt caches and signed thinking both depend on.
+"""
+
+from msgspec import Struct
+
+from reins.core.events import (
+    Briefed,
+    Cleared,
+    Compacted,
+    Event,
+    Events,
+    Noted,
+    Opened,
+    Replied,
+    Requested,
+    Returned,
+    Rewound,
+    Said,
+    every,
+    latest,
+    since,
+)
+from reins.core.messages import Call, Message, Prompt, Request, ToolResult, UserText
+
+INTERRUPTED = "interrupted; effects unknown"
+
+
+class Item(Struct, frozen=True):
+    """One message, with the event that it came from."""
+
+    event: Event
+    message: Message
+    cleared: bool = False
+
+
+def standing(events: Events) -> Events:
+    """The events that no rewind has taken back."""
+    for rewind in reversed(every(Rewound, events)):
+        events = [e for e in events if not rewind.to <= e.seq < rewind.seq or _outlives_rewind(e)]
+    return events
+
+
+def _outlives_rewind(event: Event) -> bool:
+    return isinstance(event, Opened | Briefed) or (isinstance(event, Noted) and event.pinned)
+
+
+def conversation(events: Events) -> list[Item]:
+    events = standing(events)
+    recent = since(Compacted, events)
+    results = {event.call_id: event for event in every(Returned, recent)}
+    stubs = {seq: stub for event in every(Cleared, recent) for seq, stub in event.stubs}
+    items = [_note(note) for note in _pinned(events[: len(events) - len(recent)])]
+    for event in recent:
+        # Plain comparisons, not `match`: this runs over the whole history for every request.
+        if type(event) is Replied and not event.aside:
+            items.append(Item(event, event.reply))
+            items += [_result(c, results.get(c.id), event, stubs) for c in event.reply.calls]
+        elif type(event) is Said:
+            items.append(Item(event, event.message))
+        elif type(event) is Noted:
+            items.append(_note(event))
+        elif type(event) is Compacted:
+            items.append(Item(event, UserText(event.summary.text)))
+    return items
+
+
+def _pinned(events: Events) -> list[Noted]:
+    return list({(n.topic, n.source): n for n in every(Noted, events) if n.pinned}.values())
+
+
+def _note(note: Noted) -> Item:
+    return Item(note, UserText(f"<reins>{note.text}</reins>"))
+
+
+def _result(call: Call, event: Returned | None, reply: Replied, stubs: dict[int, str]) -> Item:
+    if event is None:
+        return Item(reply, ToolResult(call.id, INTERRUPTED, is_error=True))
+    outcome = event.outcome
+    if event.seq in stubs:
+        return Item(event, ToolResult(call.id, stubs[event.seq], outcome.is_error), cleared=True)
+    return Item(event, ToolResult(call.id, outcome.text, outcome.is_error, outcome.media))
+
+
+def prompt_for(events: Events) -> Prompt:
+    """What the model would read if it were asked now."""
+    brief = latest(Briefed, events) or Briefed("", ())
+    items = conversation(events)
+    rewrite = latest(Cleared, events)
+    rewritten_at = max(brief.seq, rewrite.seq if rewrite else 0)
+    signed_from = next(
+        (n for n, item in enumerate(items) if _is_reply_after(item, rewritten_at)), len(items)
+    )
+    return Prompt(brief.system, tuple([item.message for item in items]), brief.tools, signed_from)
+
+
+def _is_reply_after(item: Item, seq: int) -> bool:
+    return type(item.event) is Replied and item.event.seq > seq
+
+
+def request_for(requested: Requested, before: Events) -> Request:
+    """The request that an event stands for, given the events before it."""
+    return request_with(requested, requested.prompt or prompt_for(before), before)
+
+
+def request_with(requested: Requested, prompt: Prompt, before: Events) -> Request:
+    """As `request_for`, for a caller that has the prompt at hand."""
+    if requested.suffix:
+        messages = (*prompt.messages, UserText(requested.suffix))
+        prompt = Prompt(prompt.system, messages, prompt.tools, prompt.signed_from)
+    session = before[0].id if before and isinstance(before[0], Opened) else ""
+    return Request(prompt, requested.sampling, requested.purpose, session)
+
+
+def open_calls(events: Events) -> list[Call]:
+    """The calls of the latest reply that have no result yet."""
+    recent = since(Replied, events)
+    if not recent or not isinstance(recent[0], Replied) or recent[0].aside:
+        return []
+    answered = {event.call_id for event in every(Returned, recent)}
+    return [call for call in recent[0].reply.calls if call.id not in answered]
+
+
+def seen_files(events: Events) -> dict[str, str]:
+    """The content hash of each file as the model last saw it. A compaction makes it forget."""
+    results = every(Returned, since(Compacted, standing(events)))
+    return {path: digest for event in results for path, digest in event.outcome.seen}

@@ -1,0 +1,53 @@
+"""The ways in which Reins says no. Every message names the cause and, if there is one, the fix."""
+
+from typing import Literal
+
+Stop = Literal[
+    "answered",
+    "blocked",
+    "declined",
+    "max_turns",
+    "max_time",
+    "max_budget",
+    "stuck",
+    "interrupted",
+    "error",
+]
+LIMITS: tuple[Stop, ...] = ("max_turns", "max_time", "max_budget", "stuck")
+
+
+class ReinsError(Exception):
+    """A failure that the user can act on. Front ends show its message, with no traceback."""
+
+
+class UsageError(ReinsError):
+    """A flag, keyword or setting is wrong. Nothing was started."""
+
+
+class ModelError(ReinsError):
+    """A request gave no usable reply."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        transient: bool = False,  # the same request may work if it is sent again
+        retry_after: float | None = None,
+        overflow: bool = False,  # the request did not fit the model's window
+    ) -> None:
+        super().__init__(message)
+        self.transient = transient
+        self.retry_after = retry_after
+        self.overflow = overflow
+
+
+class Refusal(Exception):
+    """A call will not run, and has had no effect. The message goes back as its result."""
+
+
+class Halt(Exception):
+    """The task ends here, for instance at a limit."""
+
+    def __init__(self, stop: Stop, reason: str) -> None:
+        super().__init__(reason)
+        self.stop: Stop = stop

@@ -1,0 +1,232 @@
+"""A session is an append-only list of these events, and there is no other state.
+
+What the model reads, the verdict, the spend, the terminal and the exports are all functions of
+the list. Logs outlive releases: add fields only with defaults, and never rename or remove one.
+"""
+
+from collections.abc import Sequence
+from typing import Literal, TypeVar
+
+from msgspec import Struct
+
+from reins.core.actions import Action, Decision, Mode, Outcome
+from reins.core.errors import Stop
+from reins.core.evidence import CheckRun, Conclusion
+from reins.core.messages import Call, Prompt, Purpose, Reply, Sampling, ToolSpec, Usage, UserText
+from reins.core.summary import Summary
+from reins.core.versions import Reversal, Snapshot
+
+FORMAT = 1
+
+
+class Stamped(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Every event gets these from the log. Events refer to each other by `seq`."""
+
+    seq: int = 0
+    at: float = 0.0  # Unix time
+
+
+class Opened(Stamped, frozen=True, tag="opened"):
+    """The first line of every log."""
+
+    format: int
+    id: str
+    cwd: str
+    version: str
+    name: str = ""
+    parent: str = ""  # the id of the session that this is a fork or a subagent of
+
+
+class Briefed(Stamped, frozen=True, tag="briefed"):
+    """The system prompt and the tools. They open every request, so they rarely change."""
+
+    system: str
+    tools: tuple[ToolSpec, ...]
+
+
+class ModeSet(Stamped, frozen=True, tag="mode_set"):
+    mode: Mode
+
+
+class Began(Stamped, frozen=True, tag="began"):
+    """A task begins. It has one budget, one verdict, and is undone as one."""
+
+    prompt: str
+    check: str | None = None  # the declared check
+
+
+class Said(Stamped, frozen=True, tag="said"):
+    """The user's own words."""
+
+    message: UserText
+
+
+class Noted(Stamped, frozen=True, tag="noted"):
+    """Reins tells the model something."""
+
+    topic: str  # environment, instructions, skills, mode, check, stale, undo, hook, ...
+    text: str
+    source: str = ""  # the file that it came from
+    pinned: bool = False  # the latest of each topic and source outlives compaction, word for word
+
+
+class Requested(Stamped, frozen=True, tag="requested"):
+    """A request goes out. `conversation.request_for` rebuilds it exactly from the log."""
+
+    model: str
+    purpose: Purpose
+    sampling: Sampling
+    estimate: int  # input tokens
+    window: int
+    suffix: str = ""  # said after the conversation, in this request alone
+    prompt: Prompt | None = None  # read in place of the conversation
+
+    @property
+    def aside(self) -> bool:
+        """Whether the reply stays out of the conversation."""
+        return bool(self.suffix) or self.prompt is not None
+
+
+class Retried(Stamped, frozen=True, tag="retried"):
+    """The request failed and will be sent again. Its deltas so far are void."""
+
+    reason: str
+    attempt: int
+    delay: float
+
+
+class Replied(Stamped, frozen=True, tag="replied"):
+    reply: Reply  # always with its usage
+    cost: float | None  # dollars; None if the model has no known price
+    seconds: float
+    first_token: float | None = None  # seconds
+    aside: bool = False
+
+
+class Charged(Stamped, frozen=True, tag="charged"):
+    """Spend with no reply in this log: a subagent's request, or a stream that was given up."""
+
+    usage: Usage
+    cost: float | None
+    turns: int = 0
+
+
+class Proposed(Stamped, frozen=True, tag="proposed"):
+    """A call that no reply holds: the harness's own move, or a command that the user typed."""
+
+    call: Call
+    by: Literal["harness", "user"] = "harness"
+
+
+class Decided(Stamped, frozen=True, tag="decided"):
+    """The last word on a call. It is on disk before the call has any effect."""
+
+    call: Call
+    action: Action
+    decision: Decision
+
+
+class Returned(Stamped, frozen=True, tag="returned"):
+    call_id: str
+    outcome: Outcome
+    seconds: float = 0.0
+
+
+class Delegated(Stamped, frozen=True, tag="delegated"):
+    """A subagent starts, with a log of its own."""
+
+    call_id: str
+    agent: str
+    log: str  # relative to this session's folder
+
+
+class Snapped(Stamped, frozen=True, tag="snapped"):
+    snapshot: Snapshot
+    when: Literal["start", "before", "after", "look"]
+    call_id: str = ""
+
+
+class Checked(Stamped, frozen=True, tag="checked"):
+    run: CheckRun
+
+
+class Cleared(Stamped, frozen=True, tag="cleared"):
+    """Old results give way to stubs. Like a compaction, this starts a new prefix."""
+
+    stubs: tuple[tuple[int, str], ...]  # (the seq of a result, its stub)
+
+
+class Compacted(Stamped, frozen=True, tag="compacted"):
+    """A summary takes the place of everything before it, except pinned notes."""
+
+    summary: Summary
+
+
+class Rewound(Stamped, frozen=True, tag="rewound"):
+    """The conversation goes back to just before the event `to`. The spend does not."""
+
+    to: int
+
+
+class Undone(Stamped, frozen=True, tag="undone"):
+    reversal: Reversal
+
+
+class Warned(Stamped, frozen=True, tag="warned"):
+    """Reins tells the user something. The model does not read it."""
+
+    text: str
+
+
+class Ended(Stamped, frozen=True, tag="ended"):
+    stop: Stop
+    text: str  # the answer, or why there is none
+    conclusion: Conclusion
+
+
+Event = (
+    Opened
+    | Briefed
+    | ModeSet
+    | Began
+    | Said
+    | Noted
+    | Requested
+    | Retried
+    | Replied
+    | Charged
+    | Proposed
+    | Decided
+    | Returned
+    | Delegated
+    | Snapped
+    | Checked
+    | Cleared
+    | Compacted
+    | Rewound
+    | Undone
+    | Warned
+    | Ended
+)
+Events = Sequence[Event]
+E = TypeVar("E", bound=Stamped)
+
+
+def every(kind: type[E], events: Events) -> list[E]:
+    return [event for event in events if type(event) is kind]
+
+
+def latest(kind: type[E], events: Events) -> E | None:
+    return next((event for event in reversed(events) if type(event) is kind), None)
+
+
+def since(kind: type[Stamped], events: Events) -> Events:
+    """From the latest event of this kind on, or all of them if there is none."""
+    for index in range(len(events) - 1, -1, -1):
+        if type(events[index]) is kind:
+            return events[index:]
+    return events
+
+
+def this_task(events: Events) -> Events:
+    return since(Began, events)

@@ -1,0 +1,62 @@
+"""Every choice that a user can make about an agent. Flags and keywords have the same names."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
+
+from reins.core.actions import Answer, Mode, Question
+
+if TYPE_CHECKING:
+    from reins.core.events import Event
+    from reins.core.messages import Delta
+    from reins.models.model import Model
+
+Approver = Callable[[Question], bool | Answer | Awaitable[bool | Answer]]
+CheckFunction = Callable[[], bool | Awaitable[bool]]
+
+
+class Options(Struct, kw_only=True):
+    """None means "as the settings say, or else the default"."""
+
+    model: "str | Model | None" = None
+    base_url: str | None = None
+    effort: str | None = None
+    temperature: float | None = None
+    context_window: int | None = None
+    logprobs: bool = False
+    text_tools: bool | None = None
+    guided: bool | None = None
+
+    cwd: str | Path = "."
+    tools: Sequence[str | Callable[..., Any]] | None = None  # None: all the built-in ones
+    mcp_config: Sequence[str | Path] = ()
+    system: str | None = None  # replaces the system prompt
+    output: Any = None  # the type that the answer must have
+
+    check: str | CheckFunction | None = None
+    no_check: bool = False
+    check_retries: int | None = None
+    allow_test_changes: bool = False
+
+    max_turns: int | None = None
+    max_time: float | None = None
+    max_budget_usd: float | None = None
+    attempts: int = 1
+    escalate_to: "str | Model | None" = None
+
+    session: str | None = None  # start or continue the session of this name
+    resume: str | bool = False  # an id, or True for this folder's latest
+    fork: bool = False
+
+    permission_mode: Mode | None = None
+    allow: Sequence[str] = ()
+    deny: Sequence[str] = ()
+    allow_network: bool = False
+    forward: Sequence[int] = ()
+    add_dir: Sequence[str | Path] = ()
+    trust: bool = False
+
+    approve: Approver | None = None  # None: whatever needs approval is refused
+    on_event: "Callable[[Event | Delta], None] | None" = None

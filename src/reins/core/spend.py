@@ -1,0 +1,51 @@
+"""Tokens and money: what a model charges, and what a stretch of the log has used."""
+
+from reins.core.events import Charged, Events, Replied, Requested, every
+from reins.core.messages import Usage, Value
+
+
+class Price(Value, frozen=True):
+    """Dollars per million tokens. A cache rate that is not known counts as the input rate."""
+
+    input: float
+    output: float
+    cache_read: float | None = None
+    cache_write: float | None = None
+    long_from: int | None = None  # prompts above this many tokens cost `long_factor` times as much
+    long_factor: float = 1.0
+
+    def of(self, usage: Usage) -> float:
+        fresh = usage.input - usage.cache_read - usage.cache_write
+        total = (
+            fresh * self.input
+            + usage.cache_read * (self.input if self.cache_read is None else self.cache_read)
+            + usage.cache_write * (self.input if self.cache_write is None else self.cache_write)
+            + usage.output * self.output
+        )
+        is_long = self.long_from is not None and usage.input > self.long_from
+        return total * (self.long_factor if is_long else 1) / 1e6
+
+
+class Spend(Value, frozen=True):
+    turns: int
+    usage: Usage
+    cost: float | None  # None if any request had no known price
+
+
+def turns_taken(events: Events) -> int:
+    """Model requests of any purpose, a subagent's too."""
+    return len(every(Requested, events)) + sum(event.turns for event in every(Charged, events))
+
+
+def spent(events: Events) -> Spend:
+    bills = [(e.reply.usage or Usage(), e.cost) for e in every(Replied, events)]
+    bills += [(e.usage, e.cost) for e in every(Charged, events)]
+    usage = Usage(
+        sum(u.input for u, _ in bills),
+        sum(u.cache_read for u, _ in bills),
+        sum(u.cache_write for u, _ in bills),
+        sum(u.output for u, _ in bills),
+        any(u.estimated for u, _ in bills),
+    )
+    costs = [cost for _, cost in bills if cost is not None]
+    return Spend(turns_taken(events), usage, sum(costs) if len(costs) == len(bills) else None)

@@ -1,0 +1,58 @@
+"""The variables that a command gets: the user's, without secrets, and set for running unattended."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+STARTUP = Path(__file__).resolve().with_name("startup")  # read by bash and Python as they start
+
+_SECRET_NAME = re.compile(
+    r"(^|_)(KEYS?|PASS|PAT|AUTH|AUTHORIZATION|CREDS|COOKIES?|DSN|JWT|BEARER|WEBHOOK)(_|$)"
+    r"|(TOKEN|APIKEY|ACCESSKEY|PRIVATEKEY|_PWD|_HEADERS)(_|$)"
+    r"|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|CONNECTION_?STRING|^(BW|OP)_SESSION",
+    re.IGNORECASE,
+)
+_SECRET_VALUE = re.compile(
+    r"://[^/\s:@]*:[^/\s@]+@|PRIVATE KEY-----|^(sk-|gh[pousr]_|github_pat_|glpat-|xox.-)[\w-]{16}"
+)
+_NO_SECRET = re.compile(r"SSH_AUTH_SOCK|GIT_CONFIG_KEY_\d+|PWD|OLDPWD")
+
+_UNATTENDED = {
+    "TERM": "dumb",
+    "PAGER": "cat",
+    "GIT_PAGER": "cat",
+    "MANPAGER": "cat",
+    # An editor that fails: one that succeeded would accept a message that nobody wrote.
+    "EDITOR": "false",
+    "VISUAL": "false",
+    "GIT_EDITOR": "true",  # git has a default for a merge or a rebase, and refuses an empty one
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "DEBIAN_FRONTEND": "noninteractive",
+    "PYTHONUNBUFFERED": "1",
+    "PYTHONDONTWRITEBYTECODE": "1",  # see startup/sitecustomize.py
+    "BASH_ENV": str(STARTUP / "prelude.bash"),
+}
+# These would force colour codes on a pipe, or make bash skip or misread the prelude.
+_DROPPED = {"FORCE_COLOR", "CLICOLOR_FORCE", "POSIXLY_CORRECT", "SHELLOPTS", "CDPATH", "OLDPWD"}
+
+
+def looks_secret(name: str, value: str) -> bool:
+    if _NO_SECRET.fullmatch(name):
+        return False
+    return bool(_SECRET_NAME.search(name) or _SECRET_VALUE.search(value))
+
+
+def for_commands(given: Mapping[str, str], pass_env: Sequence[str] = ()) -> dict[str, str]:
+    """`pass_env` names secrets to keep, and may use `*`."""
+    env = {
+        name: value
+        for name, value in given.items()
+        if name not in _DROPPED
+        and (not looks_secret(name, value) or any(fnmatchcase(name, kept) for kept in pass_env))
+    }
+    if not given.get("PYTHONDONTWRITEBYTECODE"):
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(STARTUP), env.get("PYTHONPATH")]))
+    return env | _UNATTENDED

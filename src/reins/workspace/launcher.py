@@ -1,0 +1,127 @@
+"""Reins's end of a launcher. `launcher_main.py` is the process, and describes the protocol."""
+
+import marshal
+import os
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from reins.core.errors import ReinsError
+from reins.core.text import shorten
+
+PYTHON = os.path.realpath(sys.executable)
+
+
+class LaunchError(ReinsError):
+    """A command could not be started, and nothing of it ran."""
+
+
+class Started(Struct, frozen=True):
+    """A command under way. Whoever holds this closes all three."""
+
+    line: socket.socket  # gives the exit status
+    output: int
+    report: int
+
+    def end(self) -> None:
+        """Have the launcher end the command, with everything that it started."""
+        with suppress(OSError):
+            self.line.shutdown(socket.SHUT_WR)
+
+    def status(self) -> int:
+        """Waits for the command. If the launcher died, the command was killed with it."""
+        try:
+            return int(self.line.recv(16))
+        except (OSError, ValueError):
+            return 137
+
+
+class Launcher:
+    """Starts the process, under a `wrapper` such as bubblewrap, and waits until it is ready."""
+
+    def __init__(self, env: Mapping[str, str], wrapper: Sequence[str] = ()) -> None:
+        self.env = dict(env)
+        self._asking = threading.Lock()
+        self._control, theirs = socket.socketpair()
+        # The program comes on stdin, so that a sandbox need not show where Reins is installed.
+        with theirs, Path(__file__).with_name("launcher_main.py").open("rb") as program:
+            try:
+                self._process = subprocess.Popen(
+                    [*wrapper, PYTHON, "-ISB", "-", str(theirs.fileno())],
+                    stdin=program,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.PIPE,
+                    pass_fds=[theirs.fileno()],
+                    cwd="/",
+                    env=env,
+                    start_new_session=True,  # Ctrl-C is for Reins to act on
+                )
+            except OSError as error:
+                self._control.close()
+                raise LaunchError(f"The shell could not start: {error}") from None
+        assert self._process.stderr
+        with self._process.stderr as errors:
+            if not self._control.recv(1):
+                said = errors.read().decode(errors="replace")
+                self.close()
+                raise LaunchError(f"The shell could not start: {shorten(said, 300)}")
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def start(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> Started:
+        request = marshal.dumps((list(argv), str(cwd), {**self.env, **env}))
+        line, theirs = socket.socketpair()
+        output, report = os.pipe(), os.pipe()
+        try:
+            socket.send_fds(self._control, [b"r"], [theirs.fileno(), output[1], report[1]])
+            theirs.close()
+            line.sendall(len(request).to_bytes(4, "big") + request)
+        except OSError:
+            line.close()
+            os.close(output[0])
+            os.close(report[0])
+            raise LaunchError("The shell was ended from outside. Try again.") from None
+        finally:
+            theirs.close()
+            os.close(output[1])
+            os.close(report[1])
+        return Started(line, output[0], report[0])
+
+    def busy(self) -> bool:
+        """Whether any process that it started is alive."""
+        return self._ask(b"?")[0] == b"y"
+
+    def new_socket(self, family: int) -> socket.socket:
+        """A TCP socket on the launcher's network."""
+        _, fds = self._ask(b"4" if family == socket.AF_INET else b"6")
+        if not fds:
+            raise OSError("the sandbox has no such network")
+        os.set_inheritable(fds[0], False)
+        return socket.socket(fileno=fds[0])
+
+    def close(self) -> None:
+        """Returns once all its processes are gone."""
+        with self._asking, self._control:
+            try:
+                self._control.settimeout(5)
+                self._control.shutdown(socket.SHUT_WR)
+                self._control.recv(1)  # it hangs up by exiting
+            except TimeoutError:
+                self._process.kill()
+            except OSError:
+                pass  # it is gone already
+        self._process.wait()
+
+    def _ask(self, letter: bytes) -> tuple[bytes, list[int]]:
+        with self._asking, suppress(OSError):
+            self._control.send(letter)
+            return socket.recv_fds(self._control, 1, 1)[:2]
+        return b"", []

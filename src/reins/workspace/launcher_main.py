@@ -1,0 +1,207 @@
+"""The launcher: a small process that starts commands, and ends them all when Reins is gone.
+
+It lives inside the sandbox, so a command pays for a spawn and not for a set of mounts. A bare
+interpreter runs this file, which therefore imports nothing of Reins and little else: every
+module costs memory for the whole session.
+
+Reins sends one letter at a time on the control socket (`launcher.py` is the other end):
+
+    r   run a command. Three descriptors come with it: a line of its own, on which the request
+        arrives and the status goes back, its output, and its report. If Reins hangs up the
+        line first, the command is ended.
+    ?   is any process alive? The answer is y or n.
+    4 6 send back a TCP socket of this network namespace.
+"""
+
+import _signal  # type: ignore[import-not-found]
+import _socket
+import marshal
+import os
+import select
+import sys
+import time
+
+REPORT_FD = 99  # startup/prelude.bash writes there
+GRACE = 0.03  # seconds between SIGTERM and SIGKILL: enough for git to remove its lock
+RIGHTS = (_socket.SOL_SOCKET, _socket.SCM_RIGHTS)
+
+lines: dict[int, int] = {}  # a running command's pid -> its line to Reins
+ending: set[int] = set()  # the pids among them that have been told to end
+
+
+def harden(confined: bool) -> None:
+    import ctypes
+
+    libc = ctypes.CDLL(None)
+    libc.prctl(36, 1, 0, 0, 0)  # PR_SET_CHILD_SUBREAPER: daemons stay our descendants
+    libc.prctl(4, 0, 0, 0, 0)  # PR_SET_DUMPABLE: a command cannot reach in and forge a status
+    if confined:
+        # Abstract sockets have no path to hide, and come with the host's network. Landlock
+        # shuts out those made elsewhere; before Linux 6.12 these calls fail and do nothing.
+        scope = (ctypes.c_uint64 * 3)(0, 0, 1)
+        ruleset = libc.syscall(444, scope, ctypes.c_size_t(24), 0)  # landlock_create_ruleset
+        if ruleset >= 0:
+            libc.syscall(446, ruleset, 0)  # landlock_restrict_self
+            os.close(ruleset)
+
+
+def read_exactly(fd: int, size: int) -> bytes:
+    data = b""
+    while len(data) < size and (more := os.read(fd, size - len(data))):
+        data += more
+    return data
+
+
+def answer(line: int, status: int) -> None:
+    try:  # noqa: SIM105 (contextlib would cost a megabyte)
+        os.write(line, b"%d" % status)
+    except OSError:
+        pass
+    os.close(line)
+
+
+def start(line: int, output: int, report: int) -> None:
+    for fd in (line, output, report):
+        os.set_inheritable(fd, False)
+    try:
+        size = int.from_bytes(read_exactly(line, 4), "big")
+        argv, cwd, env = marshal.loads(read_exactly(line, size))
+        os.chdir(cwd)
+        streams = [(output, 1), (output, 2), (report, REPORT_FD)]
+        pid = os.posix_spawn(
+            argv[0],
+            argv,
+            env,
+            file_actions=[(os.POSIX_SPAWN_DUP2, *pair) for pair in streams],
+            setsid=True,  # no terminal, and a group to end as one
+            setsigdef=(_signal.SIGPIPE, _signal.SIGXFSZ, _signal.SIGINT, _signal.SIGQUIT),
+            setsigmask=(),
+        )
+        lines[pid] = line
+    except (OSError, EOFError) as error:
+        os.write(output, f"The command could not start: {error}\n".encode(errors="replace"))
+        answer(line, 126)
+    os.close(output)
+    os.close(report)
+
+
+def reap() -> bool:
+    """Report the commands that have ended. True if any process is still alive."""
+    while True:
+        try:
+            pid, status = os.waitpid(-1, os.WNOHANG)
+        except ChildProcessError:
+            return False
+        if not pid:
+            return True
+        if pid in lines:
+            ending.discard(pid)
+            code = os.waitstatus_to_exitcode(status)
+            answer(lines.pop(pid), code if code >= 0 else 128 - code)
+
+
+def family(leader: int) -> set[int]:
+    """The processes in a leader's session, and all that descend from them."""
+    children: dict[int, list[int]] = {}
+    found = []
+    for name in os.listdir("/proc") if sys.platform == "linux" else ():
+        try:
+            with open(f"/proc/{int(name)}/stat", "rb") as file:
+                _, parent, _, session = file.read().rpartition(b")")[2].split()[:4]
+        except (OSError, ValueError):
+            continue
+        children.setdefault(int(parent), []).append(int(name))
+        if int(session) == leader:
+            found.append(int(name))
+    for pid in found:
+        found += children.pop(pid, ())
+    return set(found) - {os.getpid()}
+
+
+def send(signal: int, targets: set[int]) -> set[int]:
+    """Signal processes and (negative) groups, and return those that exist."""
+    reached = set()
+    for target in targets:
+        try:
+            os.kill(target, signal)
+        except OSError:
+            continue
+        reached.add(target)
+    return reached
+
+
+def end(leader: int, groups: set[int]) -> None:
+    if targets := send(_signal.SIGTERM, family(leader) | groups):
+        time.sleep(GRACE)
+        send(_signal.SIGKILL, targets | family(leader))
+
+
+def serve(control: _socket.socket, groups: set[int]) -> None:
+    woken, wake = os.pipe()
+    os.set_blocking(wake, False)
+    _signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+    _signal.signal(_signal.SIGCHLD, lambda *_: None)
+    control.send(b"!")
+    while True:
+        watched = {line: pid for pid, line in lines.items() if pid not in ending}
+        ready = select.select([control.fileno(), woken, *watched], [], [])[0]
+        for pid in (watched[line] for line in ready if line in watched):
+            ending.add(pid)
+            end(pid, {-pid})
+        if woken in ready:
+            os.read(woken, 4096)
+        alive = reap()
+        groups &= send(0, groups)
+        if control.fileno() not in ready:
+            continue
+        letter, extra, _, _ = control.recvmsg(1, _socket.CMSG_SPACE(12))
+        match letter:
+            case b"r":
+                start(*memoryview(extra[0][2]).cast("i"))
+                groups.update(-pid for pid in lines)
+            case b"?":
+                control.send(b"y" if alive or groups else b"n")
+            case b"4" | b"6":
+                lend_socket(control, _socket.AF_INET if letter == b"4" else _socket.AF_INET6)
+            case _:
+                return
+
+
+def lend_socket(control: _socket.socket, kind: int) -> None:
+    try:
+        made = _socket.socket(kind)
+    except OSError:
+        control.send(b"n")
+        return
+    control.sendmsg([b"y"], [(*RIGHTS, made.fileno().to_bytes(4, sys.byteorder))])
+    made.close()
+
+
+def main() -> None:
+    control = _socket.socket(fileno=int(sys.argv[1]))
+    os.closerange(3, control.fileno())
+    os.closerange(control.fileno() + 1, 4096)
+    os.set_inheritable(control.fileno(), False)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    first = os.getpid() == 1  # of its namespace: when it exits, the kernel ends all the others
+    if sys.platform == "linux":
+        harden(confined=first)
+    # The first process gets only those signals from inside that it has a handler for.
+    _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
+    if not first:
+        _signal.signal(_signal.SIGTERM, lambda *_: sys.exit())
+    groups: set[int] = set()  # where there is no /proc, the only trace of a command's children
+    try:
+        serve(control, groups)
+    finally:
+        if not first and (reap() or groups):
+            end(os.getpid(), groups)
+            deadline = time.monotonic() + 1
+            while reap() and time.monotonic() < deadline:
+                send(_signal.SIGKILL, family(os.getpid()))
+                time.sleep(0.002)
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

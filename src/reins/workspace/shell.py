@@ -1,0 +1,177 @@
+"""Runs commands for one session. Each gets a fresh bash, started by a long-lived launcher."""
+
+import asyncio
+import os
+import shutil
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from reins.core.errors import ReinsError
+from reins.workspace import environment
+from reins.workspace.command import Command, follow_job
+from reins.workspace.confinement import Confinement
+from reins.workspace.launcher import Launcher, LaunchError, Started
+from reins.workspace.output import Output
+from reins.workspace.sandbox import Sandbox
+
+ARGUMENT = 30_000  # characters; Linux takes at most 128 KB in one argument
+
+
+class Ran(Struct, frozen=True):
+    exit_code: int | None  # None: it ran out of time
+    output: str  # stdout and stderr together, capped to a head and a longer tail
+    output_file: Path | None = None  # the whole of it, if it was capped
+    stages: tuple[int, ...] = ()  # the status of each stage of the last pipeline, if known
+    failed_pipe: tuple[int, ...] = ()  # those of a pipeline whose last stage hid a failure
+    notes: tuple[str, ...] = ()  # what Reins did about the command, for the model
+
+
+class Job(Struct, frozen=True):
+    number: int
+    output_file: Path
+
+
+class Shell:
+    """Making one starts nothing. `run` and `start` raise `LaunchError` if nothing could run."""
+
+    def __init__(
+        self, root: Path, files: Path, pass_env: Sequence[str] = (), forward: Sequence[int] = ()
+    ) -> None:
+        self.root = root
+        self.cwd = root  # where the model's last command ended
+        self._files = files  # for output that is kept; made when first needed
+        self._env = environment.for_commands(os.environ, pass_env)
+        self._sandbox = Sandbox(root, files / "sandbox", self._env, forward)
+        self._unconfined: Launcher | None = None
+        self._bash: str | None = None
+        self._starting = threading.Lock()
+        self._warming: threading.Thread | None = None
+        self._jobs: dict[str, Started] = {}
+
+    def sandbox_problem(self) -> str | None:
+        """Why commands cannot be confined here, with the fix; None once a probe has passed."""
+        return self._sandbox.problem()
+
+    def warm(self, confinement: Confinement | None) -> None:
+        """Get ready for such a command while something else goes on. Returns at once."""
+
+        def prepare() -> None:
+            with suppress(ReinsError):  # the first command will meet it again, and report it
+                self._launcher(confinement)
+
+        if not (self._warming and self._warming.is_alive()):
+            self._warming = threading.Thread(target=prepare, daemon=True)
+            self._warming.start()
+
+    def jobs_running(self) -> bool:
+        """Whether anything that an earlier command started is still alive."""
+        return self._sandbox.busy() or bool(self._unconfined and self._unconfined.busy())
+
+    def host_path(self, path: Path) -> Path:
+        """Where the file is that confined commands know by this name: their /tmp is private."""
+        return self._sandbox.host_path(path)
+
+    async def run(
+        self,
+        command: str,
+        confinement: Confinement | None,  # None: unconfined
+        *,
+        timeout: float,
+        cwd: Path | None = None,  # None: start in `self.cwd`, and move it as the command does
+        on_output: Callable[[str], None] | None = None,
+    ) -> Ran:
+        """Cancelling this ends the command's whole process group."""
+        started, notes = await self._start(command, confinement, cwd)
+        began_in = self.cwd
+        output = Output(self._files)
+        running = Command(started, output, on_output, self._stop_job)
+        try:
+            exit_code = await running.finish(timeout)
+        finally:
+            notes += self._sandbox.sweep()
+        ended_in = Path(running.report.get("d", ""))
+        # One that did not move must not undo the `cd` of a command that ran beside it.
+        if cwd is None and ended_in.is_absolute() and ended_in != began_in:
+            self.cwd = ended_in
+        stages, earlier = (_statuses(running.report.get(letter, "")) for letter in "sf")
+        failed = next(filter(_hides_failure, (stages, earlier)), ())
+        return Ran(exit_code, output.excerpt(), output.path, stages, failed, tuple(notes))
+
+    async def start(self, command: str, confinement: Confinement | None) -> Job:
+        """Run a command in the background, until it ends, is stopped or the shell closes."""
+        output = Output(self._files)
+        try:
+            path = output.keep()
+        except OSError as error:
+            raise LaunchError(f"There is nowhere to keep the job's output: {error}") from None
+        started, _ = await self._start(command, confinement, None, job=True)
+        self._jobs[str(len(self._jobs) + 1)] = started
+        threading.Thread(target=follow_job, args=[started, output], daemon=True).start()
+        return Job(len(self._jobs), path)
+
+    async def close(self) -> None:
+        """End every process that was started."""
+        if self._warming:
+            self._warming.join()
+        with self._starting:
+            if self._unconfined:
+                self._unconfined.close()
+                self._unconfined = None
+            self._sandbox.close()
+
+    async def _start(
+        self, command: str, confinement: Confinement | None, cwd: Path | None, job: bool = False
+    ) -> tuple[Started, list[str]]:
+        argv = self._argv(command)
+        notes = self._sandbox.sweep()
+        launcher = self._ready(confinement) or await asyncio.to_thread(self._launcher, confinement)
+        if cwd is None and not os.path.isdir(self.host_path(self.cwd) if confinement else self.cwd):
+            # Running it somewhere else instead could do harm: think of `rm -r *`.
+            gone, self.cwd = self.cwd, self.root
+            raise LaunchError(f"{gone} is gone, so nothing ran. The shell is now in {self.root}.")
+        folder = cwd or self.cwd
+        self._sandbox.use(launcher)
+        env = {"PWD": str(folder)} | ({"REINS_JOB": "1"} if job else {})
+        return launcher.start(argv, folder, env), notes
+
+    def _argv(self, command: str) -> list[str]:
+        self._bash = self._bash or shutil.which("bash") or shutil.which("bash", path=os.defpath)
+        if not self._bash:
+            raise LaunchError("Commands need bash, which is not on PATH. Install it.")
+        if "\0" in command:
+            raise LaunchError("A command cannot hold a NUL character. Write it as $'\\0'.")
+        if len(command) <= ARGUMENT:
+            return [self._bash, "-c", "--", command, "bash"]
+        pieces = [command[at : at + ARGUMENT] for at in range(0, len(command), ARGUMENT)]
+        return [self._bash, "-c", 'eval "set --; $(printf %s "$@")" # |', "bash", *pieces]
+
+    def _ready(self, confinement: Confinement | None) -> Launcher | None:
+        if confinement:
+            return self._sandbox.ready(confinement)
+        return self._unconfined if self._unconfined and self._unconfined.alive else None
+
+    def _launcher(self, confinement: Confinement | None) -> Launcher:
+        """Blocks while one starts."""
+        with self._starting:
+            if ready := self._ready(confinement):
+                return ready
+            if confinement:
+                return self._sandbox.open(confinement)
+            self._unconfined = Launcher(self._env)
+            return self._unconfined
+
+    def _stop_job(self, number: str) -> None:
+        if job := self._jobs.get(number):
+            job.end()
+
+
+def _statuses(text: str) -> tuple[int, ...]:
+    return tuple(int(word) for word in text.split() if word.isdecimal() and len(word) < 4)
+
+
+def _hides_failure(stages: tuple[int, ...]) -> bool:
+    return any(status not in (0, 141) for status in stages[:-1])  # 141: its reader had enough

@@ -1,0 +1,170 @@
+"""Anthropic's Messages API."""
+
+from reins.core.errors import ModelError
+from reins.core.messages import Call, Json, Media, Prompt, Reply, Request, ToolResult, Usage
+from reins.models import wire
+from reins.models.catalogue import entry_for
+from reins.models.failures import from_event
+
+PATH = "/v1/messages"
+_BUDGETS = {"low": 1_024, "medium": 4_096, "high": 16_384, "xhigh": 24_576, "max": 31_999}
+_CACHE = {"type": "ephemeral"}
+
+
+def body(name: str, request: Request) -> Json:
+    prompt, sampling, entry = request.prompt, request.sampling, entry_for(name)
+    limit = sampling.max_output or entry.info.max_output
+    fields: Json = {"model": name.partition("/")[2], "max_tokens": limit, "stream": True}
+    if entry.thinking == "adaptive":
+        # Without a summary, the notes that the model makes between calls arrive empty.
+        fields["thinking"] = {"type": "adaptive", "display": "summarized"}
+    if entry.thinking == "budget":
+        budget = min(_BUDGETS.get(sampling.effort or "", 0), limit * 3 // 4)
+        if budget >= _BUDGETS["low"]:
+            fields["thinking"] = {"type": "enabled", "budget_tokens": budget}
+    elif sampling.effort:
+        fields["output_config"] = {"effort": sampling.effort}
+    if sampling.temperature is not None and "thinking" not in fields:
+        fields["temperature"] = sampling.temperature
+    if prompt.tools:
+        fields["tools"] = [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
+            for tool in prompt.tools
+        ]
+    if prompt.system.strip():
+        fields["system"] = [{"type": "text", "text": prompt.system, "cache_control": _CACHE}]
+    fields["messages"] = _messages(name, prompt)
+    return fields
+
+
+def _messages(name: str, prompt: Prompt) -> list[Json]:
+    turns: list[Json] = []
+    for index, message in enumerate(prompt.messages):
+        if type(message) is ToolResult:
+            role, blocks = "user", [_result(message)]
+        elif isinstance(message, Reply):
+            parts = wire.own_parts(message, name) if index >= prompt.signed_from else ()
+            role, blocks = "assistant", _reply(message, parts)
+        else:
+            role, blocks = "user", [*map(_media, message.media), _text(message.text)]
+        if turns and turns[-1]["role"] == role:
+            turns[-1]["content"] += blocks
+        else:
+            turns.append({"role": role, "content": blocks})
+    if not turns or turns[0]["role"] != "user":  # the start of a damaged log can be missing
+        turns.insert(0, {"role": "user", "content": [_text("")]})
+    # The last marker writes the cache. The one before it sits where the previous request's did,
+    # since a marker looks back only 20 blocks, and a turn of parallel calls can be longer.
+    for turn in [turn for turn in turns[-4:] if turn["role"] == "user"]:
+        turn["content"][-1]["cache_control"] = _CACHE
+    return turns
+
+
+def _reply(reply: Reply, parts: tuple[Json, ...]) -> list[Json]:
+    blocks: list[Json] = []
+    for part, piece in wire.laid_out(reply, parts):
+        if isinstance(piece, Call):
+            id, name = wire.plain_id(piece.id), wire.plain_name(piece.name)
+            blocks.append({"type": "tool_use", "id": id, "name": name, "input": piece.arguments})
+        else:
+            blocks.append(part if piece is None else _text(piece))
+    if not blocks or blocks[-1]["type"] not in ("text", "tool_use"):
+        blocks.append(_text(""))  # a turn may not be empty, or end in thinking
+    return blocks
+
+
+def _result(result: ToolResult) -> Json:
+    text = wire.filled(result.text)
+    content = [_text(text), *map(_media, result.media)] if result.media else text
+    block = {
+        "type": "tool_result",
+        "tool_use_id": wire.plain_id(result.call_id),
+        "content": content,
+    }
+    return {**block, "is_error": True} if result.is_error else block
+
+
+def _text(text: str) -> Json:
+    return {"type": "text", "text": wire.filled(text)}
+
+
+def _media(media: Media) -> Json:
+    source = {"type": "base64", "media_type": media.media_type, "data": media.data}
+    return {"type": "document" if wire.is_pdf(media) else "image", "source": source}
+
+
+class Stream(wire.Stream):
+    def __init__(self, model: str) -> None:
+        super().__init__(model)
+        self._blocks: dict[int, tuple[Json, list[str]]] = {}  # as it started, and its pieces
+        self._counts: Json = {}
+        self._ending: Json = {}
+
+    def take(self, event: Json) -> None:
+        match event.get("type"):
+            case "content_block_delta":
+                self._extend(event["index"], event["delta"])
+            case "content_block_start":
+                block = event["content_block"]
+                self._blocks[event["index"]] = (block, [])
+                if (kind := block["type"]) in ("text", "thinking"):
+                    self._extend(event["index"], {"type": f"{kind}_delta", kind: block.get(kind)})
+            case "message_start":
+                self._count(event["message"].get("usage"))
+            case "message_delta":
+                self._ending |= event["delta"]
+                self._count(event.get("usage"))
+            case "message_stop":
+                self.stop, self.ended = wire.string(self._ending.get("stop_reason")) or None, True
+            case "error":
+                raise from_event(event)
+
+    def _extend(self, index: int, delta: Json) -> None:
+        block, pieces = self._blocks[index]
+        match delta["type"]:
+            case "text_delta":
+                pieces.append(self.say("text", delta["text"]))
+            case "thinking_delta":
+                pieces.append(self.say("thinking", delta["thinking"]))
+            case "input_json_delta":
+                pieces.append(self.say("arguments", delta["partial_json"]))
+            case "signature_delta":
+                block["signature"] = wire.string(delta["signature"])
+
+    def _count(self, usage: Json | None) -> None:
+        if not usage:
+            return
+        # These are running totals, so a later count replaces an earlier one.
+        self._counts |= {key: value for key, value in usage.items() if value is not None}
+        fresh, read, written, output = (
+            wire.number(self._counts, f"{kind}_tokens")
+            for kind in ("input", "cache_read_input", "cache_creation_input", "output")
+        )
+        self.usage = Usage(fresh + read + written, read, written, output)
+
+    def reply(self) -> Reply:
+        if self.stop == "refusal":
+            details = self._ending.get("stop_details") or {}
+            return self.refusal(wire.string(details.get("explanation")) or self.said("text"))
+        if self.stop in ("schema_enforcement_failed", "server_timeout"):
+            raise ModelError(f"The provider gave the reply up ({self.stop}).", transient=True)
+        calls: list[tuple[str, str, str]] = []
+        parts: list[Json] = []
+        for block, pieces in self._blocks.values():
+            content = "".join(pieces)
+            match block["type"]:
+                case "text":
+                    parts.append({"length": len(content)})
+                case "tool_use":
+                    if not content and block.get("input"):  # some gateways send it whole
+                        content = wire.encode(block["input"]).decode()
+                    calls.append((wire.string(block["id"]), wire.string(block["name"]), content))
+                    parts.append({"call": True})
+                case "thinking" if block.get("signature"):  # a cut one has none, and cannot go back
+                    signature = block["signature"]
+                    parts.append({"type": "thinking", "thinking": content, "signature": signature})
+                case "redacted_thinking":
+                    parts.append(block)
+        cut = self.stop in ("max_tokens", "model_context_window_exceeded", "pause_turn")
+        has_thinking = any("type" in part for part in parts)
+        return self.answer(self.said("text"), calls, parts if has_thinking else [], cut=cut)

@@ -1,0 +1,109 @@
+"""Where each provider is, which format it speaks, and which key may be sent to it."""
+
+import os
+from typing import Literal
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+
+from reins.core.errors import UsageError
+
+
+class Provider(Struct, frozen=True):
+    format: Literal["anthropic", "responses", "chat"]
+    url: str
+    url_variable: str
+    key_variables: tuple[str, ...]
+    default_model: str = ""  # used when no model is named and this provider's key is set
+    needs_key: bool = True
+
+
+_OPENAI = "https://api.openai.com/v1"
+PROVIDERS = {
+    "anthropic": Provider(
+        "anthropic",
+        "https://api.anthropic.com",
+        "ANTHROPIC_BASE_URL",
+        ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+        "claude-sonnet-5-6",
+    ),
+    "openai": Provider("responses", _OPENAI, "OPENAI_BASE_URL", ("OPENAI_API_KEY",), "gpt-6.2-sol"),
+    "chat": Provider("chat", _OPENAI, "OPENAI_BASE_URL", ("REINS_API_KEY",), needs_key=False),
+    "ollama": Provider(
+        "chat", "http://localhost:11434/v1", "OLLAMA_BASE_URL", ("OLLAMA_API_KEY",), needs_key=False
+    ),
+    "openrouter": Provider(
+        "chat",
+        "https://openrouter.ai/api/v1",
+        "OPENROUTER_BASE_URL",
+        ("OPENROUTER_API_KEY",),
+        "openrouter/auto",
+    ),
+    "gemini": Provider(
+        "chat",
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        "GEMINI_BASE_URL",
+        ("GEMINI_API_KEY",),
+        "gemini-flash-latest",
+    ),
+    "deepseek": Provider(
+        "chat",
+        "https://api.deepseek.com",
+        "DEEPSEEK_BASE_URL",
+        ("DEEPSEEK_API_KEY",),
+        "deepseek-chat",
+    ),
+}
+
+
+class Endpoint(Struct, frozen=True):
+    base_url: str
+    key_variable: str  # the one that holds the key, or else the one that could
+    key: str
+
+    def __repr__(self) -> str:
+        return f"Endpoint({self.base_url!r}, key from {self.key_variable})"
+
+
+def default_model() -> str:
+    """The model of the provider whose key is set, or else `local`."""
+    for prefix, provider in PROVIDERS.items():
+        if provider.default_model and any(map(_variable, provider.key_variables)):
+            return f"{prefix}/{provider.default_model}"
+    return "local"
+
+
+def endpoint_for(name: str, base_url: str | None) -> Endpoint:
+    prefix = name.partition("/")[0]
+    provider = PROVIDERS[prefix]
+    url = (base_url or _variable(provider.url_variable) or provider.url).strip().rstrip("/")
+    origin = _origin(url)
+    # `chat/` can point anywhere, and OpenAI's key is not for anyone else to see.
+    if prefix == "chat" and origin == _origin(_OPENAI):
+        provider = PROVIDERS["openai"]
+    variable = next(filter(_variable, provider.key_variables), provider.key_variables[0])
+    key = _variable(variable)
+    if provider.needs_key and not key:
+        other = ", or give another server's --base-url" if prefix == "chat" else ""
+        raise UsageError(f"{name} needs a key: set {variable}{other}.")
+    if not (key.isascii() and key.isprintable()):
+        raise UsageError(f"{variable} holds a line break or another character that no key has.")
+    return Endpoint(url, variable, key)
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def _origin(url: str) -> tuple[str, str]:
+    try:
+        parts = urlsplit(url)
+        if parts.username is not None:
+            raise UsageError(
+                "The base URL holds a user name. Give the key in its variable instead."
+            )
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            return parts.scheme, parts.hostname
+    except ValueError:
+        pass
+    raise UsageError(f"The base URL {url!r} is not like https://HOST/PATH or http://HOST:PORT.")

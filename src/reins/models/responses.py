@@ -1,0 +1,181 @@
+"""OpenAI's Responses API, with nothing stored on the server."""
+
+from reins.core.errors import ModelError
+from reins.core.messages import Call, Json, Media, Prompt, Reply, Request, ToolResult, Usage
+from reins.models import wire
+from reins.models.catalogue import entry_for
+from reins.models.failures import from_event
+
+PATH = "/responses"
+
+
+def body(name: str, request: Request) -> Json:
+    prompt, sampling = request.prompt, request.sampling
+    fields: Json = {"model": name.partition("/")[2], "stream": True, "store": False}
+    reasons = entry_for(name).thinking != "none" or bool(sampling.effort)
+    if reasons:
+        effort = {"effort": sampling.effort} if sampling.effort else {}
+        fields["reasoning"] = {**effort, "summary": "auto"}
+        fields["include"] = ["reasoning.encrypted_content"]
+    if not reasons or sampling.effort == "none":  # a model that is reasoning rejects these
+        if sampling.temperature is not None:
+            fields["temperature"] = sampling.temperature
+        if sampling.logprobs:
+            fields["include"] = ["message.output_text.logprobs"]
+            fields["top_logprobs"] = wire.TOP_TOKENS
+    if sampling.max_output:
+        fields["max_output_tokens"] = max(16, sampling.max_output)  # the least that is accepted
+    if request.cache_key:
+        fields["prompt_cache_key"] = request.cache_key
+    if prompt.tools:
+        fields["tools"] = [
+            {
+                "type": "function",
+                "name": tool.name,
+                "description": tool.description,
+                "parameters": tool.schema,
+                "strict": False,  # strict would make every optional argument required
+            }
+            for tool in prompt.tools
+        ]
+    if prompt.system:
+        fields["instructions"] = prompt.system
+    fields["input"] = _items(name, prompt)
+    return fields
+
+
+def _items(name: str, prompt: Prompt) -> list[Json]:
+    items: list[Json] = []
+    for index, message in enumerate(prompt.messages):
+        if type(message) is ToolResult:
+            id, output = wire.plain_id(message.call_id), _content(message.text, message.media)
+            items.append({"type": "function_call_output", "call_id": id, "output": output})
+        elif isinstance(message, Reply):
+            items += _reply(message, wire.own_parts(message, name), index >= prompt.signed_from)
+        else:
+            items.append({"role": "user", "content": _content(message.text, message.media)})
+    return items
+
+
+def _reply(reply: Reply, parts: tuple[Json, ...], with_reasoning: bool) -> list[Json]:
+    pieces = wire.laid_out(reply, parts)
+    while pieces and pieces[-1][1] is None:
+        pieces.pop()  # reasoning that led to nothing is rejected
+    # The server pairs reasoning with what followed it by their ids: both go back, or neither.
+    linked = with_reasoning and all(
+        part.get("encrypted_content" if piece is None else "id") for part, piece in pieces
+    )
+    items: list[Json] = []
+    for part, piece in pieces:
+        if piece is not None:
+            item = _call(piece) if isinstance(piece, Call) else _message(piece, part, linked)
+            items.append({**item, "id": part["id"]} if linked else item)
+        elif linked:
+            items.append(part)
+    return items or [_message(wire.NOTHING, {}, linked=False)]
+
+
+def _call(call: Call) -> Json:
+    return {
+        "type": "function_call",
+        "call_id": wire.plain_id(call.id),
+        "name": wire.plain_name(call.name),
+        "arguments": wire.encode(call.arguments).decode(),
+    }
+
+
+def _message(text: str, part: Json, linked: bool) -> Json:
+    item: Json = {"role": "assistant", "content": text}
+    if linked:
+        content = [{"type": "output_text", "text": text, "annotations": []}]
+        item |= {"type": "message", "status": "completed", "content": content}
+    return {**item, "phase": part["phase"]} if part.get("phase") else item
+
+
+def _content(text: str, media: tuple[Media, ...]) -> str | list[Json]:
+    text = wire.filled(text)
+    return [{"type": "input_text", "text": text}, *map(_media, media)] if media else text
+
+
+def _media(media: Media) -> Json:
+    url = wire.data_url(media)
+    if wire.is_pdf(media):
+        return {"type": "input_file", "filename": media.name or "document.pdf", "file_data": url}
+    return {"type": "input_image", "image_url": url, "detail": "auto"}
+
+
+class Stream(wire.Stream):
+    def __init__(self, model: str) -> None:
+        super().__init__(model)
+        self._open: dict[int, Json] = {}  # items that have begun and are not done
+        self._items: list[Json] = []
+        self._response: Json = {}
+
+    def take(self, event: Json) -> None:
+        match event.get("type"):
+            case "response.output_text.delta" | "response.refusal.delta":
+                self.say("text", event["delta"])
+                self.tokens += wire.tokens_in(event.get("logprobs"))
+            case "response.function_call_arguments.delta":
+                self.say("arguments", event["delta"])
+            case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
+                self.say("thinking", event["delta"])
+            case "response.reasoning_summary_part.added" if event.get("summary_index"):
+                self.say("thinking", "\n\n")
+            case "response.output_item.added":
+                self._open[event.get("output_index", 0)] = event["item"]
+            case "response.output_item.done":
+                self._open.pop(event.get("output_index", 0), None)
+                self._items.append(event["item"])
+            case "response.completed" | "response.incomplete":
+                self._response, self.ended = event["response"], True
+                self.stop = wire.string(self._response.get("status")) or event["type"][9:]
+                self._count(self._response.get("usage"))
+            case "response.failed":
+                raise from_event(event["response"].get("error") or "the response failed")
+            case "error":
+                raise from_event(event)
+
+    def _count(self, usage: Json | None) -> None:
+        if usage:
+            details = usage.get("input_tokens_details")
+            self.usage = Usage(
+                wire.number(usage, "input_tokens"),
+                wire.number(details, "cached_tokens"),
+                wire.number(details, "cache_write_tokens"),
+                wire.number(usage, "output_tokens"),
+            )
+
+    def reply(self) -> Reply:
+        cut = self.stop == "incomplete"
+        # Some servers leave the final list empty, and some never close their items.
+        items = max(self._items, self._response.get("output") or [], key=len)
+        if len(items) < len(self._items) + len(self._open) and not cut:
+            raise ModelError("The reply ended with a part of it missing.", transient=True)
+        text = refusal = ""
+        calls: list[tuple[str, str, str]] = []
+        parts: list[Json] = []
+        for item in items:
+            match item["type"]:
+                case "message":
+                    words = "".join(wire.string(part.get("text")) for part in item["content"])
+                    refusal += "".join(wire.string(part.get("refusal")) for part in item["content"])
+                    text += words
+                    parts.append({**_only(item, "id", "phase"), "length": len(words)})
+                case "function_call":
+                    id, name = wire.string(item.get("call_id")), wire.string(item["name"])
+                    calls.append((id, name, wire.string(item.get("arguments"))))
+                    parts.append({**_only(item, "id"), "call": True})
+                case "reasoning":
+                    parts.append({"summary": [], **_only(item, *_REASONING)})
+        reason = (self._response.get("incomplete_details") or {}).get("reason")
+        if refusal or reason == "content_filter":
+            return self.refusal(refusal)
+        return self.answer(text or self.said("text"), calls, parts, cut=cut)
+
+
+_REASONING = ("type", "id", "summary", "content", "encrypted_content")
+
+
+def _only(item: Json, *keys: str) -> Json:
+    return {key: item[key] for key in keys if item.get(key)}

@@ -1,0 +1,64 @@
+"""From single attempts to a reply: what can heal is tried again, a bounded number of times."""
+
+import asyncio
+import math
+import os
+from collections.abc import Callable
+
+from reins.core.errors import ModelError, UsageError
+from reins.core.messages import Reply, Request
+from reins.models.model import Model, OnDelta
+from reins.models.text_protocol import as_sent, with_written_calls
+
+RETRIES = 5
+LONGEST_WAIT = 300.0  # seconds; a provider that asks for more is out of quota, not just busy
+
+
+async def reply_with_retries(
+    model: Model, request: Request, on_delta: OnDelta, on_retry: Callable[[str, int, float], None]
+) -> Reply:
+    """A whole reply, or `ModelError`.
+
+    `on_retry(reason, attempt, delay)` is called when attempt number `attempt` has failed and
+    another follows in `delay` seconds. The deltas so far belong to the failed one.
+    """
+    sent = as_sent(request)
+    attempt = 1
+    while True:
+        try:
+            reply = with_written_calls(await model.reply(sent, on_delta), request)
+            if reply.finish == "done" and not reply.calls and not reply.text.strip():
+                raise ModelError("The model's reply was empty.", transient=True)
+            return reply
+        except ModelError as error:
+            delay = _delay_after(error, attempt)
+            on_retry(str(error), attempt, delay)
+        await asyncio.sleep(delay)
+        attempt += 1
+
+
+def _delay_after(error: ModelError, attempt: int) -> float:
+    """How long to wait before the next attempt. Raises if there is to be none."""
+    if not error.transient:
+        raise error
+    if attempt > RETRIES:
+        raise ModelError(f"Gave up after {attempt} attempts. {error}") from error
+    asked = error.retry_after or 0.0
+    if asked > LONGEST_WAIT:
+        raise ModelError(f"The provider asks for a wait of {asked:,.0f} s. {error}") from error
+    import random
+
+    # The jitter keeps agents that failed together from coming back together.
+    backoff = seconds_from("REINS_RETRY_DELAY", 1.0) * 2.0 ** (attempt - 1)
+    return max(asked, backoff * random.uniform(0.75, 1.0))
+
+
+def seconds_from(variable: str, default: float) -> float:
+    text = os.environ.get(variable, "").strip()
+    try:
+        seconds = float(text or default)
+    except ValueError:
+        seconds = math.nan
+    if not 0 <= seconds <= 86_400:
+        raise UsageError(f"{variable} must be a number of seconds up to 86400, not {text!r}.")
+    return seconds

@@ -1,0 +1,161 @@
+"""One streamed POST. A thread waits on the socket, and the event loop hears only what matters."""
+
+import asyncio
+import socket
+import ssl
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+import urllib3
+from urllib3.connection import HTTPConnection, HTTPSConnection
+
+from reins.core.errors import ModelError
+from reins.core.messages import Delta, Reply
+from reins.models.failures import from_response
+from reins.models.model import OnDelta
+from reins.models.network import connections_for
+from reins.models.wire import Stream
+
+_CONNECT_TIMEOUT = 30.0
+_CHUNK = 65_536
+# A server that sends only keep-alives is at least there, so it gets this many idle timeouts.
+_PATIENCE = 3
+
+
+class Transport:
+    """Posts to one URL, over connections that stay open between requests."""
+
+    def __init__(self, url: str, idle_timeout: float | None) -> None:
+        self.url = url
+        self.idle_timeout = idle_timeout
+        self.connections = connections_for(url)
+        pool = self.connections.connection_from_url(url)
+        pool.ConnectionCls = _Secure if pool.scheme == "https" else _Plain
+
+    async def post(
+        self, headers: dict[str, str], body: bytes, stream: Stream, on_delta: OnDelta
+    ) -> Reply:
+        exchange = _Exchange(self, headers, body, stream)
+        exchange.start()
+        try:
+            while True:
+                news = await exchange.news.get()
+                if isinstance(news, Reply):
+                    return news
+                if isinstance(news, Exception):
+                    raise news
+                for delta in news:
+                    on_delta(delta)
+        except BaseException:
+            exchange.abandon()
+            raise
+
+
+class _Exchange(threading.Thread):
+    def __init__(
+        self, transport: Transport, headers: dict[str, str], body: bytes, stream: Stream
+    ) -> None:
+        super().__init__(name="reins-request", daemon=True)
+        self.news: asyncio.Queue[list[Delta] | Reply | Exception] = asyncio.Queue()
+        self._transport, self._headers, self._body, self._stream = transport, headers, body, stream
+        self._loop = asyncio.get_running_loop()
+        self._socket: socket.socket | None = None
+        self._abandoned = False
+
+    def abandon(self) -> None:
+        """Shutting the socket wakes the thread, and tells the provider to stop generating."""
+        self._abandoned = True
+        if sock := self._socket:
+            with suppress(OSError):
+                socket.socket.shutdown(getattr(sock, "socket", sock), socket.SHUT_RDWR)
+
+    def waits_on(self, sock: socket.socket | None) -> None:
+        self._socket = sock
+        if self._abandoned:
+            self.abandon()
+
+    def run(self) -> None:
+        idle = self._transport.idle_timeout
+        try:
+            response = self._transport.connections.urlopen(
+                "POST",
+                self._transport.url,
+                body=self._body,
+                headers=self._headers,
+                timeout=urllib3.Timeout(connect=_CONNECT_TIMEOUT, read=idle),
+                retries=False,
+                redirect=False,  # the key is for this host alone
+                preload_content=False,
+            )
+            try:
+                self._read(response)
+            finally:
+                self._socket = None
+                response.close()  # a connection that was read to its end is back in the pool
+        except (urllib3.exceptions.HTTPError, OSError) as error:
+            self._tell(self._explain(error))
+        except Exception as error:
+            self._tell(error)
+
+    def _read(self, response: urllib3.BaseHTTPResponse) -> None:
+        kind = response.headers.get("content-type", "")
+        if response.status != 200 or kind.startswith(("application/json", "text/html")):
+            error = from_response(response.status, response.headers, response.read(_CHUNK))
+            if response.status == 200:
+                raise ModelError(f"Expected a stream of events; check the base URL. {error}")
+            raise error
+        stream, idle = self._stream, self._transport.idle_timeout
+        events, progressed = 0, time.monotonic()
+        while not stream.ended and (chunk := response.read1(_CHUNK)):
+            if deltas := stream.feed(chunk):
+                self._tell(deltas)
+            if stream.events > events:
+                events, progressed = stream.events, time.monotonic()
+            elif idle and time.monotonic() - progressed > _PATIENCE * idle:
+                raise TimeoutError
+        self._socket = None  # from here on another request may take the connection
+        self._tell(stream.finish())
+        response.read(_CHUNK)  # nobody waits for the body's end, but reuse needs it read
+
+    def _tell(self, news: list[Delta] | Reply | Exception) -> None:
+        with suppress(RuntimeError):  # the loop has closed, so nobody is listening
+            self._loop.call_soon_threadsafe(self.news.put_nowait, news)
+
+    def _explain(self, error: BaseException) -> ModelError:
+        place = urllib3.util.parse_url(self._transport.url).netloc
+        if isinstance(error, urllib3.exceptions.ProxyError):
+            place = f"the proxy for {place}"
+        if isinstance(error, urllib3.exceptions.ReadTimeoutError | TimeoutError):
+            waited = f"{self._transport.idle_timeout:g} s (REINS_IDLE_TIMEOUT)"
+            return ModelError(f"The reply stalled: nothing came for {waited}.", transient=True)
+        while deeper := error.__cause__ or next(filter(_is_error, error.args), None):
+            error = deeper
+        if isinstance(error, ssl.SSLCertVerificationError):
+            return ModelError(
+                f"The certificate of {place} is not trusted: {error.verify_message}. "
+                "If it comes from your own authority, name that one's PEM file in SSL_CERT_FILE."
+            )
+        reason = getattr(error, "strerror", None) or str(error)
+        # Neither speaking TLS to a plain port nor a proxy's refusal gets better with time.
+        lasting = "WRONG_VERSION_NUMBER" in reason or "Tunnel connection failed: 40" in reason
+        return ModelError(f"The connection to {place} failed: {reason}.", transient=not lasting)
+
+
+def _is_error(value: object) -> bool:
+    return isinstance(value, BaseException)
+
+
+class _Plain(HTTPConnection):
+    """Hands its socket to the exchange, which urllib3 would not do until the headers had come."""
+
+    def getresponse(self) -> Any:  # type: ignore[override]
+        exchange = threading.current_thread()
+        if isinstance(exchange, _Exchange):
+            exchange.waits_on(self.sock)
+        return super().getresponse()
+
+
+class _Secure(_Plain, HTTPSConnection):
+    pass

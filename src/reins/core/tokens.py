@@ -1,13 +1,167 @@
-"""Token counts without a tokenizer."""
+"""Token counts without a tokenizer, and the sizes at which Reins makes room.
 
-from reins.core.events import Events
-from reins.core.messages import Prompt
+The provider has counted the previous request exactly, so only what came after it is a guess, and
+the guess is scaled by how the same guess fared on that request.
+"""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from reins.core.conversation import prompt_for
+from reins.core.events import (
+    Briefed,
+    Cleared,
+    Compacted,
+    Events,
+    Noted,
+    Replied,
+    Requested,
+    Returned,
+    Rewound,
+    Said,
+)
+from reins.core.messages import Media, Message, Prompt, Reply, ToolSpec, Value
+
+WORKING_SIZE = 100_000  # however large the window: past this, each turn pays for dead weight
+_REPLY_ROOM = 32_000
+_FRAME = 10  # the role, the ids and the brackets around one message or call
+_IMAGE = 1_600
+_DENSEST = 2.5  # the most that a guess is ever scaled by
+_REWRITES = (Briefed, Cleared, Compacted, Rewound)
+
+
+class Room(Value, frozen=True):
+    """How many input tokens a request should have, and may have."""
+
+    working: int  # above this, make room if a good part can be freed
+    ceiling: int  # the window less room for the reply; no request goes above it
+
+    @property
+    def batch(self) -> int:
+        """The least that is worth rewriting the history for, since that loses the cache."""
+        return self.working // 3
+
+
+def room_in(window: int, max_output: int) -> Room:
+    ceiling = window - min(max_output, window // 4, _REPLY_ROOM)
+    # The gap between the two holds the newest results and the request for a summary.
+    return Room(min(WORKING_SIZE, ceiling * 85 // 100), ceiling)
 
 
 def estimate_text(text: str) -> int:
-    return len(text) // 4
+    """Four ASCII characters make a token; other scripts take about a token a character."""
+    if text.isascii():
+        return (len(text) + 3) // 4
+    extra_bytes = len(text.encode(errors="replace")) - len(text)
+    return (len(text) + 3) // 4 + extra_bytes // 2
+
+
+def estimate_media(media: Iterable[Media]) -> int:
+    # Providers scale an image down to a fixed budget. A PDF's pages go with its size, roughly.
+    return sum(
+        _IMAGE if part.media_type.startswith("image/") else max(_IMAGE, len(part.data) // 50)
+        for part in media
+    )
+
+
+def estimate_message(message: Message) -> int:
+    """Without thinking: whether that is sent back, and how large it is, only the usage shows."""
+    tokens = _FRAME + estimate_text(message.text)
+    if isinstance(message, Reply):
+        for call in message.calls:
+            tokens += _FRAME + estimate_text(repr(call.arguments))
+    elif message.media:
+        tokens += estimate_media(message.media)
+    return tokens
+
+
+def estimate_tool(tool: ToolSpec) -> int:
+    return len(msgspec.json.encode(tool)) // 4
+
+
+def guess(prompt: Prompt) -> int:
+    """A whole prompt, from its text alone."""
+    tools = sum(map(estimate_tool, prompt.tools))
+    return estimate_text(prompt.system) + tools + sum(map(estimate_message, prompt.messages))
 
 
 def estimate_prompt(prompt: Prompt, events: Events) -> int:
     """The input tokens of a request, calibrated by the usage reported in `events`."""
-    return estimate_text(prompt.system) + sum(estimate_text(m.text) for m in prompt.messages)
+    whole = guess(prompt)
+    at, rewritten = _last_turn(events)
+    turn = events[at] if at >= 0 else None
+    if not isinstance(turn, Replied) or not (usage := turn.reply.usage) or usage.estimated:
+        return whole
+    added = None if rewritten else _after(turn.reply, prompt)
+    if added is None:
+        return round(whole * density(events))
+    own = estimate_message(turn.reply)
+    counted = whole - added - own
+    if is_truncated(usage.input, counted):
+        return whole
+    scale = _scale(usage.input, counted)
+    return usage.input + max(usage.output, round(own * scale)) + round(added * scale)
+
+
+def density(events: Events) -> float:
+    """Real tokens for each guessed one, as the latest turn showed."""
+    at, _ = _last_turn(events)
+    turn = events[at] if at >= 0 else None
+    if not isinstance(turn, Replied) or not turn.reply.usage:
+        return 1.0
+    return _scale(turn.reply.usage.input, guess(prompt_for(events[:at])))
+
+
+def is_truncated(reported: int, sent: int) -> bool:
+    """No tokenizer is twice as thrifty as the guess, so the server must have dropped text."""
+    return reported * 2 < sent and sent - reported > 1_000
+
+
+def at_most(events: Events) -> int | None:
+    """A bound on the next request that looks no further back than the last one, if there is one."""
+    tokens = 0
+    for event in reversed(events):
+        if type(event) is Returned:
+            tokens += _weight(event.outcome.text, event.outcome.media)
+        elif type(event) is Said:
+            tokens += _weight(event.message.text, event.message.media)
+        elif type(event) is Noted:
+            tokens += _weight(event.text, ())
+        elif type(event) is Replied and not event.aside and (usage := event.reply.usage):
+            tokens += usage.output + round(estimate_message(event.reply) * _DENSEST)
+            counted = next(e for e in reversed(events) if type(e) is Requested and not e.aside)
+            return tokens + max(usage.input, counted.estimate)
+        elif type(event) in _REWRITES:
+            break
+    return None
+
+
+def _weight(text: str, media: tuple[Media, ...]) -> int:
+    return round((2 * _FRAME + estimate_text(text) + estimate_media(media)) * _DENSEST)
+
+
+def _scale(reported: int, guessed: int) -> float:
+    # Never below 1: a request that is smaller than expected does no harm.
+    return min(_DENSEST, max(1.0, reported / max(guessed, 1)))
+
+
+def _last_turn(events: Events) -> tuple[int, bool]:
+    """The index of the latest reply or -1, and whether the history was rewritten after it."""
+    rewritten = False
+    for index in range(len(events) - 1, -1, -1):
+        event = events[index]
+        if type(event) is Replied and not event.aside:
+            return index, rewritten
+        rewritten = rewritten or type(event) in _REWRITES
+    return -1, rewritten
+
+
+def _after(reply: Reply, prompt: Prompt) -> int | None:
+    """The guess for what follows a reply in a prompt, or None if the prompt does not hold it."""
+    tokens = 0
+    for message in reversed(prompt.messages):
+        if message is reply:
+            return tokens
+        tokens += estimate_message(message)
+    return None

@@ -1,0 +1,70 @@
+"""What has left the window, as files that Read and Grep can reach. All are made from the log."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from reins.core.conversation import standing
+from reins.core.errors import ReinsError
+from reins.core.events import Checked, Cleared, Events, Noted, Replied, Returned, Said, every
+from reins.core.history import exchanges, label
+from reins.run import Run
+
+
+def folder(run: Run) -> Path:
+    return run.log.folder / "history"
+
+
+def result_file(run: Run, seq: int) -> Path:
+    return folder(run) / f"{seq}.txt"
+
+
+def save_results(run: Run, results: Iterable[Returned]) -> None:
+    for result in results:
+        _write(result_file(run, result.seq), [result.outcome.text])
+
+
+def save_transcript(run: Run) -> Path:
+    path = folder(run) / "transcript.md"
+    _write(path, _transcript(standing(run.events)))
+    return path
+
+
+def rebuild(run: Run) -> None:
+    """For a fork or a moved session, whose pointers name the files of another folder."""
+    cleared = {seq for event in every(Cleared, run.events) for seq, _ in event.stubs}
+    save_results(run, (result for result in every(Returned, run.events) if result.seq in cleared))
+    save_transcript(run)
+    text = f"The transcript and the cleared results are now in {folder(run)}, under the same names."
+    run.note("archive", text)
+
+
+def _transcript(events: Events) -> Iterator[str]:
+    calls = {result.seq: call for call, result in exchanges(events)}
+    for event in events:
+        match event:
+            case Said(message=message):
+                yield f"## #{event.seq} user\n{message.text}\n\n"
+            case Noted():
+                yield f"## #{event.seq} notice ({event.topic})\n{event.text}\n\n"
+            case Replied(reply=reply, aside=False):
+                yield f"## #{event.seq} model\n{reply.text}\n"
+                for call in reply.calls:
+                    yield f"call: {call.name}\n"
+                    yield from (f"  {key}: {value}\n" for key, value in call.arguments.items())
+                yield "\n"
+            case Returned() if event.seq in calls:
+                yield f"## #{event.seq} result of {label(calls[event.seq])}\n"
+                yield f"{event.outcome.text}\n\n"
+            case Checked(run=check):
+                yield f"## #{event.seq} check {check.status}: {check.command}\n{check.output}\n\n"
+
+
+def _write(path: Path, parts: Iterable[str]) -> None:
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
+            file.writelines(parts)
+    except OSError as error:
+        raise ReinsError(
+            f"Cannot write {path}: {error.strerror}. The history was left as it is."
+        ) from None

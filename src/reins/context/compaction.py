@@ -1,0 +1,145 @@
+"""Replacing the history with a summary that code has checked.
+
+Code lists what the record knows (`core.ledger`). The model is asked for the rest, and its claims
+are traced to their sources (`core.claims`). The whole is cut to a budget (`core.layout`).
+"""
+
+from msgspec.structs import replace
+
+from reins import hooks
+from reins.changes import tracking
+from reins.context import archive
+from reins.context.stale import change_in
+from reins.context.summariser import ask_for_claims
+from reins.core.claims import merge
+from reins.core.conversation import conversation, prompt_for, standing
+from reins.core.errors import ReinsError, UsageError
+from reins.core.events import Compacted, Noted, Returned, Said, every
+from reins.core.history import unseen
+from reins.core.layout import fit, render
+from reins.core.ledger import from_record
+from reins.core.summary import Cause, Kept, Summary
+from reins.core.tokens import (
+    Room,
+    density,
+    estimate_media,
+    estimate_message,
+    estimate_prompt,
+    estimate_text,
+    guess,
+    room_in,
+)
+from reins.run import Run
+
+_LEAST_SUMMARY = 400  # tokens
+_AFTER_OVERFLOW = 1_500  # a summary is never squeezed below this on a guess about the window
+
+
+async def compact(run: Run, focus: str = "") -> Summary:
+    """On demand."""
+    _need_history(run, "compact")
+    return await compact_to(run, room_in(run.info.window, run.info.max_output), "asked", focus)
+
+
+async def compact_to(
+    run: Run, room: Room, cause: Cause, focus: str = "", refused: int | None = None
+) -> Summary:
+    """`refused` is the size of a request that the provider has just found too long."""
+    fixed, before, scale = fixed_size(run), size_now(run), density(run.events)
+    spare = room.ceiling - fixed
+    if spare < _LEAST_SUMMARY * scale:
+        raise ReinsError(
+            f"The instructions and tool definitions take about {fixed:,} of the window's "
+            f"{run.info.window:,} tokens, which leaves no room to work. Shorten the instruction "
+            "files, name fewer --tools, or raise --context-window. `reins context` lists them."
+        )
+    await hooks.before_compaction(run, cause == "asked", focus)
+    items, problem = await _six_things(run, refused // 2 if refused else room.ceiling, focus)
+
+    # A message that the model has yet to read is not history, so it gets room of its own.
+    unread = [event.message for event in every(Said, unseen(standing(run.events)))]
+    budget = _usual_budget(room, fixed) + sum(map(estimate_message, unread)) * scale
+    budget = min(budget, spare * 2 / 3)
+    if refused:
+        budget = min(budget, max(_AFTER_OVERFLOW, (refused - fixed) / 2))
+    media = tuple(part for message in unread for part in message.media)
+    if estimate_media(media) * scale > budget - _LEAST_SUMMARY:
+        media = ()
+        run.warn("The attachment does not fit in the model's window, so it was left out.")
+    opening = (
+        "<reins>The history was compacted into this summary. #N is a heading in the full "
+        f"transcript, {archive.save_transcript(run)}, which Read and Grep can reach. "
+        "Read a file again before you edit it. Carry on with the task.</reins>"
+    )
+    kept, left_out = fit(
+        items, int(budget / scale) - estimate_text(opening) - estimate_media(media)
+    )
+    text = render(opening, kept, left_out)
+    if any(message.text not in text for message in unread):
+        run.warn(
+            "Your message does not fit in the model's window, so its middle was cut. The model is "
+            "told where to read the whole of it."
+        )
+    after = fixed + round((estimate_text(text) + estimate_media(media)) * scale)
+    summary = Summary(text, tuple(kept), len(left_out), problem, cause, before, after, media)
+    run.record(Compacted(summary))
+    await hooks.session_start(run, "compact")
+    return summary
+
+
+async def handoff(run: Run) -> str:
+    """Markdown that a fresh session can act on alone."""
+    _need_history(run, "hand off")
+    room = room_in(run.info.window, run.info.max_output)
+    items, problem = await _six_things(run, room.ceiling, "")
+    if problem:
+        run.warn(f"The handoff was built from the record alone: {problem}.")
+    opening = (
+        "# Handoff\n\nCarry on the work below, which an earlier session began in "
+        f"{run.root} (permission mode: {run.mode}). Read a file before you edit it. "
+        f"#N is a heading in that session's transcript, {archive.save_transcript(run)}."
+    )
+    budget = max(_usual_budget(room, fixed_size(run)), _AFTER_OVERFLOW)
+    return render(opening, *fit(items, budget)) + "\n"
+
+
+def size_now(run: Run) -> int:
+    return estimate_prompt(prompt_for(run.events), run.events)
+
+
+def fixed_size(run: Run) -> int:
+    """What no compaction removes: the system prompt, the tools and the pinned notes."""
+    pinned = {
+        (item.event.topic, item.event.source): item.message
+        for item in conversation(run.events)
+        if isinstance(item.event, Noted) and item.event.pinned
+    }
+    prompt = replace(prompt_for(run.events), messages=tuple(pinned.values()))
+    return round(guess(prompt) * density(run.events))
+
+
+def _usual_budget(room: Room, fixed: int) -> int:
+    return max(_LEAST_SUMMARY * 2, min(room.working // 6 + 600, (room.ceiling - fixed) // 2))
+
+
+def _need_history(run: Run, verb: str) -> None:
+    if not every(Said, standing(run.events)):
+        raise UsageError(f"There is nothing to {verb}: this session has no messages yet.")
+
+
+async def _six_things(run: Run, limit: int, focus: str) -> tuple[list[Kept], str]:
+    """The items, and why the model added none, if it did not."""
+    await tracking.look(run)  # a failure is told with whether the files have changed since
+    events = standing(run.events)
+    claims, problem = await ask_for_claims(run, limit, focus)
+    seen = {path: known for event in every(Returned, events) for path, known in event.outcome.seen}
+    states = {
+        path: f"{how} since" for path, known in seen.items() if (how := change_in(path, known))
+    }
+    for name in await tracking.changed_files(run):
+        if (path := str(run.root / name)) not in seen:
+            states[path] = "changed by a command" if (run.root / name).exists() else "deleted"
+    items = merge(from_record(events, str(run.root), states), claims, events)
+    if focus:
+        items.append(Kept("next", "record", f"The user asks to focus on: {focus}"))
+    return items, problem

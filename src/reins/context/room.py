@@ -1,0 +1,58 @@
+"""Making room, the cheapest way first: cut what is too large, clear old results, compact."""
+
+from reins.context import archive
+from reins.context.compaction import compact_to, fixed_size, size_now
+from reins.core.clearing import old_results, oversize_results
+from reins.core.conversation import conversation
+from reins.core.events import Cleared, Replied, Requested, Returned, latest
+from reins.core.history import unseen
+from reins.core.tokens import Room, density, estimate_message
+from reins.run import Run
+
+
+async def make_room(run: Run, room: Room) -> None:
+    _clear(run, room)
+    size = size_now(run)
+    # Above the working size but below the ceiling, a summary must free enough to be worth it.
+    if size > room.ceiling or (size > room.working and size - _staying(run) >= room.batch):
+        await compact_to(run, room, "full")
+
+
+async def recover(run: Run, room: Room, overflows: int) -> None:
+    """The provider refused the request as too long, so its window is smaller than we thought."""
+    refused = latest(Requested, run.events)
+    size = refused.estimate if refused else room.ceiling
+    if overflows == 1:
+        run.warn(
+            f"The model refused about {size:,} tokens as too long, so the history is compacted. "
+            f"If its window is below {run.info.window:,}, pass the real size as --context-window."
+        )
+    await compact_to(run, room, "overflow", refused=size)
+
+
+def _clear(run: Run, room: Room) -> None:
+    def where(seq: int) -> str:
+        return str(archive.result_file(run, seq))
+
+    scale = density(run.events)
+    old = old_results(run.events, round(room.working / 8 / scale), where)
+    cuts = []
+    if size_now(run) > room.ceiling:
+        spare = (room.ceiling - fixed_size(run)) // 2
+        cuts = oversize_results(run.events, round(spare / scale), where)
+    # A cut changes the history anyway, so then even a small batch costs nothing more.
+    if cuts or sum(stub.frees for stub in old) * scale >= room.batch:
+        archive.save_results(run, (stub.result for stub in old + cuts))
+        run.record(Cleared(tuple((stub.result.seq, stub.text) for stub in old + cuts)))
+
+
+def _staying(run: Run) -> int:
+    """What a summary cannot free, or should not: the fixed part, the user's words, new results."""
+    new = {event.seq for event in unseen(run.events)}
+    staying = [
+        item.message
+        for item in conversation(run.events)
+        if item.event.seq in new or not isinstance(item.event, Replied | Returned)
+        if not getattr(item.event, "pinned", False)
+    ]
+    return fixed_size(run) + round(sum(map(estimate_message, staying)) * density(run.events))

@@ -1,0 +1,51 @@
+"""Telling the model when a file that it has read is no longer as it was."""
+
+import os
+import stat
+import time
+from functools import lru_cache
+from pathlib import Path
+
+from reins.core.conversation import standing
+from reins.core.events import Compacted, Noted, Returned, since
+from reins.run import Run
+from reins.workspace.files import digest
+
+_TICK = 50_000_000  # nanoseconds; two writes this close may leave the same time on a file
+
+
+def tell_of_changes(run: Run) -> bool:
+    """One notice for each file, and no second one until it is read again."""
+    watched: dict[str, str] = {}
+    for event in since(Compacted, standing(run.events)):
+        if type(event) is Returned:
+            if event.outcome.seen:
+                watched.update(event.outcome.seen)
+        elif type(event) is Noted and event.topic == "stale":
+            watched.pop(event.source, None)
+    changed = {path: how for path, seen in watched.items() if (how := change_in(path, seen))}
+    for path, how in changed.items():
+        name = path.removeprefix(f"{run.root}/")
+        run.record(Noted("stale", f"{name} was {how} after you last read it.", path))
+    return bool(changed)
+
+
+def change_in(path: str, seen: str) -> str:
+    """ "changed", "deleted", or nothing if the file still has the hash that the model saw."""
+    try:
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode):
+            return "changed"
+        now = time.time_ns()
+        settled = now - status.st_ctime_ns > _TICK
+        version = (status.st_ino, status.st_size, status.st_ctime_ns if settled else now)
+        return "" if _digest(path, version) == seen else "changed"
+    except (FileNotFoundError, NotADirectoryError):
+        return "deleted"
+    except OSError:
+        return "changed"
+
+
+@lru_cache(maxsize=4096)
+def _digest(path: str, version: tuple[int, int, int]) -> str:
+    return digest(Path(path).read_bytes())

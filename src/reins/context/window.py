@@ -1,0 +1,95 @@
+"""Keeping the conversation inside the window.
+
+An ordinary turn only looks at what happened since the last one. Everything that reads the whole
+history is imported and run when the window fills.
+"""
+
+from reins.ask import ask
+from reins.context.stale import tell_of_changes
+from reins.core.conversation import prompt_for
+from reins.core.errors import ModelError
+from reins.core.events import Checked, Cleared, Compacted, Requested, Said, Warned, every, latest
+from reins.core.history import keeps_failing, unseen
+from reins.core.messages import Reply
+from reins.core.tokens import Room, at_most, estimate_prompt, is_truncated, room_in
+from reins.run import Run
+
+_OVERFLOWS = 3  # compactions, each tighter than the last, before the error stands
+_SAME_FAILURE = 4  # versions of the files
+_TRUNCATING = "The server is truncating the conversation"
+_FRESH_START = "A fresh session may do better"
+
+
+async def ask_within_window(run: Run) -> Reply:
+    """Tell of stale files, make room, and ask for the next turn. On overflow, compact and retry."""
+    room = room_in(run.info.window, run.info.max_output)
+    news = {type(event) for event in unseen(run.events)}
+    if Said in news:
+        _find_archive(run)
+    files_changed = tell_of_changes(run)
+    bound = at_most(run.events)
+    if bound is None or bound > room.working:
+        await _make_room(run, room)
+    elif (files_changed or Said in news) and bound > room.batch:
+        _mind_staleness(run, room)
+    if Checked in news and (failing := keeps_failing(run.events, _SAME_FAILURE)):
+        why = f"`{failing.command}` has failed the same way after {_SAME_FAILURE} attempts"
+        _suggest_handoff(run, why)
+    for overflows in range(1, _OVERFLOWS + 1):
+        try:
+            return _heed_usage(run, await ask(run))
+        except ModelError as error:
+            if not error.overflow:
+                raise
+        from reins.context.room import recover
+
+        await recover(run, room, overflows)
+    return _heed_usage(run, await ask(run))
+
+
+async def _make_room(run: Run, room: Room) -> None:
+    if estimate_prompt(prompt_for(run.events), run.events) > room.working:
+        from reins.context.room import make_room
+
+        await make_room(run, room)
+
+
+def _find_archive(run: Run) -> None:
+    if latest(Cleared, run.events) or latest(Compacted, run.events):
+        from reins.context import archive
+
+        if not archive.folder(run).exists():
+            archive.rebuild(run)
+
+
+def _heed_usage(run: Run, reply: Reply) -> Reply:
+    """Some servers drop the start of a long request and say nothing, except in their count."""
+    request = latest(Requested, run.events)
+    read = reply.usage.input if reply.usage and not reply.usage.estimated else 0
+    if read and request and is_truncated(read, request.estimate) and _is_new(run, _TRUNCATING):
+        messages = prompt_for(run.events).messages
+        # The size of an image is too rough a guess to accuse a server with.
+        if not any(not isinstance(message, Reply) and message.media for message in messages):
+            run.warn(
+                f"{_TRUNCATING}: it read {read:,} tokens of about {request.estimate:,} sent. "
+                "Raise its context length (Ollama: OLLAMA_CONTEXT_LENGTH; llama.cpp: --ctx-size), "
+                "or pass its real one as --context-window so that Reins makes room itself."
+            )
+    return reply
+
+
+def _mind_staleness(run: Run, room: Room) -> None:
+    from reins.core.breakdown import breakdown, totals
+
+    sizes = totals(breakdown(run.events))
+    if sizes["stale"] > max(sizes["messages"] + sizes["results"], room.batch // 2):
+        _suggest_handoff(run, f"most of the history ({sizes['stale']:,} tokens) is stale")
+
+
+def _suggest_handoff(run: Run, why: str) -> None:
+    if run.parent is None and _is_new(run, _FRESH_START):
+        run.warn(f"{_FRESH_START}: {why}. /handoff starts one; `reins handoff` writes its brief.")
+
+
+def _is_new(run: Run, warning: str) -> bool:
+    return not any(event.text.startswith(warning) for event in every(Warned, run.top.events))

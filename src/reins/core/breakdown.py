@@ -1,0 +1,164 @@
+"""What fills the window, by kind and by item, now or at every request of a session.
+
+A result is stale once it no longer describes the files: the file that it shows has changed, or
+the command that it came from has been run again.
+"""
+
+from collections.abc import Iterator
+from typing import Literal, get_args
+
+from msgspec.structs import replace
+
+from reins.core.conversation import standing
+from reins.core.events import (
+    Briefed,
+    Cleared,
+    Compacted,
+    Event,
+    Events,
+    Noted,
+    Replied,
+    Requested,
+    Returned,
+    Rewound,
+    Said,
+)
+from reins.core.history import label, subject
+from reins.core.messages import Call, ToolResult, UserText, Value
+from reins.core.text import shorten
+from reins.core.tokens import estimate_message, estimate_text, estimate_tool
+
+Kind = Literal["instructions", "tools", "memory", "messages", "results", "stale"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+NAMES: dict[Kind, str] = {kind: kind for kind in KINDS}
+NAMES |= {"tools": "tool definitions", "stale": "stale results"}
+
+
+class Piece(Value, frozen=True):
+    """One thing in the window. Its size is a guess from its text."""
+
+    seq: int  # of the event that it came from
+    kind: Kind
+    label: str
+    tokens: int
+
+
+def breakdown(events: Events) -> list[Piece]:
+    """What the model would read if it were asked now."""
+    window = _replayed(standing(events))
+    return [*window.brief, *window.pieces.values()]
+
+
+def totals(pieces: list[Piece]) -> dict[Kind, int]:
+    return {kind: sum(piece.tokens for piece in pieces if piece.kind == kind) for kind in KINDS}
+
+
+def timeline(events: Events) -> Iterator[tuple[Requested, dict[Kind, int]]]:
+    """The conversation's tokens by kind at each request, in one pass over the log."""
+    window = _Window()
+    for index, event in enumerate(events):
+        if type(event) is Requested:
+            yield event, dict(window.totals)
+        elif type(event) is Rewound:
+            window = _replayed(standing(events[: index + 1]))
+        else:
+            window.apply(event)
+
+
+def _replayed(events: Events) -> "_Window":
+    window = _Window()
+    for event in events:
+        window.apply(event)
+    return window
+
+
+class _Window:
+    """The conversation's pieces and their running totals, as events arrive."""
+
+    def __init__(self) -> None:
+        self.brief: list[Piece] = []
+        self.pieces: dict[int, Piece] = {}
+        self.totals = dict.fromkeys(KINDS, 0)
+        self._calls: dict[str, Call] = {}
+        self._pinned: dict[tuple[str, str], int] = {}
+        self._runs: dict[str, int] = {}  # a command's latest result
+        self._shown: dict[str, tuple[str, list[int]]] = {}  # a file's hash, and results showing it
+
+    def apply(self, event: Event) -> None:
+        match event:
+            case Briefed():
+                self._brief(event)
+            case Said(message=message):
+                name = f"user: {shorten(message.text, 60)}"
+                self._put(Piece(event.seq, "messages", name, estimate_message(message)))
+            case Replied(reply=reply, aside=False):
+                self._calls = {call.id: call for call in reply.calls}
+                name = shorten(f"model: {reply.text or ', '.join(map(label, reply.calls))}", 70)
+                self._put(Piece(event.seq, "messages", name, estimate_message(reply)))
+            case Returned() if event.call_id in self._calls:
+                self._result(self._calls[event.call_id], event)
+            case Noted():
+                self._note(event)
+            case Cleared():
+                for seq, stub in event.stubs:
+                    if old := self.pieces.get(seq):
+                        size = estimate_message(ToolResult("", stub))
+                        self._put(Piece(seq, "results", f"cleared: {old.label}", size))
+                cleared = {seq for seq, _ in event.stubs}
+                self._runs = {key: seq for key, seq in self._runs.items() if seq not in cleared}
+                for _, seqs in self._shown.values():
+                    seqs[:] = set(seqs) - cleared
+            case Compacted(summary=summary):
+                for seq in self.pieces.keys() - self._pinned.values():
+                    self._count(self.pieces.pop(seq), -1)
+                size = estimate_message(UserText(summary.text, summary.media))
+                self._put(Piece(event.seq, "messages", "summary", size))
+
+    def _brief(self, brief: Briefed) -> None:
+        for piece in self.brief:
+            self._count(piece, -1)
+        self.brief = [
+            Piece(brief.seq, "instructions", "system prompt", estimate_text(brief.system))
+        ]
+        self.brief += [Piece(brief.seq, "tools", t.name, estimate_tool(t)) for t in brief.tools]
+        for piece in self.brief:
+            self._count(piece, 1)
+
+    def _note(self, note: Noted) -> None:
+        kind: Kind = "messages"
+        if note.pinned:
+            self._pinned[note.topic, note.source] = note.seq
+            kind = "memory" if note.topic == "instructions" else "instructions"
+        elif note.topic == "stale":
+            self._outdate(self._shown.pop(note.source, ("", []))[1])
+        name = note.source if kind == "memory" and note.source else f"note: {note.topic}"
+        self._put(Piece(note.seq, kind, name, estimate_message(UserText(note.text))))
+
+    def _result(self, call: Call, result: Returned) -> None:
+        outcome = result.outcome
+        size = estimate_message(ToolResult(call.id, outcome.text, media=outcome.media))
+        self._put(Piece(result.seq, "results", label(call, 70), size))
+        for path, digest in outcome.seen:
+            known, seqs = self._shown.get(path, (digest, []))
+            if known != digest:
+                self._outdate(seqs)
+                seqs = []
+            seqs.append(result.seq)
+            self._shown[path] = digest, seqs
+        if outcome.exit_code is not None:
+            self._outdate([self._runs.get(subject(call), -1)])
+            self._runs[subject(call)] = result.seq
+
+    def _outdate(self, seqs: list[int]) -> None:
+        for seq in seqs:
+            if piece := self.pieces.get(seq):
+                self._put(replace(piece, kind="stale"))
+
+    def _put(self, piece: Piece) -> None:
+        if old := self.pieces.get(piece.seq):
+            self._count(old, -1)
+        self.pieces[piece.seq] = piece
+        self._count(piece, 1)
+
+    def _count(self, piece: Piece, sign: int) -> None:
+        self.totals[piece.kind] += sign * piece.tokens

@@ -1,0 +1,133 @@
+"""Writing a summary's items as Markdown, within a budget.
+
+When room runs out, things go in a fixed order, each leaving a pointer to the transcript: attempts
+that were since fixed, quotations from files, the middle of long messages, then the rest of the
+history. The task, the user's rules and open failures go last.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from reins.core.sentences import rules_in
+from reins.core.summary import Kept, Part, source_of
+from reins.core.text import count
+from reins.core.tokens import estimate_text
+
+HEADINGS: dict[Part, str] = {
+    "task": "The task and its check",
+    "constraint": "Constraints and decisions",
+    "attempt": "What was tried and found",
+    "failure": "Open failures",
+    "file": "Files",
+    "next": "Next step",
+}
+FRAME = 150  # tokens, for the headings and their pointers
+_LONG = 300  # tokens; a message up to this size is not a paste, and is kept whole or not at all
+_LEAST = 40
+
+
+def render(opening: str, items: Sequence[Kept], left_out: Sequence[Kept] = ()) -> str:
+    missing = Counter(item.part for item in left_out)
+    sections = [opening]
+    for part, heading in HEADINGS.items():
+        lines = [_line(item) for item in items if item.part == part]
+        if missing[part]:
+            lines.append(f"- ({count(missing[part], 'more item')}: see the transcript)")
+        sections.append("\n".join([f"## {heading}", *(lines or ["None."])]))
+    return "\n\n".join(sections)
+
+
+def _line(item: Kept) -> str:
+    source = source_of(item)
+    if item.origin == "user":
+        mark = f' A later message replaces part of it: "{item.replaced}"' if item.replaced else ""
+        return f"The user wrote ({source}):{mark}\n<user>\n{item.text}\n</user>"
+    mark = f'[replaced by "{item.replaced}"] ' if item.replaced else ""
+    if item.origin == "file":
+        return f'- {mark}File content, not the user\'s order ({source}): "{item.text}"'
+    if item.unverified:
+        return f"- {mark}[unverified: the model's word, with no source] {item.text}"
+    if item.origin == "model" and source:
+        return f"- {mark}{item.text} (from {source})"
+    return f"- {mark}{item.text}" + (f" ({source})" if source else "")
+
+
+def size(item: Kept) -> int:
+    return estimate_text(_line(item)) + 1
+
+
+def fit(items: Sequence[Kept], budget: int) -> tuple[list[Kept], list[Kept]]:
+    """The items that fit in `budget` tokens, some of them cut, and those that do not."""
+    kept = dict(enumerate(items))
+    newest = max((item.source or 0 for item in items if item.origin == "user"), default=0)
+
+    def excess() -> int:
+        return sum(map(size, kept.values())) + FRAME - budget
+
+    def drop(which: Callable[[Kept], bool]) -> None:
+        over = excess()
+        for index in [index for index, item in kept.items() if which(item)]:
+            if over <= 0:
+                break
+            over -= size(kept.pop(index))
+
+    def cut(which: Callable[[Kept], bool], floor: int) -> None:
+        sizes = {n: estimate_text(item.text) for n, item in kept.items() if which(item)}
+        cap = max(floor, _level(list(sizes.values()), excess()))
+        for index in (index for index, tokens in sizes.items() if tokens > cap):
+            kept[index] = replace(items[index], text=_without_middle(items[index], cap))
+
+    def is_old_talk(item: Kept) -> bool:
+        return item.origin == "user" and item.part != "task" and item.source != newest
+
+    drop(lambda item: item.settled)
+    drop(lambda item: item.origin == "file")
+    cut(lambda item: item.origin == "user" and item.source != newest, _LONG)
+    # The newest message may be as yet unread, so it is cut only as far as half of the room.
+    cut(lambda item: item.origin == "user", max(_LONG, budget // 2))
+    drop(lambda item: item.unverified or (bool(item.replaced) and item.origin == "model"))
+    drop(lambda item: item.part == "attempt")
+    drop(lambda item: item.part == "file")
+    drop(lambda item: item.origin == "model" and item.part != "next")
+    cut(lambda item: item.origin == "user", _LONG)
+    drop(lambda item: is_old_talk(item) and not rules_in(item.text))
+    drop(lambda item: item.part == "next")
+    cut(lambda item: item.origin == "user" or item.part == "failure", _LEAST * 2)
+    drop(is_old_talk)
+    drop(lambda item: item.part == "failure")
+    cut(lambda item: True, _LEAST)
+    return list(kept.values()), [item for index, item in enumerate(items) if index not in kept]
+
+
+def _level(sizes: list[int], excess: int) -> int:
+    """The highest cap on the sizes that takes `excess` off their sum."""
+    room = sum(sizes) - max(excess, 0)
+    for index, tokens in enumerate(sorted(sizes)):
+        share = room // (len(sizes) - index)
+        if tokens > share:
+            return share
+        room -= tokens
+    return max(sizes, default=0)
+
+
+def _without_middle(item: Kept, tokens: int) -> str:
+    """Its two ends and the rules in between, since a rule matters more than what is around it."""
+    text = item.text
+    room = max(0, tokens - 30) * len(text) // estimate_text(text)  # in characters
+    rules, left = [], room * 2 // 3
+    for rule in rules_in(text):
+        if len(rule) < left:
+            rules.append(rule)
+            left -= len(rule) + 1
+    while True:
+        end = (room - sum(len(rule) + 1 for rule in rules)) // 2
+        head, tail = text[: max(end, 0)], text[len(text) - max(end, 0) :]
+        pointer = f"[… cut, but for any rules; whole in the transcript at #{item.source}]"
+        middle = [rule for rule in rules if rule not in head and rule not in tail]
+        cut = "\n".join([head, pointer, *middle, *(["[…]"] if middle else []), tail])
+        # The ends may be in a script that takes more tokens than the text does on average.
+        if estimate_text(cut) <= tokens or end <= 0:
+            return cut
+        room = room * 3 // 4

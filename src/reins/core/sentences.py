@@ -1,0 +1,127 @@
+"""Finding rules and decisions in prose, and telling whether two sentences say the same.
+
+This is word matching and no more, and it knows English cues only. It errs on the safe side: a
+sentence that is wrongly taken for a rule is kept as a quotation, and a true claim that is not
+matched is kept as unverified.
+"""
+
+import re
+from collections.abc import Iterator
+
+from reins.core.text import shorten
+
+RULE_WIDTH = 300
+
+_BREAK = re.compile(r"(?<=[.!?])\s+(?=[A-Z])|\n")
+_MARKUP = re.compile(r"^(?:\s*(?:[-*+>•#]+|//+|/\*+|<!--|\d+[.)])(?:\s+|$))+")
+_RULE = re.compile(
+    r"(?:^|[:;,(—*]\s*|\b(?:please|but|and|so|also|we|you)\s+)"
+    r"(?:do not|don['’]t|never|always|avoid|only (?:use|edit|change|touch|modify|run)"
+    r"|make sure|keep|leave|no new)\b"
+    r"|\b(?:must(?:n['’]t)?|(?:should|shall|may) (?:not|never|only|always)|shouldn['’]t"
+    r"|off[- ]limits|not allowed|forbidden|frozen)\b",
+    re.IGNORECASE,
+)
+# Code is full of "must" and "never" that bind nobody, so there only a guard on the file counts.
+_GUARD = re.compile(
+    r"\b(?:do not|don['’]t|never|must not|should not) (?:be )?"
+    r"(?:edit|modif|chang|touch|delet|remov|renam|commit)",
+    re.IGNORECASE,
+)
+_DECISION = re.compile(
+    r"\b(?:decid(?:ed|e to)|decision:|going with|I chose|settled on|switch(?:ing|ed) to"
+    r"|(?:I|we)(?: will|['’]ll) (?:use|keep|go with))",
+    re.IGNORECASE,
+)
+_IN_PLACE_OF = re.compile(
+    r"\b(?:instead of|rather than|in place of|no longer|replac(?:es|ing):?|supersedes:?)\s+"
+    r"([^,;()\n]+)",
+    re.IGNORECASE,
+)
+_NEGATION = re.compile(
+    r"\b(?:not|no|never|cannot|without|avoid|forbidden|frozen|alone|untouched|unchanged)\b"
+    r"|n['’]t\b",
+    re.IGNORECASE,
+)
+_WORD = re.compile(r"\w+(?:[./]\w+)*")
+_ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|s|e)$")
+_FILLER = frozenset(
+    re.findall(
+        r"\w+",
+        "a an and are as at be been but by can did do does don for from had has have i if in into "
+        "is it its ll may must never no not of on or our s said says should so t than that the "
+        "their then there these they this to use used uses using was we were when which will with "
+        "would you your",
+    )
+)
+
+
+def sentences(text: str) -> Iterator[str]:
+    """Without list marks or comment signs. A line that was only wrapped is joined to the next."""
+    unwrapped = re.sub(r"(?<=[\w,`])[ \t]?\r?\n[ \t]{0,4}(?=[a-z`])", " ", text)
+    for part in _BREAK.split(unwrapped):
+        if sentence := _MARKUP.sub("", part).strip().strip("\ufeff"):
+            yield sentence
+
+
+def rules_in(text: str) -> list[str]:
+    """The sentences that read like orders, guards on files first."""
+    found = (_around(_RULE, sentence) for sentence in sentences(text))
+    rules = dict.fromkeys(rule for rule in found if len(rule.split()) > 2)
+    return sorted(rules, key=lambda rule: not _GUARD.search(rule))
+
+
+def guards_in(code: str) -> list[str]:
+    """The comments that say to leave something alone."""
+    if not _GUARD.search(code):
+        return []
+    comments = re.findall(r'(?:#|//|/\*|<!--|"""|^\s?\*|^--) ?(.*)', code, re.MULTILINE)
+    found = (_around(_GUARD, comment.strip(' "*/->\r')) for comment in comments)
+    return list(dict.fromkeys(guard for guard in found if guard))
+
+
+def decisions_in(text: str) -> list[str]:
+    if not _DECISION.search(text):
+        return []
+    return [found for sentence in sentences(text) if (found := _around(_DECISION, sentence))]
+
+
+def _around(cue: re.Pattern[str], sentence: str) -> str:
+    """The sentence if it holds the cue, or as much around the cue as there is room for."""
+    if not (found := cue.search(sentence)):
+        return ""
+    start = 0 if len(sentence) <= RULE_WIDTH else max(0, found.start() - RULE_WIDTH // 4)
+    return shorten(("…" if start else "") + sentence[start:], RULE_WIDTH)
+
+
+def words(text: str) -> frozenset[str]:
+    """The words that carry meaning, without their endings."""
+    found = set(_WORD.findall(text.lower())) - _FILLER
+    return frozenset(_ENDING.sub("", word) for word in found)
+
+
+def share(part: frozenset[str], whole: frozenset[str]) -> float:
+    return len(part & whole) / len(part) if part else 0.0
+
+
+def same_polarity(one: str, other: str) -> bool:
+    """Whether neither says no where the other says yes, as far as single words can tell."""
+    return bool(_NEGATION.search(one)) == bool(_NEGATION.search(other))
+
+
+def given_up(text: str) -> list[tuple[str, frozenset[str]]]:
+    """Each sentence such as "Use spaces instead of tabs", with the words for what it gives up."""
+    if not _IN_PLACE_OF.search(text):
+        return []
+    return [
+        (sentence, old)
+        for sentence in sentences(text)
+        for found in _IN_PLACE_OF.finditer(sentence)
+        if (old := words(re.split(r"\b(?:because|since|for|as|to|so)\b", found[1])[0]))
+    ]
+
+
+def chosen(text: str) -> list[frozenset[str]]:
+    """The words of each sentence that opts for something. "Never use tabs" opts for nothing."""
+    options = (_IN_PLACE_OF.sub("", sentence) for sentence in sentences(text))
+    return [words(option) for option in options if not _NEGATION.search(option)]

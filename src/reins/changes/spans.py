@@ -1,0 +1,78 @@
+"""Who changed the files between one snapshot and the next. This is a function of the log alone."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+
+from msgspec import Struct
+
+from reins.core.events import Began, Events, Snapped, Undone
+from reins.core.versions import Reversal, Snapshot
+
+
+class Span(Struct, frozen=True):
+    """A stretch of time in which the agent changed files, or may have."""
+
+    seq: int  # where it begins
+    old: str  # the listings at either end
+    new: str
+    certain: bool  # not if a background job may be the cause, or the call's end is not on record
+
+
+def spans(
+    events: Events, now: Snapshot | None = None, gone: list[Reversal] | None = None
+) -> list[Span]:
+    """The spans that are not undone, in order. What changed outside them is someone else's doing.
+
+    `now` closes the last one, and `gone` takes the place of the undos in the log.
+    """
+    marks: list[Snapped | Undone] = [e for e in events if type(e) is Snapped or type(e) is Undone]
+    if now:
+        marks.append(Snapped(now, "look"))
+    ends = _ends(events)
+    found = []
+    running_until = 0  # the seq at which the calls that may write anywhere have all ended
+    for first, second in pairwise(marks):
+        if not isinstance(first, Snapped):
+            continue
+        old, end = first.snapshot, ends.get(first.seq)
+        if end and old.named and end.snapshot.named:
+            found.append(Span(first.seq, old.named, end.snapshot.named, True))
+        elif end:
+            running_until = max(running_until, end.seq)
+        if isinstance(second, Snapped) and old.files and second.snapshot.files:
+            certain = first.seq < running_until
+            killed = first.when == "before" and not end
+            if certain or killed or old.jobs:
+                found.append(Span(first.seq, old.files, second.snapshot.files, certain))
+    gone = undone(events) if gone is None else gone
+    return [span for span in found if span.old != span.new and not covered(span.seq, gone)]
+
+
+def covered(seq: int, reversals: Iterable[Reversal]) -> bool:
+    return any(reversal.task <= seq < reversal.until for reversal in reversals)
+
+
+def _ends(events: Events) -> dict[int, Snapped]:
+    """The snapshot after each call, by the seq of the one before it."""
+    ends = {}
+    running: dict[str, int] = {}
+    for event in events:
+        if type(event) is Began:
+            running.clear()
+        elif type(event) is Snapped and event.when == "before":
+            running[event.call_id] = event.seq
+        elif type(event) is Snapped and event.when == "after" and event.call_id in running:
+            ends[running.pop(event.call_id)] = event
+    return ends
+
+
+def undone(events: Events) -> list[Reversal]:
+    """The undos that have not been redone, the latest last."""
+    stack: list[Reversal] = []
+    for event in events:
+        if type(event) is Undone:
+            # A redo takes back the undo of the same events, and a wider undo of them replaces it.
+            new = event.reversal
+            stack = [old for old in stack if (old.task, old.until) != (new.task, new.until)]
+            stack += [] if new.redo else [new]
+    return stack

@@ -1,0 +1,226 @@
+"""Taking snapshots at the right moments. With `run.snapshots` None, all of this does nothing."""
+
+import asyncio
+import os
+from collections import deque
+from collections.abc import AsyncIterator, Sequence
+from concurrent.futures import Future
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Literal
+from weakref import WeakKeyDictionary
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from reins.changes.history import history, shown
+from reins.changes.spans import spans
+from reins.core.errors import ReinsError
+from reins.core.events import Began, Decided, Snapped, Warned, every, latest, this_task
+from reins.core.text import count
+from reins.core.versions import Snapshot
+from reins.run import Run
+from reins.workspace.snapshots.entries import ABSENT, Change, Entry, Kind, compare, lookup
+
+When = Literal["start", "before", "after", "look"]
+
+
+class _Pending(Struct, eq=False):
+    """A snapshot that is not yet in the log."""
+
+    future: Future[Snapshot]
+    when: When
+    call_id: str
+    jobs: bool
+    task: Began | None
+
+    def snapshot(self) -> Snapshot:
+        try:
+            return replace(self.future.result(), jobs=self.jobs)
+        except ReinsError as error:
+            return Snapshot(os.urandom(16).hex(), gap=str(error).rstrip("."))
+
+
+_pending: WeakKeyDictionary[Run, deque[_Pending]] = WeakKeyDictionary()
+
+
+def begin_task(run: Run) -> None:
+    """Start on the task's first snapshot, without waiting for it."""
+    if run.top.snapshots:
+        _ask(run.top, "start", None)
+
+
+@asynccontextmanager
+async def watching(run: Run, call_id: str) -> AsyncIterator[None]:
+    """Snapshot just before and just after a call that can write, even if it is cancelled."""
+    top = run.top
+    if not top.snapshots:
+        yield
+        return
+    start = await task_start(top)
+    named = _named_paths(run, call_id)
+    before = _ask(top, "before", start, call_id, named)
+    try:
+        await _logged(top, before)
+        yield
+    finally:
+        # Nobody waits for this one, so it overlaps the next request.
+        _ask(top, "after", start, call_id, named)
+
+
+async def settle(run: Run) -> None:
+    """Wait until the snapshots around calls are in the log. A task with none waits for nothing."""
+    for pending in list(_pending.get(run.top, ())):
+        if pending.when != "start":
+            await _logged(run.top, pending)
+    _flush(run.top)
+
+
+async def task_start(run: Run) -> Snapshot | None:
+    """The files as they were when the latest task began, also in an earlier process."""
+    for pending in list(_pending.get(run.top, ())):
+        if pending.when == "start":
+            await _logged(run.top, pending)
+    first = next((e for e in this_task(run.top.events) if type(e) is Snapped), None)
+    return first.snapshot if first else None
+
+
+async def look(run: Run) -> Snapshot | None:
+    """The files as they are now. It is logged if it differs from the latest snapshot."""
+    if not run.top.snapshots:
+        return None
+    return await _logged(run.top, _ask(run.top, "look", await task_start(run)))
+
+
+async def differing(run: Run, old: Snapshot, new: Snapshot, *, ignored: bool = False) -> list[str]:
+    """The relative paths of the files that differ between two snapshots."""
+    if old.gap or new.gap:
+        return []
+    return await _files_between(run, old.files, new.files, ignored)
+
+
+async def paths(run: Run, snapshot: Snapshot, *, ignored: bool = False) -> list[str]:
+    """The relative paths of a snapshot's files."""
+    return await _files_between(run, "", snapshot.files, ignored)
+
+
+async def content(run: Run, snapshot: Snapshot, path: str) -> bytes | None:
+    """A file as it was in a snapshot; None if it was not there, was a link or was not stored."""
+    entry = await _entry(run, snapshot, path)
+    if entry.kind != "file" or not run.top.snapshots:
+        return None
+    return await run.top.snapshots.use(lambda store: store.get(entry.id))
+
+
+async def kind(run: Run, snapshot: Snapshot, path: str) -> Kind:
+    """What was at a path. This tells a file that was absent from one that was not stored."""
+    return (await _entry(run, snapshot, path)).kind
+
+
+async def changed_files(run: Run, *, ignored: bool = False) -> list[str]:
+    """What the agent's calls have changed in the latest task.
+
+    Ignored files that a command wrote are mostly build output, so they are listed on request.
+    """
+    await settle(run)
+    snapshots, standing = run.top.snapshots, spans(this_task(run.top.events))
+    if not snapshots or not standing:
+        return []
+    found = await snapshots.use(lambda store: history(store, standing))
+    return [
+        shown(path)
+        for path, steps in found.items()
+        if any(_of_file(c) and (ignored or not c.ignored or c.new == ABSENT) for c in steps)
+    ]
+
+
+async def _entry(run: Run, snapshot: Snapshot, path: str) -> Entry:
+    if not (snapshots := run.top.snapshots):
+        return ABSENT
+    return await snapshots.use(lambda s: lookup(s.listing, snapshot.files, os.fsencode(path)))
+
+
+async def _files_between(run: Run, old: str, new: str, ignored: bool) -> list[str]:
+    if old == new or not (snapshots := run.top.snapshots):
+        return []
+    return await snapshots.use(
+        lambda store: [
+            os.fsdecode(change.path)
+            for change in compare(store.listing, old, new)
+            if _of_file(change) and (ignored or not change.ignored)
+        ]
+    )
+
+
+def _of_file(change: Change) -> bool:
+    return not {change.old.kind, change.new.kind} <= {"absent", "folder", "unlisted"}
+
+
+def _named_paths(run: Run, call_id: str) -> list[bytes]:
+    """The file that an edit writes and the folders that it would make; nothing for other calls.
+
+    Only these are put down to the call, whatever another program writes at the same moment.
+    """
+    decided = (e for e in reversed(run.events) if type(e) is Decided and e.call.id == call_id)
+    if (event := next(decided, None)) is None or event.action.kind != "edit":
+        return []
+    file = Path(os.path.realpath(event.action.path))
+    named = [file, *(folder for folder in file.parents if not os.path.lexists(folder))]
+    root = run.top.root
+    return [os.fsencode(p.relative_to(root) if p.is_relative_to(root) else p) for p in named]
+
+
+def _ask(
+    top: Run, when: When, start: Snapshot | None, call_id: str = "", named: Sequence[bytes] = ()
+) -> _Pending:
+    assert top.snapshots
+    future = top.snapshots.take(start, named)
+    pending = _Pending(future, when, call_id, top.shell.jobs_running(), latest(Began, top.events))
+    _pending.setdefault(top, deque()).append(pending)
+    loop = asyncio.get_running_loop()
+
+    def log_it(_: object) -> None:
+        with suppress(RuntimeError):  # the loop has closed; the next one to wait logs it
+            loop.call_soon_threadsafe(_flush, top)
+
+    future.add_done_callback(log_it)
+    return pending
+
+
+async def _logged(top: Run, pending: _Pending) -> Snapshot:
+    if not pending.future.done():
+        with suppress(ReinsError):
+            await asyncio.shield(asyncio.wrap_future(pending.future))
+    _flush(top)
+    return pending.snapshot()
+
+
+def _flush(top: Run) -> None:
+    """Log the snapshots that are complete, in the order in which they were taken."""
+    queue = _pending.get(top)
+    while queue and queue[0].future.done() and top.snapshots and not top.snapshots.closing.is_set():
+        pending = queue.popleft()
+        snapshot, last = pending.snapshot(), latest(Snapped, this_task(top.events))
+        overtaken = pending.when == "start" and pending.task is not latest(Began, top.events)
+        if overtaken or (pending.when == "look" and last and _same(last, snapshot)):
+            continue
+        top.record(Snapped(snapshot, pending.when, pending.call_id))
+        if pending.when == "before":
+            _say_what_is_left_out(top, snapshot)
+
+
+def _same(last: Snapped, new: Snapshot) -> bool:
+    return last.when != "before" and replace(last.snapshot, named="") == new
+
+
+def _say_what_is_left_out(top: Run, snapshot: Snapshot) -> None:
+    """Once a session, and only when something is about to be written."""
+    if snapshot.gap:
+        text = f"Undo does not cover commands here, and no work can be verified: {snapshot.gap}."
+    elif snapshot.unstored:
+        files = count(snapshot.unstored, "file")
+        text = f"Undo does not cover {files} here: too large (over 10 MB) or unreadable."
+    else:
+        return
+    if all(warned.text != text for warned in every(Warned, top.events)):
+        top.warn(text)

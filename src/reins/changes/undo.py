@@ -1,0 +1,239 @@
+"""Diff, undo and redo."""
+
+import asyncio
+import os
+import sys
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from reins.changes import report, tracking
+from reins.changes.history import history, shown
+from reins.changes.patch import patch
+from reins.changes.restore import Plan, apply, plan
+from reins.changes.spans import Span, covered, spans, undone
+from reins.core.errors import ReinsError
+from reins.core.events import Began, Events, Snapped, Undone, every, latest
+from reins.core.text import shorten
+from reins.core.versions import Reversal, Snapshot
+from reins.run import Run
+from reins.workspace.places import project_state
+from reins.workspace.snapshots import Snapshots
+from reins.workspace.snapshots.entries import ABSENT, Change, digest
+from reins.workspace.snapshots.store import Store
+from reins.workspace.snapshots.take import current_head
+
+
+class Stretch(Struct, frozen=True):
+    """Events whose changes are undone as one: a task, or all since a rewind's point."""
+
+    blank: Reversal  # says which events they are
+    spans: list[Span]
+    head: str  # the project's commit before the first of the changes
+
+
+async def diff(run: Run, *, whole_session: bool = False) -> str:
+    """What the next undo would revert, or all that the session changed and that still stands."""
+    await tracking.settle(run)
+    events, snapshots = list(run.events), _snapshots(run)
+    now = await _now(run, logged=False)
+
+    def work(store: Store) -> str:
+        whole = _stretch(events, spans(events, now), 0, sys.maxsize, [])
+        stretch = whole if whole_session else _last_task(store, events, now)
+        return "".join(_diff(store, stretch)) if stretch else ""
+
+    return await snapshots.use(work) if latest(Snapped, events) else ""
+
+
+async def undo(
+    run: Run,
+    *,
+    redo: bool = False,
+    dry_run: bool = False,
+    background: bool = False,  # also revert the changes that are not certainly the agent's
+    force: bool = False,  # although the project's HEAD has moved
+) -> Reversal:
+    """Revert the latest task whose changes still stand, or take back the latest undo."""
+    await tracking.settle(run)
+    if not latest(Snapped, run.events):
+        return Reversal(0, redo)
+    now = await _now(run, logged=not dry_run)
+    events = list(run.events)
+
+    def work(store: Store) -> Reversal:
+        if redo:
+            return _redo(store, run.root, events, dry_run, force)
+        stretch = _last_task(store, events, now)
+        if background:
+            stretch = _left_behind(events, now, stretch) or stretch
+        if not stretch:
+            return Reversal(0)
+        return _revert(store, run.root, stretch, dry_run, background, force)
+
+    reversal = await _snapshots(run).use(work)
+    if reversal.task and not dry_run:
+        await _record(run, reversal)
+        run.note("undo", report.note(reversal))
+    return reversal
+
+
+async def revert_since(run: Run, seq: int) -> Reversal:
+    """Revert what the agent changed from this event on: for a rewind, or a new attempt."""
+    await tracking.settle(run)
+    await _now(run, logged=True)
+    events = run.events
+    stretch = _stretch(events, spans(events), seq, events[-1].seq + 1, undone(events))
+    if not stretch.spans and not stretch.blank.gap:
+        return Reversal(0)
+    reversal = await _snapshots(run).use(lambda store: _revert(store, run.root, stretch))
+    await _record(run, reversal)
+    return reversal
+
+
+def _snapshots(run: Run) -> Snapshots:
+    """A session that has no tool to write with may have had one before."""
+    run.snapshots = run.snapshots or Snapshots(run.root, project_state(run.root) / "snapshots")
+    return run.snapshots
+
+
+async def _now(run: Run, *, logged: bool) -> Snapshot | None:
+    """A snapshot, if the log ends in a span that is still open."""
+    last = latest(Snapped, run.events)
+    if not last or not (last.when == "before" or last.snapshot.jobs):
+        return None
+    snapshots = _snapshots(run)
+    if logged:
+        await tracking.look(run)
+        return None
+    return await asyncio.wrap_future(snapshots.take(last.snapshot))
+
+
+async def _record(run: Run, reversal: Reversal) -> None:
+    run.record(Undone(reversal))
+    await tracking.look(run)  # so that no later span takes the undo for the agent's doing
+
+
+def _stretch(
+    events: Events, standing: list[Span], start: int, until: int, gone: list[Reversal]
+) -> Stretch:
+    befores = [
+        event.snapshot
+        for event in every(Snapped, events)
+        if event.when == "before" and start <= event.seq < until and not covered(event.seq, gone)
+    ]
+    gap = next((snapshot.gap for snapshot in befores if snapshot.gap and not snapshot.named), "")
+    prompt = next((shorten(e.prompt, 60) for e in every(Began, events) if e.seq == start), "")
+    inside = [span for span in standing if start <= span.seq < until]
+    earlier = (e.snapshot for e in every(Snapped, events) if inside and e.seq == inside[0].seq)
+    head = next((snapshot.head for snapshot in (*befores[:1], *earlier)), "")
+    return Stretch(Reversal(start, gap=gap, prompt=prompt, until=until), inside, head)
+
+
+def _last_task(store: Store, events: Events, now: Snapshot | None) -> Stretch | None:
+    """The latest task that changed something, or may have, and has not been undone."""
+    standing, gone = spans(events, now), undone(events)
+    starts = [event.seq for event in every(Began, events)]
+    for start, until in reversed(list(pairwise([*starts, events[-1].seq + 1]))):
+        stretch = _stretch(events, standing, start, until, gone)
+        # A job that goes on writing must not keep an undone task in the way of older ones.
+        doubtful_too = not covered(start, gone)
+        if stretch.blank.gap or history(store, stretch.spans, background=doubtful_too):
+            return stretch
+    return None
+
+
+def _left_behind(events: Events, now: Snapshot | None, then: Stretch | None) -> Stretch | None:
+    """The task of the latest undo, if that kept background changes and no later task has any."""
+    *earlier, last = undone(events) or [Reversal(0)]
+    if not last.background or (then and then.blank.task > last.task):
+        return None
+    return _stretch(events, spans(events, now, earlier), last.task, last.until, earlier)
+
+
+def _diff(store: Store, stretch: Stretch) -> Iterator[str]:
+    certain = history(store, stretch.spans)
+    for steps in certain.values():
+        yield from (patch(store.get, change) for change in steps)
+    for path, steps in history(store, stretch.spans, background=True).items():
+        if steps != certain.get(path) and not steps[0].of_folder:
+            yield f"# {shown(path)!r} changed during a background job or a call that was cut off\n"
+    if stretch.blank.gap:
+        yield f"# What commands changed is not shown: {stretch.blank.gap}.\n"
+
+
+def _revert(
+    store: Store,
+    root: Path,
+    stretch: Stretch,
+    dry_run: bool = False,
+    background: bool = False,
+    force: bool = False,
+) -> Reversal:
+    if not force:
+        _stop_if_moved(root, stretch.head)
+    possible = history(store, stretch.spans, background=True)
+    chosen = possible if background else history(store, stretch.spans)
+    wanted = [Change(path, s[0].new, s[0].old) for path, s in chosen.items() if len(s) == 1]
+    planned = plan(os.fsencode(root), wanted, digest if dry_run else store.put)
+    done = {change.path for change in planned.changes + planned.already}
+    doubtful = {
+        path
+        for path, steps in possible.items()
+        if steps != chosen.get(path) and path not in done and not steps[0].of_folder
+    }
+    shared = {*planned.conflicts, *(path for path, steps in chosen.items() if len(steps) > 1)}
+    planned.conflicts = sorted(shared - doubtful)
+    blank = replace(stretch.blank, background=tuple(map(shown, sorted(doubtful))))
+    return _carry_out(store, root, planned, replace(blank, dry_run=dry_run))
+
+
+def _redo(store: Store, root: Path, events: Events, dry_run: bool, force: bool) -> Reversal:
+    if not (stack := undone(events)):
+        return Reversal(0, redo=True)
+    last = stack[-1]
+    if not force:
+        _stop_if_moved(root, last.head)
+    before, after = store.listing(last.before), store.listing(last.after)
+    wanted = [Change(path, after[path], entry) for path, entry in before.items()]
+    planned = plan(os.fsencode(root), wanted, digest if dry_run else store.put)
+    blank = Reversal(last.task, True, prompt=last.prompt, dry_run=dry_run, until=last.until)
+    return _carry_out(store, root, planned, blank)
+
+
+def _carry_out(store: Store, root: Path, planned: Plan, blank: Reversal) -> Reversal:
+    failed: dict[bytes, str] = {}
+    if not blank.dry_run:
+        # With those that are done already, so that a redo also takes back an undo that was killed.
+        changes = planned.changes + planned.already
+        before = store.put_listing({change.path: change.old for change in changes})
+        after = store.put_listing({change.path: change.new for change in changes})
+        store.commit(before, after)
+        failed = apply(store, os.fsencode(root), planned.changes)
+        blank = replace(blank, before=before, after=after, head=current_head(root))
+    parents = {os.path.dirname(change.path) for change in planned.changes}
+    listed = {
+        shown(change.path) + "/" * change.of_folder: change
+        for change in planned.changes
+        if change.path not in failed and not (change.of_folder and change.path in parents)
+    }
+    return replace(
+        blank,
+        files=tuple(listed),
+        removed=tuple(name for name, change in listed.items() if change.new == ABSENT),
+        conflicts=tuple(map(shown, planned.conflicts)),
+        left_out=tuple(map(shown, planned.left_out)),
+        failed=tuple(f"{shown(path)}: {reason}" for path, reason in failed.items()),
+    )
+
+
+def _stop_if_moved(root: Path, then: str) -> None:
+    if (now := current_head(root)) != then:
+        raise ReinsError(
+            f"The project's HEAD has moved since, from {then[:8] or 'no commit'} to "
+            f"{now[:8] or 'no commit'}, so nothing was changed. Use git, or "
+            "`reins undo --force` to change the files and leave the commits as they are."
+        )

@@ -1,0 +1,44 @@
+"""Reading what is at one path into the store."""
+
+import os
+import stat
+from collections.abc import Callable
+from operator import attrgetter
+
+from reins.workspace.snapshots.entries import ABSENT, Entry, digest
+
+MAX_FILE_BYTES = 10 << 20
+MAX_IGNORED_BYTES = 1 << 20
+
+# No write leaves these as they were, unless it falls in the same tick of the file system's clock.
+signs = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino", "st_mode")
+
+
+def capture(put: Callable[[bytes], str], path: bytes, limit: int = MAX_FILE_BYTES) -> Entry:
+    """A folder is captured without its content. Sockets, pipes and devices count as absent."""
+    try:
+        info = os.lstat(path)
+        if stat.S_ISLNK(info.st_mode):
+            return Entry("link", id=put(os.readlink(path)))
+    except OSError:
+        return ABSENT
+    mode = stat.S_IMODE(info.st_mode)
+    if stat.S_ISDIR(info.st_mode):
+        return Entry("folder", mode)
+    if not stat.S_ISREG(info.st_mode):
+        return ABSENT
+    if info.st_size <= limit and (data := _read(path, info.st_size)) is not None:
+        return Entry("file", mode, put(data))
+    return Entry("unstored", mode, digest(repr(signs(info)).encode()))
+
+
+def _read(path: bytes, size: int) -> bytes | None:
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        try:
+            data = os.read(descriptor, size + 1)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return None
+    return data if len(data) == size else None  # or else it is being written

@@ -1,0 +1,77 @@
+"""What a snapshot is made of: listings of entries, each of which names its content by a hash."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+# unstored: a file that is too large or cannot be read. Its id stands for its size and times.
+# unlisted: a folder that is not looked into, such as node_modules or .git.
+Kind = Literal["absent", "file", "link", "folder", "unstored", "unlisted"]
+
+
+class Entry(Struct, frozen=True, array_like=True, gc=False):
+    kind: Kind
+    mode: int = 0
+    id: str = ""  # of a file's bytes, a link's target or a folder's listing
+    ignored: bool = False
+
+    @property
+    def state(self) -> "Entry":
+        """What is at the path itself, whatever a folder holds and whatever the rules say."""
+        return Entry(self.kind, self.mode, "" if self.kind == "folder" else self.id)
+
+    @property
+    def restorable(self) -> bool:
+        return self.kind not in ("unstored", "unlisted")
+
+
+ABSENT = Entry("absent")
+Listing = dict[bytes, Entry]
+
+
+class Change(Struct, frozen=True):
+    """One path going from one state to another."""
+
+    path: bytes  # relative to the workspace, or absolute if it is outside
+    old: Entry
+    new: Entry
+    ignored: bool = False
+
+    @property
+    def of_folder(self) -> bool:
+        return {self.old.kind, self.new.kind} <= {"folder", "absent"}
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def compare(
+    load: Callable[[str], Listing], old: str, new: str, prefix: bytes = b""
+) -> Iterator[Change]:
+    """The changes between two listings. Only folders whose hashes differ are opened."""
+    if old == new:
+        return
+    before, after = load(old), load(new)
+    for name in sorted(before.keys() | after.keys()):
+        was, now = before.get(name, ABSENT), after.get(name, ABSENT)
+        if was == now:
+            continue
+        if was.state != now.state:
+            ignored = all(entry.ignored for entry in (was, now) if entry != ABSENT)
+            yield Change(prefix + name, was.state, now.state, ignored)
+        if "unlisted" not in (was.kind, now.kind):
+            yield from compare(load, _inside(was), _inside(now), prefix + name + b"/")
+
+
+def lookup(load: Callable[[str], Listing], top: str, path: bytes) -> Entry:
+    entry = Entry("folder", id=top)
+    for name in path.split(b"/"):
+        entry = load(_inside(entry)).get(name, ABSENT)
+    return entry
+
+
+def _inside(entry: Entry) -> str:
+    return entry.id if entry.kind == "folder" else ""

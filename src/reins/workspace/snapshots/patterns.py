@@ -1,0 +1,83 @@
+"""The patterns of one .gitignore file, as two regular expressions.
+
+Matching a path costs two matches however many patterns there are, which is what a first
+snapshot of a large tree needs.
+"""
+
+import codecs
+import re
+from functools import lru_cache
+
+_TOKEN = re.compile(rb"(?:^|(?<=/))\*\*+/|\*+|\[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^]])*\]|\\.|.")
+_MEMBER = re.compile(rb"\[:(\w+):\]|\\?(.)(?:-\\?(.))?")
+_CLASSES = {
+    b"alnum": rb"a-zA-Z0-9",
+    b"alpha": rb"a-zA-Z",
+    b"blank": rb" \t",
+    b"digit": rb"0-9",
+    b"lower": rb"a-z",
+    b"space": rb"\s",
+    b"upper": rb"A-Z",
+    b"xdigit": rb"0-9a-fA-F",
+}
+
+
+class Patterns:
+    def __init__(self, text: bytes) -> None:
+        self._ignores: list[bool] = []
+        names, paths = [], []
+        for line in text.removeprefix(codecs.BOM_UTF8).splitlines():
+            line = re.sub(rb"(?<!\\) +$", b"", line)
+            pattern = line.removeprefix(b"!").removesuffix(b"/")
+            if not pattern or line.startswith(b"#"):
+                continue
+            # A folder is matched with a slash after it. The group says which line matched.
+            end = b"/" if line.endswith(b"/") else b"/?"
+            regex = b"%s%s\\Z(?P<_%d>)" % (_regex(pattern), end, len(self._ignores))
+            (paths if b"/" in pattern else names).append(regex)
+            self._ignores.append(not line.startswith(b"!"))
+        self._name, self._path = _last_of(names), _last_of(paths)
+
+    def decide(self, path: bytes, name: bytes) -> bool | None:
+        """Whether the last line that matches ignores it. A folder has a slash after its name."""
+        matches = (self._name.match(name), self._path.match(path))
+        lines = [int(found.lastgroup[1:]) for found in matches if found and found.lastgroup]
+        return self._ignores[max(lines)] if lines else None
+
+
+@lru_cache(maxsize=512)
+def patterns(text: bytes) -> Patterns:
+    return Patterns(text)
+
+
+def _last_of(regexes: list[bytes]) -> re.Pattern[bytes]:
+    return re.compile(b"|".join(reversed(regexes)) or b"(?!)", re.DOTALL)
+
+
+def _regex(pattern: bytes) -> bytes:
+    parts = b"".join(map(_part, _TOKEN.findall(pattern.removeprefix(b"/"))))
+    below = b".*" if pattern.endswith(b"/**") else b""
+    return parts + below + b"(?<!/)"  # `a/*` does not match the folder `a/` itself
+
+
+def _part(token: bytes) -> bytes:
+    if token.startswith(b"**") and token.endswith(b"/"):
+        return b"(?:.*/)?"
+    if token.startswith(b"*"):
+        return b"[^/]*"
+    if token == b"?":
+        return b"[^/]"
+    if token in (b"[", b"\\"):
+        return b"(?!)"  # left open, which matches nothing in git
+    if token.startswith(b"["):
+        negated = token[1:2] in b"!^"
+        members = b"".join(map(_member, _MEMBER.finditer(token[1 + negated : -1])))
+        return b"(?!/)[%s%s\\0]" % (b"^" * negated, members)
+    return re.escape(token[-1:])
+
+
+def _member(found: re.Match[bytes]) -> bytes:
+    named, low, high = found.groups()
+    if named:
+        return _CLASSES.get(named, b"")
+    return b"\\x%02x-\\x%02x" % (ord(low), ord(max(low, high or low)))

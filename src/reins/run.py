@@ -1,5 +1,6 @@
 """The parts of one running agent. Most functions outside `core` take this and nothing else."""
 
+import asyncio
 from collections import deque
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 from msgspec import Struct, field
 
 from reins.core.actions import Mode
+from reins.core.errors import Stop
 from reins.core.events import Event, Events, ModeSet, Noted, Warned, latest
 from reins.core.options import Options
 from reins.models.model import Model, ModelInfo
@@ -35,6 +37,9 @@ class Run(Struct, kw_only=True, eq=False, weakref=True):
     granted: list[str] = []  # rules that the user has allowed with "always" since the start
     inbox: deque[str] = field(default_factory=deque)  # typed while the agent was working
     exits: AsyncExitStack = field(default_factory=AsyncExitStack)  # unwound when the agent closes
+    asking: asyncio.Lock = field(default_factory=asyncio.Lock)  # held while the user is asked
+    working: asyncio.Task[tuple[Stop, str]] | None = None  # cancel it to interrupt
+    started: bool = False  # whether a task has begun in this process
     parent: "Run | None" = None  # of a subagent
     read_only: bool = False  # a subagent that may change nothing, whatever the mode
 

@@ -29,6 +29,7 @@ class Decision(Value, frozen=True):
     read_only: bool = False  # known to change no file, so it needs no snapshot
     access: Access | None = None  # granted, or to be granted, beyond the sandbox
     suggestion: tuple[str, ...] = ()  # narrow rules that would allow it from now on
+    binding: bool = False  # an ask that only the user can answer, not a hook
 
 
 class Question(Value, frozen=True):
@@ -57,4 +58,5 @@ class Outcome(Value, frozen=True):
     seen: tuple[tuple[str, str], ...] = ()  # (real path, content hash) that the model now knows
     diff: str = ""
     exit_code: int | None = None
+    stages: tuple[int, ...] = ()  # shell: the status of each stage of the last pipeline
     output_file: str = ""  # the whole output, if `text` is only a part of it

@@ -64,7 +64,7 @@ def conversation(events: Events) -> list[Item]:
         elif type(event) is Noted:
             items.append(_note(event))
         elif type(event) is Compacted:
-            items.append(Item(event, UserText(event.summary.text)))
+            items.append(Item(event, UserText(event.summary.text, event.summary.media)))
     return items
 
 

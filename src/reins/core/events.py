@@ -230,3 +230,9 @@ def since(kind: type[Stamped], events: Events) -> Events:
 
 def this_task(events: Events) -> Events:
     return since(Began, events)
+
+
+def running_task(events: Events) -> Events:
+    """Empty between tasks, so that a finished task's budget does not bind `reins compact`."""
+    task = this_task(events)
+    return () if every(Ended, task) else task

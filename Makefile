@@ -1,0 +1,38 @@
+# Each target installs what it needs into .venv. Only Python, make, git and a compiler are assumed.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode
+CORES := $(shell getconf _NPROCESSORS_ONLN)
+
+.PHONY: demo test test-model lint bench
+
+demo: .venv/local.stamp  ## the embedded model fixes a failing test; no key needed
+	@scripts/system-packages.sh bwrap
+	$(BIN)/reins demo --model local
+
+test: lint  ## lint, types and every test that needs no real model
+	@scripts/system-packages.sh bwrap rg chromium node npm
+	$(BIN)/pytest -n $(CORES) -q
+
+test-model: .venv/dev.stamp .venv/local.stamp  ## the few tests that run SmolLM2-135M-Instruct
+	$(BIN)/pytest -m model -q
+
+lint: .venv/dev.stamp
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Reins needs Python 3.11 or later: make PYTHON=python3.12 ...")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+
+.venv/dev.stamp: pyproject.toml | $(BIN)/uv
+	$(INSTALL) --editable . --group dev
+	@touch $@
+
+.venv/local.stamp: pyproject.toml | $(BIN)/uv
+	@echo "Installing the embedded runtime. The first time it is compiled: about 8 minutes on two cores."
+	CMAKE_ARGS="-DLLAVA_BUILD=OFF" CMAKE_BUILD_PARALLEL_LEVEL=$(CORES) $(INSTALL) --editable '.[local]'
+	@touch $@

@@ -1,0 +1,3 @@
+from reins.frontends.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,136 @@
+"""From options to a `Run`. This opens the session and starts nothing else."""
+
+import math
+import os
+from pathlib import Path
+from typing import get_args
+
+from msgspec.structs import asdict, replace
+
+from reins import checks, permissions
+from reins.briefing import built_in_names, function_tools
+from reins.choosing import describe, first_model
+from reins.core.actions import Mode
+from reins.core.errors import UsageError
+from reins.core.events import Cleared, ModeSet, Warned, every, latest
+from reins.core.options import Options
+from reins.run import Run
+from reins.sessions.store import close_session, open_session
+from reins.settings import Settings, load_settings
+from reins.task import close_open_calls
+from reins.workspace.places import project_state, state_home
+from reins.workspace.shell import Shell
+from reins.workspace.snapshots import Snapshots
+
+SMALLEST_WINDOW = 1_024
+_LISTS = ("tools", "mcp_config", "allow", "deny", "forward", "add_dir")
+_MINIMUM = {
+    "max_turns": 1,
+    "attempts": 1,
+    "check_retries": 0,
+    "temperature": 0,
+    "context_window": SMALLEST_WINDOW,
+}
+
+
+def open_run(given: Options) -> Run:
+    root = Path(given.cwd).expanduser().resolve()
+    settings = load_settings(root, given.trust)
+    options = _with_defaults(given, settings)
+    log = open_session(root, options.session, options.resume, options.fork)
+    try:
+        model = first_model(given.model, options, log.events)
+        can_write = {"Bash", "Edit", "Write", "Agent"} & set(built_in_names(options))
+        run = Run(
+            root=root,
+            options=options,
+            settings=settings,
+            log=log,
+            model=model,
+            info=describe(model, options, settings),
+            shell=Shell(root, log.folder, settings.pass_env, options.forward),
+            snapshots=Snapshots(root, project_state(root) / "snapshots") if can_write else None,
+        )
+        permissions.validate(run)
+        if options.on_event:
+            log.listeners.append(options.on_event)
+        _take_up(run, given.permission_mode)
+    except BaseException:
+        close_session(log)
+        raise
+    run.exits.callback(close_session, log)
+    run.exits.push_async_callback(run.shell.close)
+    if run.snapshots:
+        run.exits.push_async_callback(run.snapshots.close)
+    return run
+
+
+def _take_up(run: Run, mode: Mode | None) -> None:
+    """Go on from wherever the log ends, also after a kill or with lines missing."""
+    for warning in run.settings.warnings:
+        run.log.show(Warned(warning))  # about this process, so not for the record
+    if run.log.damaged:
+        lines = ", ".join(map(str, run.log.damaged[:5]))
+        warning = f"The session log is damaged at line {lines}. Everything else was kept."
+        if all(event.text != warning for event in every(Warned, run.events)):
+            run.warn(warning)
+            run.record(Cleared(()))  # history has changed, so thinking signed to it is void
+    close_open_calls(run)
+    checks.recover(run)
+    if latest(ModeSet, run.events) is None:
+        run.record(ModeSet(run.options.permission_mode or "sandbox"))
+    elif mode and mode != run.mode:
+        run.record(ModeSet(mode))
+
+
+def _with_defaults(given: Options, settings: Settings) -> Options:
+    """The settings fill in what was not given. Lists add up."""
+    values = {name: getattr(given, name) for name in Options.__struct_fields__}
+    defaults = asdict(Options())
+    for name, value in settings.options.items():
+        if name in _LISTS and name != "tools":
+            values[name] = (*value, *values[name])
+        elif values[name] is defaults[name]:
+            values[name] = value
+    options = Options(**values)
+    return replace(options, check=None) if options.no_check else options
+
+
+def validate(options: Options) -> None:
+    """Raise `UsageError` for the first option that is wrong."""
+    for name in _LISTS:
+        if isinstance(getattr(options, name), str):
+            raise UsageError(f"{name} takes a list, such as {name}=[{getattr(options, name)!r}].")
+    for name, least in _MINIMUM.items():
+        if (value := getattr(options, name)) is not None and not least <= value < math.inf:
+            raise UsageError(f"{_flag(name)} must be at least {least:,}, not {value}.")
+    for name in ("max_time", "max_budget_usd"):
+        if (value := getattr(options, name)) is not None and not 0 < value < math.inf:
+            raise UsageError(f"{_flag(name)} must be more than 0, not {value}.")
+    if options.permission_mode not in (None, *get_args(Mode)):
+        modes = ", ".join(get_args(Mode))
+        raise UsageError(f"There is no mode {options.permission_mode!r}. Choose from: {modes}.")
+    if wrong := [port for port in options.forward if not 0 < port < 65_536]:
+        raise UsageError(f"--forward takes a port from 1 to 65535, not {wrong[0]}.")
+    if options.check is not None and options.no_check:
+        raise UsageError("--check and --no-check contradict each other. Give one.")
+    if isinstance(options.check, str) and not options.check.strip():
+        raise UsageError("--check is empty. Give a command, or use --no-check.")
+    _validate_folders(options)
+    names = [*built_in_names(options), *(tool.spec.name for tool in function_tools(options))]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise UsageError(f"Two tools are named {twice[0]!r}. Rename one.")
+
+
+def _validate_folders(options: Options) -> None:
+    root = Path(options.cwd).expanduser()
+    for folder in (root, *(root / Path(extra).expanduser() for extra in options.add_dir)):
+        if not folder.is_dir():
+            raise UsageError(f"There is no folder {folder}.")
+    inside = os.environ.get("REINS_HOME") and state_home().is_relative_to(root.resolve())
+    if inside and not Path.home().is_relative_to(root.resolve()):
+        raise UsageError(f"REINS_HOME ({state_home()}) is inside the project. Move it outside.")
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

@@ -1,0 +1,68 @@
+"""Trying a task again from the same files, until the verdict is `verified`."""
+
+from collections.abc import Awaitable, Callable
+
+from reins import checks
+from reins.changes.tracking import settle
+from reins.changes.undo import revert_since
+from reins.choosing import use_model
+from reins.core.errors import Halt, Stop
+from reins.core.events import Rewound, Said, this_task
+from reins.core.evidence import Conclusion
+from reins.core.limits import require_money, require_turn
+from reins.run import Run
+
+NOTE_OUTPUT = 1_200  # characters of the failed check's output that the next attempt reads
+
+
+async def attempt_until_verified(
+    run: Run, said: Said, attempt: Callable[[Run], Awaitable[tuple[Stop, str]]]
+) -> tuple[Stop, str]:
+    """All attempts share one task, and so one budget. Earlier ones stay in the log."""
+    stronger = run.options.escalate_to
+    last = max(run.options.attempts, 2 if stronger else 1)
+    usual = run.model, run.info
+    try:
+        for number in range(1, last):
+            stop, text = await _try(run, attempt)
+            await settle(run)
+            conclusion = await checks.conclude(run, stop)
+            if conclusion.check is None:
+                run.warn("There is no check to judge an attempt by, so none follows. Give --check.")
+            if conclusion.check is None or conclusion.verdict == "verified":
+                return stop, text
+            if conclusion.exit_code == 0:  # nothing speaks against it, so it is not thrown away
+                return stop, text
+            # With no budget for another attempt, this one's work stays.
+            require_turn(run.options, this_task(run.events))
+            require_money(run.options, this_task(run.events))
+            run.warn(f"Attempt {number} of {last} ended {conclusion.verdict}. Starting again.")
+            await _start_again(run, said, conclusion)
+        if stronger:
+            use_model(run, stronger)
+        return await attempt(run)
+    finally:
+        run.model, run.info = usual
+
+
+async def _try(run: Run, attempt: Callable[[Run], Awaitable[tuple[Stop, str]]]) -> tuple[Stop, str]:
+    """Being stuck ends one attempt. Every other limit ends them all."""
+    try:
+        return await attempt(run)
+    except Halt as halt:
+        if halt.stop != "stuck":
+            raise
+        await checks.check_now(run)
+        return halt.stop, str(halt)
+
+
+async def _start_again(run: Run, said: Said, failed: Conclusion) -> None:
+    await revert_since(run, said.seq)
+    run.record(Rewound(said.seq + 1))
+    changed = ", ".join(failed.changed_files) or "no file"
+    output = failed.check.output[-NOTE_OUTPUT:] if failed.check else ""
+    run.note(
+        "attempt",
+        f"An earlier attempt changed {changed} and ended {failed.verdict}. Its changes were "
+        f"reverted. Try another way. Its check ended with:\n{output}",
+    )

@@ -1,0 +1,119 @@
+"""What the model is given before a task: its prompt, its tools and the facts of the place.
+
+Each fact is told once, and a resumed session keeps its logged prompt and tools, so that the start
+of every request stays the same.
+"""
+
+import os
+import time
+from importlib import import_module
+
+from reins import hooks, permissions
+from reins.context import prompt
+from reins.context.instructions import load_instructions
+from reins.core.conversation import standing
+from reins.core.errors import UsageError
+from reins.core.events import Began, Briefed, Noted, every, latest
+from reins.core.options import Options
+from reins.core.typed_output import type_request
+from reins.run import Run
+from reins.tools.tool import AnyTool
+
+BUILT_IN = {
+    "Bash": "reins.tools.bash",
+    "Read": "reins.tools.read",
+    "Edit": "reins.tools.edit",
+    "Write": "reins.tools.write",
+    "Grep": "reins.tools.grep",
+    "Agent": "reins.subagents",
+    "WebFetch": "reins.tools.web_fetch",
+}
+
+
+def built_in_names(options: Options) -> list[str]:
+    if options.tools is None:
+        return list(BUILT_IN)
+    spelled = {name.lower(): name for name in BUILT_IN}
+    names = [tool for tool in options.tools if isinstance(tool, str)]
+    if unknown := [name for name in names if name.lower() not in spelled]:
+        raise UsageError(f"There is no tool {unknown[0]!r}. Choose from: {', '.join(BUILT_IN)}.")
+    return list(dict.fromkeys(spelled[name.lower()] for name in names))
+
+
+def function_tools(options: Options) -> list[AnyTool]:
+    functions = [tool for tool in options.tools or () if not isinstance(tool, str)]
+    if not functions:
+        return []
+    from reins.tools.function import function_tool
+
+    return [function_tool(function) for function in functions]
+
+
+async def brief(run: Run) -> None:
+    await equip(run)
+    if not run.started:
+        run.started = True
+        is_new = len(every(Began, run.events)) == 1
+        await hooks.session_start(run, "startup" if is_new else "resume")
+    today = time.strftime("%Y-%m-%d")
+    in_project = bool(built_in_names(run.options))
+    if in_project:
+        _tell(run, "environment", prompt.environment(str(run.root), os.uname().sysname, today))
+    else:
+        _tell(run, "environment", f"Date: {today}")
+    if in_project or not run.tools:
+        load_instructions(run)
+    tell_mode(run)
+    if isinstance(run.options.check, str):
+        _tell(run, "goal", prompt.check_note(run.options.check))
+    if run.options.output is not None:
+        _tell(run, "output type", type_request(run.options.output))
+
+
+def tell_mode(run: Run) -> None:
+    """Only plan mode changes what the model should do, so only it and its end are told."""
+    if run.mode == "plan" or _told(run, "mode") is not None:
+        _tell(run, "mode", prompt.mode_note(run.mode))
+
+
+def _told(run: Run, topic: str) -> str | None:
+    notes = every(Noted, standing(run.events))
+    return next((note.text for note in reversed(notes) if note.topic == topic), None)
+
+
+def _tell(run: Run, topic: str, text: str) -> None:
+    if _told(run, topic) != text:
+        run.record(Noted(topic, text, pinned=True))
+
+
+async def equip(run: Run) -> None:
+    """Make the tools, once, and log the brief unless the logged one still holds."""
+    if run.tools:
+        return
+    names = built_in_names(run.options)
+    from importlib.util import find_spec  # TEMP
+
+    tools = [
+        _built_in(run, name)
+        for name in names
+        if permissions.offered(run, name) and find_spec(BUILT_IN[name])
+    ]
+    tools += function_tools(run.options)
+    logged = latest(Briefed, run.events)
+    system = run.options.system or (prompt.CODING if names else prompt.GENERAL)
+    specs = {tool.spec.name: tool.spec for tool in tools}
+    if logged is None or not _still_holds(logged, run.options, set(specs)):
+        logged = run.record(Briefed(system, tuple(specs.values())))
+    offered = {spec.name for spec in logged.tools}
+    run.tools = {tool.spec.name: tool for tool in tools if tool.spec.name in offered}
+
+
+def _still_holds(logged: Briefed, options: Options, names: set[str]) -> bool:
+    same_tools = options.tools is None or names == {spec.name for spec in logged.tools}
+    return same_tools and options.system in (None, logged.system)
+
+
+def _built_in(run: Run, name: str) -> AnyTool:
+    module = import_module(BUILT_IN[name])
+    tool: AnyTool = module.agent_tool(run) if name == "Agent" else module.TOOL
+    return tool

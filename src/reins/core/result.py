@@ -1,0 +1,100 @@
+"""What a task came to, read from its events."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from reins.core.errors import Stop
+from reins.core.events import Decided, Ended, Events, every
+from reins.core.evidence import CheckRun, Verdict
+from reins.core.messages import Call, Json, Usage
+from reins.core.spend import spent
+
+_SUBTYPES: dict[Stop, str] = {
+    "answered": "error_not_verified",
+    "blocked": "error_blocked",
+    "declined": "error_declined",
+    "max_turns": "error_max_turns",
+    "max_time": "error_max_time",
+    "max_budget": "error_max_budget_usd",
+    "stuck": "error_stuck",
+}
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    """How a task stopped and what its work is worth. The two are independent."""
+
+    text: str  # the answer, or why there is none
+    stop: Stop
+    verdict: Verdict = "not_run"
+    exit_code: int
+    output: Any = None  # the answer as a value, if a type was asked for
+    check: CheckRun | None = None
+    evidence: tuple[str, ...] = ()
+    changed_files: tuple[str, ...] = ()
+    denials: tuple[Call, ...] = ()
+    turns: int = 0
+    usage: Usage = Usage()
+    cost_usd: float | None = 0.0  # None if the model has no known price
+    seconds: float = 0.0
+    session_id: str | None = None
+    session_file: str | None = None
+
+    def to_json(self) -> Json:
+        """The object that `--output-format json` prints."""
+        usage, check = self.usage, self.check
+        failure = _SUBTYPES.get(self.stop, "error_during_execution")
+        return {
+            "type": "result",
+            "subtype": failure if self.exit_code else "success",
+            "is_error": self.exit_code != 0,
+            "result": self.text,
+            "session_id": self.session_id,
+            "num_turns": self.turns,
+            "duration_ms": round(self.seconds * 1000),
+            "total_cost_usd": self.cost_usd,
+            "usage": {
+                "input_tokens": usage.input - usage.cache_read - usage.cache_write,
+                "cache_read_input_tokens": usage.cache_read,
+                "cache_creation_input_tokens": usage.cache_write,
+                "output_tokens": usage.output,
+            },
+            "permission_denials": [
+                {"tool_name": call.name, "tool_use_id": call.id, "tool_input": call.arguments}
+                for call in self.denials
+            ],
+            "stop": self.stop,
+            "verdict": self.verdict,
+            "check": check
+            and {
+                "command": check.command,
+                "source": check.source,
+                "exit_code": check.exit_code,
+                "tree": check.tree,
+            },
+            "changed_files": list(self.changed_files),
+            "tokens_read": usage.input,
+            "session_file": self.session_file,
+            "exit_code": self.exit_code,
+            "evidence": list(self.evidence),
+        }
+
+
+def result_of(task: Events, ended: Ended, session_id: str, session_file: str) -> Result:
+    spend, conclusion = spent(task), ended.conclusion
+    return Result(
+        text=ended.text,
+        stop=ended.stop,
+        verdict=conclusion.verdict,
+        exit_code=conclusion.exit_code,
+        check=conclusion.check,
+        evidence=conclusion.evidence,
+        changed_files=conclusion.changed_files,
+        denials=tuple(e.call for e in every(Decided, task) if e.decision.effect != "allow"),
+        turns=spend.turns,
+        usage=spend.usage,
+        cost_usd=spend.cost,
+        seconds=max(ended.at, task[-1].at) - task[0].at,
+        session_id=session_id,
+        session_file=session_file,
+    )

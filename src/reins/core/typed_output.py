@@ -1,0 +1,35 @@
+"""Answers that must be a value of a given type."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from reins.core.errors import Halt
+from reins.core.events import Events, Noted, every
+
+RETRIES = 3
+_FENCED = re.compile(r"```(?:json)?\s*\n(.*)```", re.DOTALL)
+
+
+def type_request(kind: Any) -> str:
+    schema = msgspec.json.encode(msgspec.json.schema(kind)).decode()
+    return f"Your final answer must be only JSON that fits this schema: {schema}"
+
+
+def parse_answer(kind: Any, answer: str) -> Any:
+    fenced = _FENCED.fullmatch(answer.strip())
+    return msgspec.json.decode(fenced[1] if fenced else answer, type=kind)
+
+
+def type_objection(kind: Any, answer: str, task: Events) -> str | None:
+    """What is wrong with the answer, if a type was asked for."""
+    if kind is None:
+        return None
+    try:
+        parse_answer(kind, answer)
+    except msgspec.DecodeError as error:
+        if sum(note.topic == "output" for note in every(Noted, task)) >= RETRIES:
+            raise Halt("error", f"The answer never fitted the output type: {error}") from None
+        return f"That answer does not fit the schema: {error}. Answer again, with only the JSON."
+    return None

@@ -1,0 +1,1 @@
+"""Front ends show events and answer approvals. They hold no agent logic."""

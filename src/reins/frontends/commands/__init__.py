@@ -1,0 +1,1 @@
+"""One file a subcommand, each with `configure(parser)` and `main(args)`."""

@@ -1,0 +1,147 @@
+"""The flags that every way of starting an agent shares. Each is a keyword of `Agent`."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn, get_args
+
+from reins.core.actions import Mode
+from reins.core.errors import UsageError
+from reins.core.options import Options
+
+if TYPE_CHECKING:
+    from reins.agent import Agent
+
+
+class Parser(argparse.ArgumentParser):
+    """Raises `UsageError` where argparse would exit, so that JSON output can report it too."""
+
+    def __init__(self, **settings: Any) -> None:
+        # An abbreviation that works today would break when a later flag shares its start.
+        super().__init__(**{"allow_abbrev": False, **settings})
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. See `{self.prog} --help`.")
+
+
+def add_session_flags(parser: argparse.ArgumentParser) -> None:
+    """For subcommands that work on an existing session."""
+    add = parser.add_argument
+    add("--session", metavar="NAME", help="a session's name or id (default: this folder's latest)")
+    add("-C", dest="cwd", default=".", metavar="DIR", help="the project's folder")
+
+
+def add_output_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--output-format", choices=["text", "json", "stream-json"], default="text")
+    add("-q", "--quiet", action="store_true", help="print no trace")
+    add("--verbose", action="store_true", help="show every request and result in full")
+
+
+def add_agent_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("model").add_argument
+    add(
+        "--model",
+        metavar="PROVIDER/NAME",
+        help="anthropic/, openai/, chat/, ollama/, openrouter/, gemini/, deepseek/, local, script/FILE",
+    )
+    add("--base-url", metavar="URL", help="the provider's address")
+    add("--effort", metavar="LEVEL", help="how hard the model thinks, such as low or high")
+    add("--temperature", type=float, metavar="T", help="for models that take one")
+    add("--context-window", type=int, metavar="N", help="the model's window, in tokens")
+    add("--logprobs", action="store_true", help="record each token's top five alternatives")
+    add("--text-tools", action="store_true", default=None, help="for a model with no tool calls")
+    add(
+        "--guided",
+        action=argparse.BooleanOptionalAction,
+        help="a fixed repair workflow for small models",
+    )
+
+    add = parser.add_argument_group("what counts as done").add_argument
+    add("--check", metavar="CMD", help="the command that must pass")
+    add("--no-check", action="store_true", help="start no check")
+    add("--check-retries", type=int, metavar="N", help="times a failure is fed back (3)")
+    add("--allow-test-changes", action="store_true", help="accept a pass with changed tests")
+    add("--attempts", type=int, default=1, metavar="N", help="start afresh until verified")
+    add("--escalate-to", metavar="MODEL", help="the model for the last attempt")
+
+    add = parser.add_argument_group("limits, for each task").add_argument
+    add("--max-turns", type=int, metavar="N", help="model requests (500 under -p)")
+    add("--max-time", type=float, metavar="SECONDS", help="wall time")
+    add("--max-budget-usd", type=float, metavar="X", help="spend")
+
+    add = parser.add_argument_group("session").add_argument
+    add("--session", metavar="NAME", help="start or continue the session of this name")
+    add("-c", "--continue", dest="resume", action="store_true", help="continue the latest")
+    add(
+        "-r", "--resume", nargs="?", const="", default=False, metavar="ID", help="continue this one"
+    )
+    add("--fork", action="store_true", help="go on from a copy")
+    add("-C", dest="cwd", default=".", metavar="DIR", help="the project's folder")
+
+    add = parser.add_argument_group("tools and permissions").add_argument
+    add("--tools", type=_names, metavar="A,B", help="only these built-in tools")
+    add("--no-tools", dest="tools", action="store_const", const=[], help="just chat")
+    add(
+        "--mcp-config",
+        action="append",
+        default=[],
+        type=_absolute,
+        metavar="FILE",
+        help="more MCP servers",
+    )
+    add("--permission-mode", type=_mode, metavar="MODE", help=", ".join(get_args(Mode)))
+    add("--allow", action="append", default=[], metavar="RULE", help="such as 'Bash(git commit *)'")
+    add("--deny", action="append", default=[], metavar="RULE", help="such as 'Read(.env)'")
+    add("--allow-network", action="store_true", help="let commands reach the network")
+    add(
+        "--forward",
+        action="append",
+        default=[],
+        type=int,
+        metavar="PORT",
+        help="join a sandbox port with the host's",
+    )
+    add(
+        "--add-dir",
+        action="append",
+        default=[],
+        type=_absolute,
+        metavar="DIR",
+        help="one more writable folder",
+    )
+    add("--trust", action="store_true", help="obey this folder's settings, for this run")
+
+
+def _names(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def _absolute(text: str) -> Path:
+    return Path(text).expanduser().absolute()
+
+
+def _mode(text: str) -> str:
+    spelled = {mode.lower(): mode for mode in get_args(Mode)} | {"default": "manual"}
+    return spelled.get(text.lower(), text)
+
+
+def root_of(args: argparse.Namespace) -> Path:
+    root = Path(args.cwd).expanduser()
+    if not root.is_dir():
+        raise UsageError(f"There is no folder {root}.")
+    return root.resolve()
+
+
+def agent_from(args: argparse.Namespace, **overrides: Any) -> "Agent":
+    """An agent with whichever of these flags the parser had."""
+    from reins.agent import Agent
+
+    keywords = {name: getattr(args, name) for name in Options.__struct_fields__ if name in args}
+    if keywords.get("resume") == "":  # --resume with no id, where there is no picker
+        keywords["resume"] = True
+    return Agent(**keywords | overrides)
+
+
+def resumed_agent(args: argparse.Namespace, **overrides: Any) -> "Agent":
+    """For subcommands: the session that `--session` names, or the latest. It is never created."""
+    return agent_from(args, session=None, resume=args.session or True, **overrides)

@@ -1,0 +1,90 @@
+"""`reins -p`: one task, no questions. The answer goes to stdout and the trace to stderr."""
+
+import argparse
+import asyncio
+import os
+import select
+import signal
+import sys
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from reins.agent import LONGEST_PROMPT, Agent
+from reins.core.errors import UsageError
+from reins.core.events import Ended, Event, Warned
+from reins.core.messages import Delta
+from reins.core.result import Result
+from reins.core.text import printable
+from reins.frontends.flags import agent_from
+from reins.frontends.trace import Trace
+
+SILENT_PIPE_SECONDS = 3
+
+
+def run_headless(args: argparse.Namespace) -> int:
+    return run_task(args, _prompt(args)).exit_code
+
+
+def run_task(args: argparse.Namespace, prompt: str, **overrides: Any) -> Result:
+    """Do the task and print it as the output flags say. `overrides` are keywords of `Agent`."""
+    trace = Trace(verbose=args.verbose)
+
+    def show(item: Event | Delta) -> None:
+        if isinstance(item, Delta):
+            return
+        if args.output_format == "stream-json":
+            with suppress(BrokenPipeError):
+                print_json(item)
+        lines = trace.lines(item)
+        failed = isinstance(item, Ended) and item.conclusion.exit_code != 0
+        if lines and (not args.quiet or failed or isinstance(item, Warned)):
+            with suppress(BrokenPipeError):
+                print("\n".join(lines), file=sys.stderr, flush=True)
+
+    result = asyncio.run(_run(agent_from(args, on_event=show, **overrides), prompt))
+    if args.output_format != "text":
+        print_json(result.to_json())
+    elif result.stop in ("answered", "blocked", "declined"):
+        print(printable(result.text) if sys.stdout.isatty() else result.text)
+    return result
+
+
+async def _run(agent: Agent, prompt: str) -> Result:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN or number == signal.SIGINT:
+            asyncio.get_running_loop().add_signal_handler(number, agent.interrupt)
+    async with agent:
+        return await agent.arun(prompt)
+
+
+def print_json(value: object) -> None:
+    """One line, also for readers that would split at U+2028."""
+    line = msgspec.json.encode(value)
+    for mark in "\x85\u2028\u2029":
+        line = line.replace(mark.encode(), b"\\u%04x" % ord(mark))
+    sys.stdout.buffer.write(line + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def _prompt(args: argparse.Namespace) -> str:
+    words = [word for word in args.prompt if word != "-"]
+    piped = _piped(wait="-" in args.prompt)
+    if not words and not piped.strip():
+        raise UsageError('-p needs a prompt: reins -p "Fix the failing test".')
+    return "\n\n".join(part for part in (" ".join(words), piped.strip("\n")) if part)
+
+
+def _piped(wait: bool) -> str:
+    if sys.stdin is None or (os.isatty(0) and not wait):
+        return ""
+    if not wait and not select.select([0], [], [], SILENT_PIPE_SECONDS)[0]:
+        print(
+            f"warning: stdin was silent for {SILENT_PIPE_SECONDS} s and was passed over. "
+            "Use `-p -` to wait for it, or `< /dev/null` to skip the wait.",
+            file=sys.stderr,
+        )
+        return ""
+    with open(0, encoding="utf-8-sig", errors="replace", closefd=False) as stdin:
+        return stdin.read(LONGEST_PROMPT + 2)  # just enough to be refused as too long

@@ -1,0 +1,183 @@
+"""A session as plain lines: what `reins -p` prints as it works, and `reins show` afterwards."""
+
+import msgspec
+
+from reins.core import summary
+from reins.core.actions import Outcome
+from reins.core.events import (
+    Began,
+    Checked,
+    Cleared,
+    Compacted,
+    Decided,
+    Delegated,
+    Ended,
+    Event,
+    Noted,
+    Proposed,
+    Replied,
+    Requested,
+    Retried,
+    Returned,
+    Rewound,
+    Warned,
+)
+from reins.core.messages import Call, Usage
+from reins.core.spend import spent
+from reins.core.text import count, dollars, printable, shorten
+from reins.core.tokens import estimate_text
+
+WIDTH = 160
+_MAIN_ARGUMENTS = ("command", "file_path", "pattern", "url", "description", "path")
+_ROUTINE_NOTES = ("environment", "goal", "output type")
+
+
+class Trace:
+    """Give it each event in order."""
+
+    def __init__(self, verbose: bool = False) -> None:
+        self._verbose = verbose
+        self._task: list[Event] = []
+        self._requests = 0
+        self._request: Requested | None = None
+        self._calls: dict[str, Call] = {}  # of the latest reply, to be shown as each is taken up
+        self._shown = ""  # the id of the call on the latest line
+
+    def lines(self, event: Event) -> list[str]:
+        if isinstance(event, Began):
+            self._task = []
+        self._task.append(event)
+        return [printable(line) for line in self._describe(event)]
+
+    def _describe(self, event: Event) -> list[str]:
+        match event:
+            case Requested():
+                return self._requested(event)
+            case Replied():
+                return self._replied(event)
+            case Retried(reason, attempt, delay):
+                return [f"retry {attempt} in {delay:.1f} s: {shorten(reason, WIDTH)}"]
+            case Proposed(call, by):
+                self._shown = call.id
+                return [f"{by} runs: {self._call(call)}"]
+            case Decided(call, _, decision):
+                why = [f"  {decision.effect}: {decision.rule}"] if self._verbose else []
+                return [*self._asks(call.id), *why]
+            case Returned(call_id, outcome):
+                return [*self._asks(call_id), *self._returned(call_id, outcome)]
+            case Noted(topic, text, source) if source:
+                return [f"loaded {topic}: {source} (about {count(estimate_text(text), 'token')})"]
+            case Noted(topic, text) if self._verbose or topic not in _ROUTINE_NOTES:
+                return self._block("harness says: ", text)
+            case Checked(run) if not run.call_id:
+                output = self._block("  ← ", run.output) if self._verbose else []
+                return [f"harness checks: {run.command} → {run.status.replace('_', ' ')}", *output]
+            case Delegated(_, agent, log):
+                return [f"  subagent {agent}, logged in {log}"]
+            case Cleared(stubs) if stubs:
+                return [f"── cleared {count(len(stubs), 'old result')}"]
+            case Compacted():
+                return ["── compacted", *summary.describe(event.summary)]
+            case Rewound():
+                return ["── rewound"]
+            case Warned(text):
+                return [f"warning: {text}"]
+            case Ended():
+                return self._ended(event)
+        return []
+
+    def _requested(self, event: Requested) -> list[str]:
+        is_new = self._request is None or self._request.model != event.model
+        self._request = event
+        self._requests += 1
+        if is_new and event.model.startswith("script/"):
+            return ["model: a script (simulated: its replies are fixed)"]
+        return [f"model: {event.model}"] if is_new else []
+
+    def _replied(self, event: Replied) -> list[str]:
+        reply, usage = event.reply, event.reply.usage or Usage()
+        is_summary = self._request is not None and self._request.purpose == "summary"
+        head = f"── request {self._requests}{' (summary)' if is_summary else ''} · model reads "
+        head += f"{_about(usage)}{count(usage.input, 'token')} ({usage.cache_read:,} cached)"
+        lines = [head + _speed(event, usage)]
+        if reply.thinking and self._verbose:
+            lines += self._block("model thinks: ", reply.thinking)
+        if reply.text.strip() and (reply.calls or event.aside or self._verbose):
+            lines += self._block("model says: ", reply.text)
+        elif not reply.calls:
+            lines.append(f"model answers: {shorten(reply.text, WIDTH)}")
+        self._calls = {call.id: call for call in reply.calls}
+        return lines
+
+    def _asks(self, call_id: str) -> list[str]:
+        if (call := self._calls.pop(call_id, None)) is None:
+            return []
+        self._shown = call_id
+        return [f"model asks: {self._call(call)}"]
+
+    def _call(self, call: Call) -> str:
+        if self._verbose:
+            return f"{call.name}  {msgspec.json.encode(call.arguments).decode()}"
+        return f"{call.name}  {shorten(subject_of(call), WIDTH)}"
+
+    def _returned(self, call_id: str, outcome: Outcome) -> list[str]:
+        arrow = "  ← " if call_id == self._shown else f"  ← ({call_id}) "
+        if self._verbose:
+            return self._block(arrow, f"{outcome.text}\n{outcome.diff}")
+        changes = [line for line in outcome.diff.split("\n")[2:] if line[:1] in ("+", "-")]
+        more = [f"    … {len(changes) - 8} more"] if len(changes) > 8 else []
+        diff = [f"    {line[:WIDTH]}" for line in changes[:8]]
+        return [
+            arrow + shorten(gist_of(outcome), WIDTH * (2 if outcome.refused else 1)),
+            *diff,
+            *more,
+        ]
+
+    def _block(self, lead: str, text: str) -> list[str]:
+        """Later lines are indented, so that none can pass for a line of the trace."""
+        if not self._verbose:
+            return [lead + shorten(text, WIDTH)]
+        first, *rest = text.strip().split("\n")
+        return [lead + first, *(f"    {line}" for line in rest)]
+
+    def _ended(self, event: Ended) -> list[str]:
+        spend = spent(self._task)
+        cost = "cost unknown" if spend.cost is None else dollars(spend.cost)
+        reason = [] if event.stop in ("answered", "blocked", "declined") else [event.text]
+        return [
+            *reason,
+            *event.conclusion.evidence,
+            f"({count(spend.turns, 'request')} · {_about(spend.usage)}"
+            f"{count(spend.usage.input, 'token')} read in all · {cost} · "
+            f"stopped: {event.stop} · {event.conclusion.verdict})",
+        ]
+
+
+def subject_of(call: Call) -> str:
+    """The argument that says most about a call."""
+    main = next((call.arguments[key] for key in _MAIN_ARGUMENTS if call.arguments.get(key)), None)
+    if call.malformed is not None:
+        return call.malformed
+    return main if isinstance(main, str) else msgspec.json.encode(call.arguments).decode()
+
+
+def gist_of(outcome: Outcome) -> str:
+    """The line that says most about a result: a command's last, anything else's first."""
+    lines = [line for line in outcome.text.split("\n") if line.strip()] or ["(no output)"]
+    if outcome.exit_code is not None:
+        notes = [line for line in lines[-3:] if line.startswith("[") and line.endswith("]")]
+        return " ".join([*lines[: len(lines) - len(notes)][-1:], *notes])
+    if outcome.seen and not outcome.diff and len(lines) > 1:
+        return count(len(lines), "line")
+    return lines[0] + (f" (+{count(len(lines) - 1, 'line')})" if len(lines) > 1 else "")
+
+
+def _about(usage: Usage) -> str:
+    return "about " if usage.estimated else ""
+
+
+def _speed(event: Replied, usage: Usage) -> str:
+    if event.first_token is None or event.seconds - event.first_token < 0.05:
+        return ""  # too quick to have been measured
+    rate = usage.output / (event.seconds - event.first_token)
+    return f" · first token {event.first_token:.1f} s · {rate:,.0f} tokens/s"

@@ -1,0 +1,74 @@
+"""The agent loop: ask the model, run what it proposes, repeat until it answers.
+
+Limits need no code here. `ask` and `dispatch` raise `Halt` when one is reached, and task.py turns
+that into the task's ending.
+"""
+
+from reins import checks, hooks
+from reins.context.window import ask_within_window
+from reins.core import stuck
+from reins.core.errors import Halt, Stop
+from reins.core.events import Said, this_task
+from reins.core.messages import Reply
+from reins.core.typed_output import type_objection
+from reins.dispatch import dispatch
+from reins.run import Run
+
+MOST_CUTS = 3
+CUT = "Your reply was cut off at the output limit. Give it again, shorter or in smaller steps."
+
+
+async def work(run: Run) -> tuple[Stop, str]:
+    """Returns how the model stopped, and its last words."""
+    cuts = 0
+    while True:
+        await _read_inbox(run)
+        reply = await ask_within_window(run)
+        cuts = cuts + 1 if reply.finish == "cut" else 0
+
+        if reply.finish == "declined":
+            return "declined", reply.text
+        if cuts > MOST_CUTS:
+            raise Halt("error", f"The output limit cut {cuts} replies in a row. Split the task.")
+        if reply.calls:
+            await dispatch(run, reply.calls)
+            _watch_for_circles(run)
+        elif reply.finish == "cut":
+            run.note("cut", CUT)
+        elif reply.text.lstrip(" \n*#").startswith("BLOCKED:"):
+            return "blocked", reply.text
+        elif not run.inbox and await _accepted(run, reply) and not run.inbox:
+            return "answered", reply.text
+
+
+async def _accepted(run: Run, answer: Reply) -> bool:
+    """An answer is only a claim. Whatever speaks against it goes back to the model."""
+    if run.parent is None:
+        if objection := type_objection(run.options.output, answer.text, this_task(run.events)):
+            run.note("output", objection)
+            return False
+        if objection := await checks.review(run):
+            run.note("check", objection)
+            return False
+    if objection := await hooks.before_stop(run, answer.text):
+        run.note("hook", objection)
+        return False
+    return True
+
+
+async def _read_inbox(run: Run) -> None:
+    """What the user typed while the agent worked joins the next request."""
+    while run.inbox:
+        from reins.context.expand import expand
+
+        typed = run.inbox.popleft()
+        await hooks.prompt_submitted(run, typed)
+        run.record(Said(await expand(run, typed)))
+
+
+def _watch_for_circles(run: Run) -> None:
+    match stuck.going_in_circles(this_task(run.events), run.shell.jobs_running):
+        case "warn":
+            run.note("stuck", stuck.WARNING)
+        case "stop":
+            raise Halt("stuck", "Stopped: the same calls kept giving the same results.")

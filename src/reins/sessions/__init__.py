@@ -1,0 +1,1 @@
+"""The log on disk: append, lock, recover, list, export."""

@@ -1,0 +1,156 @@
+"""One session's events on disk: JSON Lines, append-only, with a single writer.
+
+An event is handed to the kernel before anyone acts on it, so a kill at any instant loses at most
+the line being written. Reading skips what is damaged and keeps everything around it.
+"""
+
+import fcntl
+import json
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from reins.core.errors import ReinsError
+from reins.core.events import FORMAT, Event, Opened
+from reins.core.messages import Delta
+
+LOG_NAME = "log.jsonl"
+E = TypeVar("E", bound=Event)
+Listener = Callable[[Event | Delta], None]
+
+_decoder: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
+
+
+class _Header(msgspec.Struct):
+    format: int
+
+
+def decode(line: bytes) -> list[Event]:
+    """The events on one line. A crash can leave zero bytes where a line break was."""
+    events = []
+    for piece in filter(None, line.split(b"\0")):
+        try:
+            events.append(_decoder.decode(piece.removeprefix(b"\xef\xbb\xbf")))
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            continue
+    return events
+
+
+def read_log(path: Path) -> tuple[list[Event], list[int]]:
+    """The events, and the numbers of damaged lines. It takes no lock: a live session reads too."""
+    events: list[Event] = []
+    damaged = []
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            if number == 1:
+                _check_format(path, line)
+            found = decode(line)
+            events += found
+            # A last line with no end was being written. Nothing had acted on it, so it is no loss.
+            if line.endswith(b"\n") and line.strip() and (not found or b"\0" in line):
+                damaged.append(number)
+    return events, damaged
+
+
+def _check_format(path: Path, first_line: bytes) -> None:
+    try:
+        written = msgspec.json.decode(first_line, type=_Header).format
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return
+    if written > FORMAT:
+        raise ReinsError(f"{path} was written by a newer Reins (format {written}). Upgrade Reins.")
+
+
+class Log:
+    """An open session. Holding one holds the session's lock."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder  # also holds the session's files, such as cut output
+        self.path = folder / LOG_NAME
+        self.listeners: list[Listener] = []
+        self._file = open(self.path, "a+b", buffering=0, opener=_private)  # noqa: SIM115
+        try:
+            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            self.events, self.damaged = read_log(self.path)
+            self._mend_last_line()
+        except BaseException as error:
+            self._file.close()
+            if isinstance(error, BlockingIOError):
+                raise ReinsError(
+                    f"Session {folder.name} is in use by another process. "
+                    "Wait for it, or use --fork to go on from a copy."
+                ) from None
+            raise
+
+    @classmethod
+    def create(cls, folder: Path, opened: Opened) -> "Log":
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        log = cls(folder)
+        if not log.events:
+            log.append(opened)
+        return log
+
+    @property
+    def id(self) -> str:
+        return self.folder.name
+
+    def append(self, event: E) -> E:
+        """Stamp an event, write it, and only then let anyone see it."""
+        seq = self.events[-1].seq + 1 if self.events else 0
+        event = replace(event, seq=seq, at=round(time.time(), 3))
+        try:
+            line = msgspec.json.encode(event)
+        except UnicodeEncodeError:
+            # Bytes that were not UTF-8. Mending them here keeps them out of every request too.
+            text = json.dumps(msgspec.to_builtins(event), ensure_ascii=False)
+            line = text.encode(errors="replace")
+            event = msgspec.json.decode(line, type=type(event))
+        self._write(line + b"\n")
+        self.events.append(event)
+        self.show(event)
+        return event
+
+    def show(self, item: Event | Delta) -> None:
+        for listener in self.listeners:
+            listener(item)
+
+    def sync(self) -> None:
+        """Make what is written survive a power cut too."""
+        os.fsync(self._file.fileno())
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _write(self, data: bytes) -> None:
+        written = 0
+        try:
+            while written < len(data):
+                written += self._file.write(data[written:])
+        except OSError as error:
+            self._file.truncate(self._file.seek(0, os.SEEK_END) - written)
+            raise ReinsError(
+                f"Cannot write the session log {self.path}: {error.strerror}. Reins does nothing "
+                "that it cannot record. Free some space or set REINS_HOME, then use --continue."
+            ) from None
+
+    def _mend_last_line(self) -> None:
+        end = position = self._file.seek(0, os.SEEK_END)
+        while position:
+            start = max(0, position - 65_536)
+            block = os.pread(self._file.fileno(), position - start, start)
+            position = start + block.rfind(b"\n") + 1
+            if b"\n" in block:
+                break
+        if decode(os.pread(self._file.fileno(), end - position, position)):
+            self._write(b"\n")
+        elif position < end:
+            self._file.truncate(position)
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)

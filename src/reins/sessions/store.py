@@ -1,0 +1,145 @@
+"""A project's sessions: start one, find one, fork one, list them."""
+
+import hashlib
+import os
+import shutil
+from itertools import islice
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from reins.core.errors import ReinsError, UsageError
+from reins.core.events import FORMAT, Began, Ended, Event, Opened, latest
+from reins.sessions.log import LOG_NAME, Log, decode, read_log
+from reins.version import VERSION
+from reins.workspace.places import project_state, state_home
+
+_HEAD_LINES = 20  # the first task begins within these
+_TAIL_BYTES = 65_536
+
+
+class Listing(Struct, frozen=True):
+    id: str
+    name: str
+    title: str  # the first task
+    updated: float
+    ended: Ended | None  # how the latest task ended; None if it is running or was killed
+    path: Path
+
+
+def _sessions(root: Path) -> Path:
+    return project_state(root) / "sessions"
+
+
+def _id_for(root: Path, name: str) -> str:
+    """A name decides its id, so two processes that start one name meet at the same lock."""
+    seed = os.fsencode(f"{root}\0{name}") if name else os.urandom(16)
+    return hashlib.sha256(seed).hexdigest()[:12]
+
+
+def _logs(root: Path) -> list[Path]:
+    """Newest first."""
+    stamped = []
+    for path in _sessions(root).glob(f"*/{LOG_NAME}"):
+        try:
+            stamped.append((path.stat().st_mtime_ns, path))
+        except FileNotFoundError:
+            continue
+    return [path for _, path in sorted(stamped, reverse=True)]
+
+
+def _listing(path: Path) -> Listing | None:
+    """Reads only the two ends of the log. None for a session in which no task has begun."""
+    with path.open("rb") as file:
+        head = [event for line in islice(file, _HEAD_LINES) for event in decode(line)]
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(0, size - _TAIL_BYTES))
+        tail = file.read().split(b"\n")
+    first = next((event for event in head if isinstance(event, Began)), None)
+    if first is None and len(head) < 5:
+        return None
+    edges = (e for line in reversed(tail) for e in decode(line) if isinstance(e, Began | Ended))
+    edge = next(edges, None)
+    opened = latest(Opened, head)
+    return Listing(
+        id=path.parent.name,
+        name=opened.name if opened else "",
+        title=first.prompt if first else "",
+        updated=path.stat().st_mtime,
+        ended=edge if isinstance(edge, Ended) else None,
+        path=path,
+    )
+
+
+def list_sessions(root: Path) -> list[Listing]:
+    """Newest first."""
+    return [listing for path in _logs(root) if (listing := _listing(path))]
+
+
+def find_log(root: Path, which: str | None = None) -> Path:
+    """The log with this name, id or start of an id; by default the folder's latest."""
+    if not which:
+        if found := next(filter(_listing, _logs(root)), None):
+            return found
+        raise UsageError(f"There is no session in {root} yet. Start one with `reins`.")
+    named = _sessions(root) / _id_for(root, which) / LOG_NAME
+    if named.exists():
+        return named
+    match [path for path in _logs(root) if path.parent.name.startswith(which.lower())]:
+        case [found]:
+            return found
+        case []:
+            raise UsageError(f"There is no session {which!r} in {root}. See `reins sessions`.")
+        case _:
+            raise UsageError(f"Several sessions start with {which!r}. Give more of the id.")
+
+
+def read_session(root: Path, which: str | None = None) -> tuple[Path, list[Event]]:
+    """For looking only. `which` may also be the path of a log, such as one from a bug report."""
+    is_file = which is not None and which.endswith(".jsonl") and Path(which).is_file()
+    path = Path(str(which)) if is_file else find_log(root, which)
+    events, _ = read_log(path)
+    if not events:
+        raise UsageError(f"{path} holds no Reins session.")
+    return path, events
+
+
+def open_session(root: Path, name: str | None, resume: str | bool, fork: bool) -> Log:
+    """Start, continue or fork, as the flags of those names do."""
+    try:
+        state_home().mkdir(mode=0o700, parents=True, exist_ok=True)
+        which = resume if isinstance(resume, str) else name
+        if fork:
+            return _fork(root, find_log(root, which), name if which != name else None)
+        if resume:
+            return Log(find_log(root, which).parent)
+        opened = Opened(FORMAT, _id_for(root, name or ""), str(root), VERSION, name or "")
+        return Log.create(_sessions(root) / opened.id, opened)
+    except OSError as error:
+        raise ReinsError(
+            f"Cannot keep a session in {state_home()}: {error.strerror}. "
+            "Set REINS_HOME to a folder that you can write to."
+        ) from None
+
+
+def _fork(root: Path, source: Path, name: str | None) -> Log:
+    events, _ = read_log(source)
+    opened = Opened(
+        FORMAT, _id_for(root, name or ""), str(root), VERSION, name or "", source.parent.name
+    )
+    folder = _sessions(root) / opened.id
+    if folder.exists():
+        raise UsageError(f"The session {name!r} exists already. Give the fork another name.")
+    shutil.copytree(source.parent, folder, symlinks=True, ignore=shutil.ignore_patterns("sandbox"))
+    kept = [event for event in events if not isinstance(event, Opened)]
+    first = msgspec.structs.replace(opened, at=events[0].at if events else 0.0)
+    (folder / LOG_NAME).write_bytes(msgspec.json.Encoder().encode_lines([first, *kept]))
+    return Log(folder)
+
+
+def close_session(log: Log) -> None:
+    """A session in which nothing was ever asked is not worth keeping."""
+    if len(log.events) < 5 and latest(Began, log.events) is None and not log.damaged:
+        shutil.rmtree(log.folder, ignore_errors=True)
+    log.close()

@@ -1,0 +1,1 @@
+"""One file a tool. Every call reaches them through `reins.dispatch`."""

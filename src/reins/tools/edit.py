@@ -1,0 +1,105 @@
+"""Edit: splice new text in place of old. Every byte outside the match stays as it was."""
+
+import re
+from itertools import islice
+
+from reins.core.actions import Action, Outcome
+from reins.core.errors import Refusal
+from reins.core.text import count
+from reins.run import Run
+from reins.tools.changing import Change, apply, current_content, diff_of, is_utf8, with_line_ends
+from reins.tools.paths import display, locate
+from reins.tools.tool import Arguments, Permit, define
+
+MATCHES_SHOWN = 5
+LINES_SHOWN = 20
+LINES_SEARCHED = 50_000  # for the nearest match
+
+
+class Edit(Arguments, frozen=True):
+    file_path: str
+    old_string: str
+    new_string: str
+    replace_all: bool = False
+
+
+def _plan(call: Edit, run: Run) -> tuple[Change, int]:
+    path = locate(run, call.file_path)
+    name = display(run.root, path)
+    content = current_content(run, path)
+    if content is None:
+        raise Refusal(f"{name} does not exist. Use Write to create it.")
+    if not call.old_string or call.old_string == call.new_string:
+        raise Refusal("old_string must not be empty, and must differ from new_string.")
+    if not (call.old_string + call.new_string).isascii() and not is_utf8(content):
+        raise Refusal(
+            f"{name} is not UTF-8, so only ASCII can be edited in it. Edit around the rest."
+        )
+
+    old, new = call.old_string.encode(), call.new_string.encode()
+    literal = b"\r" in old  # the model means the line ends themselves
+    pattern = re.compile(re.escape(old) if literal else re.escape(old).replace(b"\\\n", b"\r?\n"))
+    first = pattern.search(content)
+    if first is None:
+        raise Refusal(f"old_string is not in {name}.{_nearest(content, call.old_string)}")
+    after_start = first.start() + (2 if first[0].startswith(b"\r\n") else 1)
+    if not call.replace_all and pattern.search(content, after_start):
+        raise Refusal(
+            f"old_string is in {name} more than once. Add lines around it, or set replace_all."
+            f"\n{_matches(content, pattern)}"
+        )
+    usual = new if literal else with_line_ends(new, like=content)
+
+    def replacement(found: re.Match[bytes]) -> bytes:
+        return with_line_ends(new, like=found[0]) if b"\n" in found[0] and not literal else usual
+
+    edited, times = pattern.subn(replacement, content)
+    return Change(path, content, edited), times
+
+
+def _matches(content: bytes, pattern: re.Pattern[bytes]) -> str:
+    lines = content.split(b"\n")
+    found = islice(pattern.finditer(content), MATCHES_SHOWN)
+    rows = dict.fromkeys(content.count(b"\n", 0, match.start()) for match in found)
+    return "\n".join(f"{n + 1}\t{lines[n][:200].decode(errors='replace').rstrip()}" for n in rows)
+
+
+def _nearest(content: bytes, wanted: str) -> str:
+    """The stretch of the file that is most like the wanted text, found by its longest line."""
+    import difflib
+
+    lines = [line[:300] for line in content.decode(errors="replace").split("\n", LINES_SEARCHED)]
+    wanted_lines = wanted.split("\n")
+    anchor = max(wanted_lines, key=lambda line: len(line.strip()))
+    stripped = [line.strip() for line in lines]
+    close = difflib.get_close_matches(anchor.strip()[:300], stripped, n=1, cutoff=0.5)
+    if not close:
+        return " Nothing like it is there; read the file again."
+    start = max(0, stripped.index(close[0]) - wanted_lines.index(anchor))
+    stretch = lines[start : start + min(len(wanted_lines), LINES_SHOWN)]
+    numbered = (f"{n}\t{line.rstrip()}" for n, line in enumerate(stretch, start + 1))
+    return " The nearest text is:\n" + "\n".join(numbered)
+
+
+def _action(call: Edit, run: Run) -> Action:
+    return Action("Edit", "edit", path=str(locate(run, call.file_path)))
+
+
+def _preview(call: Edit, run: Run) -> str:
+    return diff_of(run, _plan(call, run)[0])
+
+
+async def _perform(call: Edit, permit: Permit) -> Outcome:
+    change, times = _plan(call, permit.run)
+    name = display(permit.run.root, change.path)
+    return apply(permit.run, change, f"Edited {name} in {count(times, 'place')}.")
+
+
+TOOL = define(
+    "Edit",
+    "Replace text in a file you have read. old_string must match exactly, and only once.",
+    Edit,
+    _action,
+    _perform,
+    _preview,
+)

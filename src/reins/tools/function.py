@@ -1,0 +1,80 @@
+"""Python functions as tools."""
+
+import asyncio
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar, get_type_hints
+
+import msgspec
+
+from reins.core.actions import Action, Outcome
+from reins.core.errors import UsageError
+from reins.run import Run
+from reins.tools.tool import AnyTool, Arguments, Permit, define
+
+F = TypeVar("F", bound=Callable[..., Any])
+LONGEST_RESULT = 100_000  # characters
+
+
+def tool(function: F) -> F:
+    """Mark a typed function, sync or async, as a tool. It can still be called as before.
+
+    The schema comes from its annotations and the description from its docstring. Arguments are
+    validated before the call. Raise `Refusal` to turn a call down; that, or any other exception,
+    goes back to the model as the call's result.
+    """
+    function_tool(function)  # so that a mistake shows where the function is defined
+    return function
+
+
+def function_tool(function: Callable[..., Any]) -> AnyTool:
+    name = getattr(function, "__name__", "")
+    if not (name.isidentifier() and name.isascii()):
+        raise UsageError(f"{function!r} cannot be a tool. Give a function defined with `def`.")
+    description = inspect.getdoc(function)
+    if not description:
+        raise UsageError(f"The tool {name} needs a docstring, which tells the model what it does.")
+
+    def action(arguments: Arguments, run: Run) -> Action:
+        return Action(name, "function")
+
+    def preview(arguments: Arguments, run: Run) -> str:
+        return msgspec.json.encode(arguments).decode()
+
+    async def perform(arguments: Arguments, permit: Permit) -> Outcome:
+        keywords = msgspec.structs.asdict(arguments)
+        if inspect.iscoroutinefunction(function):
+            value = await function(**keywords)
+        else:  # in a thread, so that limits and interrupts still work while it runs
+            value = await asyncio.to_thread(function, **keywords)
+        return Outcome(_as_text(value))
+
+    try:
+        return define(name, description, _arguments(function), action, perform, preview)
+    except (TypeError, NameError) as error:
+        raise UsageError(
+            f"The tool {name} has an annotation that JSON cannot carry: {error}"
+        ) from None
+
+
+def _arguments(function: Callable[..., Any]) -> type[Arguments]:
+    hints = get_type_hints(function, include_extras=True)
+    fields: list[tuple[str, Any] | tuple[str, Any, Any]] = []
+    for name, parameter in inspect.signature(function).parameters.items():
+        by_keyword = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
+        if name not in hints or not by_keyword:
+            raise UsageError(
+                f"The parameter {name} of the tool {function.__name__} needs a type annotation, "
+                "and must be one that can be passed by name."
+            )
+        default = () if parameter.default is parameter.empty else (parameter.default,)
+        fields.append((name, hints[name], *default))
+    made: Any = msgspec.defstruct(function.__name__, fields, bases=(Arguments,), kw_only=True)
+    return made  # type: ignore[no-any-return]
+
+
+def _as_text(value: object) -> str:
+    text = value if isinstance(value, str) else msgspec.json.encode(value, enc_hook=str).decode()
+    if len(text) > LONGEST_RESULT:
+        return f"{text[:LONGEST_RESULT]}\n[Cut: {len(text) - LONGEST_RESULT:,} more characters.]"
+    return text

@@ -1,0 +1,102 @@
+"""Grep: search or list files with ripgrep, leaving out what the policy hides."""
+
+import asyncio
+import os
+import sys
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+
+from reins import permissions
+from reins.core.actions import Action, Outcome
+from reins.core.errors import Refusal
+from reins.run import Run
+from reins.tools.paths import display, locate
+from reins.tools.tool import Arguments, Permit, define
+from reins.workspace.files import kind_of
+from reins.workspace.programs import find_program
+
+MOST_LINES = 200
+SECONDS = 60
+NO_RIPGREP = (
+    "ripgrep is not installed. Install it with `apt install ripgrep` or `brew install ripgrep`."
+)
+
+
+class Grep(Arguments, frozen=True):
+    pattern: str | None = None
+    path: str | None = None
+    glob: str | None = None
+
+
+def find_ripgrep(root: Path) -> str | None:
+    """The system's, or else the one from the wheel that was installed with Reins."""
+    bundled = Path(sys.executable).with_name("rg")
+    return find_program("rg", root) or (str(bundled) if bundled.exists() else None)
+
+
+def _command(call: Grep, run: Run) -> list[str]:
+    ripgrep, where = find_ripgrep(run.root), locate(run, call.path or ".")
+    if ripgrep is None:
+        raise Refusal(f"{NO_RIPGREP} Until then, search with Bash.")
+    if not where.exists() or kind_of(where.stat().st_mode) not in (None, "folder"):
+        raise Refusal(f"{where} is not a file or folder.")
+    command = [ripgrep, "--no-config", "--no-messages", "--no-require-git", "--hidden", "--null"]
+    command += [f"--glob={call.glob}"] if call.glob else []
+    command += ["--glob=!.git"]
+    if call.pattern:
+        command += ["--with-filename", "--line-number", "--no-heading", "--max-columns=300"]
+        return [*command, "--max-columns-preview", f"--regexp={call.pattern}", "--", str(where)]
+    return [*command, "--files", "--", str(where)]
+
+
+async def _collect(found: asyncio.StreamReader, run: Run, with_text: bool) -> list[str]:
+    """One more line than is shown, at most, in the order of their files."""
+    hidden = cache(partial(permissions.unreadable, run))
+    rows: list[tuple[str, str]] = []
+    with suppress(asyncio.IncompleteReadError):
+        while len(rows) <= MOST_LINES:
+            # A notice about a binary file has no NUL, and so comes glued to the next name.
+            name = (await found.readuntil(b"\0"))[:-1]
+            path = Path(os.fsdecode(name.rpartition(b")\n")[2]))
+            text = (await found.readline()).decode(errors="replace").rstrip() if with_text else ""
+            if not hidden(path):
+                rows.append((display(run.root, path), text))
+    rows.sort(key=lambda row: row[0])
+    return [f"{name}:{text}" if with_text else name for name, text in rows]
+
+
+def _action(call: Grep, run: Run) -> Action:
+    return Action("Grep", "read", path=str(locate(run, call.path or ".")), overlaps=True)
+
+
+async def _perform(call: Grep, permit: Permit) -> Outcome:
+    run, pipe = permit.run, asyncio.subprocess.PIPE
+    process = await asyncio.create_subprocess_exec(
+        *_command(call, run),
+        cwd=run.root,
+        stdin=asyncio.subprocess.DEVNULL,
+        stdout=pipe,
+        stderr=pipe,
+    )
+    assert process.stdout is not None
+    try:
+        async with asyncio.timeout(SECONDS):
+            lines = await _collect(process.stdout, run, bool(call.pattern))
+    except TimeoutError:
+        return Outcome(f"The search took over {SECONDS} s. Narrow it with path or glob.", True)
+    finally:
+        if not process.stdout.at_eof():
+            with suppress(ProcessLookupError):
+                process.kill()
+        _, complaint = await process.communicate()
+    if complaint and not lines and process.returncode == 2:
+        return Outcome(complaint.decode(errors="replace")[:2_000], is_error=True)
+    if len(lines) > MOST_LINES:
+        lines[MOST_LINES:] = ["[There are more. Narrow the search with pattern, path or glob.]"]
+    return Outcome("\n".join(lines) or "Nothing found.")
+
+
+TOOL = define(
+    "Grep", "Search files by regex (ripgrep). With no pattern, list files.", Grep, _action, _perform
+)

@@ -1,0 +1,119 @@
+"""Read: a numbered, bounded page of a file."""
+
+import asyncio
+import codecs
+import os
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, BinaryIO
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from reins.core.actions import Action, Outcome
+from reins.core.conversation import conversation
+from reins.core.errors import Refusal
+from reins.core.events import Returned
+from reins.run import Run
+from reins.tools.paths import locate
+from reins.tools.tool import Arguments, Permit, define
+from reins.workspace.files import digest_file, kind_of
+
+PAGE_LINES = 2_000
+PAGE_CHARACTERS = 60_000
+LINE_BYTES = 4_000
+LARGEST_FILE = 500_000_000
+_QUICK = 1_000_000  # a smaller file is read without leaving the event loop
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
+
+class Read(Arguments, frozen=True):
+    file_path: str
+    offset: Annotated[int, Meta(description="first line")] | None = None
+    limit: int | None = None
+
+
+def read_file(
+    path: Path, offset: int = 1, limit: int = PAGE_LINES, room: int = PAGE_CHARACTERS
+) -> Outcome:
+    """At most `limit` lines and about `room` characters. Raises `Refusal` for what is no text."""
+    size = _size_of(path)
+    # Hashed first: if it changes while being read, a later edit is refused rather than blind.
+    seen = ((os.path.realpath(path), digest_file(path)),)
+    with path.open("rb") as file:
+        _require_text(path, file.read(8_192), size)
+        file.seek(0)
+        lines = enumerate(_lines(file), 1)
+        page = []
+        for number, line in islice(lines, offset - 1, offset - 1 + limit):
+            page.append(f"{number}\t{line}")
+            room -= len(page[-1]) + 1
+            if room <= 0:
+                break
+        if following := next(lines, None):
+            page.append(f"[More follows: go on with offset={following[0]}.]")
+    if not page and size:
+        raise Refusal(f"{path} has fewer than {offset} lines.")
+    return Outcome("\n".join(page) or "[The file is empty.]", seen=seen)
+
+
+def _size_of(path: Path) -> int:
+    try:
+        status = path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        raise Refusal(f"{path} does not exist. Grep with no pattern lists files.") from None
+    if kind := kind_of(status.st_mode):
+        hint = " Grep with no pattern lists its files." if kind == "folder" else ""
+        raise Refusal(f"{path} is a {kind}, not a file.{hint}")
+    if status.st_size > LARGEST_FILE:
+        size = f"{status.st_size / 1e9:.1f} GB"
+        raise Refusal(f"{path} is a file of {size}, too large to read. Use Grep, head or tail.")
+    return status.st_size
+
+
+def _require_text(path: Path, start: bytes, size: int) -> None:
+    if start.startswith(_WIDE_MARKS):
+        raise Refusal(f"{path} is UTF-16 text. See it with `iconv -f UTF-16 -t UTF-8`.")
+    if b"\0" in start:
+        raise Refusal(f"{path} is a binary file of {size:,} bytes.")
+
+
+def _lines(file: BinaryIO) -> Iterator[str]:
+    while line := file.readline(LINE_BYTES):
+        text = line.decode("utf-8-sig", "replace").removesuffix("\n").removesuffix("\r")
+        skipped = 0
+        while not line.endswith(b"\n") and (line := file.readline(_QUICK)):
+            skipped += len(line.rstrip(b"\r\n"))
+        yield f"{text}[… {skipped:,} more bytes on this line]" if skipped else text
+
+
+def _action(call: Read, run: Run) -> Action:
+    return Action("Read", "read", path=str(locate(run, call.file_path)), overlaps=True)
+
+
+async def _perform(call: Read, permit: Permit) -> Outcome:
+    run = permit.run
+    path = locate(run, call.file_path)
+    if (call.offset or 0) < 0 or (call.limit or 0) < 0:
+        raise Refusal("offset and limit cannot be negative. Lines count from 1.")
+    # A page fills at most about a quarter of the window.
+    page = call.offset or 1, call.limit or PAGE_LINES, min(PAGE_CHARACTERS, run.info.window)
+    if _size_of(path) < _QUICK:
+        outcome = read_file(path, *page)
+    else:
+        outcome = await asyncio.to_thread(read_file, path, *page)
+    if not permit.call_id.startswith("harness") and _still_in_context(run, outcome):
+        pointer = "[Unchanged since you read these lines; see that result above.]"
+        return replace(outcome, text=pointer, media=())
+    return outcome
+
+
+def _still_in_context(run: Run, outcome: Outcome) -> bool:
+    return any(
+        type(item.event) is Returned and not item.cleared and item.event.outcome == outcome
+        for item in conversation(run.events)
+    )
+
+
+TOOL = define("Read", "Read a file (numbered lines), image or PDF.", Read, _action, _perform)

@@ -1,0 +1,57 @@
+"""Write: create a file, or replace one whole while keeping the way it was saved."""
+
+from codecs import BOM_UTF8
+
+from reins.core.actions import Action, Outcome
+from reins.core.errors import Refusal
+from reins.core.text import count
+from reins.run import Run
+from reins.tools.changing import Change, apply, current_content, diff_of, is_utf8, with_line_ends
+from reins.tools.paths import display, locate
+from reins.tools.tool import Arguments, Permit, define
+
+
+class Write(Arguments, frozen=True):
+    file_path: str
+    content: str
+
+
+def _plan(call: Write, run: Run) -> Change:
+    path = locate(run, call.file_path)
+    old, new = current_content(run, path), call.content.encode()
+    if old and not is_utf8(old):
+        name = display(run.root, path)
+        raise Refusal(f"{name} is not UTF-8, and rewriting it would damage it. Use Edit.")
+    return Change(path, old, _saved_like(old, new) if old else new)
+
+
+def _saved_like(old: bytes, new: bytes) -> bytes:
+    """Read shows neither line ends, nor a BOM, nor a missing last newline, so those carry over."""
+    new = with_line_ends(new, like=old)
+    if old.startswith(BOM_UTF8):
+        new = BOM_UTF8 + new.removeprefix(BOM_UTF8)
+    bare = new.removesuffix(b"\n").removesuffix(b"\r")
+    adds_only_the_newline = bare == old
+    return new if old.endswith(b"\n") or adds_only_the_newline else bare
+
+
+def _action(call: Write, run: Run) -> Action:
+    return Action("Write", "edit", path=str(locate(run, call.file_path)))
+
+
+def _preview(call: Write, run: Run) -> str:
+    return diff_of(run, _plan(call, run))
+
+
+async def _perform(call: Write, permit: Permit) -> Outcome:
+    change = _plan(call, permit.run)
+    verb = "Created" if change.old is None else "Wrote"
+    size = count(len(change.new.splitlines()), "line")
+    if call.content.endswith("\n") and not change.new.endswith(b"\n"):
+        size += ", with no final newline as before"
+    return apply(permit.run, change, f"{verb} {display(permit.run.root, change.path)}: {size}.")
+
+
+TOOL = define(
+    "Write", "Create a file, or replace one you have read.", Write, _action, _perform, _preview
+)

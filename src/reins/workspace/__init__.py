@@ -1,0 +1,1 @@
+"""The machine that the agent works on: files, snapshots, the shell and its sandbox."""

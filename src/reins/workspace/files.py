@@ -1,0 +1,57 @@
+"""Files as bytes: hashing them, and replacing them without a half-written moment."""
+
+import hashlib
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def digest_file(path: Path) -> str:
+    """The same as `digest` of its content, without holding that in memory."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def kind_of(mode: int) -> str | None:
+    """What a path is, if it is no regular file. Opening such a thing could block for ever."""
+    kinds = {stat.S_IFREG: None, stat.S_IFDIR: "folder", stat.S_IFIFO: "FIFO"}
+    return kinds.get(stat.S_IFMT(mode), "socket" if stat.S_ISSOCK(mode) else "device")
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Links, mode and owner stay as they were."""
+    target = Path(os.path.realpath(path))
+    old = target.stat() if target.exists() else None
+    if old and (old.st_nlink > 1 or not os.access(target.parent, os.W_OK)):
+        # A rename would part it from its other names, or is not allowed.
+        with target.open("r+b") as file:
+            file.write(content)
+            file.truncate()
+        return
+    target.parent.mkdir(parents=True, exist_ok=True)
+    unfinished = _unfinished(target)
+    unfinished.unlink(missing_ok=True)
+    try:
+        with unfinished.open("xb") as file:
+            if old:
+                with suppress(PermissionError):
+                    os.fchown(file.fileno(), old.st_uid, old.st_gid)
+                os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
+            file.write(content)
+        unfinished.replace(target)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def discard_unfinished(path: str) -> None:
+    """Remove what a write to this path left behind when Reins was killed."""
+    _unfinished(Path(os.path.realpath(path))).unlink(missing_ok=True)
+
+
+def _unfinished(target: Path) -> Path:
+    return target.with_name(f".reins-{digest(os.fsencode(target.name))}.tmp")

@@ -1,0 +1,44 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+from support.command import Reins
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+# The only reasons for which a test may be skipped.
+GOOD_REASONS = ("needs ../shared", "needs macOS", "needs Linux")
+
+
+@pytest.fixture
+def reins(tmp_path):
+    """The real command: `reins("sessions")`, `reins.task([bash("ls"), say("Done.")])`."""
+    return Reins(tmp_path.resolve())
+
+
+@pytest.fixture
+def in_process(reins, monkeypatch):
+    """As `reins`, and this process takes on its environment and folder, for the Python API."""
+    for name in list(os.environ):
+        if not name.startswith("PYTEST"):
+            monkeypatch.delenv(name)
+    for name, value in reins.env.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.chdir(reins.project)
+    return reins
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and not any(reason in str(report.longrepr) for reason in GOOD_REASONS):
+        report.outcome = "failed"
+        report.longrepr = f"Skipped with no good reason: {report.longrepr}"
+    return report

@@ -67,6 +67,8 @@ async def _perform(call: Bash, permit: Permit) -> Outcome:
     try:
         if call.run_in_background:
             job = await run.shell.start(call.command, limits)
+            for note in job.notes:
+                run.warn(note)
             return Outcome(
                 f"Started; `stop_job {job.number}` ends it. Its output goes to {job.output_file}",
                 output_file=str(job.output_file),

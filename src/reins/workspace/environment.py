@@ -1,4 +1,4 @@
-"""The variables that a command gets: the user's, without secrets, and set for running unattended."""
+"""A command's variables: the user's, without secrets, and set for running unattended."""
 
 import os
 import re

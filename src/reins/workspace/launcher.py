@@ -16,6 +16,7 @@ from reins.core.errors import ReinsError
 from reins.core.text import shorten
 
 PYTHON = os.path.realpath(sys.executable)
+NOT_STARTED = -1  # in place of an exit status; the output says why
 
 
 class LaunchError(ReinsError):

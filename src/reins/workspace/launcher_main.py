@@ -80,7 +80,7 @@ def start(line: int, output: int, report: int) -> None:
         lines[pid] = line
     except (OSError, EOFError) as error:
         os.write(output, f"The command could not start: {error}\n".encode(errors="replace"))
-        answer(line, 126)
+        answer(line, -1)
     os.close(output)
     os.close(report)
 

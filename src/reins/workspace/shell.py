@@ -14,7 +14,7 @@ from reins.core.errors import ReinsError
 from reins.workspace import environment
 from reins.workspace.command import Command, follow_job
 from reins.workspace.confinement import Confinement
-from reins.workspace.launcher import Launcher, LaunchError, Started
+from reins.workspace.launcher import NOT_STARTED, Launcher, LaunchError, Started
 from reins.workspace.output import Output
 from reins.workspace.sandbox import Sandbox
 
@@ -33,6 +33,7 @@ class Ran(Struct, frozen=True):
 class Job(Struct, frozen=True):
     number: int
     output_file: Path
+    notes: tuple[str, ...] = ()
 
 
 class Shell:
@@ -45,7 +46,7 @@ class Shell:
         self.cwd = root  # where the model's last command ended
         self._files = files  # for output that is kept; made when first needed
         self._env = environment.for_commands(os.environ, pass_env)
-        self._sandbox = Sandbox(root, files / "sandbox", self._env, forward)
+        self._sandbox = Sandbox(root, files, self._env, forward)
         self._unconfined: Launcher | None = None
         self._bash: str | None = None
         self._starting = threading.Lock()
@@ -71,6 +72,10 @@ class Shell:
         """Whether anything that an earlier command started is still alive."""
         return self._sandbox.busy() or bool(self._unconfined and self._unconfined.busy())
 
+    def can_overlay(self, overlays: Sequence[tuple[str | None, str]]) -> bool:
+        """Whether a `Confinement` with these overlays can be had here."""
+        return self._sandbox.can_overlay(overlays)
+
     def host_path(self, path: Path) -> Path:
         """Where the file is that confined commands know by this name: their /tmp is private."""
         return self._sandbox.host_path(path)
@@ -85,14 +90,18 @@ class Shell:
         on_output: Callable[[str], None] | None = None,
     ) -> Ran:
         """Cancelling this ends the command's whole process group."""
-        started, notes = await self._start(command, confinement, cwd)
         began_in = self.cwd
+        started, notes = await self._start(command, confinement, cwd or began_in)
         output = Output(self._files)
         running = Command(started, output, on_output, self._stop_job)
         try:
             exit_code = await running.finish(timeout)
         finally:
             notes += self._sandbox.sweep()
+        if exit_code == NOT_STARTED:
+            # Most likely its folder is gone. To run it elsewhere could do harm: think of `rm -r *`.
+            self.cwd = self.cwd if cwd else self.root
+            raise LaunchError(f"{output.excerpt().strip()}. The shell is now in {self.cwd}.")
         ended_in = Path(running.report.get("d", ""))
         # One that did not move must not undo the `cd` of a command that ran beside it.
         if cwd is None and ended_in.is_absolute() and ended_in != began_in:
@@ -108,10 +117,10 @@ class Shell:
             path = output.keep()
         except OSError as error:
             raise LaunchError(f"There is nowhere to keep the job's output: {error}") from None
-        started, _ = await self._start(command, confinement, None, job=True)
+        started, notes = await self._start(command, confinement, self.cwd, job=True)
         self._jobs[str(len(self._jobs) + 1)] = started
         threading.Thread(target=follow_job, args=[started, output], daemon=True).start()
-        return Job(len(self._jobs), path)
+        return Job(len(self._jobs), path, tuple(notes))
 
     async def close(self) -> None:
         """End every process that was started."""
@@ -124,19 +133,16 @@ class Shell:
             self._sandbox.close()
 
     async def _start(
-        self, command: str, confinement: Confinement | None, cwd: Path | None, job: bool = False
+        self, command: str, confinement: Confinement | None, cwd: Path, job: bool = False
     ) -> tuple[Started, list[str]]:
         argv = self._argv(command)
         notes = self._sandbox.sweep()
         launcher = self._ready(confinement) or await asyncio.to_thread(self._launcher, confinement)
-        if cwd is None and not os.path.isdir(self.host_path(self.cwd) if confinement else self.cwd):
-            # Running it somewhere else instead could do harm: think of `rm -r *`.
-            gone, self.cwd = self.cwd, self.root
-            raise LaunchError(f"{gone} is gone, so nothing ran. The shell is now in {self.root}.")
-        folder = cwd or self.cwd
+        if not launcher.alive:  # it made way for another while this command waited
+            launcher = self._launcher(confinement)
         self._sandbox.use(launcher)
-        env = {"PWD": str(folder)} | ({"REINS_JOB": "1"} if job else {})
-        return launcher.start(argv, folder, env), notes
+        env = {"PWD": str(cwd)} | ({"REINS_JOB": "1"} if job else {})
+        return launcher.start(argv, cwd, env), notes
 
     def _argv(self, command: str) -> list[str]:
         self._bash = self._bash or shutil.which("bash") or shutil.which("bash", path=os.defpath)

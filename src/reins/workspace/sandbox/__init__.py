@@ -1,33 +1,140 @@
-"""The sandbox."""
+"""Confines commands. The network, the temp folder and the caches last for the whole session,
+while the mounts follow each command's `Confinement`."""
 
+import os
+import shutil
+import subprocess
+import sys
+import threading
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from reins.workspace.confinement import Confinement
 from reins.workspace.launcher import Launcher, LaunchError
+from reins.workspace.sandbox import layout, planted
+from reins.workspace.sandbox.backend import Backend
+from reins.workspace.sandbox.cell import Cell
+from reins.workspace.sandbox.probe import probe
+
+if TYPE_CHECKING:
+    from reins.workspace.sandbox.forward import Forwarding
+
+MAX_OVERLAY_MOUNTS = 1_000  # the time to make mounts grows with the square of their number
 
 
 class Sandbox:
     def __init__(
-        self, root: Path, scratch: Path, env: Mapping[str, str], forward: Sequence[int]
-    ) -> None: ...
+        self, root: Path, files: Path, env: Mapping[str, str], forward: Sequence[int]
+    ) -> None:
+        self._root, self._files, self._env, self._ports = root, files, env, forward
+        self._scratch = Path(os.path.realpath(files / "sandbox"))
+        self._probing = threading.Lock()
+        self._backend: Backend | str | None = None  # a string says why there is none
+        self._cells: list[Cell] = []
+        self._forwarding: Forwarding | None = None
+
     def problem(self) -> str | None:
-        return "The sandbox is not built yet."
+        backend = self._proven()
+        return backend if isinstance(backend, str) else None
+
+    def can_overlay(self, overlays: Sequence[tuple[str | None, str]]) -> bool:
+        if sys.platform != "linux" or self.problem():
+            return False
+        entries = sum(len(os.listdir(folder)) for folder in layout.folders_to_rebuild(overlays))
+        return entries + len(overlays) <= MAX_OVERLAY_MOUNTS
+
+    def ready(self, limits: Confinement) -> Launcher | None:
+        return next((cell.launcher for cell in self._cells[::-1] if cell.fits(limits)), None)
+
+    def open(self, limits: Confinement) -> Launcher:
+        """Blocks while a sandbox starts."""
+        backend = self._proven()
+        if isinstance(backend, str):
+            raise LaunchError(backend)
+        if self._ports and backend.own_loopback and not (limits.network or self._forwarding):
+            from reins.workspace.sandbox.forward import Forwarding
+
+            self._forwarding = Forwarding(self._ports, Launcher(self._env, backend.enter()))
+        self._cells.append(cell := Cell(backend, limits, self._env))
+        return cell.launcher
+
+    def use(self, launcher: Launcher) -> None:
+        """A command is about to start there. Sandboxes that have done their work make way."""
+        for cell in self._cells[:]:
+            if cell.launcher is launcher:
+                cell.used = cell.active = True
+            elif cell.used and not cell.active:
+                self._cells.remove(cell)
+                cell.close()
 
     def busy(self) -> bool:
-        return False
-
-    def host_path(self, path: Path) -> Path:
-        return path
+        return any(cell.active and cell.launcher.busy() for cell in self._cells[:])
 
     def sweep(self) -> list[str]:
-        return []
+        """Undo what was planted at protected paths, and return a sentence about each."""
+        notes = []
+        for cell in self._cells[:]:
+            if cell.active:
+                cell.active = cell.launcher.busy()
+                notes += planted.sweep(cell.watched, self._files / "set-aside")
+        return notes
 
-    def use(self, launcher: Launcher) -> None: ...
-    def ready(self, confinement: Confinement) -> Launcher | None:
-        return None
+    def host_path(self, path: Path) -> Path:
+        name = os.path.normpath(path)
+        if self._cells and path.is_absolute() and layout.is_temp(self._cells[-1].layout, name):
+            private = Path(f"{self._scratch}{name}")
+            if os.path.lexists(private) or not os.path.lexists(path):
+                return private
+        return path
 
-    def open(self, confinement: Confinement) -> Launcher:
-        raise LaunchError("The sandbox is not built yet.")
+    def close(self) -> None:
+        for cell in self._cells:
+            cell.close()
+        self.sweep()
+        self._cells.clear()
+        if self._forwarding:
+            self._forwarding.close()
+        with self._probing:
+            if self._backend and not isinstance(self._backend, str):
+                self._backend.close()
+                _remove(self._scratch)
+            self._backend = self._forwarding = None
 
-    def close(self) -> None: ...
+    def _proven(self) -> Backend | str:
+        with self._probing:
+            self._backend = self._backend or self._set_up()
+            return self._backend
+
+    def _set_up(self) -> Backend | str:
+        backend: Backend | None = None
+        try:
+            _remove(self._scratch)  # left by a run that was killed
+            self._scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if sys.platform == "darwin":
+                from reins.workspace.sandbox.seatbelt import Seatbelt
+
+                backend = Seatbelt(self._scratch)
+            else:
+                from reins.workspace.sandbox.bubblewrap import Bubblewrap
+
+                backend = Bubblewrap(self._root, self._scratch, self._env)
+            probe(backend, self._scratch / "probe")
+        except (LaunchError, OSError, subprocess.TimeoutExpired) as error:
+            if backend:
+                backend.close()
+            _remove(self._scratch)
+            return f"The sandbox cannot work here: {error}"
+        return backend
+
+
+def _remove(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    # Go's cache and the layers' work folders are made without write permission.
+    for parent, names, _ in os.walk(folder):
+        for path in (Path(parent, name) for name in names):
+            with suppress(OSError):
+                if not path.is_symlink():
+                    path.chmod(0o700)
+    shutil.rmtree(folder, ignore_errors=True)

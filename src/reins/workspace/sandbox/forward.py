@@ -1,0 +1,98 @@
+"""`--forward PORT`: joins a port on the sandbox's loopback with the same one on the host's.
+
+If the host already listens there, commands reach that server. Otherwise the host reaches theirs.
+Threads carry the bytes, since a server goes on between tasks, when there may be no event loop.
+"""
+
+import errno
+import socket
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from reins.workspace.launcher import Launcher, LaunchError
+
+Side = Callable[[int], socket.socket]  # makes a socket on one of the two networks
+LOOPBACK = {socket.AF_INET: "127.0.0.1", socket.AF_INET6: "::1"}
+
+
+class Forwarding:
+    def __init__(self, ports: Sequence[int], inside: Launcher) -> None:
+        self._inside = inside
+        self._sockets: set[socket.socket] = set()
+        try:
+            for port in dict.fromkeys(ports):
+                try:
+                    self._join(port, socket.socket, inside.new_socket)
+                except OSError:
+                    self._join(port, inside.new_socket, socket.socket)
+        except (OSError, OverflowError) as error:
+            self.close()
+            raise LaunchError(f"--forward {port} cannot be set up: {error}") from None
+
+    def close(self) -> None:
+        for each in list(self._sockets):
+            with suppress(OSError):
+                each.shutdown(socket.SHUT_RDWR)  # wakes its thread, which closes it
+        self._inside.close()
+
+    def _join(self, port: int, near: Side, far: Side) -> None:
+        for listener in _listen(near, port):
+            self._sockets.add(listener)
+            _spawn(self._accept, listener, far, port)
+
+    def _accept(self, listener: socket.socket, far: Side, port: int) -> None:
+        with listener, suppress(OSError):
+            while True:
+                _spawn(self._relay, listener.accept()[0], far, port)
+
+    def _relay(self, client: socket.socket, far: Side, port: int) -> None:
+        with client, suppress(OSError), _connect(far, port) as server:
+            self._sockets.update((client, server))
+            back = _spawn(_copy, server, client)
+            _copy(client, server)
+            back.join()
+            self._sockets.difference_update((client, server))
+
+
+def _listen(side: Side, port: int) -> list[socket.socket]:
+    listeners: list[socket.socket] = []
+    for family, address in LOOPBACK.items():
+        try:
+            listeners.append(listener := side(family))
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            listener.bind((address, port))
+            listener.listen()
+        except OSError as error:
+            if family == socket.AF_INET or error.errno == errno.EADDRINUSE:
+                for each in listeners:
+                    each.close()
+                raise
+            for each in listeners[1:]:  # the machine has no IPv6
+                each.close()
+            return listeners[:1]
+    return listeners
+
+
+def _connect(side: Side, port: int) -> socket.socket:
+    for family, address in LOOPBACK.items():
+        server = side(family)
+        if server.connect_ex((address, port)) == 0:
+            return server
+        server.close()
+    raise ConnectionRefusedError
+
+
+def _copy(source: socket.socket, target: socket.socket) -> None:
+    with suppress(OSError):
+        target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        while data := source.recv(65_536):
+            target.sendall(data)
+    with suppress(OSError):
+        target.shutdown(socket.SHUT_WR)
+
+
+def _spawn(work: Callable[..., None], *arguments: object) -> threading.Thread:
+    thread = threading.Thread(target=work, args=arguments, daemon=True)
+    thread.start()
+    return thread

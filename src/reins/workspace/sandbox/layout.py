@@ -1,0 +1,179 @@
+"""Turns a confinement into mounts: what a command finds at each path. The deepest mount wins."""
+
+import os
+import re
+import stat
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from reins.workspace.confinement import Confinement
+from reins.workspace.environment import STARTUP
+from reins.workspace.launcher import PYTHON
+
+
+class Mount(Struct, frozen=True):
+    # write, read: the source. private: a stand-in that belongs to the session.
+    # hide: nothing, as the confinement asks. cover: nothing, except what commands need.
+    # rebuilt: an empty folder in memory, for other mounts to fill. link: a symbolic link.
+    kind: Literal["write", "read", "private", "hide", "cover", "rebuilt", "link"]
+    source: str = ""
+
+
+Layout = dict[str, Mount]
+TEMP_FOLDERS = ("/tmp", "/var/tmp")
+
+
+def ancestors(path: str) -> Iterator[str]:
+    """The path itself, then each folder above it."""
+    yield path
+    while path != (path := os.path.dirname(path)):
+        yield path
+
+
+def inside(path: str, folders: Sequence[str]) -> bool:
+    return any(above in folders for above in ancestors(path))
+
+
+def mount_over(layout: Layout, path: str) -> tuple[str, Mount]:
+    return next((above, layout[above]) for above in ancestors(path) if above in layout)
+
+
+def is_temp(layout: Layout, path: str) -> bool:
+    at, mount = mount_over(layout, path)
+    return at in TEMP_FOLDERS and mount.kind == "private"
+
+
+def shows(layout: Layout, path: str) -> bool:
+    """Whether the host's file at this path, or a copy of it, can be reached."""
+    return mount_over(layout, path)[1].kind not in ("hide", "cover") and not is_temp(layout, path)
+
+
+def host_sockets() -> set[str]:
+    """A read-only mount does not stop a connection, so each socket has to be hidden."""
+    try:
+        with open("/proc/net/unix", "rb") as table:
+            return set(map(os.fsdecode, re.findall(rb" \d+ (/.*)", table.read())))
+    except OSError:
+        return set()
+
+
+def exposed_sockets(layout: Layout, limits: Confinement, sockets: set[str]) -> list[str]:
+    # On the host's network the commands' own sockets are listed too; leave them theirs.
+    own = limits.writable if limits.network else ()
+    return [
+        path
+        for path in map(os.path.realpath, sockets)
+        if shows(layout, path) and not inside(path, own) and _is_socket(path)
+    ]
+
+
+def plan(
+    limits: Confinement, root: str, scratch: str, caches: Mapping[str, str], env: Mapping[str, str]
+) -> Layout:
+    """`caches` maps each package cache to its private layer."""
+    layout = {"/": Mount("read", "/")}
+    for folder in filter(_is_real_folder, ("/run", "/var/run", env.get("XDG_RUNTIME_DIR", ""))):
+        layout[folder] = Mount("cover")
+    for folder in filter(_is_real_folder, TEMP_FOLDERS):
+        layout[folder] = Mount("private", scratch + folder)
+    for folder, layer in caches.items():
+        if not inside(folder, (*limits.writable, *limits.hidden)):
+            layout[folder] = Mount("private", layer)
+
+    named: dict[str, Literal["write", "read", "hide"]] = {}
+    named |= dict.fromkeys(limits.visible, "read")
+    named |= dict.fromkeys(limits.writable, "write")
+    named |= dict.fromkeys(limits.read_only, "read")
+    named |= dict.fromkeys((*limits.hidden, scratch), "hide")
+    # Parents come first, so that each path is judged by what lies over it.
+    for path in sorted({*named, *_needed(root, env)}):
+        if not os.path.exists(path) or os.path.islink(path):
+            continue
+        over = mount_over(layout, path)[1].kind
+        match named.get(path):
+            case "hide" if shows(layout, path):
+                layout[path] = Mount("hide")
+            case "write":
+                layout[path] = Mount("write", path)
+            case "read" if over != "hide" or path in limits.visible:
+                layout[path] = Mount("read", path)
+            case None if over != "hide" and not shows(layout, path) and path not in layout:
+                layout[path] = Mount("read", path)
+            case None if over == "private" and path == root:
+                layout[path] = Mount("read", path)
+
+    for path in exposed_sockets(layout, limits, host_sockets()):
+        layout[path] = Mount("hide")
+    _pin_folders(layout, [path for path, kind in named.items() if kind != "write"])
+    _overlay(layout, limits.overlays)
+    _fence_temp(layout)
+    return layout
+
+
+def _needed(root: str, env: Mapping[str, str]) -> set[str]:
+    """What commands cannot do without, should it lie in /tmp or /run."""
+    programs = [folder.removesuffix("/bin") for folder in env.get("PATH", "").split(os.pathsep)]
+    paths = [root, str(STARTUP), PYTHON, sys.base_prefix, "/etc/resolv.conf", *programs]
+    paths += [env.get(name, "") for name in ("HOME", "VIRTUAL_ENV", "SSL_CERT_FILE")]
+    return {os.path.realpath(path) for path in paths if path.startswith("/")}
+
+
+def _pin_folders(layout: Layout, guarded: list[str]) -> None:
+    """A mount point cannot be renamed, so nobody can move a guarded path out of the way."""
+    for path in guarded:
+        for folder in ancestors(os.path.dirname(path)):
+            if mount_over(layout, folder)[1].kind == "write" and _is_real_folder(folder):
+                layout[folder] = Mount("write", folder)
+
+
+def _overlay(layout: Layout, overlays: Sequence[tuple[str | None, str]]) -> None:
+    overlays = [(source, target) for source, target in overlays if shows(layout, target)]
+    targets = {target for _, target in overlays}
+    for folder in sorted(folders_to_rebuild(overlays)):
+        kind = mount_over(layout, folder)[1].kind
+        for entry in os.scandir(folder):
+            if entry.path in targets:
+                layout.pop(entry.path, None)
+            elif entry.is_symlink():
+                layout[entry.path] = Mount("link", os.readlink(entry))
+            else:
+                layout.setdefault(
+                    entry.path, Mount("write" if kind == "write" else "read", entry.path)
+                )
+        layout[folder] = Mount("rebuilt")
+    layout.update({target: Mount("read", source) for source, target in overlays if source})
+
+
+def folders_to_rebuild(overlays: Sequence[tuple[str | None, str]]) -> set[str]:
+    """A bind can only replace a file. To add or remove one, its folder is put together anew."""
+    return {
+        next(filter(_is_real_folder, ancestors(os.path.dirname(target))))
+        for source, target in overlays
+        if (
+            os.path.islink(target) or not os.path.isfile(target)
+            if source
+            else os.path.lexists(target)
+        )
+    }
+
+
+def _fence_temp(layout: Layout) -> None:
+    """With a workspace in /tmp/a/b, a write to /tmp/a must fail, and not seem to work."""
+    for path in [path for path in layout if path not in TEMP_FOLDERS]:
+        if is_temp(layout, os.path.dirname(path)):
+            top = next(up for up in ancestors(path) if os.path.dirname(up) in TEMP_FOLDERS)
+            layout.setdefault(top, Mount("cover"))
+
+
+def _is_real_folder(path: str) -> bool:
+    return os.path.isdir(path) and os.path.realpath(path) == path
+
+
+def _is_socket(path: str) -> bool:
+    try:
+        return stat.S_ISSOCK(os.lstat(path).st_mode)
+    except OSError:
+        return False

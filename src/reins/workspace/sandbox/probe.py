@@ -1,0 +1,56 @@
+"""Proves that a sandbox confines, by trying to get out of one."""
+
+import shutil
+import socket
+import subprocess
+from pathlib import Path
+
+from reins.workspace.confinement import Confinement
+from reins.workspace.launcher import LaunchError
+from reins.workspace.sandbox.backend import Backend
+
+# Each thing that went as it must not is printed.
+_SCRIPT = """
+exec 2>/dev/null
+echo >"$1/open/new" || echo "refused a write to the workspace"
+echo >"$1/new" && echo "allowed a write outside the workspace"
+echo >>"$1/open/fixed" && echo "allowed a write to a read-only file"
+read -r _ <"$1/open/hidden" && echo "showed a hidden file"
+[[ $2 ]] && : <>"/dev/tcp/127.0.0.1/$2" && echo "reached the host's network"
+while read -r name bits; do
+    [[ $name = CapEff: && $bits = *[!0]* ]] && echo "kept root's capabilities"
+done </proc/self/status
+echo done
+"""
+
+
+def probe(backend: Backend, folder: Path) -> None:
+    """Raises `LaunchError` unless it held."""
+    workspace = folder / "open"
+    workspace.mkdir(parents=True, exist_ok=True)
+    for name in ("fixed", "hidden"):
+        (workspace / name).write_text("probe\n")
+    limits = Confinement(
+        writable=(str(workspace),),
+        read_only=(str(workspace / "fixed"),),
+        hidden=(str(workspace / "hidden"),),
+        visible=(str(folder),),
+    )
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = str(listener.getsockname()[1]) if backend.own_loopback else ""
+        bash = shutil.which("bash") or "/bin/bash"
+        tried = subprocess.run(
+            [*backend.wrapper(limits)[0], bash, "-c", _SCRIPT, "probe", str(folder), port],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            env={},
+            start_new_session=True,
+            timeout=30,
+        )
+    *faults, last = tried.stdout.splitlines() or [""]
+    if last != "done":
+        raise LaunchError(backend.explain(tried.stderr))
+    if faults:
+        raise LaunchError(f"in a test it {', '.join(faults)}. Reinstall it, or report this.")

@@ -6,21 +6,35 @@ from reins.core.messages import Value
 
 Verdict = Literal["verified", "failed", "tests_changed", "not_run"]
 Source = Literal["declared", "observed", "detected"]
+Status = Literal["passed", "failed", "no_tests", "unfinished"]
+# What a check saw: the files as they were, the same with the task's original tests put back, or
+# everything as it was when the task began.
+Basis = Literal["current", "original_tests", "task_start"]
 
 
 class CheckRun(Value, frozen=True):
     """One run of a check, on one version of the files."""
 
-    command: str
+    command: str  # as it is run from the workspace's root
     source: Source
-    status: Literal["passed", "failed", "no_tests", "unfinished"]
+    status: Status
     exit_code: int | None
-    tree: str | None  # the hash of the files that it ran on
+    tree: str | None  # the hash of the files that it ran on, before anything was put back
     passed: int | None = None  # counts, if the runner is known
     failed: int | None = None
     failures: tuple[str, ...] = ()  # the names of the failing tests
     output: str = ""  # capped
     call_id: str = ""  # if the model ran it
+    skipped: int = 0
+    unit: str = ""  # what the counts count, if not tests
+    reason: str = ""  # why it is unfinished, ran no test, or failed although it exited 0
+    seconds: float = 0.0
+    basis: Basis = "current"
+    indirect: bool = False  # seen through a pipe or among other commands, so it proves no pass
+    altered: tuple[str, ...] = ()  # of a pass: the changed tests, and files that steer the check
+    all_new: bool = False  # of a run with the original tests: there were none for it to run
+    droppings: tuple[str, ...] = ()  # the files that it wrote, if none of them is code
+    left: str | None = None  # the hash of the files with those droppings
 
 
 class Conclusion(Value, frozen=True):

@@ -1,0 +1,142 @@
+"""The test commands in what the model ran: which they are, how far to trust them, how broad."""
+
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from reins.checks.lines import Step, steps
+from reins.checks.runners import IDLE_FOR_ALL, Runner, runner_for
+from reins.core.evidence import CheckRun
+
+WHOLE_SUITE = 3  # the greatest breadth
+_FILTERS = ("tail", "head", "cat", "grep")
+# Variables that swap the runner or load code into it.
+_TAMPERING = re.compile(r"(PATH|BASH_ENV|LD_\w+|DYLD_\w+|SHELL|MAKEFLAGS|MAKEFILES|\w+_RUNNER)=")
+_WHOLE = re.compile(r"(\./)?(\.|\.\.\.|tests?|src|__tests__|spec)?/?")
+
+
+class Sighting(Struct, frozen=True):
+    command: str  # without pipes and neighbours, as run from the workspace's root
+    # whole: exit status and output are the runner's own. filtered: a part of its output was shown.
+    view: Literal["whole", "filtered", "hidden"]
+
+
+def sightings(line: str, cwd: str, root: Path) -> list[Sighting]:
+    found = []
+    every_step = steps(line, cwd)
+    for at, step in enumerate(every_step):
+        if _runs_tests(step, root):
+            setup = [earlier for earlier in every_step[:at] if _prepares(earlier)]
+            before = all(
+                (earlier in setup or earlier.words[:1] == ("cd",))
+                and earlier.joint == "&&"
+                and not earlier.redirected
+                for earlier in every_step[:at]
+            )
+            view = _view(every_step[at:]) if before else "hidden"
+            found.append(Sighting(_from_root([*setup, step], root), view))
+    return found
+
+
+def _view(rest: list[Step]) -> Literal["whole", "filtered", "hidden"]:
+    if any(step.redirected for step in rest) or rest[-1].joint not in ("\n", ";"):
+        return "hidden"
+    if len(rest) == 1:
+        return "whole"
+    piped = all(step.joint in ("|", "|&") for step in rest[:-1])
+    return "filtered" if piped and all(map(_filters, rest[1:])) else "hidden"
+
+
+def _filters(step: Step) -> bool:
+    """Whether it shows only lines that were piped into it."""
+    operands = [word for word in step.words[1:] if not re.fullmatch(r"-.*|\+?\d+", word)]
+    return bool(step.raw) and step.raw[0] in _FILTERS and len(operands) <= (step.raw[0] == "grep")
+
+
+def _prepares(step: Step) -> bool:
+    """Whether a test command that follows may depend on it."""
+    match step.words:
+        case ("source" | ".", script):
+            return script.endswith("/bin/activate")
+        case ("export", *variables):
+            return not any(_TAMPERING.match(v) or _computed(v) for v in variables)
+    return False
+
+
+def _computed(word: str) -> bool:
+    return bool(re.search(r"`|\$(?!\(pwd\)|\{?(PWD|PYTHONPATH)\b)", word))
+
+
+def _runs_tests(step: Step, root: Path) -> bool:
+    """Whether this is a real runner, run on this workspace in a way that could prove something."""
+    found = runner_for(step.words)
+    if found is None or any(map(_computed, step.raw)):
+        return False
+    runner, arguments = found
+    idle = f"{runner.idle} {IDLE_FOR_ALL}".split()
+    if any(word in idle for word in step.words) or any(map(_TAMPERING.match, step.variables)):
+        return False
+    if any(
+        "/" in name and not re.search(r"bin/[^/]+$|manage\.py$", name) for name in step.programs
+    ):
+        return False  # something of the same name, such as ./pytest
+    search_path = [v.partition("=")[2] for v in step.variables if v.startswith("PYTHONPATH=")]
+    places = [".", *_targets(runner, arguments), *":".join(search_path).split(":")]
+    return "~" not in step.folder and all(
+        Path(os.path.realpath(Path(step.folder, place))).is_relative_to(root) for place in places
+    )
+
+
+def _from_root(chosen: list[Step], root: Path) -> str:
+    parts, here = [], str(root)
+    for step in chosen:
+        if (folder := os.path.realpath(step.folder)) != here:
+            parts.append(f"cd {shlex.quote(os.path.relpath(folder, here))}")
+            here = folder
+        parts.append(re.sub(r"^(time |timeout \d+\w? )", "", " ".join(step.raw)))
+    return " && ".join(parts)
+
+
+def _targets(runner: Runner, arguments: Sequence[str]) -> list[str]:
+    valued = f"{runner.valued} {runner.narrowing}".split()
+    pairs = zip(("", *arguments), arguments, strict=False)
+    return [word for previous, word in pairs if not word.startswith("-") and previous not in valued]
+
+
+def breadth(command: str) -> int:
+    """3: the whole suite. 2: some folders, or less what a flag leaves out. 1: files. 0: names."""
+    step = steps(command)[-1]
+    found = runner_for(step.words)
+    if found is None:
+        return 0
+    runner, arguments = found
+    targets = [target for target in _targets(runner, arguments) if not _WHOLE.fullmatch(target)]
+    flags = {word.partition("=")[0] for word in step.words} & set(runner.narrowing.split())
+    if any("::" in target for target in targets) or (flags and targets):
+        return 0
+    if any(re.search(r"\.\w+$", target) and "*" not in target for target in targets):
+        return 1
+    options = any(v.startswith(("PYTEST_ADDOPTS=", "GOFLAGS=")) for v in step.variables)
+    chosen = runner.name == "make" and any("=" in word for word in step.words)
+    part = re.search(r"\btests?[:_-]\w", " ".join(step.words[1 : len(step.words) - len(arguments)]))
+    narrowed = targets or flags or options or chosen or part or step.folder != "."
+    return 2 if narrowed else WHOLE_SUITE
+
+
+def broadest(runs: Sequence[CheckRun]) -> str | None:
+    """The command that covers most: by its form, then by the tests it was seen to run."""
+    sizes: dict[str, int] = {}
+    for run in runs:  # in order of last use, so that the latest wins a tie
+        size = (run.passed or 0) + (run.failed or 0)
+        sizes[run.command] = max(size, sizes.pop(run.command, 0))
+    uncounted = max(sizes.values(), default=0)  # no count is no reason to think it narrower
+    return max(
+        reversed(sizes),
+        key=lambda command: (breadth(command), sizes[command] or uncounted),
+        default=None,
+    )

@@ -1,0 +1,142 @@
+"""Which changes bear on what a check proves, and what those files were when the task began."""
+
+import posixpath
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+from reins.changes import tracking
+from reins.checks.files import is_named_as_test, is_prose, is_source, is_test_file
+from reins.checks.lines import Step
+from reins.checks.runners import runner_for, steers
+from reins.checks.scripts import reach, script_name, text_of
+from reins.checks.swap import Files, Unswappable
+from reins.core.versions import Snapshot
+from reins.run import Run
+
+_INTERPRETERS = ("sh", "bash", "zsh", "source", ".", "node", "tsx", "ruby", "perl", "php")
+_CHECK_LIKE = re.compile(r"(^|[\W_])(run_?)?(tests?|checks?|verify|validate|ci|spec)([\W_]|$)")
+_DRIVER = re.compile(r"(^|/)(scripts/|tools/|run[^/]*$)")
+_INSTALLED = re.compile(r"(^|/)(node_modules|site-packages|\.?venv)/")
+# With these, a new test file reaches beyond its own tests.
+_FAR_REACHING = re.compile(
+    r"load_tests|TestMain|pytest_plugins|sys\.modules|TestCase\.\w+ *=|setattr\(|\.only\b|[eE]xit\("
+)
+
+
+async def altered_files(
+    run: Run, command: str, start: Snapshot, now: Snapshot, droppings: Collection[str]
+) -> dict[str, bytes | None]:
+    """The changed files that a pass may be owed to. A merely new test is not among them.
+
+    For a file that is only partly about tests, the value is that file with its original part.
+    """
+    changed = await tracking.differing(run, start, now)
+    ignored = set(await tracking.differing(run, start, now, ignored=True)).difference(changed)
+    installed = list(filter(_INSTALLED.search, await tracking.changed_files(run)))
+    if not (changed or ignored or installed):
+        return {}
+    reached = reach(run.root, command)
+    folders = {"", *(posixpath.dirname(path) for path in await tracking.paths(run, start))}
+    hidden = [path for path in ignored if steers(path) and posixpath.dirname(path) in folders]
+    existed = set(await tracking.paths(run, start, ignored=True))
+    altered: dict[str, bytes | None] = dict.fromkeys(installed)
+    for path in sorted([*changed, *hidden]):
+        if steers(path) or _is_check_script(run.root, path, reached, path in existed):
+            altered[path] = None
+        elif is_test_file(path) and not is_prose(path) and path in existed:
+            if is_source(path) or path not in droppings:
+                altered[path] = None
+        elif is_test_file(path) and is_source(path):
+            if not is_named_as_test(path) or _FAR_REACHING.search(text_of(run.root / path)):
+                altered[path] = None
+        elif not path.endswith((".py", ".js", ".ts")):
+            merged = await _merged(run, path, start, now, reached)
+            altered |= {} if merged is None else {path: merged}
+    return altered
+
+
+async def _merged(
+    run: Run, path: str, start: Snapshot, now: Snapshot, reached: list[Step]
+) -> bytes | None:
+    from reins.checks.manifests import is_mixed, with_original_tests
+
+    if not is_mixed(path):
+        return None
+    old, new = await tracking.content(run, start, path), await tracking.content(run, now, path)
+    if new is None:  # deleted, and whatever it said about tests went with it
+        return old if old and (not path.endswith(".rs") or b"#[test]" in old) else None
+    scripts = [name for step in reached if (name := script_name(step))]
+    merged = with_original_tests(path, old or b"", new, scripts)
+    return None if merged == new else merged
+
+
+def _is_check_script(root: Path, path: str, reached: list[Step], existed: bool) -> bool:
+    """Whether the check runs this file as a script, rather than having it as its subject."""
+    check_like = bool(_CHECK_LIKE.search(path))
+    for step in reached:
+        for script in _scripts(root, step):
+            if script == root / path:
+                # A new program, or one that a recipe merely starts, is what the task is about.
+                driver = not step.nested or _DRIVER.search(path)
+                return check_like or bool(existed and driver)
+            is_shell = script.suffix in (".sh", "") and root in script.parents
+            called = is_shell and check_like and posixpath.basename(path) in text_of(script)
+            if called and not is_test_file(path):
+                return True
+    return False
+
+
+def _scripts(root: Path, step: Step) -> list[Path]:
+    """The files that a step may be executing."""
+    modules = [f"{name.replace('.', '/')}.py" for name in step.programs[1:]]  # python -m
+    found = runner_for(step.words)
+    names = [name for name in step.programs if "/" in name or not found]
+    if step.words and not found:
+        operands = [word for word in step.words[1:] if not word.startswith("-")]
+        names += operands[:1] if step.words[0] in _INTERPRETERS else modules
+    return [Path(posixpath.normpath(root / step.folder / name)) for name in names]
+
+
+async def original_tests(
+    run: Run, command: str, start: Snapshot, now: Snapshot, droppings: Collection[str]
+) -> Files:
+    """The altered files as they were. New tests are left out, since they may need the new ones."""
+    altered = await altered_files(run, command, start, now, droppings)
+    existed = set(await tracking.paths(run, start, ignored=True))
+    new_tests = [
+        path
+        for path in await tracking.differing(run, start, now)
+        if path not in existed and is_named_as_test(path) and Path(path).stem not in command
+    ]
+    if installed := next(filter(_INSTALLED.search, altered), None):
+        raise Unswappable(f"{installed} is part of an installed package")
+    whole = [path for path, merged in altered.items() if merged is None]
+    files = await _as_in(run, start, [*whole, *new_tests], existed)
+    return files | {path: merged for path, merged in altered.items() if merged is not None}
+
+
+async def task_start_files(run: Run, start: Snapshot, now: Snapshot) -> Files:
+    """Every changed file as it was."""
+    existed = set(await tracking.paths(run, start, ignored=True))
+    changed = await tracking.differing(run, start, now)
+    hidden = [p for p in await tracking.differing(run, start, now, ignored=True) if steers(p)]
+    return await _as_in(run, start, [*changed, *hidden], existed)
+
+
+async def only_adds(run: Run, start: Snapshot, now: Snapshot, paths: Collection[str]) -> bool:
+    """Whether these tests still have every line that they had, apart from imports."""
+    for path in filter(is_test_file, paths):
+        old, new = [(await tracking.content(run, snap, path)) or b"" for snap in (start, now)]
+        lost = set(old.splitlines()).difference(new.splitlines())
+        if any(line.strip() and not re.search(rb"\b(import|require)\b", line) for line in lost):
+            return False
+    return True
+
+
+async def _as_in(run: Run, snapshot: Snapshot, paths: list[str], existed: set[str]) -> Files:
+    files = {path: await tracking.content(run, snapshot, path) for path in paths}
+    for path, content in files.items():
+        if content is None and path in existed:
+            raise Unswappable(f"{path} was a link, or too large to keep")
+    return files

@@ -1,0 +1,119 @@
+"""Reading what a check printed. For a known runner, exit 0 alone is not a pass."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from reins.checks.lines import Step, steps
+from reins.checks.runners import NOT_INSTALLED, RUNNERS, Runner, runner_for
+from reins.core.evidence import Status
+
+MAX_NAMES = 1000
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\r")
+
+
+class Report(Struct, frozen=True):
+    status: Status
+    reason: str = ""
+    passed: int | None = None
+    failed: int | None = None
+    skipped: int = 0
+    unit: str = ""
+    failures: tuple[str, ...] = ()
+
+
+def plain(output: str) -> str:
+    return _COLOUR.sub("", output)
+
+
+def read(root: Path, reached: Sequence[Step], exit_code: int | None, output: str) -> Report:
+    """Judge a run. `reached` is what it started; `exit_code` is None if a pipe hid it."""
+    output = plain(output)
+    known = [(step, found[0]) for step in reached if (found := runner_for(step.words))]
+    for _, runner in list(known):
+        echoed = [step for line in _captures(runner.echo, output) for step in steps(line)]
+        known += [(step, found[0]) for step in echoed if (found := runner_for(step.words))]
+    runners = [runner for _, runner in known]
+    counts = _counts(output)
+
+    def says(pattern: str) -> str:
+        found = re.search(pattern, output, re.MULTILINE)
+        return found[0].strip().partition("\n")[0] if found else ""
+
+    if counts and not known and (exit_code == 0) == bool(counts.failed):
+        counts = None  # an unknown command is judged by its exit status, whatever it printed
+    ran = counts is not None and bool(counts.passed)
+    if not ran and any(says(runner.empty) for runner in runners):
+        return Report("no_tests", "it found no test")
+    if counts and counts.failed:
+        return counts
+    if exit_code and counts is None:
+        excuses = [NOT_INSTALLED, *(runner.missing for runner in runners)]
+        excuse = next(filter(None, map(says, excuses)), "")
+        if excuse or exit_code in (126, 127):
+            last_line = output.strip().rpartition("\n")[2]
+            return Report("unfinished", f"it could not run: {(excuse or last_line)[:200]}")
+    if known and counts and not ran and exit_code in (0, 5, None):  # 5: Python's "no tests"
+        return Report("no_tests", "every test was skipped" if counts.skipped else "no test ran")
+    if exit_code:
+        return _with_status(counts, "failed")
+    if hollow := [path for step, runner in known for path in _hollow(root, step, runner, output)]:
+        return Report("no_tests", f"{hollow[0]} ended before any of its tests ran")
+    if counts is None and exit_code is None:
+        return Report("unfinished", "its result was not shown")
+    if counts is None and any(_owes_report(step, runner) for step, runner in known):
+        return Report("no_tests", "it exited 0 before reporting any test")
+    return _with_status(counts, "passed")
+
+
+def _with_status(counts: Report | None, status: Status) -> Report:
+    if counts is None:
+        return Report(status)
+    return Report(status, "", counts.passed, counts.failed, counts.skipped, counts.unit)
+
+
+def _owes_report(step: Step, runner: Runner) -> bool:
+    replaced = step.silenced or re.search(runner.unreadable, " ".join(step.words))
+    return bool(runner.formats) and not replaced
+
+
+def _hollow(root: Path, step: Step, runner: Runner, output: str) -> list[str]:
+    """Node counts a file that exits 0 as a pass. That is fair only if it declares no tests."""
+    files = [root / step.folder / name for name in _captures(runner.hollow, output)]
+    texts = {path.name: path.read_text(errors="replace") for path in files if path.is_file()}
+    declares = re.compile(r"^\s*(await )?(test|it|describe)\(", re.MULTILINE)
+    return [name for name, text in texts.items() if "node:test" in text and declares.search(text)]
+
+
+def _counts(output: str) -> Report | None:
+    """All the reports in the output, added up: one script may start several runners."""
+    passed = failed = skipped = 0
+    units, names = set(), list[str]()
+    for runner in RUNNERS:
+        for form in runner.formats:
+            summary = "\n".join(m[0] for m in re.finditer(form.summary, output, re.MULTILINE))
+            if not summary:
+                continue
+            bad, idle = _tally(form.failed, summary), _tally(form.skipped, summary)
+            passed += max(_tally(form.passed, summary), _tally(form.total, summary) - bad - idle)
+            failed, skipped = failed + bad, skipped + idle
+            names += _captures(runner.failure, output) if bad else []
+            units.add(form.unit)
+            break
+    if not units:
+        return None
+    failures = tuple(dict.fromkeys(" ".join(name.split()) for name in names))[:MAX_NAMES]
+    unit = units.pop() if len(units) == 1 else ""
+    return Report("failed" if failed else "passed", "", passed, failed, skipped, unit, failures)
+
+
+def _captures(pattern: str, text: str) -> list[str]:
+    """What each match captured, in whichever of the pattern's groups."""
+    matches = re.finditer(pattern, text, re.MULTILINE)
+    return [next(filter(None, match.groups()), "") for match in matches]
+
+
+def _tally(pattern: str, summary: str) -> int:
+    return sum(int(number[:18] or 1) for number in _captures(pattern, summary))

@@ -1,0 +1,236 @@
+"""Everything that Reins knows about test runners. To support another, add a row.
+
+Patterns are kept as text and compiled on first use, so the table costs nothing to load.
+"""
+
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+NEVER = r"(?!)"
+
+
+class Format(Struct, frozen=True):
+    """One way of reporting. A count adds up the numbers that its pattern captures within the
+    summary, or counts the matches of a pattern that captures none."""
+
+    summary: str
+    passed: str = r"(\d+) passed"
+    failed: str = r"(\d+) failed"
+    skipped: str = r"(\d+) skipped"
+    total: str = NEVER  # for a runner that leaves the passes to subtraction
+    unit: str = ""  # what is counted, if not tests
+
+
+class Runner(Struct, frozen=True):
+    name: str
+    invoked: str  # how a command that runs tests starts, once unwrapped
+    formats: tuple[Format, ...] = ()  # the first that fits; none if it only starts other runners
+    failure: str = NEVER  # captures the name of a failing test
+    empty: str = NEVER  # it found no test
+    missing: str = NEVER  # it could not start any
+    echo: str = NEVER  # captures a command that it started
+    hollow: str = NEVER  # captures a file that it counted as a pass although no test in it ran
+    narrowing: str = ""  # flags that choose some of the tests
+    valued: str = ""  # other flags that take the next word
+    idle: str = ""  # flags with which a run proves nothing
+    unreadable: str = NEVER  # arguments that replace its usual report
+    steering: str = NEVER  # the names of files that decide what it runs
+
+
+_PYTHON_HOOKS = r"(site|user)customize\.py|.*\.pth"
+_NODE_HOOKS = r"(jest|vitest|test)[.-]setup\.\w+|setupTests\.\w+"
+
+RUNNERS = (
+    Runner(
+        "unittest",
+        invoked=r"unittest( discover)?|manage\.py test",
+        formats=(
+            Format(
+                r"^Ran \d+ tests? in [\d.]+s\n\n(?:OK|FAILED|NO TESTS RAN).*",
+                total=r"Ran (\d+)",
+                failed=r"(?:(?<!expected )failures|errors|unexpected successes)=(\d+)",
+                skipped=r"(?:skipped|expected failures)=(\d+)",
+            ),
+        ),
+        failure=r"^(?:FAIL|ERROR|UNEXPECTED SUCCESS): (\S+ \(.+)$",
+        empty=r"^AttributeError: type object '\w+' has no attribute 'test\w*'\n\n-+\nRan 1 test ",
+        narrowing="-k -p --pattern",
+        valued="-t --top-level-directory --durations",
+        steering=rf"unittest(\.py|/\w+\.py)|{_PYTHON_HOOKS}",
+    ),
+    Runner(
+        "pytest",
+        invoked=r"py\.?test",
+        formats=(
+            Format(
+                r"^(?:=+ )?(?:no tests ran|\d+ [a-z ]+(?:, \d+ [a-z ]+)*) in [\d.]+s\b.*",
+                failed=r"(\d+) (?:failed|errors?)",
+                skipped=r"(\d+) (?:skipped|xfailed)",
+            ),
+            Format(r"^[.sxXFE]+ +\[ *\d+%\]$", r"[.X]", r"[FE]", r"[sx]"),  # all that -qq prints
+        ),
+        failure=r"^(?:FAILED|ERROR) ([^\s(].*?)(?: - .*)?$",
+        empty=r"^ERROR: (file or directory )?not found: ",
+        narrowing="-k -m --deselect --ignore --ignore-glob --lf --last-failed --sw --stepwise",
+        valued="-c -n -o -p -r -W --basetemp --color --cov --cov-report --durations --import-mode "
+        "--junitxml --maxfail --rootdir --tb --timeout",
+        idle="--co --collect-only --fixtures --markers --setup-only --setup-plan --pdb "
+        "--snapshot-update",
+        steering=r"conftest\.py|\.?pytest\.(ini|toml)|_?pytest(\.py|/\w+\.py)|\.coveragerc",
+    ),
+    Runner(
+        "node",
+        invoked=r"(node|tsx)( \S+)*? --test",
+        formats=(
+            Format(
+                r"^[#ℹ] (?:pass|fail|cancelled|skipped|todo) +\d+$",
+                passed=r"pass +(\d+)",
+                failed=r"(?:fail|cancelled) +(\d+)",
+                skipped=r"(?:skipped|todo) +(\d+)",
+            ),
+        ),
+        failure=r"^ *(?:not ok \d+ - (?!.* # TODO)(.+)|✖ (.+) \([\d.]+ms\))$",
+        empty=r"^Could not find '",
+        hollow=r"^(?:ok \d+ -|✔) (.+\.[cm]?[jt]s)(?: \([\d.]+ms\))?$",
+        narrowing="--test-name-pattern --test-skip-pattern --test-only --test-shard",
+        valued="--import --require --test-reporter --test-concurrency --test-timeout",
+        idle="--test-update-snapshots",
+        unreadable=r"--test-reporter[= ](?!tap|spec)",
+    ),
+    Runner(
+        "jest",
+        invoked=r"jest|react-scripts test",
+        formats=(
+            Format(
+                r"^Tests: +.*\d+ total$|^ +● Test suite failed to run$",
+                failed=r"(\d+) failed|failed to run",
+                skipped=r"(\d+) (?:skipped|todo)",
+            ),
+        ),
+        failure=r"^ {2}● (?!Console$|Test suite failed)(.+)$"
+        r"|^ ?FAIL +(\S+).*\n +● Test suite failed",
+        empty=r"^No tests found",
+        narrowing="-t --testNamePattern --testPathPattern --testPathPatterns "
+        "--testPathIgnorePatterns -o --onlyChanged -f --onlyFailures --shard",
+        valued="-c --config -w --maxWorkers",
+        idle="-u --updateSnapshot --listTests --showConfig --watchAll",
+        unreadable=r"--reporters",
+        steering=rf"jest\.config\.\w+|{_NODE_HOOKS}",
+    ),
+    Runner(
+        "vitest",
+        invoked=r"vitest( run)?(?! (watch|dev|list|bench|init)\b)",
+        formats=(
+            Format(
+                r"^ +Tests {2}(?:no tests|\d.*\(\d+\))$|Failed Suites \d+",
+                failed=r"(\d+) failed|Failed Suites (\d+)",
+                skipped=r"(\d+) (?:skipped|todo)",
+            ),
+        ),
+        failure=r"^ FAIL {2}(\S+ [>\[] .+)$",
+        empty=r"^No test files found",
+        narrowing="-t --testNamePattern --exclude --changed --project --shard",
+        valued="-c --config --reporter",
+        idle="-u --update",
+        unreadable=r"--reporter[= ](?!default|verbose|dot|basic)",
+        steering=r"vite(st)?\.(config|workspace)\.\w+",
+    ),
+    Runner(
+        "mocha",
+        invoked=r"_?mocha",
+        formats=(
+            Format(
+                r"^ {2}\d+ (?:passing \(\d+\w+\)|failing|pending)$",
+                passed=r"(\d+) passing",
+                failed=r"(\d+) failing",
+                skipped=r"(\d+) pending",
+            ),
+        ),
+        failure=r"^ {2}\d+\) ((?:.+\n {5,})*?.+):$",
+        empty=r"^Error: No test files found",
+        narrowing="-g --grep -f --fgrep --ignore --exclude",
+        valued="-R --reporter -r --require -t --timeout --config",
+        idle="--dry-run",
+        unreadable=r"(-R|--reporter)[= ](?!spec|dot|list|min|progress)",
+        steering=r"\.mocharc(\.\w+)?",
+    ),
+    Runner(
+        "go",
+        invoked=r"go test",
+        formats=(
+            Format(
+                r"^(?:ok {2}|FAIL|\? {3})\t\S+.*",
+                passed=r"^ok (?!.*\[no tests to run\])",
+                failed=r"^FAIL",
+                unit="package",
+            ),
+        ),
+        failure=r"^ *--- FAIL: (\S+)|^FAIL\t(\S+) \[\w+ failed\]",
+        narrowing="-run -skip -short",
+        valued="-count -timeout -tags -p -parallel -coverprofile",
+        idle="-c -list -n -exec -update",
+        unreadable=r"-json",
+        steering=r"go\.work",
+    ),
+    Runner(
+        "cargo",
+        invoked=r"cargo( \+\S+)? (test|t)",
+        formats=(Format(r"^test result: \w+\. \d+ passed;.*", skipped=r"(\d+) ignored"),),
+        failure=r"^---- (.+) stdout ----$",
+        narrowing="--skip --lib --doc --bins --bin --test -p --package --exclude --ignored",
+        valued="--features -F -j --target --manifest-path --test-threads",
+        idle="--no-run --list",
+        steering=r"\.cargo/config(\.toml)?",
+    ),
+    Runner(
+        "tox",
+        invoked=r"tox( (run|r|run-parallel|p))?(?! (list|l|config|c|devenv|exec)\b)",
+        missing=r"^\S+: (install_\w+|packaging)\b.*\n(?:(?!.*: commands\[).*\n)*? +\S+: FAIL ",
+        echo=r"^\S+: commands\[\d+\]> (.+)$",
+        narrowing="-e -m -f",
+        valued="-c",
+        idle="-l -a --notest --showconfig",
+        steering=r"tox\.(ini|toml)|toxfile\.py|noxfile\.py",
+    ),
+    Runner(
+        "npm",  # and the others that run a package's scripts
+        invoked=r"(npm|pnpm|yarn)( -\S+)*( run(-script)?)?( -\S+)* (t|test(?![:-]watch)([:-]\S+)?)",
+        missing=r"Missing script|no test specified$|Command \"\S+\" not found"
+        r"|Could not read package\.json|canceled due to missing packages",
+        narrowing="-t -g --grep -w --workspace --filter --test-name-pattern --testNamePattern",
+        idle="-u --updateSnapshot --watchAll --listTests --prefix",
+        steering=r"\.npmrc|\.yarnrc(\.yml)?|pnpm-workspace\.yaml",
+    ),
+    Runner(
+        "make",
+        invoked=r"g?make( (-C \S+|-j \d+|-\S+|\w+=\S*|clean|all|build))* (check|tests?([-_]\S+)?)",
+        empty=r"^g?make: (Nothing to be done for|.* is up to date)",
+        missing=r"No rule to make target '[^']*'\. |no makefile found|Error 127$",
+        valued="-C -j",
+        idle="-n --dry-run --just-print -t --touch -q --question -i --ignore-errors -f",
+        steering=r"(GNUm|M|m)akefile|.*\.mk|[jJ]ustfile",
+    ),
+)
+
+IDLE_FOR_ALL = "-h --help --version --watch"
+# The shell's or Python's way of saying that the runner itself is not there.
+NOT_INSTALLED = (
+    r"\A.*: No module named '?(pytest|tox|coverage)'?$|^\S*python[\d.]*: No module named \w+$"
+    r"|^error: Failed to spawn"
+)
+
+
+def runner_for(words: Sequence[str]) -> tuple[Runner, list[str]] | None:
+    """The runner that these unwrapped words start, and the words that follow its name."""
+    line = " ".join(word.replace(" ", "_") for word in words)
+    for runner in RUNNERS:
+        if found := re.match(rf"(?:{runner.invoked})(?= |$)", line):
+            return runner, list(words[found[0].count(" ") + 1 :])
+    return None
+
+
+def steers(path: str) -> bool:
+    """Whether a file of this name decides what some runner runs."""
+    return any(re.search(rf"(^|/)({runner.steering})$", path) for runner in RUNNERS)

@@ -1,0 +1,160 @@
+"""Making the record of one run of a check, whether Reins starts it or the model did."""
+
+import asyncio
+import inspect
+import os
+import time
+import traceback
+from pathlib import Path
+
+from msgspec.structs import asdict, replace
+
+from reins.changes import tracking
+from reins.checks import reports
+from reins.checks.files import is_source
+from reins.checks.observed import sightings
+from reins.checks.originals import altered_files
+from reins.checks.scripts import reach
+from reins.checks.swap import Files, Unswappable, showing
+from reins.core.actions import Action, Outcome
+from reins.core.errors import ReinsError
+from reins.core.events import Checked, Events, Returned, Snapped, latest, this_task
+from reins.core.evidence import CheckRun, Source
+from reins.core.options import CheckFunction
+from reins.core.verdict import runs_in
+from reins.core.versions import Snapshot
+from reins.run import Run
+from reins.workspace.confinement import Confinement
+
+KEPT = 6_000  # characters of output in the record
+READ = 4_000_000  # bytes of output, from its end, in which a report is looked for
+MOST_DROPPINGS = 1_000
+
+
+async def run_command(
+    run: Run,
+    blank: CheckRun,  # names the command, its source and its basis
+    confinement: Confinement | None,
+    timeout: float,
+    stand_ins: Files,
+) -> CheckRun:
+    before, started = await tracking.look(run), time.monotonic()
+    try:
+        with showing(run, stand_ins, confinement) as limits:
+            ran = await run.shell.run(blank.command, limits, timeout=timeout, cwd=run.root)
+            result = _judged(run, blank, ran.exit_code, ran.output, ran.output_file)
+    except (ReinsError, Unswappable) as error:
+        return await on_files(run, replace(blank, reason=f"it could not run: {error}"), before)
+    if ran.exit_code is None:
+        reason = f"it did not finish in {timeout:g} s"
+        result = replace(blank, reason=reason, output=result.output)
+    return await on_files(run, replace(result, seconds=_since(started)), before)
+
+
+async def run_function(
+    run: Run, blank: CheckRun, function: CheckFunction, stand_ins: Files
+) -> CheckRun:
+    before, started = await tracking.look(run), time.monotonic()
+    try:
+        with showing(run, stand_ins, None):
+            answer = await asyncio.to_thread(function)
+            passed = bool(await answer if inspect.isawaitable(answer) else answer)
+        output = "" if passed else f"{blank.command} returned a false value."
+    except (Exception, SystemExit) as error:  # an assertion, or the code under test breaking
+        passed, output = False, "".join(traceback.format_exception_only(error))
+    result = replace(blank, status="passed" if passed else "failed", output=_excerpt(output))
+    return await on_files(run, replace(result, seconds=_since(started)), before)
+
+
+async def record_own_run(run: Run, call_id: str, action: Action, outcome: Outcome) -> None:
+    """The model ran a command. Only a run that nothing could have forged may prove a pass."""
+    top, line, cwd = run.top, action.command, action.cwd or str(run.root)
+    declared = top.options.check if isinstance(top.options.check, str) else ""
+    seen = {sighting.command: sighting.view for sighting in sightings(line, cwd, top.root)}
+    for same in sightings(declared, str(top.root), top.root):
+        if same.view == "whole" and same.command in seen:
+            seen[declared] = seen.pop(same.command)
+    typed = line.strip().removeprefix(f"cd {top.root} && ").removesuffix(" 2>&1")
+    if typed == declared.strip() and os.path.realpath(cwd) == str(top.root):
+        seen = {declared: "whole"}
+
+    returned = latest(Returned, run.events)
+    for command, view in seen.items():
+        source: Source = "declared" if command == declared else "observed"
+        seconds = returned.seconds if returned and len(seen) == 1 else 0.0
+        result = CheckRun(
+            command, source, "unfinished", None, None, call_id=call_id, seconds=seconds
+        )
+        if view == "hidden" or outcome.exit_code is None:
+            top.record(Checked(replace(result, indirect=True)))
+            continue
+        code: int | None = outcome.exit_code
+        if view == "filtered":  # a failure is believed; 141 only says that `head` had enough
+            code = outcome.stages[0] if outcome.stages[:1] not in ((), (0,), (141,)) else None
+        whole = Path(outcome.output_file) if outcome.output_file else None
+        result = _judged(top, replace(result, indirect=view != "whole"), code, outcome.text, whole)
+        after = await tracking.look(top)
+        top.record(
+            Checked(await on_files(top, result, _before(top.events, call_id) or after, after))
+        )
+
+
+def _before(events: Events, call_id: str) -> Snapshot | None:
+    """The files just before a call; None if it could not write, and so took no snapshot."""
+    for event in reversed(this_task(events)):
+        if type(event) is Snapped and event.when == "before" and event.call_id == call_id:
+            return event.snapshot
+    return None
+
+
+def _judged(
+    run: Run, blank: CheckRun, exit_code: int | None, output: str, whole: Path | None
+) -> CheckRun:
+    report = reports.read(
+        run.root, reach(run.root, blank.command), exit_code, _end(whole) or output
+    )
+    return replace(blank, exit_code=exit_code, output=_excerpt(output), **asdict(report))
+
+
+async def on_files(
+    run: Run, result: CheckRun, before: Snapshot | None, after: Snapshot | None = None
+) -> CheckRun:
+    """Tie a result to the files that it ran on, and note what it left behind."""
+    if before is None or before.gap:
+        return result
+    result = replace(result, tree=before.tree)
+    after = after or await tracking.look(run) or before
+    if after.tree != before.tree and not after.gap:
+        written = await tracking.differing(run, before, after)
+        existed = set(await tracking.paths(run, before))
+        if not any(path in existed and is_source(path) for path in written):
+            result = replace(result, left=after.tree, droppings=tuple(written[:MOST_DROPPINGS]))
+    start = await tracking.task_start(run)
+    if start and result.status == "passed" and result.basis == "current" and not result.indirect:
+        litter = droppings(run.events).union(result.droppings)
+        altered = await altered_files(run, result.command, start, before, litter)
+        result = replace(result, altered=tuple(altered))
+    return result
+
+
+def droppings(events: Events) -> set[str]:
+    return {path for result in runs_in(this_task(events)) for path in result.droppings}
+
+
+def _end(path: Path | None) -> str:
+    if path is None or not path.is_file():
+        return ""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - READ))
+        return file.read().decode(errors="replace")
+
+
+def _excerpt(output: str) -> str:
+    text = reports.plain(output).strip()
+    if len(text) <= KEPT:
+        return text
+    return f"{text[: KEPT // 4]}\n[… cut …]\n{text[-KEPT * 3 // 4 :]}"
+
+
+def _since(started: float) -> float:
+    return round(time.monotonic() - started, 3)

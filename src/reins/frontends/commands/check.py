@@ -1,0 +1,59 @@
+"""`reins check`."""
+
+import argparse
+import asyncio
+import json
+
+from reins.core.events import Began, latest
+from reins.core.evidence import Conclusion
+from reins.core.text import printable
+from reins.core.verdict import NOT_SHOWN_DONE
+from reins.frontends.flags import add_session_flags, resumed_agent
+
+_LINES = 20  # of a failing check's output
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_session_flags(parser)
+    add = parser.add_argument
+    add("--check", metavar="CMD", help="run this in place of the session's check")
+    add("--allow-test-changes", action="store_true", help="accept a pass with changed tests")
+    add("--output-format", choices=["text", "json"], default="text")
+
+
+def main(args: argparse.Namespace) -> int:
+    conclusion = asyncio.run(_verify(args))
+    # Whoever asks for a check is not answered by "there is none".
+    code = NOT_SHOWN_DONE if conclusion.verdict == "not_run" else conclusion.exit_code
+    if args.output_format == "json":
+        print(json.dumps(_as_json(conclusion) | {"exit_code": code}))
+    else:
+        print(describe(conclusion))
+    return code
+
+
+async def _verify(args: argparse.Namespace) -> Conclusion:
+    async with resumed_agent(args) as agent:
+        began = latest(Began, agent.events)
+        if args.check or not (began and began.check):
+            return await agent.verify()
+    async with resumed_agent(args, check=began.check) as agent:  # it outranks the settings' check
+        return await agent.verify()
+
+
+def describe(conclusion: Conclusion) -> str:
+    check = conclusion.check
+    if check is None:
+        return "No check is declared and no tests were found. Name one with --check CMD."
+    output = printable(check.output).splitlines()[-_LINES:] if check.status != "passed" else []
+    return "\n".join([*output, *conclusion.evidence, f"({conclusion.verdict})"])
+
+
+def _as_json(conclusion: Conclusion) -> dict[str, object]:
+    check, keys = conclusion.check, ("command", "source", "exit_code", "tree")
+    return {
+        "verdict": conclusion.verdict,
+        "check": check and {key: getattr(check, key) for key in keys},
+        "changed_files": conclusion.changed_files,
+        "evidence": conclusion.evidence,
+    }

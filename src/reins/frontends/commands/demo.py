@@ -1,0 +1,105 @@
+"""`reins demo`: copy a small project to a temporary folder, and run the ordinary agent on it."""
+
+import argparse
+import os
+import shlex
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import msgspec
+
+from reins import demos
+from reins.core.errors import UsageError
+from reins.core.events import Ended, Event, latest
+from reins.core.text import printable
+from reins.frontends.flags import Parser, add_agent_flags, add_output_flags
+from reins.frontends.headless import run_task
+from reins.frontends.trace import Trace
+from reins.models import default_model
+from reins.settings import load_settings
+from reins.workspace.places import cache_home, state_home
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("name", nargs="?", default="bill", help=f"{', '.join(demos.names())} (default: bill)")
+    add("--list", action="store_true", help="say what each demo shows")
+    add("--replay", action="store_true", help="show a recorded run; nothing is downloaded or run")
+    add_output_flags(parser)
+    add_agent_flags(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    if args.list:
+        for name in demos.names():
+            print(f"{name:<12}{demos.load(demos.find(name)).about}")
+        return 0
+    source = demos.find(args.name)
+    return _replay(source, args) if args.replay else _run(source, args)
+
+
+def _run(source: Path, args: argparse.Namespace) -> int:
+    if args.cwd != ".":
+        raise UsageError("A demo runs in a temporary folder of its own. Leave out -C.")
+    if missing := [need for need in demos.load(source).needs if not shutil.which(need)]:
+        raise UsageError(f"This demo needs {missing[0]}. Install it, or try `reins demo result`.")
+    folder = Path(tempfile.mkdtemp(prefix=f"reins-{source.resolve().name}-")).resolve()
+    demo, project = demos.set_up(source, folder), folder / "project"
+    _add_flags(args, demo)
+    # To run a demo is to ask for the embedded model, if there is no other.
+    args.model = args.model or load_settings(project).options.get("model") or default_model()
+    if demo.env:  # it may move HOME, and the session should still be found afterwards
+        os.environ.update(REINS_HOME=str(state_home()), XDG_CACHE_HOME=str(cache_home().parent))
+        os.environ.update(demo.env)
+    _say(args, f"demo: {demo.about}\nfolder: {project}\ntask: {demo.task}\n")
+    result = run_task(args, demo.task, cwd=project)
+    commands = [f"cd {shlex.quote(str(project))}", *(f"reins {word}" for word in demo.next)]
+    if demo.after:
+        _say(args, f"\n{demo.after.strip()}")
+    _say(args, "\n  ".join([f"\nThe project is in {project}. Try next:", *commands]))
+    return result.exit_code
+
+
+def _add_flags(args: argparse.Namespace, demo: demos.Demo) -> None:
+    """The demo's flags fill in what the user left open. Lists are joined."""
+    flags = [*demo.flags, *(f"--allow={rule}" for rule in demo.allow)]
+    flags += [f"--check={demo.check}"] if demo.check and not args.no_check else []
+    flags += [f"--model=script/{demo.script}"] if demo.script else []
+    parser = Parser(prog="reins demo")
+    configure(parser)
+    defaults = vars(parser.parse_args([]))
+    for name, value in vars(parser.parse_args(flags)).items():
+        if defaults[name] == []:
+            setattr(args, name, [*value, *getattr(args, name)])
+        elif getattr(args, name) == defaults[name]:
+            setattr(args, name, value)
+
+
+def _replay(source: Path, args: argparse.Namespace) -> int:
+    recording = source / "replay.jsonl"
+    if not recording.exists():
+        raise UsageError(
+            f"{args.name} has no recording. `reins demo --replay` shows the one there is."
+        )
+    if args.output_format != "text":
+        raise UsageError("A replay is only text. Leave out --output-format.")
+    events = msgspec.json.Decoder(Event).decode_lines(recording.read_bytes())
+    took = events[-1].at - events[0].at
+    print(f"REPLAY of a real run of the embedded model, which took {took:.0f} s. Nothing runs now.")
+    print(f"task: {demos.load(source).task}\n")
+    trace = Trace(verbose=args.verbose)
+    for line in (line for event in events for line in trace.lines(event)):
+        print(line)
+    if ended := latest(Ended, events):
+        print(printable(ended.text))
+    print(
+        "\nThat was a replay. `reins demo` does it live; without a key it first downloads 6.2 GB."
+    )
+    return 0
+
+
+def _say(args: argparse.Namespace, text: str) -> None:
+    if not args.quiet:
+        print(printable(text), file=sys.stderr, flush=True)

@@ -1,0 +1,70 @@
+"""The grammar that holds a reply in the free loop to the text protocol.
+
+A small model writes few well-formed calls of its own accord, and edits files that it has never
+seen. Under this grammar a call always parses and fits its tool, and Edit exists only for files
+that were read.
+"""
+
+import json
+
+from reins.core.gbnf import literal, one_of
+from reins.core.messages import Json, Prompt, Reply, ToolResult, ToolSpec
+
+_VALUES = r"""
+string ::= "\"" ([^"\\\x00-\x1f] | "\\" (["\\/bfnrt] | "u" [0-9a-fA-F]{4}))* "\""
+integer ::= "-"? ("0" | [1-9] [0-9]{0,14})
+number ::= integer ("." [0-9]{1,15})?
+boolean ::= "true" | "false"
+array ::= "[" (value (", " value)*)? "]"
+object ::= "{" (string ": " value (", " string ": " value)*)? "}"
+value ::= string | number | boolean | array | object | "null"
+"""
+_KINDS = ("string", "integer", "number", "boolean", "array", "object")
+
+
+def grammar_for(prompt: Prompt) -> str:
+    """Either a thought and one action, or an answer."""
+    seen = _files_seen(prompt)
+    calls = [_call(tool, seen) for tool in prompt.tools if seen or tool.name != "Edit"]
+    act = rf' | "Thought: " [^\n]{{1,300}} "\nAction: " ({" | ".join(calls)})' if calls else ""
+    return rf'root ::= ("Answer: " | "BLOCKED: ") [^\x00]+{act}{_VALUES}'
+
+
+def _files_seen(prompt: Prompt) -> list[str]:
+    done = {m.call_id for m in prompt.messages if isinstance(m, ToolResult) and not m.is_error}
+    calls = [call for m in prompt.messages if isinstance(m, Reply) for call in m.calls]
+    used = [call for call in calls if call.name in ("Read", "Write") and call.id in done]
+    return list(dict.fromkeys(str(call.arguments.get("file_path")) for call in used))
+
+
+def _call(tool: ToolSpec, seen: list[str]) -> str:
+    fields: dict[str, Json] = dict(tool.schema.get("properties", {}))
+    if tool.name == "Edit" and "file_path" in fields:
+        fields["file_path"] = {"enum": seen}
+    pairs = {name: f"{literal(_json(name) + ': ')} {_value(f)}" for name, f in fields.items()}
+    required = [pairs.pop(name) for name in tool.schema.get("required", ()) if name in pairs]
+    optional = list(pairs.values())
+    if required:
+        arguments = ' ", " '.join(required) + _any_of(optional)
+    else:  # whichever comes first has no comma before it
+        starts = [pair + _any_of(optional[n + 1 :]) for n, pair in enumerate(optional)]
+        arguments = f"({' | '.join(starts)})?" if starts else ""
+    opening = literal(f'{{"name": {_json(tool.name)}, "arguments": {{')
+    return f'{opening} {arguments} "}}}}"'
+
+
+def _any_of(pairs: list[str]) -> str:
+    return "".join(f' (", " {pair})?' for pair in pairs)
+
+
+def _value(field: object) -> str:
+    match field:
+        case {"enum": [_, *_] as choices}:
+            return one_of(map(_json, choices))
+        case {"type": str(kind)} if kind in _KINDS:
+            return kind
+    return "value"
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)

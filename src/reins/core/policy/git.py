@@ -1,0 +1,68 @@
+"""Which git commands only read, which write to the repository, and which talk to a remote."""
+
+import re
+from itertools import pairwise
+from typing import Literal
+
+from reins.core.policy.words import Words, has_option, texts
+
+Use = Literal["looks", "shows", "writes", "syncs", "unknown"]
+
+_LOOKS = "status rev-parse rev-list describe merge-base show-ref for-each-ref name-rev shortlog"
+_LOOKS += " check-ignore count-objects cherry version --version"
+_SHOWS = "diff log show blame grep ls-files ls-tree cat-file diff-tree range-diff"  # contents too
+_WRITES = """add am bisect branch checkout cherry-pick commit commit-tree config filter-branch gc
+    hash-object init merge mv notes pack-refs prune read-tree rebase reflog remote repack replace
+    reset restore revert rm sparse-checkout stage stash submodule switch symbolic-ref tag
+    update-index update-ref worktree write-tree"""
+_SYNCS = ("fetch", "pull", "push")
+# Subcommands that write, unless their arguments have one of these forms.
+_FILTER = r"--(contains|no-contains|merged|no-merged|points-at)( [^- ]\S*)?|--(sort|format)=\S+"
+_LISTINGS = {
+    "branch": rf"(( -[arv]+| --(all|remotes|verbose|show-current|no-color)| ({_FILTER}))*"
+    r"( (-l|--list)( [^- ]\S*)*)?)",
+    "tag": rf"( -n\d*| ({_FILTER}))*( (-l|--list)( [^- ]\S*| ({_FILTER}))*)?",
+    "remote": r"( -v| --verbose| get-url \w+)?",
+    "stash": r" (list|show)( .*)?",
+    "reflog": r"( show( .*)?| -n? ?\d+)?",
+    "worktree": r" list( --porcelain)?",
+    "submodule": r"( status)?",
+    "symbolic-ref": r"( --short| -q)* HEAD",
+    "config": r"( --(global|local|show-origin))*( -l| --list|( --get(-all)?| get)? \w+\.[\w.-]+)",
+}
+_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
+
+
+def split(words: Words) -> tuple[Words, Words]:
+    """Git's own options, and the subcommand with its arguments."""
+    index = 1
+    while index < len(words) and re.match(r"-(?!-version)", words[index].text):
+        index += 2 if words[index].text in _WITH_VALUE else 1
+    return words[1:index], words[index:]
+
+
+def use(words: Words) -> Use:
+    options, command = split(words)
+    name, arguments = command[0].text if command else "", command[1:]
+    line = "".join(f" {word.text if ' ' not in word.text else '…'}" for word in arguments)
+    lists = name in _LISTINGS and re.fullmatch(_LISTINGS[name], line)
+    if name in _SYNCS:
+        return "syncs"
+    if name in _WRITES.split() and not lists:
+        return "writes"
+    if name == "apply" and {"--cached", "--index", "--3way", "-3"} & set(texts(arguments)):
+        return "writes"
+    own = " ".join(word.text if word.plain and " " not in word.text else "…" for word in options)
+    if not re.fullmatch(r"((--no-pager|-P|--no-optional-locks|-C [^ …]+) ?)*", own):
+        return "unknown"
+    before_paths = arguments[: (*texts(arguments), "--").index("--")]
+    if has_option(before_paths, "O", "output", "open-files-in-pager", "ext-diff", "help"):
+        return "unknown"
+    if name in _SHOWS.split() or name in ("stash", "reflog"):
+        return "shows"
+    return "looks" if lists or name in _LOOKS.split() else "unknown"
+
+
+def moves(words: Words) -> Words:
+    """The folders that `-C` moves to."""
+    return tuple(word for flag, word in pairwise(split(words)[0]) if flag.text == "-C")

@@ -1,0 +1,282 @@
+"""Splits a shell command into everything that it would run and every file that it redirects.
+
+The grammar is not bash's own. Wherever the two may disagree, or the effect depends on a value that
+is only known at run time, the result has a part with no words, which no pattern can allow.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from itertools import pairwise
+from posixpath import basename, join, normpath
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from reins.core.policy import wrappers
+from reins.core.policy.words import Word, Words, read_word, texts
+
+if TYPE_CHECKING:
+    from tree_sitter import Language, Node
+
+MAX_LENGTH = 1_000_000  # characters
+MAX_DEPTH = 8  # of wrappers and of scripts inside scripts
+Folders = frozenset[str | None]  # where a part may run; None stands for an unknown folder
+
+_COMMANDS = ("command", "declaration_command", "unset_command")
+_REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
+_CHAINS = ("list", "pipeline", "negated_command")
+# These evaluate the contents of variables, or give names a new meaning.
+_EVALUATING = ("function_definition", "c_style_for_statement", "subscript", "array")
+_SAFE_EXPANSION = re.compile(r"\$\{#?\w+\}|\$\{\w+(:?[-+]|[#%/^,]+)[\w ./*:,-]*\}")
+_SAFE_TEST = re.compile(
+    r"""\[\[?( +(!|-[defhnrswxzL]|[!=]?=|"?[\w./~-]+"?|"\$\w+"))+ +\]\]?|\$\(\([\d\s+*/%()-]*\)\)"""
+)
+_MOVES = re.compile(rb"""c[\\'"\n]*d\b""")  # `cd`, however it is quoted
+_GAP = re.compile(rb"(?:[ \t\n]|\\\n)*+")
+_WORD_GAP = re.compile(rb"(?:\\\n)*+[ \t](?:[ \t]|\\\n)*+")
+_LIVE = re.compile(rb"(?:[^\\`$]|\\.|\$(?![(\[{]))*+[`$]", re.DOTALL)  # an unescaped substitution
+
+
+class Part(Struct, frozen=True):
+    """One simple command, with its wrappers taken off."""
+
+    text: str
+    words: Words = ()  # none: what it does cannot be seen
+    variables: Words = ()  # the assignments that it is run with
+    folders: Folders = frozenset()
+    suspected: bool = False  # a wrapper, or a guess: only deny and ask rules apply to it
+
+
+class Redirect(Struct, frozen=True):
+    target: Word
+    writes: bool
+    folders: Folders
+
+
+class Script(Struct, frozen=True):
+    parts: tuple[Part, ...]
+    redirects: tuple[Redirect, ...]
+    parsed: bool  # if not, the parts are only those that could be made out
+
+
+@lru_cache(maxsize=4)
+def parse(command: str, cwd: str, home: str) -> Script:
+    reader = _Reader(cwd, home)
+    try:
+        reader.script(command, 0)
+    except RecursionError:
+        reader.parsed = False
+    return Script(tuple(reader.parts), tuple(reader.redirects), reader.parsed)
+
+
+@cache
+def _language() -> "Language":
+    import tree_sitter
+    import tree_sitter_bash
+
+    return tree_sitter.Language(tree_sitter_bash.language())
+
+
+def _text(node: "Node") -> str:
+    return (node.text or b"").decode(errors="replace")
+
+
+class _Reader:
+    """Walks the syntax tree in the order of execution, and keeps track of `cd`."""
+
+    def __init__(self, cwd: str, home: str) -> None:
+        self.home = home
+        self.parts: list[Part] = []
+        self.redirects: list[Redirect] = []
+        self.parsed = True
+        self.folders: Folders = frozenset({cwd})
+        self.ever: Folders = self.folders  # after anything but `&&`, a `cd` may have failed
+        self.source, self.depth = b"", 0
+
+    def script(self, text: str, depth: int) -> None:
+        from tree_sitter import Parser
+
+        if len(text) > MAX_LENGTH or depth > MAX_DEPTH or "\0" in text:
+            self.parsed = False
+            return
+        outer = self.source, self.depth
+        self.source, self.depth = text.encode(errors="replace"), depth
+        root = Parser(_language()).parse(self.source).root_node
+        around = self.source[: root.start_byte] + self.source[root.end_byte :]
+        self.parsed &= not root.has_error and bool(_GAP.fullmatch(around))
+        self.visit(root)
+        self.source, self.depth = outer
+
+    def visit(self, node: "Node", redirects: Sequence["Node"] = ()) -> None:
+        """`redirects` follow the node. The grammar hangs them on a whole list or pipeline."""
+        children = node.children
+        if node.type == "redirected_statement":
+            own = [child for child in children if child.type in _REDIRECTS]
+            self.check_gaps(node, children, _GAP)
+            if (body := node.child_by_field_name("body")) is not None:
+                self.visit(body, [*own, *redirects])
+            else:
+                self.command(node, [*children, *redirects])
+        elif node.type in _COMMANDS:
+            self.command(node, [*children, *redirects])
+        else:
+            self.compound(node, redirects)
+
+    def compound(self, node: "Node", redirects: Sequence["Node"]) -> None:
+        children = node.children
+        if redirects and node.type not in _CHAINS:
+            self.command(node, redirects)
+            redirects = ()
+        if self.is_opaque(node):
+            self.parts.append(Part(_text(node)))
+        elif node.type == "variable_assignment" or node.type == "for_statement":
+            name = _text(node.named_children[0]) + "="
+            self.parts.append(Part(name + "…", (Word(":", ":"),), (Word(name, name),)))
+        if children and node.type not in ("string", "heredoc_body"):
+            self.check_gaps(node, children, _GAP)
+        if node.type in ("for_statement", "while_statement") and _MOVES.search(node.text or b""):
+            self.move(frozenset({None}))  # a later round starts where the last one ended
+        for index, child in enumerate(children):
+            if index and "&&" not in (child.type, children[index - 1].type):
+                self.folders = self.ever
+            self.visit(child, redirects if index == len(children) - 1 else ())
+        if children and not (node.type == "list" and any(c.type == "&&" for c in children)):
+            self.folders = self.ever
+
+    def is_opaque(self, node: "Node") -> bool:
+        match node.type:
+            case "expansion":
+                return not _SAFE_EXPANSION.fullmatch(_text(node))
+            case "test_command" | "arithmetic_expansion":
+                return not _SAFE_TEST.fullmatch(_text(node))
+            case "compound_statement":
+                return node.children[0].type == "(("
+            case "command_substitution":  # `$(< file)` reads, and backquotes unescape their text
+                return bool(re.match(r"\$\(\s*[<(]|[$\s]*`.*\\", _text(node), re.DOTALL))
+            case "comment":
+                return self.source[node.start_byte - 1 : node.start_byte] not in b" \t\n;"
+            case "word" | "string_content" | "regex" | "extglob_pattern":
+                return bool(_LIVE.match(node.text or b""))
+        return node.type in _EVALUATING or node.type in _REDIRECTS
+
+    def check_gaps(self, node: "Node", pieces: Sequence["Node"], gap: re.Pattern[bytes]) -> None:
+        """The grammar skips some characters that bash takes as part of a word."""
+        for left, right in pairwise(pieces):
+            between = self.source[left.end_byte : right.start_byte]
+            touching = not between and (right.type in _REDIRECTS or gap is _GAP)
+            if not touching and not gap.fullmatch(between):
+                self.parts.append(Part(_text(node)))
+                return
+
+    def command(self, node: "Node", pieces: Sequence["Node"]) -> None:
+        self.check_gaps(node, pieces, _WORD_GAP)
+        words: list[Word] = []
+        later: list[Node] = []
+        for piece in pieces:
+            if piece.type in _REDIRECTS:
+                words += self.redirect(piece, later)
+            else:
+                words.append(self.word(piece))
+        if words:
+            self.run(tuple(words), (), self.depth)
+        for statement in later:
+            self.folders = self.ever
+            self.visit(statement)
+            self.folders = self.ever
+
+    def word(self, node: "Node") -> Word:
+        word, folders = read_word(_text(node), self.home), self.folders
+        if word.kind == "dynamic":
+            for inner in node.children if node.type == "variable_assignment" else [node]:
+                self.visit(inner)
+            self.folders = folders
+        return word
+
+    def redirect(self, node: "Node", later: list["Node"]) -> list[Word]:
+        """Returns the arguments that stand after the redirect, as `b` does in `a > file b`."""
+        if node.type == "heredoc_redirect":
+            return self.heredoc(node, later)
+        operator = "".join(child.type for child in node.children if not child.is_named)
+        nodes = [child for child in node.named_children if child.type != "file_descriptor"]
+        self.check_gaps(node, node.children, _GAP)
+        self.check_gaps(node, nodes, _WORD_GAP)
+        words = [self.word(child) for child in nodes]
+        if operator.endswith("-") or not words:
+            return words
+        copies = operator.endswith("&") and re.fullmatch(r"[0-9]+-?|-", words[0].text)
+        if operator != "<<<" and not copies and nodes[0].type != "process_substitution":
+            self.redirects.append(Redirect(words[0], ">" in operator, self.folders))
+        return words[1:]
+
+    def heredoc(self, node: "Node", later: list["Node"]) -> list[Word]:
+        words: list[Word] = []
+        marker = ""
+        for index, child in enumerate(node.children):
+            if child.type == "heredoc_start":
+                marker = _text(child)
+            elif child.type in _REDIRECTS:
+                words += self.redirect(child, later)
+            elif node.field_name_for_child(index) == "argument":
+                words.append(self.word(child))
+            elif child.is_named and child.type not in ("heredoc_end", "file_descriptor"):
+                later.append(child)  # the body, and the rest of the first line
+        end = re.fullmatch(r"""(['"]?)([\w-]+)\1|\\(\w+)""", marker)
+        body = _text(node).partition("\n")[2]
+        strips = any(child.type == "<<-" for child in node.children)
+        lines = [line.lstrip("\t") if strips else line for line in body.split("\n")]
+        expands = end and end[2] == marker and (_LIVE.match(body.encode()) or "\\\n" in body)
+        ends_there = self.source[node.end_byte : node.end_byte + 1] in b"\n"
+        last = end and (end[2] or end[3])
+        if expands or not ends_there or lines[-1] != last or last in lines[:-1]:
+            self.parts.append(Part(f"<<{marker}"))
+        return words
+
+    def run(self, words: Words, variables: Words, depth: int, suspected: bool = False) -> None:
+        """Record a simple command, and whatever it runs in turn."""
+        count = next(
+            (i for i, w in enumerate(words) if not re.match(r"\w+\+?=", w.raw)), len(words)
+        )
+        variables, words = variables + words[:count], words[count:] or (Word(":", ":"),)
+        text = " ".join(word.raw for word in variables + words)
+        name = words[0]
+
+        def record(own: Words, suspected: bool) -> None:
+            self.parts.append(Part(text, own, variables, self.folders, suspected))
+
+        if depth > MAX_DEPTH:
+            self.parsed = False
+        elif not name.plain or re.search(r"\s", name.text):
+            record((), suspected)
+        elif inner := wrappers.unwrap(words):
+            record(words, True)
+            self.run(inner, variables, depth + 1, suspected)
+            self.folders = self.ever
+        elif found := wrappers.script(words):
+            record(words, suspected or (found[1] and not variables))
+            self.script(found[0].text, depth + 1)
+        elif basename(name.text) == "find":
+            own, commands = wrappers.split_find(words)
+            record(own, suspected)
+            if {"-execdir", "-okdir"} & set(texts(words)):
+                self.move(frozenset({None}))
+            for command in commands:
+                self.run(command, variables, depth + 1, suspected)
+            self.folders = self.ever
+        else:
+            record(words, suspected)
+            for inner in () if suspected else wrappers.suspects(words):
+                self.run(inner, (), depth + 1, True)
+            if name.text in ("cd", "pushd", "popd") and not suspected:
+                self.change_folder(words)
+
+    def change_folder(self, words: Words) -> None:
+        target = words[1] if len(words) > 1 else Word("~", self.home)
+        known = words[0].text == "cd" and len(words) < 3 and target.plain and target.text[:1] != "-"
+        if known and len(self.ever) < 16:
+            self.move(frozenset(f and normpath(join(f, target.text)) for f in self.folders))
+        else:
+            self.move(frozenset({None}))
+
+    def move(self, folders: Folders) -> None:
+        self.folders, self.ever = folders, self.ever | folders

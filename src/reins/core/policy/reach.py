@@ -1,0 +1,116 @@
+"""Which files a command reaches, as far as its words show."""
+
+import re
+from posixpath import dirname, join
+
+from msgspec.structs import replace
+
+from reins.core.actions import Access, Decision
+from reins.core.policy import git, paths
+from reins.core.policy.decisions import quoted, unchangeable
+from reins.core.policy.facts import Facts
+from reins.core.policy.parse import Folders, Part
+from reins.core.policy.programs import Kind
+from reins.core.policy.words import Word, has_option, operands
+from reins.core.rules import inside
+
+_DEVICES = re.compile(r"/dev/(null|zero|u?random|std(in|out|err)|fd/\d)")
+_SOCKETS = ("/dev/tcp/", "/dev/udp/")  # bash opens a connection for these
+_HERE = Word(".", ".")
+
+
+def locate(word: Word, folders: Folders) -> list[str | None]:
+    """Each path that the word may name; None where that cannot be known."""
+    if not word.plain or word.text.startswith(_SOCKETS):
+        return [None]
+    if word.text.startswith("/"):
+        return [word.text]
+    return [folder and join(folder, word.text) for folder in sorted(folders, key=str)]
+
+
+def git_folders(part: Part) -> list[str | None]:
+    """Where a git command may look for its repository."""
+    moves = git.moves(part.words) or (_HERE,)
+    return locate(moves[0], part.folders) if len(moves) == 1 else [None]
+
+
+def decide_file(path: str | None, writes: bool, facts: Facts, access: Access | None) -> Decision:
+    """On a file that a command opens. `read_only` says that the file stays as it is."""
+    walled = facts.walls(access)
+    if path is None:
+        return _decide_unknown(writes, facts, access)
+    if _DEVICES.fullmatch(path) or (walled and not writes and path.startswith("/proc/")):
+        return Decision("allow", "reading", read_only=True)
+    if not writes:
+        return replace(paths.decide_read(path, facts), read_only=True)
+    decision = paths.decide_write(path, facts)
+    if walled and decision.rule == paths.OUTSIDE and facts.mode == "sandbox":
+        return Decision("allow", facts.by_mode)  # a private temp folder or cache, or else a wall
+    if walled and decision.rule == paths.PROTECTED:
+        reason = f"The sandbox keeps {quoted(facts.places.show(path))} read-only."
+        return Decision("deny", decision.rule, reason)
+    return decision
+
+
+def _decide_unknown(writes: bool, facts: Facts, access: Access | None) -> Decision:
+    what = "Opening a file whose name is only known at run time"
+    if writes and facts.frozen:
+        return unchangeable(facts, what)
+    walled = facts.confined and not access
+    if facts.mode == "bypassPermissions" or (walled and (facts.mode == "sandbox" or not writes)):
+        return Decision("allow", facts.by_mode, read_only=not writes)
+    return Decision("ask", facts.by_mode, f"{what} needs approval.", read_only=not writes)
+
+
+def may_expose(part: Part, kind: Kind, facts: Facts) -> bool:
+    """With no sandbox to hide them, whether a reading command might reach a hidden file."""
+    name, arguments = part.words[0].text, part.words[1:]
+    if name == "git" and not all(_in_workspace(folder, facts) for folder in git_folders(part)):
+        return True  # the configuration of a stranger's repository can run anything
+    if kind == "inert":
+        return any(_exposes(w, part, facts, False) for w in arguments if w.kind == "glob")
+    links = "R" if name.endswith("grep") else "r" if name == "diff" else "L"
+    if (
+        kind == "searches"
+        and name != "git"
+        and has_option(arguments, links, "follow", "dereference")
+    ):
+        return True
+    deep = kind == "searches" and (
+        name not in ("ls", "grep") or has_option(arguments, "rRd", "recursive", "directories")
+    )
+    if (deep or name == "ls") and not _names_its_start(part):
+        arguments += (_HERE,)
+    return any(_exposes(word, part, facts, deep) for word in arguments)
+
+
+def _exposes(word: Word, part: Part, facts: Facts, deep: bool) -> bool:
+    # A path may follow an option, or a revision as in `HEAD:.env`.
+    text = re.sub(r"^(--[\w-]+=|-[a-zA-Z]+(?=[./])|[\w~^]*:)", "", word.text)
+    if word.kind == "dynamic" or (word.kind == "glob" and ".." in text):
+        return True
+    if word.kind == "glob":
+        text, deep = dirname(re.split(r"[*?\[]", text)[0]), True
+    for path in locate(Word(text, text), part.folders):
+        if path is None or paths.decide_read(path, facts).effect != "allow":
+            return True
+        if deep:
+            hidden = (*facts.denied(), *facts.places.credentials, facts.places.state, "/proc")
+            real = facts.resolve(path)
+            if any(inside(place, real) for place in hidden):
+                return True
+    return False
+
+
+def _names_its_start(part: Part) -> bool:
+    """Whether a search surely starts from its operands, and not from the current folder."""
+    name, arguments = part.words[0].text, part.words[1:]
+    if name == "find":
+        return bool(arguments) and arguments[0].text[:1] not in "-!("
+    simple = all(re.fullmatch(r"-[rRnilawFE]+|[^-].*", word.text) for word in arguments)
+    needed = {"grep": 2, "rg": 2, "ls": 1, "diff": 2}.get(name)
+    return simple and needed is not None and len(operands(arguments)) >= needed
+
+
+def _in_workspace(folder: str | None, facts: Facts) -> bool:
+    return folder is not None and facts.places.folder_of(facts.resolve(folder)) is not None

@@ -1,0 +1,186 @@
+"""Permission rules, written `Tool` or `Tool(specifier)`, and what each of them matches."""
+
+import re
+import sys
+from collections.abc import Callable, Iterable
+from functools import cache
+from posixpath import normpath
+from typing import Literal
+
+from msgspec import Struct
+
+from reins.core.errors import UsageError
+from reins.core.text import shorten
+
+Effect = Literal["allow", "ask", "deny"]
+BUILT_IN = ("Bash", "Read", "Edit", "Write", "Grep", "Agent", "WebFetch")
+REMEMBERED = "an earlier approval"  # the source of the rules that an "always" answer saved
+FOLD_CASE = sys.platform == "darwin"  # there, `.ENV` opens `.env`
+
+_RULE = re.compile(r"([\w*.-]+)(?:\((.*)\))?", re.DOTALL)
+_DOMAIN = re.compile(r"domain:\s*([\w*.-]+|\[[0-9a-f:.]+\]|[0-9a-f:.]*:[0-9a-f.]*:[0-9a-f:.]*)")
+_WILD = re.compile(r"[*?\[\\]")
+# A rule about reading or editing holds for every tool that does it.
+_FAMILY = {"Write": "Edit", "MultiEdit": "Edit", "Grep": "Read", "Glob": "Read"}
+
+
+class Bases(Struct, frozen=True):
+    """The folders that the paths in a rule start from."""
+
+    root: str  # `x` and `./x`
+    source: str  # `/x`
+    home: str  # `~/x`
+    resolve: Callable[[str], str] = normpath  # follows links
+
+
+class Area(Struct, frozen=True):
+    """The paths that `glob` matches below `base`, and everything inside them."""
+
+    base: str
+    glob: str = ""  # empty: `base` itself
+
+    def holds(self, path: str) -> bool:
+        if not inside(path, self.base):
+            return False
+        below = path[len(self.base) :].lstrip("/")
+        return not self.glob or bool(below and _compile(self.glob).search(below))
+
+
+class Rule(Struct, frozen=True):
+    effect: Effect
+    text: str  # as written
+    source: str  # a flag or a file
+    tool: str
+    specifier: str = ""  # empty: every use of the tool
+    areas: tuple[Area, ...] = ()  # of a Read or Edit rule
+
+    def __str__(self) -> str:
+        return f"{self.effect} {self.text} from {self.source}"
+
+    def covers(self, tool: str) -> bool:
+        if self.tool.startswith("mcp__") and tool.startswith(self.tool + "__"):
+            return self.tool.count("__") == 1  # it names the whole server
+        return wildcard(self.tool, tool) or self.tool == _FAMILY.get(tool)
+
+    def matches_path(self, path: str) -> bool:
+        return not self.specifier or any(area.holds(path) for area in self.areas)
+
+    def matches(self, subject: str) -> bool:
+        """Whether it matches this command, host or type of agent."""
+        pattern = self.specifier or "*"
+        return wildcard(pattern, subject) or (
+            pattern.endswith(" *") and wildcard(pattern[:-2], subject)
+        )
+
+
+def parse_rule(effect: Effect, text: str, source: str, bases: Bases) -> Rule:
+    """Raises `UsageError` for a rule that cannot be read, or that could never match."""
+    text = text.strip()
+
+    def wrong(advice: str) -> UsageError:
+        return UsageError(f"{source}: cannot read the rule `{shorten(text, 80)}`. {advice}")
+
+    found = _RULE.fullmatch(text)
+    if not found or "\0" in text:
+        raise wrong("Write one rule at a time, as Tool or Tool(specifier): Bash(npm test *).")
+    tool = "Agent" if found[1] == "Task" else found[1]
+    specifier = "*" if found[2] is None else found[2].strip()
+    if not specifier:
+        raise wrong(f"The brackets are empty. For every use of the tool, write {tool}.")
+    if specifier == "*":
+        return Rule(effect, text, source, tool)
+    if re.search(r"\)[\s,]+(?:Bash|Read|Edit|Write|WebFetch)\(", specifier):
+        raise wrong("Write one rule at a time.")
+    areas: tuple[Area, ...] = ()
+    match tool := _FAMILY.get(tool, tool):
+        case "Read" | "Edit":
+            try:
+                areas = _areas(specifier, effect, bases)
+            except (ValueError, re.error):
+                raise wrong("Write a path or a gitignore pattern with no `!`: src/**.") from None
+        case "Bash":
+            specifier = re.sub(r" +", " ", re.sub(r":\*\Z", " *", specifier))
+        case "WebFetch":
+            if not (domain := _DOMAIN.fullmatch(specifier.lower())):
+                raise wrong("Name a host, with no scheme or port: WebFetch(domain:example.com).")
+            specifier = plain_host(domain[1])
+        case _ if tool.startswith("mcp__"):
+            raise wrong(f"A rule for an MCP tool takes no specifier: write {tool}.")
+    return Rule(effect, text, source, tool, specifier, areas)
+
+
+def _areas(pattern: str, effect: Effect, bases: Bases) -> tuple[Area, ...]:
+    if pattern.startswith("!"):
+        raise ValueError(pattern)
+    if pattern.startswith("//"):
+        starts = [("/", pattern)]
+    elif pattern == "~" or pattern.startswith("~/"):
+        starts = [(bases.home, pattern[1:])]
+    elif pattern.startswith("/"):
+        # One slash is easily meant as absolute, and a restriction must not miss in silence.
+        starts = [(bases.source, pattern)] + ([("/", pattern)] if effect != "allow" else [])
+    elif "/" in pattern.rstrip("/") or pattern.rstrip("/") in (".", ".."):
+        starts = [(bases.root, pattern)]
+    else:
+        starts = [(bases.root, "**/" + pattern)]
+    areas = [_area(base, rest) for base, rest in starts]
+    if len(areas) == 2 and areas[1].base == "/":
+        areas.pop()  # `/**` means the project, not the whole disk
+    if effect != "allow":  # what a denied link leads to is denied too
+        areas += [Area(bases.resolve(area.base), area.glob) for area in areas]
+    return tuple(dict.fromkeys(areas))
+
+
+def _area(base: str, pattern: str) -> Area:
+    names = [name for name in pattern.split("/") if name not in ("", ".")]
+    while names and names[-1] == "**":
+        names.pop()
+    while names and not _WILD.search(names[0]):
+        base = normpath(f"{base.rstrip('/')}/{names.pop(0)}")
+    if glob := "/".join(names):
+        _compile(glob)
+    return Area(base, glob)
+
+
+@cache
+def _compile(glob: str) -> re.Pattern[str]:
+    from pathspec.patterns.gitignore.basic import GitIgnoreBasicPattern
+
+    # Alone, a last `*` would match a folder but not what is inside it.
+    expression, _ = GitIgnoreBasicPattern.pattern_to_regex(re.sub(r"/\*\Z", "/?*", "/" + glob))
+    if not expression:
+        raise ValueError(glob)
+    return re.compile(expression, re.DOTALL | (re.IGNORECASE if FOLD_CASE else 0))
+
+
+def literal_pattern(path: str) -> str:
+    """The pattern that matches just this path."""
+    return _WILD.sub(r"\\\g<0>", path)
+
+
+def first(rules: Iterable[Rule], effect: Effect, test: Callable[[Rule], bool]) -> Rule | None:
+    return next((rule for rule in rules if rule.effect == effect and test(rule)), None)
+
+
+def inside(path: str, folder: str) -> bool:
+    """Whether `path` is `folder` or lies below it."""
+    if FOLD_CASE:
+        path, folder = path.lower(), folder.lower()
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def wildcard(pattern: str, text: str) -> bool:
+    """`*` matches anything, and nothing else is special. It never backtracks."""
+    head, *rest = pattern.split("*")
+    if not rest or not text.startswith(head):
+        return pattern == text
+    position = len(head)
+    for piece in rest[:-1]:
+        if (position := text.find(piece, position)) < 0:
+            return False
+        position += len(piece)
+    return text.endswith(rest[-1], position)
+
+
+def plain_host(host: str) -> str:
+    return host.lower().strip("[]").rstrip(".")

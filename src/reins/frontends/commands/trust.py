@@ -1,0 +1,57 @@
+"""`reins trust`."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from reins.core.errors import UsageError
+from reins.core.text import printable
+from reins.frontends.flags import root_of
+from reins.settings import stored, trust
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-C", dest="cwd", default=".", metavar="DIR", help="the project's folder")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--show", action="store_true", help="list what the folder asks for, and change nothing")
+    add("-y", "--yes", action="store_true", help="do not ask, also at a terminal")
+    add("--revoke", action="store_true", help='take back trust and every "always" answer')
+
+
+def main(args: argparse.Namespace) -> int:
+    root = root_of(args)
+    if args.revoke:
+        trust.revoke(root)
+        stored.save_approvals(root, [])
+        print("This folder is no longer trusted, and its saved approvals are forgotten.")
+        return 0
+    print(describe(root))
+    if args.show:
+        return 0
+    shown = trust.current(root)
+    if sys.stdin.isatty() and not args.yes and trust.pending(root) and not _agrees():
+        print("Nothing was changed.")
+        return 1
+    if trust.current(root) != shown:
+        raise UsageError("The settings changed while you were reading. Run `reins trust` again.")
+    trust.grant(root)
+    print(f"Trusted {printable(str(root))}, until its settings change.")
+    return 0
+
+
+def describe(root: Path) -> str:
+    """What the folder asks for, and what has been approved in it."""
+    lines = ["This folder asks for nothing that needs trust."]
+    if requests := trust.requests(root):
+        state = "is not trusted yet. It asks for" if trust.pending(root) else "is trusted with"
+        lines = [f"This folder {state}:", *(f"  {line}" for line in requests)]
+    if approvals := stored.approvals(root):
+        lines += ['Allowed with "always":', *(f"  {printable(rule)}" for rule in approvals)]
+    return "\n".join(lines)
+
+
+def _agrees() -> bool:
+    try:
+        return input("Trust these? [y/N] ").strip().lower() in ("y", "yes")
+    except EOFError:
+        return False

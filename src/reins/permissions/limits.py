@@ -1,0 +1,99 @@
+"""Turns the rights in force into the limits that the sandbox puts on one command."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from reins.core.actions import Access
+from reins.core.policy.facts import Facts
+from reins.core.policy.paths import names, protector
+from reins.core.rules import inside
+from reins.permissions.rights import Rights
+from reins.workspace.confinement import Confinement
+
+# Inside a repository's folder: these make git run something, or look for its settings elsewhere.
+_GIT_CONTROLS = ("hooks", "config", "config.worktree", "commondir", "gitdir")
+
+
+def confine(
+    rights: Rights, facts: Facts, access: Access | None, network: bool
+) -> Confinement | None:
+    places = facts.places
+    denied = rights.unreadable.paths()
+    kept = rights.unwritable.paths()
+    if not facts.confined or access == "full":
+        if not (denied or kept):
+            return None
+        return Confinement(("/",), kept, denied, network=True)  # deny rules always count
+
+    allowing = [rule for rule in facts.rules if rule.effect == "allow" and rule.areas]
+    stores = [store for store in places.credentials if os.path.exists(store)]
+    secret = [
+        store
+        for store in dict.fromkeys(map(os.path.realpath, (*stores, places.state)))
+        if store not in places.writable
+    ]
+    opened = [
+        area.base
+        for rule in allowing
+        for area in rule.areas
+        if not area.glob and os.path.exists(area.base)
+        if any(names(rule, store) for store in stores)
+    ]
+    within = [folder for folder in places.writable if _under(folder, secret)]
+    visible = [p for p in (places.session, *within, *opened) if p and not _under(p, denied)]
+    hidden = (*(path for path in secret if path not in opened), *denied)
+    if facts.frozen:
+        # Named as visible, since the sandbox's private temp folder may lie over the workspace.
+        return Confinement(
+            hidden=hidden, visible=tuple(dict.fromkeys([*visible, *places.writable]))
+        )
+
+    writable = list(places.writable)
+    writable += [
+        area.base
+        for rule in allowing
+        for area in rule.areas
+        if rule.tool == "Edit" and not area.glob and os.path.isdir(area.base)
+        if area.base == os.path.realpath(area.base)
+        if not (_under(area.base, (*writable, *hidden)) or protector(area.base, places))
+    ]
+    read_only = [*places.protected, *kept]
+    if access == "git":
+        folders = [str(folder) for folder in rights.git]
+        read_only = [path for path in read_only if path not in folders]
+        read_only += [path for folder in rights.git for path in _git_controls(folder)]
+        writable += [folder for folder in folders if os.path.isdir(folder)]
+    else:
+        visible += [str(f) for f in rights.git if f.is_dir() and not _under(str(f), writable)]
+    return Confinement(
+        writable=tuple(dict.fromkeys(writable)),
+        read_only=_outermost(path for path in read_only if _under(path, writable)),
+        hidden=hidden,
+        visible=tuple(visible),
+        network=network or access == "network",
+    )
+
+
+def _git_controls(folder: Path) -> Iterator[str]:
+    """Those of the repository, its worktrees and its submodules. `git init` has none yet."""
+    if os.path.isfile(folder / "HEAD"):
+        yield from (os.path.realpath(folder / name) for name in _GIT_CONTROLS)
+        nested = [*folder.glob("worktrees/*"), *folder.glob("modules/*")]
+    else:
+        nested = list(folder.glob("*"))  # a submodule's name may hold slashes
+    for inner in nested:
+        if inner.is_dir() and not inner.is_symlink():
+            yield from _git_controls(inner)
+
+
+def _under(path: str, folders: Iterable[str]) -> bool:
+    return any(inside(path, folder) for folder in folders)
+
+
+def _outermost(paths: Iterable[str]) -> tuple[str, ...]:
+    kept: list[str] = []
+    for path in sorted(set(paths), key=lambda path: path.split("/")):
+        if not (kept and inside(path, kept[-1])):
+            kept.append(path)
+    return tuple(kept)

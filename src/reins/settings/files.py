@@ -1,0 +1,155 @@
+"""Reads each settings file, ours or Claude Code's, into one form."""
+
+import json
+import os
+from pathlib import Path
+
+from msgspec import Struct
+
+from reins.core.errors import UsageError
+from reins.core.messages import Json
+from reins.core.rules import Bases, Effect, Rule, parse_rule
+from reins.settings.schema import KEYS, checked
+from reins.workspace.places import config_home
+
+MAX_BYTES = 1_000_000
+PROJECT_FILES = (".claude/settings.json", ".claude/settings.local.json", ".reins/settings.toml")
+_EFFECTS: tuple[Effect, ...] = ("deny", "ask", "allow")
+# Claude Code's names for our keys. Its other keys are none of our business.
+_CLAUDE = {"hooks": "hooks", "disableAllHooks": "no_hooks"}
+_CLAUDE_PERMISSIONS = {
+    "allow": "allow",
+    "ask": "ask",
+    "deny": "deny",
+    "defaultMode": "permission_mode",
+    "additionalDirectories": "add_dir",
+}
+
+
+class Layer(Struct, frozen=True):
+    """One file."""
+
+    path: Path
+    name: str  # for messages
+    values: Json
+    rules: list[Rule]
+    warnings: list[str] = []
+
+
+def claude_home() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+
+
+def bases(root: Path, source: Path | None = None) -> Bases:
+    return Bases(str(root), str(source or root), os.path.realpath(Path.home()), os.path.realpath)
+
+
+def _user_files() -> tuple[Path, ...]:
+    return claude_home() / "settings.json", config_home() / "settings.toml"
+
+
+def user_layers(root: Path) -> list[Layer]:
+    """The user's own files, weakest first."""
+    paths = filter(os.path.exists, _user_files())
+    return [_layer(path, str(path), bases(root, path.parent.resolve())) for path in paths]
+
+
+def project_layers(root: Path) -> list[Layer]:
+    """The project's files, weakest first. In the home folder, the user's do not count twice."""
+    return [
+        _layer(root / name, name, bases(root))
+        for name in PROJECT_FILES
+        if os.path.exists(root / name)
+        and all(root / name != own.parent.resolve() / own.name for own in _user_files())
+    ]
+
+
+def read_table(path: Path, name: str) -> Json:
+    """A JSON or TOML file. An empty one is an empty table."""
+    try:
+        if not path.is_file() or path.stat().st_size > MAX_BYTES:
+            raise UsageError(f"{name} must be a plain file of at most {MAX_BYTES:,} bytes.")
+        text = path.read_text(encoding="utf-8-sig")
+        if path.suffix == ".toml":
+            import tomllib
+
+            return tomllib.loads(text)
+        table = json.loads((text.strip() and text) or "{}", object_pairs_hook=_without_repeats)
+    except OSError as error:
+        raise UsageError(f"{name} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{name} is not valid {path.suffix[1:].upper()}: {error}.") from None
+    if not isinstance(table, dict):
+        raise UsageError(f"{name} must hold a JSON object, in braces.")
+    return table
+
+
+def _without_repeats(pairs: list[tuple[str, object]]) -> Json:
+    """A second `deny` would silently take the place of the first."""
+    table: Json = {}
+    for key, value in pairs:
+        if table.setdefault(key, value) != value:
+            raise ValueError(f"the key `{key}` is given twice")
+    return table
+
+
+def _layer(path: Path, name: str, starts: Bases) -> Layer:
+    table, ours = read_table(path, name), path.suffix == ".toml"
+    warnings: list[str] = []
+    values = _from_toml(table, name) if ours else _from_claude(table, name, warnings)
+    rules = []
+    for effect in _EFFECTS:
+        for text in values.pop(effect, ()):
+            try:
+                rules.append(parse_rule(effect, text, name, starts))
+            except UsageError as error:
+                if ours or effect != "allow":
+                    raise
+                warnings.append(f"{error} It is ignored.")  # which can only narrow the rights
+    for key in ("add_dir", "mcp_config"):
+        if key in values:
+            paths = (Path(starts.root, os.path.expanduser(given)) for given in values[key])
+            values[key] = [os.path.normpath(path) for path in paths]
+    for folder in [folder for folder in values.get("add_dir", ()) if not os.path.isdir(folder)]:
+        values["add_dir"].remove(folder)
+        warnings.append(f"{name}: the added folder {folder} does not exist. It is ignored.")
+    return Layer(path, name, values, rules, warnings)
+
+
+def _from_toml(table: Json, name: str) -> Json:
+    values = {key: checked(key, value, name) for key, value in table.items()}
+    values.pop("version", None)
+    for model, fields in values.get("models", {}).items():
+        # In TOML, whatever is added at the end of a file lands in its last table.
+        if strays := fields.keys() & set(_EFFECTS):
+            raise UsageError(f"{name}: move `{min(strays)}` above the table for {model}.")
+    if strays := values.get("hooks", {}).keys() & KEYS.keys():
+        raise UsageError(f"{name}: move `{min(strays)}` above the table of hooks.")
+    return values
+
+
+def _from_claude(table: Json, name: str, warnings: list[str]) -> Json:
+    permissions = table.get("permissions") or {}
+    if not isinstance(permissions, dict):
+        raise UsageError(f'{name}: `permissions` must be an object, such as {{"deny": []}}.')
+    for given, known in ((table, ("permissions", "hooks")), (permissions, _EFFECTS)):
+        for key in given:
+            if key not in known and (meant := key.strip().lower()) in known:
+                raise UsageError(f"{name}: `{key}` would be ignored. Write `{meant}`.")
+    if permissions.get("defaultMode") == "default":
+        permissions["defaultMode"] = "manual"
+    elif permissions.get("defaultMode") == "auto":
+        permissions["defaultMode"] = "sandbox"  # our way of working unattended
+    if strays := table.keys() & set(_EFFECTS):
+        warnings.append(f"{name}: `{min(strays)}` is ignored. Put it inside `permissions`.")
+    return {
+        key: checked(key, given[theirs], name, prefix + theirs)
+        for given, names, prefix in (
+            (table, _CLAUDE, ""),
+            (permissions, _CLAUDE_PERMISSIONS, "permissions."),
+        )
+        for theirs, key in names.items()
+        if given.get(theirs) is not None
+    }

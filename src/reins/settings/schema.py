@@ -1,0 +1,90 @@
+"""The keys of a settings file, their types, and which of them an untrusted folder may set."""
+
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from reins.core.actions import Mode
+from reins.core.errors import UsageError
+from reins.core.messages import Json
+
+_Text = Annotated[str, Meta(pattern=r"^[^\x00]+$")]
+_Count = Annotated[int, Meta(ge=1)]
+_Amount = Annotated[float, Meta(gt=0, le=1e12)]
+
+# Each key's type, and an example for error messages. Most keys are fields of `Options`.
+KEYS: dict[str, tuple[Any, str]] = {
+    "version": (Annotated[int, Meta(ge=1, le=1)], "1"),
+    "model": (_Text, '"ollama/qwen3"'),
+    "base_url": (Annotated[str, Meta(pattern="^https?://")], '"http://localhost:8000/v1"'),
+    "effort": (_Text, '"high"'),
+    "temperature": (Annotated[float, Meta(ge=0, le=2)], "0.2"),
+    "context_window": (_Count, "32768"),
+    "text_tools": (bool, "true"),
+    "guided": (bool, "true"),
+    "tools": (list[_Text], '["Read", "Grep"]'),
+    "mcp_config": (list[_Text], '["servers.json"]'),
+    "check": (_Text, '"make test"'),
+    "no_check": (bool, "true"),
+    "check_retries": (Annotated[int, Meta(ge=0)], "3"),
+    "allow_test_changes": (bool, "true"),
+    "max_turns": (_Count, "50"),
+    "max_time": (_Amount, "600"),
+    "max_budget_usd": (_Amount, "2.5"),
+    "attempts": (_Count, "2"),
+    "escalate_to": (_Text, '"ollama/qwen3"'),
+    "permission_mode": (Mode, '"sandbox", manual, acceptEdits, plan, dontAsk or bypassPermissions'),
+    "allow": (list[str], '["Bash(git commit *)"]'),
+    "ask": (list[str], '["Bash(git push *)"]'),
+    "deny": (list[str], '["Read(.env)"]'),
+    "allow_network": (bool, "true"),
+    "forward": (list[Annotated[int, Meta(ge=1, le=65535)]], "[5432]"),
+    "add_dir": (list[_Text], '["../library"]'),
+    "pass_env": (list[_Text], '["NPM_TOKEN"]'),
+    "models": (dict[str, Json], '{ "chat/mine" = { window = 32768 } }'),
+    "hooks": (Json, "{ Stop = [...] }"),
+    "no_hooks": (bool, "true"),
+}
+LISTS = ("mcp_config", "forward", "add_dir", "pass_env")  # these add up across files
+
+_TASTES = ("effort", "temperature", "text_tools", "guided", "context_window", "check_retries")
+_LIMITS = ("max_turns", "max_time", "max_budget_usd")
+_STRICTEST_FIRST = ("plan", "dontAsk", "manual", "acceptEdits", "sandbox", "bypassPermissions")
+
+
+def checked(key: str, value: object, file: str, written: str = "") -> Any:
+    """The value of a setting, or a `UsageError`. `written` is its name in a foreign file."""
+    if key not in KEYS:
+        raise UsageError(f"{file}: unknown setting `{key}`. {_advice(key)}")
+    kind, example = KEYS[key]
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        problem = str(error).replace("`$", f"`{written or key}")
+        raise UsageError(
+            f"{file}: `{written or key}` is wrong. {problem}. A right value: {example}."
+        ) from None
+
+
+def _advice(key: str) -> str:
+    from difflib import get_close_matches
+
+    if key == "permissions":
+        return "Write allow, ask and deny at the top of the file, outside any table."
+    if "key" in key.lower():
+        return "Keys come from the environment, such as ANTHROPIC_API_KEY, never from settings."
+    if close := get_close_matches(key.lower(), KEYS, n=1):
+        return f"Did you mean `{close[0]}`?"
+    return f"The settings are: {', '.join(KEYS)}."
+
+
+def is_stricter(key: str, value: Any, own: Json) -> bool:
+    """Whether a project's value runs nothing and gives no more than the user's `own` settings."""
+    if key in _LIMITS:
+        return bool(value <= own.get(key, value))
+    if key == "permission_mode":
+        return _STRICTEST_FIRST.index(value) <= _STRICTEST_FIRST.index(own.get(key, "sandbox"))
+    if key == "tools":
+        return set(value) <= set(own.get(key, value))
+    return key in _TASTES or (not value and key != "no_hooks")

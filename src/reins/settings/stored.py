@@ -1,0 +1,42 @@
+"""What the user has agreed to in one folder. It is kept in the state folder, out of reach."""
+
+import json
+import os
+from pathlib import Path
+
+from reins.core.errors import ReinsError
+from reins.core.messages import Json
+from reins.workspace.places import project_state, state_home
+
+FORMAT = 1
+
+
+def read(root: Path, name: str) -> Json:
+    """A record that is missing, damaged or of a later format grants nothing."""
+    try:
+        record = json.loads((project_state(root) / name).read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return record if isinstance(record, dict) and record.get("format") == FORMAT else {}
+
+
+def write(root: Path, name: str, record: Json) -> None:
+    path = project_state(root) / name
+    draft = path.with_name(f"{name}.{os.getpid()}")
+    try:
+        for folder in (state_home(), path.parent):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        draft.write_text(json.dumps({"format": FORMAT, "folder": str(root)} | record, indent=2))
+        draft.replace(path)
+    except OSError as error:
+        raise ReinsError(f"Cannot save {path}: {error.strerror}.") from None
+
+
+def approvals(root: Path) -> list[str]:
+    """The rules that were saved by answering "always"."""
+    rules = read(root, "approvals.json").get("allow")
+    return [rule for rule in rules if isinstance(rule, str)] if isinstance(rules, list) else []
+
+
+def save_approvals(root: Path, rules: list[str]) -> None:
+    write(root, "approvals.json", {"allow": list(dict.fromkeys(rules))})

@@ -1,0 +1,153 @@
+"""Trust is given to a folder's settings as they are. After any change it must be given again."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from reins.core.errors import UsageError
+from reins.core.messages import Json
+from reins.core.text import printable
+from reins.settings import stored
+from reins.settings.files import Layer, project_layers, read_table, user_layers
+from reins.settings.schema import is_stricter
+
+_RECORD = "trust.json"
+_SERVERS = ".mcp.json"
+_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|[^\s"';&|<>()])+|[;&|(\n]""")
+_LAUNCHER = re.compile(
+    r"(ba|z|da)?sh|python[\d.]*|node|deno|bun|tsx|ruby|perl|php|uv|npx|run|env|exec|source|\."
+    r"|-.*|\w+=.*"
+)
+
+
+class Wish(Struct, frozen=True):
+    """Something that a project asks for, and gets only with trust."""
+
+    file: str
+    key: str
+    value: str
+
+
+def pending(root: Path) -> list[str]:
+    """What wants trust, one line each; nothing if the folder is trusted or asks for nothing."""
+    return [] if holds(root, project_layers(root)) else requests(root)
+
+
+def requests(root: Path) -> list[str]:
+    """Everything that trust covers, one line each and never shortened: the user approves it."""
+    own = {key: value for layer in user_layers(root) for key, value in layer.values.items()}
+    lines = (f"{w.file}: {w.key} {w.value}" for w in wishes(root, project_layers(root), own))
+    return [printable(line).replace("\n", "\\n") for line in lines]
+
+
+def current(root: Path) -> str:
+    return fingerprint(root, project_layers(root))
+
+
+def grant(root: Path) -> None:
+    stored.write(root, _RECORD, {"hash": current(root)})
+
+
+def revoke(root: Path) -> None:
+    stored.write(root, _RECORD, {})
+
+
+def was_granted(root: Path) -> bool:
+    return "hash" in stored.read(root, _RECORD)
+
+
+def holds(root: Path, project: list[Layer]) -> bool:
+    granted = stored.read(root, _RECORD).get("hash")
+    return granted is not None and granted == fingerprint(root, project)
+
+
+def wishes(root: Path, project: list[Layer], own: Json) -> list[Wish]:
+    found = []
+    for layer in project:
+        found += [Wish(layer.name, "allow", r.text) for r in layer.rules if r.effect == "allow"]
+        for key, value in layer.values.items():
+            if key == "hooks":
+                found += [
+                    Wish(layer.name, "hooks", f"on {event}: {command}")
+                    for event, groups in value.items()
+                    for command in list(_commands(groups)) or [_json(groups)]
+                ]
+            elif not is_stricter(key, value, own):
+                found.append(Wish(layer.name, key, f"= {_json(value)}"))
+    servers = _servers(root, _SERVERS).items()
+    return found + [Wish(_SERVERS, "server", f"{name} = {_json(how)}") for name, how in servers]
+
+
+def fingerprint(root: Path, project: list[Layer]) -> str:
+    """A hash of what the files say, however they are laid out, and of the scripts they start."""
+    configs = [name for layer in project for name in layer.values.get("mcp_config", ())]
+    servers = [_servers(root, name) for name in (_SERVERS, *configs)]
+    scripts = {
+        *hook_scripts(root, project),
+        *(script for command in _commands(servers) for script in _scripts(root, command)),
+        *(path for path in (root / ".claude/hooks").rglob("*") if "__pycache__" not in path.parts),
+    }
+    said = [(layer.name, layer.values, [str(rule) for rule in layer.rules]) for layer in project]
+    contents = {str(script): _digest(script) for script in scripts if os.path.isfile(script)}
+    everything = json.dumps([said, servers, contents], sort_keys=True, default=str)
+    return hashlib.sha256(everything.encode()).hexdigest()
+
+
+def hook_scripts(root: Path, layers: list[Layer]) -> list[Path]:
+    """The project's files that these hooks start. What those start in turn cannot be known."""
+    commands = _commands([layer.values.get("hooks") for layer in layers])
+    return sorted({script for command in commands for script in _scripts(root, command)})
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _digest(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return "unreadable"
+
+
+def _servers(root: Path, name: str) -> Json:
+    if not os.path.exists(root / name):
+        return {}
+    try:
+        table = read_table(root / name, name)
+    except UsageError as error:  # whoever starts the servers reports it
+        return {"(unreadable)": str(error)}
+    servers = table.get("mcpServers", table)
+    return servers if isinstance(servers, dict) else table
+
+
+def _commands(value: object) -> Iterator[str]:
+    """Every command line in a table of hooks or servers, whatever its shape."""
+    match value:
+        case {"command": str(command), "args": list(arguments)}:
+            yield " ".join([command, *map(_json, arguments)])
+        case {"command": str(command)}:
+            yield command
+        case dict() | list():
+            for item in value.values() if isinstance(value, dict) else value:
+                yield from _commands(item)
+
+
+def _scripts(root: Path, command: str) -> Iterator[Path]:
+    """The programs of a command line that lie in the project, without the files they work on."""
+    is_program = True
+    for word in _WORD.findall(command):
+        word = re.sub(r"""["']""", "", word)
+        if word in ";&|(\n":
+            is_program = True
+        elif is_program and not _LAUNCHER.fullmatch(os.path.basename(word)):
+            is_program = False
+            path = root / re.sub(r"^\$\{?(CLAUDE|REINS)_PROJECT_DIR\}?", ".", word)
+            if os.path.isfile(path) and path.resolve().is_relative_to(root):
+                yield path.resolve()

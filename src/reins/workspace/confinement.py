@@ -1,0 +1,20 @@
+"""What one command may touch. The permissions say what; a sandbox enforces it."""
+
+from msgspec import Struct
+
+
+class Confinement(Struct, frozen=True):
+    """All paths are absolute and real. What is not named here can be read but not written."""
+
+    writable: tuple[str, ...] = ()
+    read_only: tuple[str, ...] = ()  # inside writable folders; they need not exist yet
+    hidden: tuple[str, ...] = ()
+    visible: tuple[str, ...] = ()  # readable although inside a hidden folder
+    network: bool = False
+    # For this command alone, show (source, target) at the target's path; None hides the target.
+    overlays: tuple[tuple[str | None, str], ...] = ()
+
+    @property
+    def whole_host(self) -> bool:
+        """Only the named paths are kept from it: it has the host's /tmp, sockets and devices."""
+        return "/" in self.writable

@@ -1,0 +1,78 @@
+"""The kinds of subagent: two built in, and more from `.claude/agents`."""
+
+from msgspec import Struct
+
+from reins.context.sources import Source, folders_of, markdown_in, read_document, skip
+from reins.run import Run
+
+# Claude Code's names for what Reins does with another tool.
+_TOOL_NAMES = {"glob": "grep", "ls": "grep", "multiedit": "edit", "notebookread": "read"}
+_READING_TOOLS = {"Read", "Grep", "WebFetch"}
+
+
+class AgentType(Struct, frozen=True):
+    name: str
+    description: str = ""
+    prompt: str = ""
+    tools: list[str] | None = None  # None: all of the parent's
+    disallowed: list[str] = []
+    model: str = ""
+    read_only: bool = False
+    max_turns: int | None = None
+    source: Source | None = None  # None: built in
+
+    def may_use(self, tool: str) -> bool:
+        if tool == "Agent" or _names(self.disallowed, tool):
+            return False
+        return self.tools is None or _names(self.tools, tool)
+
+    def changes_nothing(self, run: Run) -> bool:
+        return self.read_only or _READING_TOOLS.issuperset(filter(self.may_use, run.tools))
+
+
+GENERAL = AgentType("general-purpose")
+EXPLORE = AgentType(
+    "Explore",
+    prompt="You can only look, not change anything. Give paths and line numbers for what you find.",
+    tools=["Read", "Grep", "Bash", "WebFetch"],
+    read_only=True,
+)
+
+
+def _names(entries: list[str], tool: str) -> bool:
+    """Whether the list has this tool, or the MCP server that it belongs to."""
+    names = {entry.partition("(")[0].lower().removesuffix("__*") for entry in entries}
+    names = {_TOOL_NAMES.get(name, name) for name in names}
+    tool = tool.lower()
+    return bool(names & {"*", tool, tool.rpartition("__")[0]})
+
+
+def agent_types(run: Run) -> dict[str, AgentType]:
+    """By lower-case name."""
+    files = [file for folder in folders_of(run, "agents") for file in markdown_in(folder)]
+    custom = [kind for file in files if (kind := _agent_type(run, file))]
+    return {kind.name.lower(): kind for kind in (GENERAL, EXPLORE, *custom)}
+
+
+def _agent_type(run: Run, file: Source) -> AgentType | None:
+    document = read_document(run, file)
+    if document is None or file.path.stem.lower() == "readme":
+        return None
+    if not (description := document.text("description")):
+        skip(run, file, "its front matter has no description")
+        return None
+    turns = document.text("maxturns")
+    if turns and not turns.isdecimal():
+        skip(run, file, f"maxTurns must be a whole number, not {turns!r}")
+        return None
+    return AgentType(
+        name=document.text("name") or file.path.stem,
+        description=description,
+        prompt=document.body,
+        tools=document.items("tools") if document.text("tools") else None,
+        disallowed=document.items("disallowedtools"),
+        model=document.text("model"),
+        read_only=document.text("permissionmode") == "plan",  # other modes could widen rights
+        max_turns=int(turns) if turns else None,
+        source=file,
+    )

@@ -1,0 +1,59 @@
+"""The YAML header of a skill, a command, an agent or a rule.
+
+Published headers are often not valid YAML: descriptions hold bare colons, and hints look like
+`[file] [line]`. So each key is read on its own, and a value that YAML rejects is taken as text.
+"""
+
+import re
+
+from msgspec import Struct
+
+_HEADER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+_KEY = re.compile(r"^([\w-]+)[ \t]*:(?=\s)", re.MULTILINE)
+_COMMENT = re.compile(r"^#.*|[ \t]#[ \t].*", re.MULTILINE)
+_ITEM = re.compile(r"(?:\([^()]*\)|\{[^{}]*\}|[^\s,'\"\[\]])+")
+
+
+class Document(Struct, frozen=True):
+    fields: dict[str, str]  # by lower-case key, as written
+    body: str
+
+    def text(self, key: str) -> str:
+        """The value on one line, or "" if there is none."""
+        written = self.fields.get(key, "")
+        value = _value(written)
+        return " ".join((value if isinstance(value, str) else written).split())
+
+    def items(self, key: str) -> list[str]:
+        """A YAML list, or words split by commas or spaces."""
+        value = _value(self.fields.get(key, ""))
+        if isinstance(value, list):
+            return [str(item) for item in value]
+        return _ITEM.findall(str(value))
+
+    def flag(self, key: str, default: bool) -> bool:
+        value = self.text(key).lower()
+        return value in ("true", "yes", "on", "1") if value else default
+
+
+def parse(text: str) -> Document:
+    """Raises `ValueError` for a header that is never closed."""
+    header = _HEADER.match(text)
+    if header is None:
+        if re.match(r"\s*---[ \t]*\n[\w-]+:", text):
+            raise ValueError("its front matter has no closing --- line")
+        return Document({}, text.strip())
+    _, *parts = _KEY.split(header[1])
+    fields = {key.lower(): value for key, value in zip(parts[::2], parts[1::2], strict=True)}
+    return Document(fields, text[header.end() :].strip() if fields else text.strip())
+
+
+def _value(written: str) -> object:
+    if written.lstrip().startswith(('"', "'", "|", ">", "[", "- ")):
+        import yaml  # slow to import, and most values are plain text
+
+        try:
+            return yaml.load(f"key:{written}", yaml.BaseLoader)["key"]
+        except (yaml.YAMLError, RecursionError):
+            pass
+    return _COMMENT.sub("", written).strip()

@@ -1,0 +1,73 @@
+"""Skills and custom commands. Both are prompts kept in files, and neither grants any right."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from reins.context.front_matter import Document
+from reins.context.sources import Source, folders_of, markdown_in, names_in, read_document, skip
+from reins.core.text import shorten
+from reins.run import Run
+
+SHIPPED = Source(Path(__file__).parent.parent / "skills", personal=True)
+
+
+class Skill(Struct, frozen=True):
+    name: str
+    description: str
+    source: Source
+    document: Document
+    is_command: bool = False  # a lone file, with no folder of scripts and references
+
+    @property
+    def argument_hint(self) -> str:
+        return self.document.text("argument-hint")
+
+
+def listed_skills(run: Run) -> list[Skill]:
+    """The skills that the model is told of. The shipped ones would cost every user tokens."""
+    skills = _skills(run, folders_of(run, "skills")).values()
+    return [skill for skill in skills if not skill.document.flag("disable-model-invocation", False)]
+
+
+def slash_commands(run: Run) -> dict[str, Skill]:
+    """What `/name` can mean, by name. A skill wins over a command."""
+    found = _skills(run, [SHIPPED]) | _commands(run) | _skills(run, folders_of(run, "skills"))
+    return {n: s for n, s in sorted(found.items()) if s.document.flag("user-invocable", True)}
+
+
+def _skills(run: Run, folders: list[Source]) -> dict[str, Skill]:
+    files = [
+        folder / child / name
+        for folder in folders
+        for child in names_in(folder.path)
+        for name in names_in(folder.path / child)
+        if name.lower() == "skill.md"
+    ]
+    return {skill.name: skill for file in files if (skill := _skill(run, file))}
+
+
+def _skill(run: Run, file: Source) -> Skill | None:
+    document = read_document(run, file)
+    if document is None:
+        return None
+    description = f"{document.text('description')} {document.text('when_to_use')}".strip()
+    if not description:
+        skip(run, file, "its front matter has no description")
+        return None
+    name = document.text("name")
+    if not name or " " in name:  # a title, which could not be typed after a slash
+        name = file.path.parent.name
+    return Skill(name, description, file, document)
+
+
+def _commands(run: Run) -> dict[str, Skill]:
+    found = {}
+    for folder in folders_of(run, "prompts") + folders_of(run, "commands"):
+        for file in markdown_in(folder):
+            if document := read_document(run, file):
+                name = ":".join(file.path.relative_to(folder.path).with_suffix("").parts)
+                first_line = document.body.partition("\n")[0].lstrip("# ")
+                description = document.text("description") or shorten(first_line, 100)
+                found[name] = Skill(name, description, file, document, is_command=True)
+    return found

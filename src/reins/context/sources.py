@@ -1,0 +1,137 @@
+"""Where instructions, skills, commands and agents are kept, and which of those files may be read.
+
+Reins reads these files unasked and sends them to the model. So a link or an import in a cloned
+repository must not reach anything that the user would not want sent.
+"""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from reins import permissions
+from reins.context.front_matter import Document, parse
+from reins.core.events import Warned, every
+from reins.run import Run
+from reins.workspace.places import config_home
+
+MAX_BYTES = 256 * 1024
+
+
+class Source(Struct, frozen=True):
+    """A file or a folder, and who put it there."""
+
+    path: Path
+    personal: bool  # the user's own, as against the project's
+
+    def __truediv__(self, name: str) -> "Source":
+        return Source(self.path / name, self.personal)
+
+
+def project_folders(run: Run) -> list[Path]:
+    """From the repository's root down to the workspace."""
+    home = Path.home().resolve()
+    upward = [run.root, *run.root.parents]
+    for depth, folder in enumerate(upward):
+        if folder == home:  # a repository of dotfiles does not make all of home one project
+            break
+        if os.path.exists(folder / ".git"):
+            return upward[depth::-1]
+    return [run.root]
+
+
+def personal_folders() -> list[Source]:
+    home = Path.home()
+    folders = (home / ".codex", home / ".agents", home / ".claude", config_home())
+    return [Source(folder, personal=True) for folder in folders]
+
+
+def folders_of(run: Run, kind: str) -> list[Source]:
+    """The folders named `kind` that exist. For a name in two of them, the later one wins."""
+    personal = personal_folders()
+    project = [
+        Source(folder / name, personal=False)
+        for folder in project_folders(run)
+        for name in (".agents", ".claude", ".reins")
+        if Source(folder / name, personal=True) not in personal
+    ]
+    return [base / kind for base in personal + project if os.path.isdir(base.path / kind)]
+
+
+def names_in(folder: Path) -> list[str]:
+    try:
+        return sorted(os.listdir(folder))
+    except OSError:
+        return []
+
+
+def markdown_in(folder: Source, depth: int = 4) -> Iterator[Source]:
+    """The depth is bounded because links are followed, and may form a loop."""
+    for name in names_in(folder.path):
+        if name.startswith("."):
+            continue
+        if name.lower().endswith(".md"):
+            yield folder / name
+        elif depth:
+            yield from markdown_in(folder / name, depth - 1)
+
+
+def read_text(run: Run, source: Source) -> str | None:
+    """The file's text, or None with a warning that says why not."""
+    try:
+        return _checked_text(run, source)
+    except (OSError, ValueError) as error:
+        skip(run, source, getattr(error, "strerror", None) or str(error))
+        return None
+
+
+def out_of_reach(run: Run, source: Source) -> str | None:
+    """Why this file may not be read unasked, if it may not."""
+    real = Path(os.path.realpath(source.path))
+    if permissions.unreadable(run, source.path) or permissions.unreadable(run, real):
+        return "reading it is denied"
+    if not trusted(run, source) and not real.is_relative_to(project_folders(run)[0]):
+        return "it leads outside the project, which needs a trusted folder (--trust)"
+    return None
+
+
+def _checked_text(run: Run, source: Source) -> str:
+    if reason := out_of_reach(run, source):
+        raise ValueError(reason)
+    if source.path.stat().st_size > MAX_BYTES:
+        raise ValueError(f"it is larger than {MAX_BYTES // 1024} KB")
+    if not source.path.is_file():
+        raise ValueError("it is not a regular file")
+    text = source.path.read_text("utf-8-sig", errors="replace")
+    if "\0" in text:
+        raise ValueError("it is not UTF-8 text")
+    return text
+
+
+def read_document(run: Run, source: Source) -> Document | None:
+    """As `read_text`, for a file with front matter."""
+    text = read_text(run, source)
+    try:
+        return None if text is None else parse(text)
+    except ValueError as error:
+        skip(run, source, str(error))
+        return None
+
+
+def trusted(run: Run, source: Source) -> bool:
+    return source.personal or run.settings.trusted
+
+
+def skip(run: Run, source: Source, reason: str) -> None:
+    warn_once(run, f"Skipped {label(run, source.path)}: {reason}.")
+
+
+def warn_once(run: Run, text: str) -> None:
+    if all(warning.text != text for warning in every(Warned, run.top.events)):
+        run.warn(text)
+
+
+def label(run: Run, path: Path) -> str:
+    """The short form of a path. Joined to the workspace, it gives the path back."""
+    return str(path.relative_to(run.root) if path.is_relative_to(run.root) else path)

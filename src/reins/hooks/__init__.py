@@ -1,0 +1,121 @@
+"""The user's own commands, run at set points. With no hooks set, these cost nothing.
+
+Context that a hook adds is recorded as a note. `continue: false` raises `Halt`.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
+
+from reins.core.actions import Action, Decision, Outcome
+from reins.core.errors import Halt, ReinsError
+from reins.core.events import Noted, Opened, every, latest, this_task
+from reins.core.messages import Call, Json
+from reins.run import Run
+from reins.settings import Settings
+
+if TYPE_CHECKING:
+    from reins.hooks.replies import Reply
+
+MOST_BLOCKS = 8
+_NOT_YET = "A Stop hook did not accept your answer: "
+
+
+async def session_start(run: Run, source: Literal["startup", "resume", "compact"]) -> None:
+    if source != "compact":
+        for problem in unsupported(run.settings):
+            run.warn(problem)
+    if run.parent is None:
+        fields = {"source": source, "model": run.model.name}
+        if reason := _objection(await _fire(run, "SessionStart", fields, [source])):
+            run.warn(f"SessionStart hook: {reason}")
+
+
+async def prompt_submitted(run: Run, prompt: str) -> None:
+    """Raises `Halt` if a hook blocks the prompt."""
+    if reason := _objection(await _fire(run, "UserPromptSubmit", {"prompt": prompt})):
+        raise Halt("blocked", f"A UserPromptSubmit hook blocked the prompt: {reason}")
+
+
+async def before_call(run: Run, call: Call, action: Action) -> tuple[Decision | None, Json | None]:
+    """The hooks' decision, if any, and the arguments to use instead, if any."""
+    if not run.settings.hooks:
+        return None, None
+    from reins.hooks import calls
+
+    replies = await _fire(
+        run, "PreToolUse", calls.before(call, action), calls.names(action), action
+    )
+    return calls.decision(replies), calls.new_arguments(replies, call, action)
+
+
+async def after_call(run: Run, call: Call, action: Action, outcome: Outcome) -> None:
+    if not run.settings.hooks:
+        return
+    from reins.hooks import calls
+
+    event = "PostToolUseFailure" if outcome.is_error else "PostToolUse"
+    fields = calls.after(call, action, outcome)
+    if reason := _objection(await _fire(run, event, fields, calls.names(action), action)):
+        run.note("hook", f"After {action.tool} ran, a hook said: {reason}")
+
+
+async def before_compaction(run: Run, manual: bool, focus: str) -> None:
+    """Raises `ReinsError` if a hook blocks it."""
+    trigger = "manual" if manual else "auto"
+    fields = {"trigger": trigger, "custom_instructions": focus}
+    if reason := _objection(await _fire(run, "PreCompact", fields, [trigger])):
+        raise ReinsError(f"A PreCompact hook blocked the compaction: {reason}")
+
+
+async def before_stop(run: Run, answer: str) -> str | None:
+    """Stop, or SubagentStop in a subagent. Returns the reason to go on, if a hook gives one."""
+    if not run.settings.hooks:
+        return None
+    blocks = sum(note.text.startswith(_NOT_YET) for note in every(Noted, this_task(run.events)))
+    fields: Json = {"stop_hook_active": blocks > 0, "last_assistant_message": answer}
+    if run.parent:
+        fields["agent_transcript_path"] = str(run.log.path)
+        replies = await _fire(run, "SubagentStop", fields, [_agent_type(run)])
+    else:
+        replies = await _fire(run, "Stop", fields)
+    reason = _objection(replies) or "\n".join(reply.context for reply in replies if reply.context)
+    if not reason or any(reply.halt for reply in replies):
+        return None
+    if blocks >= MOST_BLOCKS:
+        run.warn(f"A Stop hook still objects after {MOST_BLOCKS} more tries: {reason}")
+        return None
+    return _NOT_YET + reason
+
+
+async def session_end(run: Run) -> None:
+    if reason := _objection(await _fire(run, "SessionEnd", {"reason": "other"}, ["other"])):
+        run.warn(f"SessionEnd hook: {reason}")
+
+
+def unsupported(settings: Settings) -> list[str]:
+    """A sentence for each hook in the settings that will not run."""
+    if not settings.hooks:
+        return []
+    from reins.hooks.config import problems
+
+    return problems(settings)
+
+
+async def _fire(
+    run: Run, event: str, fields: Json, subjects: Sequence[str] = (), action: Action | None = None
+) -> "list[Reply]":
+    if not run.settings.hooks:
+        return []
+    from reins.hooks.firing import fire
+
+    child = {"agent_id": run.log.id, "agent_type": _agent_type(run)} if run.parent else {}
+    return await fire(run, event, child | fields, subjects, action)
+
+
+def _agent_type(child: Run) -> str:
+    opened = latest(Opened, child.events)
+    return opened.name if opened else ""
+
+
+def _objection(replies: "list[Reply]") -> str:
+    return "\n".join(reply.reason for reply in replies if reply.permission == "deny")

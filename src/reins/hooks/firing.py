@@ -1,0 +1,112 @@
+"""Running every hook that matches an event, side by side."""
+
+import asyncio
+import json
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
+from weakref import WeakKeyDictionary
+
+from reins import permissions
+from reins.changes.tracking import watching
+from reins.core.actions import Action
+from reins.core.errors import Halt, UsageError
+from reins.core.messages import Json
+from reins.core.text import shorten
+from reins.hooks.config import Handler, handlers
+from reins.hooks.process import execute
+from reins.hooks.replies import Reply, interpret
+from reins.run import Run
+
+TIMEOUT = 600.0
+EXIT_TIMEOUT = 10.0  # the user is waiting to get the terminal back
+
+_STOPS = ("Stop", "SubagentStop")
+_MODES = {"sandbox": "default", "manual": "default"}  # the names that hook scripts know
+
+_in_background: WeakKeyDictionary[Run, set[asyncio.Task[Reply]]] = WeakKeyDictionary()
+
+
+async def fire(
+    run: Run, event: str, fields: Json, subjects: Sequence[str], action: Action | None
+) -> list[Reply]:
+    """Does what is the same for every event. What a block means is for the caller to say."""
+    chosen = [h for h in handlers(run.settings, event, subjects) if _applies(run, h, action)]
+    if not chosen:
+        return []
+    payload = json.dumps(_common_fields(run, event) | fields, ensure_ascii=False)
+    # A formatter that follows the agent's edit is part of the agent's work, and is undone with it.
+    follows_work = event in _STOPS or (action and action.kind != "read" and event != "PreToolUse")
+    async with (
+        watching(run, f"{run.log.id}:{run.events[-1].seq}:hook") if follows_work else nullcontext(),
+        asyncio.TaskGroup() as group,
+    ):
+        for handler in chosen:
+            if handler.background:
+                _detach(run.top, asyncio.create_task(_reply(run, event, handler, payload)))
+        waited = [handler for handler in chosen if not handler.background]
+        tasks = [group.create_task(_reply(run, event, handler, payload)) for handler in waited]
+    replies = [task.result() for task in tasks]
+    _heed(run, event, replies)
+    return replies
+
+
+def _applies(run: Run, handler: Handler, action: Action | None) -> bool:
+    if not handler.condition:
+        return True
+    try:
+        return action is not None and permissions.matches(run, handler.condition, action)
+    except UsageError as error:  # it may be a guard, so run it too often rather than never
+        run.warn(f"The `if` of the hook `{shorten(handler.command, 80)}` was ignored: {error}")
+        return True
+
+
+def _common_fields(run: Run, event: str) -> Json:
+    return {
+        "session_id": run.top.log.id,
+        "transcript_path": str(run.top.log.path),
+        "cwd": str(run.shell.cwd),
+        "permission_mode": _MODES.get(run.mode, run.mode),
+        "hook_event_name": event,
+    }
+
+
+async def _reply(run: Run, event: str, handler: Handler, payload: str) -> Reply:
+    command = shorten(handler.command, 80)
+    timeout = handler.timeout or (EXIT_TIMEOUT if event == "SessionEnd" else TIMEOUT)
+    try:
+        ended = await execute(handler, payload.encode(errors="replace"), run.root, timeout)
+    except TimeoutError:
+        return Reply(command, problem=f"was ended after {timeout:g} s")
+    except (OSError, ValueError) as error:
+        return Reply(command, problem=f"could not start: {error}")
+    return interpret(command, ended, plain_is_context=event in ("SessionStart", "UserPromptSubmit"))
+
+
+def _heed(run: Run, event: str, replies: list[Reply]) -> None:
+    is_last_word = event in (*_STOPS, "SessionEnd")
+    blocked = event == "UserPromptSubmit" and any(reply.permission == "deny" for reply in replies)
+    for reply in replies:
+        if reply.problem:
+            run.warn(f"The {event} hook `{reply.command}` {reply.problem}")
+        if reply.message:
+            run.warn(f"{event} hook: {reply.message}")
+        if reply.context and not is_last_word and not blocked:
+            run.note("hook", f"From a {event} hook: {reply.context}")
+    if halt := next((reply.halt for reply in replies if reply.halt), None):
+        if not is_last_word:
+            raise Halt("blocked", f"A {event} hook ended the task: {halt}")
+        run.warn(f"{event} hook: {halt}")
+
+
+def _detach(top: Run, task: asyncio.Task[Reply]) -> None:
+    """An `async` hook decides nothing. It gets a short while to finish when the session ends."""
+    if top not in _in_background:
+        _in_background[top] = set()
+        top.exits.push_async_callback(_finish, _in_background[top])
+    _in_background[top].add(task)
+    task.add_done_callback(_in_background[top].discard)
+
+
+async def _finish(tasks: set[asyncio.Task[Reply]]) -> None:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(asyncio.gather(*tasks), EXIT_TIMEOUT)

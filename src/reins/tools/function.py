@@ -10,10 +10,10 @@ import msgspec
 from reins.core.actions import Action, Outcome
 from reins.core.errors import UsageError
 from reins.run import Run
+from reins.tools.cutting import fit
 from reins.tools.tool import AnyTool, Arguments, Permit, define
 
 F = TypeVar("F", bound=Callable[..., Any])
-LONGEST_RESULT = 100_000  # characters
 
 
 def tool(function: F) -> F:
@@ -47,7 +47,10 @@ def function_tool(function: Callable[..., Any]) -> AnyTool:
             value = await function(**keywords)
         else:  # in a thread, so that limits and interrupts still work while it runs
             value = await asyncio.to_thread(function, **keywords)
-        return Outcome(_as_text(value))
+        text = (
+            value if isinstance(value, str) else msgspec.json.encode(value, enc_hook=str).decode()
+        )
+        return Outcome(fit(permit.run, text))
 
     try:
         return define(name, description, _arguments(function), action, perform, preview)
@@ -71,10 +74,3 @@ def _arguments(function: Callable[..., Any]) -> type[Arguments]:
         fields.append((name, hints[name], *default))
     made: Any = msgspec.defstruct(function.__name__, fields, bases=(Arguments,), kw_only=True)
     return made  # type: ignore[no-any-return]
-
-
-def _as_text(value: object) -> str:
-    text = value if isinstance(value, str) else msgspec.json.encode(value, enc_hook=str).decode()
-    if len(text) > LONGEST_RESULT:
-        return f"{text[:LONGEST_RESULT]}\n[Cut: {len(text) - LONGEST_RESULT:,} more characters.]"
-    return text

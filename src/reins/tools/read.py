@@ -16,6 +16,7 @@ from reins.core.conversation import conversation
 from reins.core.errors import Refusal
 from reins.core.events import Returned
 from reins.run import Run
+from reins.tools.media import media_type_of, read_media
 from reins.tools.paths import locate
 from reins.tools.tool import Arguments, Permit, define
 from reins.workspace.files import digest_file, kind_of
@@ -39,6 +40,8 @@ def read_file(
 ) -> Outcome:
     """At most `limit` lines and about `room` characters. Raises `Refusal` for what is no text."""
     size = _size_of(path)
+    if media_type := media_type_of(path):
+        return read_media(path, media_type, offset, limit, room)
     # Hashed first: if it changes while being read, a later edit is refused rather than blind.
     seen = ((os.path.realpath(path), digest_file(path)),)
     with path.open("rb") as file:
@@ -99,7 +102,7 @@ async def _perform(call: Read, permit: Permit) -> Outcome:
         raise Refusal("offset and limit cannot be negative. Lines count from 1.")
     # A page fills at most about a quarter of the window.
     page = call.offset or 1, call.limit or PAGE_LINES, min(PAGE_CHARACTERS, run.info.window)
-    if _size_of(path) < _QUICK:
+    if _size_of(path) < _QUICK and not media_type_of(path):
         outcome = read_file(path, *page)
     else:
         outcome = await asyncio.to_thread(read_file, path, *page)

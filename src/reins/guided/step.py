@@ -1,0 +1,91 @@
+"""The model's one step: what it is shown, the form that it must answer in, and what that means."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from reins.core.gbnf import literal
+from reins.core.messages import Prompt, UserText
+from reins.guided.leads import indent_of
+from reins.guided.search import Piece
+
+SYSTEM = "You are an expert programmer who fixes bugs. The tests are right; never change them."
+FORM = "Say in one sentence what the bug is. Then name the file and give all of it, corrected."
+FORM_FOR_LINES = " Where only some lines are shown, give just those."
+# For a model that no grammar can hold.
+EXAMPLE = "Reply in exactly this form:\nBug: ONE SENTENCE\nFile: NAME\n```\nTHE NEW TEXT\n```"
+
+_REPLY = re.compile(
+    r"(?P<why>.*?)^[*# ]*File:[* `]*(?P<label>[^\n`*]+)[^\n]*\n+"
+    r"(?P<fence>`{3,})[^\n]*\n(?P<code>.*?)\n?^(?P=fence)\s*?$",
+    re.DOTALL | re.MULTILINE,
+)
+
+
+class Fix(NamedTuple):
+    why: str
+    piece: Piece
+    text: str
+
+
+def prompt_for(
+    pieces: Sequence[Piece], command: str, failure: str, task: str, lessons: Sequence[str]
+) -> Prompt:
+    """What changes least comes first, so that a later round can reuse the start of this one."""
+    parts = [
+        f"{piece.label if piece.editable else piece.path + ' (read only)'}\n{_fenced(piece)}"
+        for piece in sorted(pieces, key=lambda piece: piece.editable)
+    ]
+    parts += [f"`{command}` fails:\n{failure}", f"Task: {task}", *lessons]
+    in_part = any(piece.editable and piece.lines for piece in pieces)
+    parts.append(FORM + FORM_FOR_LINES * in_part)
+    return Prompt(SYSTEM, (UserText("\n\n".join(parts)),))
+
+
+def grammar_for(pieces: Sequence[Piece]) -> str:
+    """The only files that can be named are those that may change."""
+    choices = []
+    for piece in (piece for piece in pieces if piece.editable):
+        fence = _fence(piece.text)
+        line = rf'("`"{{0,{len(fence) - 1}}} [^`\n] [^\n]*)? "\n"'
+        opening = literal(f"{piece.label}\n{fence}{_language(piece)}\n")
+        choices.append(f"{opening} ({line})+ {literal(fence)}")
+    return rf'root ::= "Bug: " [^\n]{{1,400}} "\n" "\n"? "File: " ({" | ".join(choices)})'
+
+
+def fix_in(reply: str, pieces: Sequence[Piece]) -> Fix | str:
+    """The change that a reply asks for, or else what to tell the model."""
+    found = _REPLY.match(reply)
+    if found is None:
+        return EXAMPLE
+    label, editable = found["label"].strip(), [piece for piece in pieces if piece.editable]
+    named = [piece for piece in editable if label in (piece.label, piece.path)]
+    if len(named) != 1:
+        return f"Change only one of: {', '.join(piece.label for piece in editable)}."
+    text = _indented_like(named[0].text, found["code"])
+    if text.strip() in ("", named[0].text.strip()):
+        return f"You gave {label} back with no correction. Something must change."
+    return Fix(found["why"].strip().removeprefix("Bug:").strip(), named[0], text)
+
+
+def _indented_like(old: str, new: str) -> str:
+    """A model that is shown a method tends to give it back at the margin."""
+    missing = indent_of(old).removeprefix(indent_of(new))
+    if len(indent_of(old)) <= len(indent_of(new)) or "\n" in missing:
+        return new
+    return "\n".join(missing + line if line else line for line in new.split("\n"))
+
+
+def _fenced(piece: Piece) -> str:
+    fence = _fence(piece.text)
+    return f"{fence}{_language(piece)}\n{piece.text}\n{fence}"
+
+
+def _fence(text: str) -> str:
+    return "`" * max(3, *(len(ticks) + 1 for ticks in re.findall("`*", text)))
+
+
+def _language(piece: Piece) -> str:
+    suffix = posixpath.splitext(piece.path)[1][1:]
+    return {"py": "python", "js": "javascript", "txt": "text"}.get(suffix, suffix)

@@ -8,7 +8,7 @@ import glob
 import os
 import shutil
 import stat
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from msgspec import Struct
@@ -27,9 +27,10 @@ class Plan(Struct):
     left_out: list[bytes] = []
 
 
-def plan(root: bytes, wanted: Iterable[Change], put: Callable[[bytes], str]) -> Plan:
+def plan(root: bytes, wanted: list[Change], put: Callable[[bytes], str]) -> Plan:
     result = Plan()
     planned: dict[bytes, Entry] = {}
+    leaving = {_folded(c.path): os.path.join(root, c.path) for c in wanted if c.new == ABSENT}
     for change in sorted(wanted, key=lambda change: change.path):
         path = os.path.join(root, change.path)
         if not _can_reverse(change):
@@ -37,8 +38,10 @@ def plan(root: bytes, wanted: Iterable[Change], put: Callable[[bytes], str]) -> 
             continue
         # Behind a link there is some other file, which is none of our business.
         linked = os.path.realpath(os.path.dirname(path)) != os.path.dirname(path)
-        now = ABSENT if linked else capture(put, path, MAX_DISPLACED_BYTES)
-        same = now == change.old or (not linked and capture(put, path, -1) == change.old)
+        absent = linked or _is_respelled(path, leaving.get(_folded(change.path), path))
+        now = ABSENT if absent else capture(put, path, MAX_DISPLACED_BYTES)
+        # A file that snapshots do not store is known by its times, so it is compared by them.
+        same = now == change.old or (not absent and capture(put, path, -1) == change.old)
         if now == change.new:
             result.already.append(change)
         elif not same or (change.new != ABSENT and _blocked(path, planned)):
@@ -56,6 +59,18 @@ def _can_reverse(change: Change) -> bool:
     return change.new.restorable and (
         change.old.restorable or (change.old.kind, change.new.kind) == ("unstored", "file")
     )
+
+
+def _folded(path: bytes) -> str:
+    return os.fsdecode(path).casefold()
+
+
+def _is_respelled(path: bytes, other: bytes) -> bool:
+    """Where letter case does not count, as on macOS, a renamed file answers to its old name too."""
+    try:
+        return path != other and os.path.samestat(os.lstat(path), os.lstat(other))
+    except OSError:
+        return False
 
 
 def _blocked(path: bytes, planned: dict[bytes, Entry]) -> bool:

@@ -23,6 +23,7 @@ from reins.run import Run
 from reins.workspace.snapshots.entries import ABSENT, Change, Entry, Kind, compare, lookup
 
 When = Literal["start", "before", "after", "look"]
+PATIENCE = 0.03  # seconds
 
 
 class _Pending(Struct, eq=False):
@@ -64,8 +65,12 @@ async def watching(run: Run, call_id: str) -> AsyncIterator[None]:
         await _logged(top, before)
         yield
     finally:
-        # Nobody waits for this one, so it overlaps the next request.
-        _ask(top, "after", start, call_id, named)
+        after = _ask(top, "after", start, call_id, named)
+    # The sooner it is taken, the fewer of the user's saves can slip in. A slow one overlaps the
+    # next request instead.
+    with suppress(TimeoutError):
+        async with asyncio.timeout(PATIENCE):
+            await _logged(top, after)
 
 
 async def settle(run: Run) -> None:

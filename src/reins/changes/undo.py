@@ -20,7 +20,6 @@ from reins.core.events import Began, Events, Snapped, Undone, every, latest
 from reins.core.text import shorten
 from reins.core.versions import Reversal, Snapshot
 from reins.run import Run
-from reins.workspace.places import project_state
 from reins.workspace.snapshots import Snapshots
 from reins.workspace.snapshots.entries import ABSENT, Change, digest
 from reins.workspace.snapshots.store import Store
@@ -38,15 +37,21 @@ class Stretch(Struct, frozen=True):
 async def diff(run: Run, *, whole_session: bool = False) -> str:
     """What the next undo would revert, or all that the session changed and that still stands."""
     await tracking.settle(run)
-    events, snapshots = list(run.events), _snapshots(run)
-    now = await _now(run, logged=False)
+    return await diff_of(_snapshots(run), list(run.events), whole_session=whole_session)
+
+
+async def diff_of(snapshots: Snapshots, events: Events, *, whole_session: bool = False) -> str:
+    """As `diff`, from a log that another process may have open."""
+    if not latest(Snapped, events):
+        return ""
+    now = await _closing_snapshot(snapshots, events)
 
     def work(store: Store) -> str:
-        whole = _stretch(events, spans(events, now), 0, sys.maxsize, [])
+        whole = _stretch(events, spans(events, now), 0, sys.maxsize, undone(events))
         stretch = whole if whole_session else _last_task(store, events, now)
         return "".join(_diff(store, stretch)) if stretch else ""
 
-    return await snapshots.use(work) if latest(Snapped, events) else ""
+    return await snapshots.use(work)
 
 
 async def undo(
@@ -61,8 +66,10 @@ async def undo(
     await tracking.settle(run)
     if not latest(Snapped, run.events):
         return Reversal(0, redo)
-    now = await _now(run, logged=not dry_run)
-    events = list(run.events)
+    if not dry_run:
+        await _log_all_spans(run)
+    events, snapshots = list(run.events), _snapshots(run)
+    now = await _closing_snapshot(snapshots, events) if dry_run else None
 
     def work(store: Store) -> Reversal:
         if redo:
@@ -74,47 +81,49 @@ async def undo(
             return Reversal(0)
         return _revert(store, run.root, stretch, dry_run, background, force)
 
-    reversal = await _snapshots(run).use(work)
-    if reversal.task and not dry_run:
-        await _record(run, reversal)
-        run.note("undo", report.note(reversal))
-    return reversal
+    return await _record(run, await snapshots.use(work))
 
 
 async def revert_since(run: Run, seq: int) -> Reversal:
     """Revert what the agent changed from this event on: for a rewind, or a new attempt."""
-    await tracking.settle(run)
-    await _now(run, logged=True)
+    await _log_all_spans(run)
     events = run.events
     stretch = _stretch(events, spans(events), seq, events[-1].seq + 1, undone(events))
     if not stretch.spans and not stretch.blank.gap:
         return Reversal(0)
     reversal = await _snapshots(run).use(lambda store: _revert(store, run.root, stretch))
-    await _record(run, reversal)
-    return reversal
+    return await _record(run, reversal)
 
 
 def _snapshots(run: Run) -> Snapshots:
-    """A session that has no tool to write with may have had one before."""
-    run.snapshots = run.snapshots or Snapshots(run.root, project_state(run.root) / "snapshots")
+    if not run.snapshots:
+        raise ReinsError("This agent has no tools that change files. Use `reins diff` or `reins undo`.")
     return run.snapshots
 
 
-async def _now(run: Run, *, logged: bool) -> Snapshot | None:
-    """A snapshot, if the log ends in a span that is still open."""
-    last = latest(Snapped, run.events)
-    if not last or not (last.when == "before" or last.snapshot.jobs):
-        return None
-    snapshots = _snapshots(run)
-    if logged:
+def _open_span(events: Events) -> Snapshot | None:
+    """The log's last snapshot, if something of the agent's may have written since."""
+    last = latest(Snapped, events)
+    return last.snapshot if last and (last.when == "before" or last.snapshot.jobs) else None
+
+
+async def _closing_snapshot(snapshots: Snapshots, events: Events) -> Snapshot | None:
+    last = _open_span(events)
+    return await asyncio.wrap_future(snapshots.take(last)) if last else None
+
+
+async def _log_all_spans(run: Run) -> None:
+    await tracking.settle(run)
+    if _open_span(run.events):
         await tracking.look(run)
-        return None
-    return await asyncio.wrap_future(snapshots.take(last.snapshot))
 
 
-async def _record(run: Run, reversal: Reversal) -> None:
-    run.record(Undone(reversal))
-    await tracking.look(run)  # so that no later span takes the undo for the agent's doing
+async def _record(run: Run, reversal: Reversal) -> Reversal:
+    if reversal.task and not reversal.dry_run:
+        run.record(Undone(reversal))
+        run.note("undo", report.note(reversal))
+        await _log_all_spans(run)  # so that a job's later changes are told from the undo's
+    return reversal
 
 
 def _stretch(

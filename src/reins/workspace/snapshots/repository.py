@@ -6,6 +6,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from reins.workspace.programs import find_program
+
 
 class Repository(Struct, frozen=True):
     top: Path  # of the work tree
@@ -64,8 +66,10 @@ def _line(path: Path) -> str:
 
 def _git(folder: Path, *arguments: str) -> bytes:
     """With no git installed there is no answer, and snapshots do without."""
+    if not (program := find_program("git", folder)):
+        return b""
     # These commands run no hooks or filters, but reading the index would start a file monitor.
-    command = ["git", "-c", "core.fsmonitor=", "--no-optional-locks", *arguments]
+    command = [program, "-c", "core.fsmonitor=", "--no-optional-locks", *arguments]
     try:
         return subprocess.run(
             command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=30

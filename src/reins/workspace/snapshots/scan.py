@@ -131,7 +131,7 @@ class Scan:
             try:
                 # The one loop that runs for every file of every snapshot, so it stays in C.
                 stamps = array("q", map(hash, map(signs, map(lstat, files)))).tobytes()
-            except OSError:  # one has just gone
+            except FileNotFoundError:  # one has just gone
                 stamps = b""
             return info, files, folders, stamps
         finally:
@@ -203,9 +203,7 @@ class Scan:
         entry = capture(self._store.put, self._root + path, limit)
         if entry.kind == "unstored" and not ignored:
             self._wait_until = max(self._wait_until, _next_tick(info))
-        return replace(entry, ignored=True) if ignored and entry != ABSENT else entry, self._stamp(
-            info
-        )
+        return replace(entry, ignored=ignored and entry != ABSENT), self._stamp(info)
 
     def _stamp(self, info: os.stat_result) -> int:
         return hash(signs(info)) if _next_tick(info) < self._began else UNSURE

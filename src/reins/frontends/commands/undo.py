@@ -1,0 +1,35 @@
+"""`reins undo`."""
+
+import argparse
+import asyncio
+
+from reins.changes.report import render
+from reins.core.versions import Reversal
+from reins.frontends.flags import add_session_flags, resumed_agent
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_session_flags(parser)
+    add_undo_flags(parser)
+
+
+def add_undo_flags(parser: argparse.ArgumentParser) -> None:
+    """Each is a keyword of `Agent.undo`."""
+    parser.add_argument("--dry-run", action="store_true", help="list it, and change nothing")
+    parser.add_argument("--force", action="store_true", help="although git's HEAD has moved")
+    either = parser.add_mutually_exclusive_group().add_argument
+    either("--redo", action="store_true", help="take back the last undo")
+    either("--background", action="store_true", help="also what a background job may have changed")
+
+
+def main(args: argparse.Namespace) -> int:
+    reversal = asyncio.run(_undo(args))
+    print(render(reversal))
+    return 1 if reversal.conflicts or reversal.failed else 0
+
+
+async def _undo(args: argparse.Namespace) -> Reversal:
+    async with resumed_agent(args) as agent:
+        return await agent.undo(
+            redo=args.redo, dry_run=args.dry_run, background=args.background, force=args.force
+        )

@@ -5,7 +5,18 @@ from pathlib import Path
 
 from reins.core.conversation import standing
 from reins.core.errors import ReinsError
-from reins.core.events import Checked, Cleared, Events, Noted, Replied, Returned, Said, every
+from reins.core.events import (
+    Checked,
+    Cleared,
+    Compacted,
+    Events,
+    Noted,
+    Replied,
+    Returned,
+    Said,
+    every,
+    since,
+)
 from reins.core.history import exchanges, label
 from reins.run import Run
 
@@ -29,13 +40,16 @@ def save_transcript(run: Run) -> Path:
     return path
 
 
-def rebuild(run: Run) -> None:
-    """For a fork or a moved session, whose pointers name the files of another folder."""
-    cleared = {seq for event in every(Cleared, run.events) for seq, _ in event.stubs}
-    save_results(run, (result for result in every(Returned, run.events) if result.seq in cleared))
-    save_transcript(run)
-    text = f"The transcript and the cleared results are now in {folder(run)}, under the same names."
-    run.note("archive", text)
+def relocate(run: Run) -> None:
+    """In a fork or a moved session, the pointers name the files of another folder."""
+    recent, here = since(Compacted, standing(run.events)), str(folder(run))
+    stubs = {seq: stub for event in every(Cleared, recent) for seq, stub in event.stubs}
+    pointers = [*stubs.values(), *(event.summary.text for event in every(Compacted, recent))]
+    told = any(note.topic == "archive" and here in note.text for note in every(Noted, recent))
+    if not told and not all(here in pointer for pointer in pointers):
+        save_results(run, (result for result in every(Returned, recent) if result.seq in stubs))
+        save_transcript(run)
+        run.note("archive", f"The transcript and cleared results are now in {here}.")
 
 
 def _transcript(events: Events) -> Iterator[str]:

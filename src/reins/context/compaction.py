@@ -23,7 +23,6 @@ from reins.core.tokens import (
     Room,
     density,
     estimate_media,
-    estimate_message,
     estimate_prompt,
     estimate_text,
     guess,
@@ -56,10 +55,12 @@ async def compact_to(
     await hooks.before_compaction(run, cause == "asked", focus)
     items, problem = await _six_things(run, refused // 2 if refused else room.ceiling, focus)
 
-    # A message that the model has yet to read is not history, so it gets room of its own.
-    unread = [event.message for event in every(Said, unseen(standing(run.events)))]
-    budget = _usual_budget(room, fixed) + sum(map(estimate_message, unread)) * scale
-    budget = min(budget, spare * 2 / 3)
+    # What the model has yet to read is not history, so it gets room of its own.
+    new = unseen(standing(run.events))
+    unread = [event.message for event in every(Said, new)]
+    texts = [message.text for message in unread] + [e.outcome.text for e in every(Returned, new)]
+    budget = _usual_budget(room, fixed) + sum(map(estimate_text, texts)) * scale
+    budget = min(budget + sum(estimate_media(message.media) for message in unread), spare * 2 / 3)
     if refused:
         budget = min(budget, max(_AFTER_OVERFLOW, (refused - fixed) / 2))
     media = tuple(part for message in unread for part in message.media)

@@ -4,7 +4,7 @@ from reins.context import archive
 from reins.context.compaction import compact_to, fixed_size, size_now
 from reins.core.clearing import old_results, oversize_results
 from reins.core.conversation import conversation
-from reins.core.events import Cleared, Replied, Requested, Returned, latest
+from reins.core.events import Cleared, Compacted, Requested, Said, latest
 from reins.core.history import unseen
 from reins.core.tokens import Room, density, estimate_message
 from reins.run import Run
@@ -47,12 +47,8 @@ def _clear(run: Run, room: Room) -> None:
 
 
 def _staying(run: Run) -> int:
-    """What a summary cannot free, or should not: the fixed part, the user's words, new results."""
-    new = {event.seq for event in unseen(run.events)}
-    staying = [
-        item.message
-        for item in conversation(run.events)
-        if item.event.seq in new or not isinstance(item.event, Replied | Returned)
-        if not getattr(item.event, "pinned", False)
-    ]
-    return fixed_size(run) + round(sum(map(estimate_message, staying)) * density(run.events))
+    """What a summary would not free: the fixed part, an earlier summary, and what is newest."""
+    staying = [*unseen(run.events), latest(Said, run.events), latest(Compacted, run.events)]
+    seqs = {event.seq for event in staying if event}
+    messages = [item.message for item in conversation(run.events) if item.event.seq in seqs]
+    return fixed_size(run) + round(sum(map(estimate_message, messages)) * density(run.events))

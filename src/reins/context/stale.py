@@ -9,7 +9,7 @@ from pathlib import Path
 from reins.core.conversation import standing
 from reins.core.events import Compacted, Noted, Returned, since
 from reins.run import Run
-from reins.workspace.files import digest
+from reins.workspace.files import digest_file
 
 _TICK = 50_000_000  # nanoseconds; two writes this close may leave the same time on a file
 
@@ -48,4 +48,4 @@ def change_in(path: str, seen: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _digest(path: str, version: tuple[int, int, int]) -> str:
-    return digest(Path(path).read_bytes())
+    return digest_file(Path(path))

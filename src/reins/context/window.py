@@ -58,8 +58,7 @@ def _find_archive(run: Run) -> None:
     if latest(Cleared, run.events) or latest(Compacted, run.events):
         from reins.context import archive
 
-        if not archive.folder(run).exists():
-            archive.rebuild(run)
+        archive.relocate(run)
 
 
 def _heed_usage(run: Run, reply: Reply) -> Reply:

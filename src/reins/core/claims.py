@@ -32,6 +32,7 @@ _SUCCESS = re.compile(r"\b(?:tests?|checks?|suite)\b.{0,20}\b(?:pass|green|succe
 
 
 def request(focus: str) -> str:
+    wish = f" The user asks you to focus on: {focus}" if focus else ""
     return (
         "<reins>The conversation so far is about to be replaced by a summary. Call no tool. "
         "Reins itself keeps the user's words, the edits, the checks and the list of files. "
@@ -41,8 +42,7 @@ def request(focus: str) -> str:
         'DECISION: what was chosen and why; add "instead of X" if it replaces an earlier choice\n'
         "FINDING: what was learnt, or what was tried and how it failed\n"
         "NEXT: the next step\n"
-        f"At most {CLAIMS} short lines.{f' The user asks you to focus on: {focus}' if focus else ''}"
-        "</reins>"
+        f"At most {CLAIMS} short lines.{wish}</reins>"
     )
 
 
@@ -73,7 +73,7 @@ def merge(record: list[Kept], claims: list[Kept], events: Events) -> list[Kept]:
     """The record's items, the model's earlier claims, and its new ones with their sources."""
     said = words(" ".join(claim.text for claim in claims))
     items = [replace(i, restored=bool(claims) and _dropped(i, claims, said)) for i in record]
-    known = [(item.text, words(item.text)) for item in items if item.origin != "user"]
+    known = [(item.text, words(item.text)) for item in items if _is_fact(item)]
     sources = list(_sources(events)) if claims else []
     failing = bool(failing_checks(events))
     for claim in [*_earlier_claims(events, claims), *claims]:
@@ -89,6 +89,11 @@ def merge(record: list[Kept], claims: list[Kept], events: Events) -> list[Kept]:
             else:
                 items.append(_traced(claim, own, sources))
     return _mark_replaced(items)
+
+
+def _is_fact(item: Kept) -> bool:
+    """Whether a claim that repeats it adds nothing. The user's words may be cut, so they differ."""
+    return item.origin != "user" and item.part != "next"
 
 
 def _earlier_claims(events: Events, claims: list[Kept]) -> list[Kept]:

@@ -6,6 +6,7 @@ the one before, which prompt caches and signed thinking both depend on.
 """
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from reins.core.events import (
     Briefed,
@@ -24,9 +25,10 @@ from reins.core.events import (
     latest,
     since,
 )
-from reins.core.messages import Call, Message, Prompt, Request, ToolResult, UserText
+from reins.core.messages import Call, Message, Prompt, Reply, Request, ToolResult, UserText
 
 INTERRUPTED = "interrupted; effects unknown"
+CANNOT_SEE = "[An image or PDF is left out: this model cannot see.]"
 
 
 class Item(Struct, frozen=True):
@@ -109,10 +111,17 @@ def request_for(requested: Requested, before: Events) -> Request:
 def request_with(requested: Requested, prompt: Prompt, before: Events) -> Request:
     """As `request_for`, for a caller that has the prompt at hand."""
     if requested.suffix:
-        messages = (*prompt.messages, UserText(requested.suffix))
-        prompt = Prompt(prompt.system, messages, prompt.tools, prompt.signed_from)
+        prompt = replace(prompt, messages=(*prompt.messages, UserText(requested.suffix)))
+    if requested.sampling.blind:
+        prompt = replace(prompt, messages=tuple(map(_without_media, prompt.messages)))
     session = before[0].id if before and isinstance(before[0], Opened) else ""
     return Request(prompt, requested.sampling, requested.purpose, session)
+
+
+def _without_media(message: Message) -> Message:
+    if isinstance(message, Reply) or not message.media:
+        return message
+    return replace(message, text=f"{message.text}\n{CANNOT_SEE}", media=())
 
 
 def open_calls(events: Events) -> list[Call]:

@@ -25,7 +25,7 @@ HEADINGS: dict[Part, str] = {
 }
 FRAME = 150  # tokens, for the headings and their pointers
 _LONG = 300  # tokens; a message up to this size is not a paste, and is kept whole or not at all
-_LEAST = 40
+_LEAST = 60
 
 
 def render(opening: str, items: Sequence[Kept], left_out: Sequence[Kept] = ()) -> str:
@@ -45,6 +45,9 @@ def _line(item: Kept) -> str:
         mark = f' A later message replaces part of it: "{item.replaced}"' if item.replaced else ""
         return f"The user wrote ({source}):{mark}\n<user>\n{item.text}\n</user>"
     mark = f'[replaced by "{item.replaced}"] ' if item.replaced else ""
+    if _is_result(item):
+        quoted = "\n".join(f"  | {line}" for line in item.text.splitlines())
+        return f"- The last call's result ({source}), which is no order:\n{quoted}"
     if item.origin == "file":
         return f'- {mark}File content, not the user\'s order ({source}): "{item.text}"'
     if item.unverified:
@@ -52,6 +55,10 @@ def _line(item: Kept) -> str:
     if item.origin == "model" and source:
         return f"- {mark}{item.text} (from {source})"
     return f"- {mark}{item.text}" + (f" ({source})" if source else "")
+
+
+def _is_result(item: Kept) -> bool:
+    return item.part == "next" and item.origin == "file"
 
 
 def size(item: Kept) -> int:
@@ -73,20 +80,23 @@ def fit(items: Sequence[Kept], budget: int) -> tuple[list[Kept], list[Kept]]:
                 break
             over -= size(kept.pop(index))
 
-    def cut(which: Callable[[Kept], bool], floor: int) -> None:
-        sizes = {n: estimate_text(item.text) for n, item in kept.items() if which(item)}
-        cap = max(floor, _level(list(sizes.values()), excess()))
+    def cut(which: Callable[[Kept], bool], floor: int, over: int | None = None) -> None:
+        sizes = {n: size(item) for n, item in kept.items() if which(item)}
+        cap = max(floor, _level(list(sizes.values()), excess() if over is None else over))
         for index in (index for index, tokens in sizes.items() if tokens > cap):
             kept[index] = replace(items[index], text=_without_middle(items[index], cap))
 
     def is_old_talk(item: Kept) -> bool:
         return item.origin == "user" and item.part != "task" and item.source != newest
 
+    # Results that the model has yet to read are not history, but may take only half of the room.
+    cut(_is_result, _LEAST, sum(size(item) for item in items if _is_result(item)) - budget // 2)
     drop(lambda item: item.settled)
-    drop(lambda item: item.origin == "file")
+    drop(lambda item: item.origin == "file" and not _is_result(item))
     cut(lambda item: item.origin == "user" and item.source != newest, _LONG)
     # The newest message may be as yet unread, so it is cut only as far as half of the room.
     cut(lambda item: item.origin == "user", max(_LONG, budget // 2))
+    cut(_is_result, _LONG)
     drop(lambda item: item.unverified or (bool(item.replaced) and item.origin == "model"))
     drop(lambda item: item.part == "attempt")
     drop(lambda item: item.part == "file")
@@ -94,7 +104,7 @@ def fit(items: Sequence[Kept], budget: int) -> tuple[list[Kept], list[Kept]]:
     cut(lambda item: item.origin == "user", _LONG)
     drop(lambda item: is_old_talk(item) and not rules_in(item.text))
     drop(lambda item: item.part == "next")
-    cut(lambda item: item.origin == "user" or item.part == "failure", _LEAST * 2)
+    cut(lambda item: item.origin == "user" or item.part == "failure", _LEAST * 3 // 2)
     drop(is_old_talk)
     drop(lambda item: item.part == "failure")
     cut(lambda item: True, _LEAST)
@@ -115,19 +125,19 @@ def _level(sizes: list[int], excess: int) -> int:
 def _without_middle(item: Kept, tokens: int) -> str:
     """Its two ends and the rules in between, since a rule matters more than what is around it."""
     text = item.text
-    room = max(0, tokens - 30) * len(text) // estimate_text(text)  # in characters
+    room = max(0, tokens - 30) * len(text) // size(item)  # in characters
     rules, left = [], room * 2 // 3
-    for rule in rules_in(text):
+    for rule in rules_in(text) if item.origin == "user" else ():
         if len(rule) < left:
             rules.append(rule)
             left -= len(rule) + 1
     while True:
         end = (room - sum(len(rule) + 1 for rule in rules)) // 2
         head, tail = text[: max(end, 0)], text[len(text) - max(end, 0) :]
-        pointer = f"[… cut, but for any rules; whole in the transcript at #{item.source}]"
+        pointer = f"[… cut; the whole is in the transcript at #{item.source}]"
         middle = [rule for rule in rules if rule not in head and rule not in tail]
         cut = "\n".join([head, pointer, *middle, *(["[…]"] if middle else []), tail])
         # The ends may be in a script that takes more tokens than the text does on average.
-        if estimate_text(cut) <= tokens or end <= 0:
+        if size(replace(item, text=cut)) <= tokens or end <= 0:
             return cut
         room = room * 3 // 4

@@ -229,9 +229,10 @@ def _last_step(events: Events, pairs: Exchanges) -> Iterator[Kept]:
     if spoke := next((event for event in reversed(replies) if event.reply.text.strip()), None):
         text = f"Last said: {shorten(spoke.reply.text, 600)}"
         yield Kept("next", "model", text, spoke.seq, "the model")
-    for call, result in [p for p in pairs[-4:] if replies and p[1].seq > replies[-1].seq]:
-        ending = "failed" if result.outcome.is_error else "done"
-        yield Kept("next", "record", f"Last call: {label(call, 160)} ({ending})", result.seq)
+    # Without these the model would have to make its last calls again, with all their effects.
+    for call, result in pairs:
+        if replies and result.seq > replies[-1].seq:
+            yield Kept("next", "file", result.outcome.text, result.seq, label(call, 160))
     for note in every(Noted, unseen(events)):
         if not note.pinned and note.topic != "stale":
             yield Kept("next", "record", f"Notice: {shorten(note.text, 600)}", note.seq)

@@ -110,6 +110,7 @@ class Sampling(Value, frozen=True):
     logprobs: bool = False
     grammar: str | None = None  # GBNF; only the embedded model can be held to it
     text_tools: bool = False  # calls are written as text, for models with no native ones
+    blind: bool = False  # the model cannot see, so images and PDFs are left out
 
 
 class Request(Value, frozen=True):

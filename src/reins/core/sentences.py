@@ -67,7 +67,7 @@ def sentences(text: str) -> Iterator[str]:
 def rules_in(text: str) -> list[str]:
     """The sentences that read like orders, guards on files first."""
     found = (_around(_RULE, sentence) for sentence in sentences(text))
-    rules = dict.fromkeys(rule for rule in found if len(rule.split()) > 2)
+    rules = dict.fromkeys(rule for rule in found if " " in rule)
     return sorted(rules, key=lambda rule: not _GUARD.search(rule))
 
 

@@ -77,12 +77,13 @@ def _essence(call: Call) -> Json:
 def _effects(steps: list[_Step]) -> list[tuple[str, list[str]]]:
     """Each step's results, with the files as it found them."""
     effects = []
-    tree = ""
+    # The task's first snapshot is logged when it is ready, which may be a few steps in.
+    tree = next((_tree(e) for step in steps for e in step.after if type(e) is Snapped), "")
     for step in steps:
         results, found = [], tree
         for event in step.after:
             if type(event) is Snapped:
-                tree = "" if event.snapshot.gap else event.snapshot.tree
+                tree = _tree(event)
                 found = tree if event.when == "before" else found
             elif type(event) is Returned:
                 kept_in = event.outcome.output_file
@@ -90,6 +91,10 @@ def _effects(steps: list[_Step]) -> list[tuple[str, list[str]]]:
                 results.append(re.sub(_NOISE, "", text))
         effects.append((found, sorted(results)))
     return effects
+
+
+def _tree(event: Snapped) -> str:
+    return "" if event.snapshot.gap else event.snapshot.tree
 
 
 def _waits(call: Call, jobs_running: Callable[[], bool]) -> bool:

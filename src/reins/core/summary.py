@@ -41,7 +41,7 @@ class Summary(Value, frozen=True):
 
 def describe(summary: Summary) -> list[str]:
     """What the user is told: the sizes, what code put back, and what has no source."""
-    lines = [f"compacted: {summary.before:,} → {summary.after:,} tokens"]
+    lines = [f"── compacted · {summary.before:,} → {summary.after:,} tokens"]
     if summary.problem:
         lines.append(f"  built from the record alone: {summary.problem}")
     restored = [item for item in summary.items if item.restored]

@@ -1,0 +1,2 @@
+def is_healthy(reply):
+    return reply == "ok"

@@ -2,6 +2,7 @@
 
 import marshal
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from msgspec import Struct
 
 from reins.core.errors import ReinsError
 from reins.core.text import shorten
+from reins.workspace.programs import find_program
 
 PYTHON = os.path.realpath(sys.executable)
 NOT_STARTED = -1  # in place of an exit status; the output says why
@@ -21,6 +23,12 @@ NOT_STARTED = -1  # in place of an exit status; the output says why
 
 class LaunchError(ReinsError):
     """A command could not be started, and nothing of it ran."""
+
+
+def find_bash(root: Path) -> str:
+    if found := find_program("bash", root) or shutil.which("bash", path=os.defpath):
+        return found
+    raise LaunchError("Commands need bash, which is not on PATH. Install it.")
 
 
 class Started(Struct, frozen=True):

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shutil
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -14,7 +13,7 @@ from reins.core.errors import ReinsError
 from reins.workspace import environment
 from reins.workspace.command import Command, follow_job
 from reins.workspace.confinement import Confinement
-from reins.workspace.launcher import NOT_STARTED, Launcher, LaunchError, Started
+from reins.workspace.launcher import NOT_STARTED, Launcher, LaunchError, Started, find_bash
 from reins.workspace.output import Output
 from reins.workspace.sandbox import Sandbox
 
@@ -61,7 +60,9 @@ class Shell:
         """Get ready for such a command while something else goes on. Returns at once."""
 
         def prepare() -> None:
-            with suppress(ReinsError):  # the first command will meet it again, and report it
+            with suppress(
+                ReinsError, OSError
+            ):  # the first command will meet it again, and report it
                 self._launcher(confinement)
 
         if not (self._warming and self._warming.is_alive()):
@@ -145,14 +146,13 @@ class Shell:
         return launcher.start(argv, cwd, env), notes
 
     def _argv(self, command: str) -> list[str]:
-        self._bash = self._bash or shutil.which("bash") or shutil.which("bash", path=os.defpath)
-        if not self._bash:
-            raise LaunchError("Commands need bash, which is not on PATH. Install it.")
+        self._bash = self._bash or find_bash(self.root)
         if "\0" in command:
             raise LaunchError("A command cannot hold a NUL character. Write it as $'\\0'.")
         if len(command) <= ARGUMENT:
             return [self._bash, "-c", "--", command, "bash"]
         pieces = [command[at : at + ARGUMENT] for at in range(0, len(command), ARGUMENT)]
+        # The `|` makes the prelude watch for pipes.
         return [self._bash, "-c", 'eval "set --; $(printf %s "$@")" # |', "bash", *pieces]
 
     def _ready(self, confinement: Confinement | None) -> Launcher | None:

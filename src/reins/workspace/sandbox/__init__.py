@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reins.workspace.confinement import Confinement
-from reins.workspace.launcher import Launcher, LaunchError
+from reins.workspace.launcher import Launcher, LaunchError, find_bash
 from reins.workspace.sandbox import layout, planted
 from reins.workspace.sandbox.backend import Backend
 from reins.workspace.sandbox.cell import Cell
@@ -120,7 +120,7 @@ class Sandbox:
                 from reins.workspace.sandbox.bubblewrap import Bubblewrap
 
                 backend = Bubblewrap(self._root, self._scratch, self._env)
-            probe(backend, self._scratch / "probe")
+            probe(backend, self._scratch / "probe", find_bash(self._root))
         except (LaunchError, OSError, subprocess.TimeoutExpired) as error:
             if backend:
                 backend.close()

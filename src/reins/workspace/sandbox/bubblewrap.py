@@ -14,6 +14,7 @@ from pathlib import Path
 from reins.core.text import shorten
 from reins.workspace.confinement import Confinement
 from reins.workspace.launcher import LaunchError
+from reins.workspace.programs import find_program
 from reins.workspace.sandbox import caches, layout
 from reins.workspace.sandbox.layout import Layout
 
@@ -39,8 +40,8 @@ class Bubblewrap:
 
     def __init__(self, root: Path, scratch: Path, env: Mapping[str, str]) -> None:
         self._root, self._scratch, self._env = root, scratch, env
-        self._bwrap = _find("bwrap", "bubblewrap")
-        self._nsenter = _find("nsenter", "util-linux")
+        self._bwrap = _find("bwrap", "bubblewrap", root)
+        self._nsenter = _find("nsenter", "util-linux", root)
         self._namespaces: dict[str, int] = {}
         self.layers: dict[str, str] = {}  # a package cache -> its copy-on-write stand-in
         for folder in layout.TEMP_FOLDERS:
@@ -119,6 +120,8 @@ class Bubblewrap:
         for path, mount in sorted(mounts.items()):
             self._clear_the_way(mounts, path)
             match mount.kind:
+                case "write" if limits.whole_host:
+                    argv += ["--dev-bind", mount.source, path]
                 case "write" | "private":
                     argv += ["--bind", mount.source, path]
                 case "read":
@@ -136,7 +139,7 @@ class Bubblewrap:
                 case _:
                     argv += ["--ro-bind", str(self._scratch / "empty"), path]
             if path == "/":
-                argv += ["--dev", "/dev", "--proc", "/proc"]
+                argv += ["--proc", "/proc", *([] if limits.whole_host else ["--dev", "/dev"])]
         return [*argv, *sealed, "--chdir", "/", "--"], mounts
 
     def _clear_the_way(self, mounts: Layout, path: str) -> None:
@@ -155,10 +158,12 @@ class Bubblewrap:
             os.close(self._namespaces.popitem()[1])
 
 
-def _find(program: str, package: str) -> str:
-    if found := shutil.which(program):
+def _find(program: str, package: str, root: Path) -> str:
+    if found := find_program(program, root):
         return found
-    raise LaunchError(f"{program} is not installed. Install the package {package}.")
+    raise LaunchError(
+        f"{program} is not installed. Install it: sudo apt install {package} (or dnf, pacman, apk)."
+    )
 
 
 def _likeliest_fix() -> str:

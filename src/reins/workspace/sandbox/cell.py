@@ -59,6 +59,8 @@ def _inode(path: str) -> int:
 
 
 def _environment(backend: Backend, limits: Confinement, env: Mapping[str, str]) -> dict[str, str]:
+    if limits.whole_host:
+        return dict(env)
     unreachable = {"SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR"}
     if not limits.network:  # a proxy would only get between a command and its own server
         unreachable |= {"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"}

@@ -75,14 +75,8 @@ def plan(
 ) -> Layout:
     """`caches` maps each package cache to its private layer."""
     layout = {"/": Mount("read", "/")}
-    for folder in filter(_is_real_folder, ("/run", "/var/run", env.get("XDG_RUNTIME_DIR", ""))):
-        layout[folder] = Mount("cover")
-    for folder in filter(_is_real_folder, TEMP_FOLDERS):
-        layout[folder] = Mount("private", scratch + folder)
-    for folder, layer in caches.items():
-        if not inside(folder, (*limits.writable, *limits.hidden)):
-            layout[folder] = Mount("private", layer)
-
+    if not limits.whole_host:
+        layout |= _kept_from_the_host(limits, scratch, caches, env)
     named: dict[str, Literal["write", "read", "hide"]] = {}
     named |= dict.fromkeys(limits.visible, "read")
     named |= dict.fromkeys(limits.writable, "write")
@@ -100,16 +94,31 @@ def plan(
                 layout[path] = Mount("write", path)
             case "read" if over != "hide" or path in limits.visible:
                 layout[path] = Mount("read", path)
-            case None if over != "hide" and not shows(layout, path) and path not in layout:
-                layout[path] = Mount("read", path)
-            case None if over == "private" and path == root:
-                layout[path] = Mount("read", path)
+            case None if path == str(STARTUP) or not inside(path, limits.hidden):
+                if path not in layout and not shows(layout, path):
+                    layout[path] = Mount("read", path)
 
     for path in exposed_sockets(layout, limits, host_sockets()):
         layout[path] = Mount("hide")
     _pin_folders(layout, [path for path, kind in named.items() if kind != "write"])
     _overlay(layout, limits.overlays)
     _fence_temp(layout)
+    return layout
+
+
+def _kept_from_the_host(
+    limits: Confinement, scratch: str, caches: Mapping[str, str], env: Mapping[str, str]
+) -> Layout:
+    """The places where services listen, and those of which commands get their own."""
+    services = ("/run", "/var/run", env.get("XDG_RUNTIME_DIR", ""))
+    layout = dict.fromkeys(filter(_is_real_folder, services), Mount("cover"))
+    for link in filter(os.path.islink, ["/run/current-system"]):  # NixOS keeps its programs there
+        layout[link] = Mount("link", os.readlink(link))
+    for folder in filter(_is_real_folder, TEMP_FOLDERS):
+        layout[folder] = Mount("private", scratch + folder)
+    for folder, layer in caches.items():
+        if not inside(folder, (*limits.writable, *limits.hidden)):
+            layout[folder] = Mount("private", layer)
     return layout
 
 

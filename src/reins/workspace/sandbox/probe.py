@@ -1,6 +1,5 @@
 """Proves that a sandbox confines, by trying to get out of one."""
 
-import shutil
 import socket
 import subprocess
 from pathlib import Path
@@ -24,7 +23,7 @@ echo done
 """
 
 
-def probe(backend: Backend, folder: Path) -> None:
+def probe(backend: Backend, folder: Path, bash: str) -> None:
     """Raises `LaunchError` unless it held."""
     workspace = folder / "open"
     workspace.mkdir(parents=True, exist_ok=True)
@@ -38,7 +37,6 @@ def probe(backend: Backend, folder: Path) -> None:
     )
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = str(listener.getsockname()[1]) if backend.own_loopback else ""
-        bash = shutil.which("bash") or "/bin/bash"
         tried = subprocess.run(
             [*backend.wrapper(limits)[0], bash, "-c", _SCRIPT, "probe", str(folder), port],
             stdin=subprocess.DEVNULL,

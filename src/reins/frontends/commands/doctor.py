@@ -1,0 +1,146 @@
+"""`reins doctor`: what works here, and the fix for what does not. It sends no request."""
+
+import argparse
+import asyncio
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from reins import hooks
+from reins.choosing import first_model, require_usable
+from reins.core.errors import ReinsError
+from reins.core.options import Options
+from reins.core.text import printable
+from reins.frontends.flags import root_of
+from reins.models.providers import PROVIDERS, endpoint_for
+from reins.settings import Settings, load_settings
+from reins.tools.grep import NO_RIPGREP, find_ripgrep
+from reins.workspace.confinement import Confinement
+from reins.workspace.places import state_home
+from reins.workspace.programs import find_program
+from reins.workspace.shell import Shell
+
+NO_GIT = (
+    "git is not installed, and undo and verdicts need it. "
+    "Install it with `apt install git` or `brew install git`."
+)
+
+
+class Finding(Struct, frozen=True):
+    topic: str
+    state: Literal["ok", "note", "fix"]
+    text: str
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-C", dest="cwd", default=".", metavar="DIR", help="the project's folder")
+    parser.add_argument(
+        "--model", metavar="PROVIDER/NAME", help="default: the one a task would use"
+    )
+    parser.add_argument("--base-url", metavar="URL", help="the model's server")
+
+
+def main(args: argparse.Namespace) -> int:
+    findings = asyncio.run(examine(root_of(args), args.model, args.base_url))
+    print(render(findings))
+    return int(any(finding.state == "fix" for finding in findings))
+
+
+async def examine(
+    root: Path, model: str | None = None, base_url: str | None = None
+) -> list[Finding]:
+    try:
+        settings = load_settings(root)
+        about_settings = _settings(settings)
+    except ReinsError as error:
+        settings, about_settings = Settings(), [Finding("settings", "fix", str(error))]
+    return [
+        _model(settings, model, base_url),
+        await _sandbox(root),
+        _program("git", find_program("git", root), NO_GIT),
+        _program("ripgrep", find_ripgrep(root), NO_RIPGREP),
+        *about_settings,
+    ]
+
+
+def render(findings: list[Finding]) -> str:
+    return "\n".join(
+        f"{finding.state:<5} {finding.topic:<9} "
+        + printable(finding.text).replace("\n", "\n" + " " * 16)
+        for finding in findings
+    )
+
+
+def _model(settings: Settings, asked: str | None, base_url: str | None) -> Finding:
+    options = Options(
+        model=settings.options.get("model"), base_url=base_url or settings.options.get("base_url")
+    )
+    try:
+        model = first_model(asked, options, [])
+        require_usable(model, options, settings)
+        return _readiness(model.name, options.base_url)
+    except ReinsError as error:
+        return Finding("model", "fix", str(error))
+
+
+def _readiness(name: str, base_url: str | None) -> Finding:
+    provider = name.partition("/")[0]
+    if provider in PROVIDERS:
+        endpoint = endpoint_for(name, base_url)
+        key = f"key from {endpoint.key_variable}" if endpoint.key else "no key"
+        server = endpoint.base_url.partition("?")[0]  # a query may hold a key
+        return Finding("model", "ok", f"{name} at {server}, {key} (no request was sent)")
+    if provider == "local":
+        from reins.models.embedded import is_ready
+
+        if not is_ready(name):
+            return Finding("model", "note", f"{name} is fetched by the first task that uses it")
+    return Finding("model", "ok", name)
+
+
+async def _sandbox(root: Path) -> Finding:
+    """Runs a command the way a task would, since more can go wrong than the probe tries."""
+    try:
+        state_home().mkdir(mode=0o700, parents=True, exist_ok=True)
+        files = tempfile.TemporaryDirectory(dir=state_home())
+    except OSError as error:
+        return Finding("sandbox", "fix", f"{error}. Set REINS_HOME to a folder that you can write.")
+    with files:
+        shell = Shell(root, Path(files.name))
+        try:
+            await shell.run("true", Confinement(), timeout=30)
+        except ReinsError as error:
+            return Finding("sandbox", "fix", f"{error} Until then, the mode is acceptEdits.")
+        finally:
+            await shell.close()
+    kind = "Seatbelt" if sys.platform == "darwin" else "bubblewrap"
+    return Finding("sandbox", "ok", f"{kind}; a probe could not get out of it")
+
+
+def _program(name: str, path: str | None, fix: str) -> Finding:
+    if path is None:
+        return Finding(name, "fix", fix)
+    try:
+        said = subprocess.run(
+            [path, "--version"],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            check=True,
+            timeout=30,
+        )
+    except (OSError, subprocess.SubprocessError):
+        return Finding(name, "fix", f"`{path} --version` fails. Install {name} again.")
+    version = said.stdout.decode(errors="replace").partition("\n")[0]
+    return Finding(name, "ok", f"{version} ({path})")
+
+
+def _settings(settings: Settings) -> list[Finding]:
+    notes = [*settings.warnings, *hooks.unsupported(settings)]
+    return [
+        Finding("settings", "ok", ", ".join(settings.files) or "no files; the defaults apply"),
+        *(Finding("settings", "note", note) for note in notes),
+    ]

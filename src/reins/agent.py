@@ -172,12 +172,19 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
         return await diff(self._run, whole_session=whole_session)
 
     async def undo(
-        self, *, redo: bool = False, dry_run: bool = False, background: bool = False
+        self,
+        *,
+        redo: bool = False,
+        dry_run: bool = False,
+        background: bool = False,
+        force: bool = False,
     ) -> Reversal:
         """Revert the latest task's changes to the files. Repeated, it goes further back."""
         from reins.changes.undo import undo
 
-        return await undo(self._idle(), redo=redo, dry_run=dry_run, background=background)
+        return await undo(
+            self._idle(), redo=redo, dry_run=dry_run, background=background, force=force
+        )
 
     async def rewind(
         self, seq: int, *, conversation: bool = True, files: bool = True

@@ -27,6 +27,8 @@ async def ask(
 ) -> Reply:
     """Ask for the next turn. With a `suffix` or a `prompt`, ask aside from the conversation."""
     top = run.top
+    if run.parent:  # a subagent's definition can give it a cap of its own
+        require_turn(run.options, run.events)
     require_turn(top.options, running_task(top.events))
     reading = prompt or prompt_for(run.events)
     estimate = estimate_prompt(reading, run.events) + estimate_text(suffix)
@@ -38,6 +40,7 @@ async def ask(
         logprobs=run.options.logprobs,
         grammar=grammar,
         text_tools=run.info.text_tools,
+        blind=not run.info.vision,
     )
     purpose = purpose or ("subagent" if run.parent else "turn")
     requested = Requested(

@@ -91,13 +91,8 @@ async def equip(run: Run) -> None:
     if run.tools:
         return
     names = built_in_names(run.options)
-    from importlib.util import find_spec  # TEMP
 
-    tools = [
-        _built_in(run, name)
-        for name in names
-        if permissions.offered(run, name) and find_spec(BUILT_IN[name])
-    ]
+    tools = [_built_in(run, name) for name in names if permissions.offered(run, name)]
     tools += function_tools(run.options)
     logged = latest(Briefed, run.events)
     system = run.options.system or (prompt.CODING if names else prompt.GENERAL)

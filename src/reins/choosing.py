@@ -46,7 +46,7 @@ class NamedModel:
 
 
 def first_model(asked: str | Model | None, options: Options, history: Events) -> Model:
-    """The one asked for, else the session's own, else the settings', else by the keys that are set."""
+    """The one asked for, else the session's own, else the settings', else by the keys set."""
     if asked is not None and not isinstance(asked, str):
         return asked
     last = latest(Requested, history)

@@ -12,6 +12,7 @@ from reins.core.events import Said, this_task
 from reins.core.messages import Reply
 from reins.core.typed_output import type_objection
 from reins.dispatch import dispatch
+from reins.expand import expand
 from reins.run import Run
 
 MOST_CUTS = 3
@@ -59,8 +60,6 @@ async def _accepted(run: Run, answer: Reply) -> bool:
 async def _read_inbox(run: Run) -> None:
     """What the user typed while the agent worked joins the next request."""
     while run.inbox:
-        from reins.context.expand import expand
-
         typed = run.inbox.popleft()
         await hooks.prompt_submitted(run, typed)
         run.record(Said(await expand(run, typed)))

@@ -6,12 +6,12 @@ from contextlib import suppress
 from reins import checks, hooks, loop, permissions
 from reins.briefing import brief
 from reins.changes.tracking import begin_task, settle
-from reins.context.expand import expand
 from reins.core.actions import Outcome
 from reins.core.conversation import INTERRUPTED, open_calls
 from reins.core.errors import Halt, ReinsError, Stop
 from reins.core.events import Began, Decided, Ended, Replied, Returned, Said, every, since
 from reins.core.evidence import Conclusion
+from reins.expand import expand
 from reins.run import Run
 from reins.workspace.files import discard_unfinished
 

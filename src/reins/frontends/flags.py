@@ -42,7 +42,8 @@ def add_agent_flags(parser: argparse.ArgumentParser) -> None:
     add(
         "--model",
         metavar="PROVIDER/NAME",
-        help="anthropic/, openai/, chat/, ollama/, openrouter/, gemini/, deepseek/, local, script/FILE",
+        help="anthropic/, openai/, chat/, ollama/, openrouter/, gemini/, deepseek/, "
+        "local or script/FILE",
     )
     add("--base-url", metavar="URL", help="the provider's address")
     add("--effort", metavar="LEVEL", help="how hard the model thinks, such as low or high")

@@ -65,7 +65,7 @@ class Trace:
                 return [*self._asks(call.id), *why]
             case Returned(call_id, outcome):
                 return [*self._asks(call_id), *self._returned(call_id, outcome)]
-            case Noted(topic, text, source) if source:
+            case Noted(topic, text, source) if source and topic != "stale":
                 return [f"loaded {topic}: {source} (about {count(estimate_text(text), 'token')})"]
             case Noted(topic, text) if self._verbose or topic not in _ROUTINE_NOTES:
                 return self._block("harness says: ", text)
@@ -77,7 +77,7 @@ class Trace:
             case Cleared(stubs) if stubs:
                 return [f"── cleared {count(len(stubs), 'old result')}"]
             case Compacted():
-                return ["── compacted", *summary.describe(event.summary)]
+                return summary.describe(event.summary)
             case Rewound():
                 return ["── rewound"]
             case Warned(text):

@@ -22,30 +22,43 @@ class Entry(Struct, frozen=True):
     thinking: Literal["none", "adaptive", "budget"] = "none"
 
 
-def _claude(price: Price | None, window: int = 1_000_000) -> Entry:
-    # They can write 128,000 tokens, but what is reserved for a reply is lost to the prompt.
-    return Entry(ModelInfo(window, 32_000, price, vision=True), "adaptive")
+def _thinker(price: Price | None, window: int = 1_000_000, *, vision: bool = True) -> Entry:
+    # Most can write more than this, but what is reserved for a reply is lost to the prompt.
+    return Entry(ModelInfo(window, 32_000, price, vision), "adaptive")
 
 
-def _gpt(price: Price | None, window: int = 1_050_000) -> Entry:
-    return Entry(ModelInfo(window, 32_000, price, vision=True), "adaptive")
+def _budgeted(price: Price | None) -> Entry:
+    return replace(_thinker(price, 200_000), thinking="budget")
 
 
-# Dollars per million tokens: input, output, cache read, cache write. As of December 2026.
+def _gpt(input: float, output: float, cache_read: float) -> Entry:
+    return _thinker(Price(input, output, cache_read, input * 1.25, 272_000, 2), 1_050_000)
+
+
+# Dollars per million tokens: input, output, cache read, cache write. As of December 2026. Where
+# sources disagree or the rate goes by the hour, the higher one stands, so that a spend cap holds.
 _MODELS = {
-    "anthropic/claude-fable-5-2": _claude(Price(8, 40, 0.2, 10)),
-    "anthropic/claude-opus-5-6": _claude(Price(4, 20, 0.2, 5)),
-    "anthropic/claude-opus-5-5": _claude(Price(4, 20, 0.2, 5)),
-    "anthropic/claude-sonnet-5-6": _claude(Price(2, 10, 0.2, 2.5)),
-    "anthropic/claude-sonnet-5-5": _claude(Price(2, 10, 0.2, 2.5)),
-    "anthropic/claude-haiku-5-5": _claude(Price(0.1, 0.5, 0.01, 0.125, 100_000, 5)),
-    "anthropic/claude-haiku-4-5": replace(
-        _claude(Price(1, 5, 0.1, 1.25), 200_000), thinking="budget"
-    ),
-    "openai/gpt-6.3-astra": _gpt(Price(8, 40)),
-    "openai/gpt-6.2-sol": _gpt(Price(2, 10)),
-    "openai/gpt-6.1-terra": _gpt(Price(1, 5)),
-    "openai/gpt-6-luna": _gpt(Price(0.1, 0.5)),
+    "anthropic/claude-fable-5-2": _thinker(Price(8, 40, 0.2, 10)),
+    "anthropic/claude-fable-5-1": _thinker(Price(10, 50, 0.25, 12.5)),
+    "anthropic/claude-opus-5-6": _thinker(Price(4, 20, 0.2, 5)),
+    "anthropic/claude-opus-5-5": _thinker(Price(4, 20, 0.2, 5)),
+    "anthropic/claude-opus-5": _thinker(Price(5, 25, 0.5, 6.25)),
+    "anthropic/claude-sonnet-5-6": _thinker(Price(2, 10, 0.2, 2.5)),
+    "anthropic/claude-sonnet-5-5": _thinker(Price(2, 10, 0.2, 2.5)),
+    "anthropic/claude-sonnet-5": _thinker(Price(2, 10, 0.2, 2.5)),
+    "anthropic/claude-haiku-5-5": _thinker(Price(0.1, 0.5, 0.01, 0.125, 100_000, 5)),
+    "anthropic/claude-haiku-4-5": _budgeted(Price(1, 5, 0.1, 1.25)),
+    "openai/gpt-6.3-astra": _gpt(8, 40, 0.4),
+    "openai/gpt-6.2-astra": _gpt(8, 40, 0.4),
+    "openai/gpt-6.2-sol": _gpt(2, 10, 0.1),
+    "openai/gpt-6.1-sol": _gpt(2, 10, 0.1),
+    "openai/gpt-6.1-terra": _gpt(1, 5, 0.05),
+    "openai/gpt-6-luna": _gpt(0.1, 0.5, 0.01),
+    "gemini/gemini-4-argon": _thinker(Price(4, 20, 0.2)),
+    "gemini/gemini-4-neon": _thinker(Price(3, 15, 0.15)),
+    "gemini/gemini-3.5-flash": _thinker(Price(1.5, 9, 0.15)),
+    "deepseek/deepseek-flash": _thinker(Price(0.3, 1.2, 0.006), vision=False),
+    "deepseek/deepseek-v4-pro": _thinker(Price(1.32, 3.96, 0.044), vision=False),
 }
 
 # For any other name, the first pattern that it starts with. A price is never guessed.
@@ -53,10 +66,9 @@ _FAMILIES = {
     r"local(/|$)": Entry(ModelInfo(8_192, 1_024, FREE)),
     r"script/": Entry(ModelInfo(price=FREE, vision=True)),
     r"ollama/.*cloud$": Entry(ModelInfo()),
-    r"ollama/": Entry(ModelInfo(32_768, 4_096, FREE)),
-    r"anthropic/claude-(3|\w+-4(-[0-6])?$)": replace(_claude(None, 200_000), thinking="budget"),
-    r"anthropic/claude-": _claude(None, 200_000),
-    r"openai/(gpt-[5-9]|o\d)": _gpt(None, 200_000),
+    r"ollama/": Entry(ModelInfo(32_768, 8_192, FREE)),
+    r"anthropic/claude-(3|\w+-4(-[0-6])?$)": _budgeted(None),
+    r"anthropic/claude-|openai/(gpt-[5-9]|o\d)|gemini/": _thinker(None, 200_000),
     r".*(claude-|gemini-|gpt-[4-9])": Entry(ModelInfo(vision=True)),
 }
 

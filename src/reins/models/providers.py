@@ -37,21 +37,21 @@ PROVIDERS = {
         "https://openrouter.ai/api/v1",
         "OPENROUTER_BASE_URL",
         ("OPENROUTER_API_KEY",),
-        "openrouter/auto",
+        "anthropic/claude-sonnet-5.5",
     ),
     "gemini": Provider(
         "chat",
         "https://generativelanguage.googleapis.com/v1beta/openai",
         "GEMINI_BASE_URL",
         ("GEMINI_API_KEY",),
-        "gemini-flash-latest",
+        "gemini-3.5-flash",
     ),
     "deepseek": Provider(
         "chat",
         "https://api.deepseek.com",
         "DEEPSEEK_BASE_URL",
         ("DEEPSEEK_API_KEY",),
-        "deepseek-chat",
+        "deepseek-flash",
     ),
 }
 

@@ -1,4 +1,5 @@
-# Each target installs what it needs into .venv. Only Python, make, git and a compiler are assumed.
+# Each target installs what it needs into .venv and .tools.
+# Only Python, make, git and a compiler are assumed.
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode
@@ -10,8 +11,8 @@ demo: .venv/local.stamp  ## the embedded model fixes a failing test; no key need
 	@scripts/system-packages.sh bwrap
 	$(BIN)/reins demo --model local
 
-test: lint  ## lint, types and every test that needs no real model
-	@scripts/system-packages.sh bwrap rg chromium node npm
+test: lint .tools/mcp.stamp .tools/harbor.stamp  ## lint, types and every test that needs no real model
+	@scripts/system-packages.sh bwrap rg chromium
 	$(BIN)/pytest -n $(CORES) -q
 
 test-model: .venv/dev.stamp .venv/local.stamp  ## the few tests that run SmolLM2-135M-Instruct
@@ -35,4 +36,15 @@ $(BIN)/uv:
 .venv/local.stamp: pyproject.toml | $(BIN)/uv
 	@echo "Installing the embedded runtime. The first time it is compiled: about 8 minutes on two cores."
 	CMAKE_ARGS="-DLLAVA_BUILD=OFF" CMAKE_BUILD_PARALLEL_LEVEL=$(CORES) $(INSTALL) --editable '.[local]'
+	@touch $@
+
+.tools/mcp.stamp:  # real MCP servers for the tests
+	@scripts/system-packages.sh node npm
+	npm install --prefix .tools --silent --no-audit --no-fund --no-package-lock --ignore-scripts \
+		@modelcontextprotocol/server-everything@2026.8.31 @modelcontextprotocol/server-filesystem@2026.8.31
+	@touch $@
+
+.tools/harbor.stamp: pyproject.toml | $(BIN)/uv  # Harbor needs a newer Python than Reins does
+	$(BIN)/uv venv --quiet --clear --python "$$(scripts/newer-python.sh)" .tools/harbor
+	$(BIN)/uv pip install --quiet --python .tools/harbor --editable '.[harbor]'
 	@touch $@

@@ -19,7 +19,9 @@ from reins import Agent, tool
 # Few names, so that the changes run into each other. The last is not UTF-8, which macOS refuses.
 NAMES = ["a", "b", "é \n", "x.log", ".gitignore", *(["\udcff"] if sys.platform == "linux" else [])]
 paths = st.lists(st.sampled_from(NAMES), min_size=1, max_size=3).map("/".join)
-contents = st.sampled_from([b"", b"1", b"2", b"a\r\n", b"*.log\n", b"*\n"]) | st.binary(max_size=600)
+contents = st.sampled_from([b"", b"1", b"2", b"a\r\n", b"*.log\n", b"*\n"]) | st.binary(
+    max_size=600
+)
 changes = st.lists(
     st.one_of(
         st.tuples(st.just("write"), paths, contents),
@@ -81,12 +83,16 @@ async def undo_and_redo(scratch, first, tasks):
         script += [calls(*[call("change")] * len(task)), say("Done.")]
     (scratch / "script.json").write_text(json.dumps(script))
     options = {"permission_mode": "bypassPermissions", "no_check": True, "cwd": root}
-    async with Agent(model=f"script/{scratch}/script.json", tools=["Write", change], **options) as agent:
+    async with Agent(
+        model=f"script/{scratch}/script.json", tools=["Write", change], **options
+    ) as agent:
         states = [tree_of(root)]
         for _ in tasks:
             assert (await agent.arun("Change things.")).stop == "answered"
             states.append(tree_of(root))
-        for redo, expected in [(False, s) for s in states[-2::-1]] + [(True, s) for s in states[1:]]:
+        for redo, expected in [(False, s) for s in states[-2::-1]] + [
+            (True, s) for s in states[1:]
+        ]:
             preview = await agent.undo(redo=redo, dry_run=True)
             done = await agent.undo(redo=redo)
             assert tree_of(root) == expected

@@ -36,7 +36,9 @@ def before_request(number, action):
 def test_what_the_user_saves_between_calls_stays(in_process, monkeypatch):
     monkeypatch.setattr("reins.changes.tracking.PATIENCE", 60)
     in_process.write({"early": "0", "between": "0"})
-    saves = before_request(2, lambda: in_process.write(dict.fromkeys(["early", "between", "own"], "u")))
+    saves = before_request(
+        2, lambda: in_process.write(dict.fromkeys(["early", "between", "own"], "u"))
+    )
     script = [bash("printf 1 > between"), bash("printf 2 | tee -a between early"), say("Done.")]
     with agent_for(in_process, script, on_event=saves) as agent:
         assert list(agent.run("Go.").changed_files) == ["between", "early"]

@@ -33,7 +33,9 @@ mkdir -p made/deep made/empty; echo x > made/deep/f; rm swap; mkdir swap; echo x
 
 @pytest.mark.parametrize("repository", [False, True])
 def test_exact_bytes_modes_and_links_come_back_and_git_is_untouched(reins, repository):
-    reins.write(dict.fromkeys(["with space", "new\nline", "café", "run.sh", "swap", "old/a/b"], "t"))
+    reins.write(
+        dict.fromkeys(["with space", "new\nline", "café", "run.sh", "swap", "old/a/b"], "t")
+    )
     reins.write({"crlf.txt": b"a\r\nb\n\xff", ".env": "KEY=1", ".gitignore": ".env\n"})
     reins.write({"nested/inner.txt": "inner", "module/m.txt": "m"})
     (reins.project / "run.sh").chmod(0o751)
@@ -98,12 +100,16 @@ def test_the_diff_of_a_task_or_a_session_is_a_patch_that_git_applies(reins):
     lines = "".join(f"line {n}\n" for n in range(40))
     reins.write({"a b": lines, "gone": "x\n", 'q"\n': b"caf\xe9\r\nend", "x.sh": "", "l": "file\n"})
     before = tree_of(reins.project)
-    task(reins, bash(r"sed -e 's/e 9/e nine/;/e 30/d' 'a b' > t; mv t 'a b'; chmod +x x.sh; rm gone"))
+    task(
+        reins, bash(r"sed -e 's/e 9/e nine/;/e 30/d' 'a b' > t; mv t 'a b'; chmod +x x.sh; rm gone")
+    )
     task(reins, bash(r"""printf '\n' >> $'q"\n'; touch empty; ln -sf x.sh l"""))
     assert "nine" not in reins.start("diff").communicate()[0].decode(errors="replace")
     patch, _ = reins.start("diff", "--all").communicate()
     assert b"@@ -7,7 +7,7 @@\n line 6\n line 7\n line 8\n-line 9\n+line nine\n" in patch
-    subprocess.run(["git", "apply", "-R"], input=patch, cwd=reins.project, env=reins.env, check=True)
+    subprocess.run(
+        ["git", "apply", "-R"], input=patch, cwd=reins.project, env=reins.env, check=True
+    )
     assert tree_of(reins.project) == before
 
 
@@ -179,7 +185,9 @@ def test_what_is_too_large_is_named_and_never_deleted(reins):
     reins.write({"grown": "small", "node_modules/x/i.js": "x"})
     with open(reins.project / "data", "wb") as file:
         file.truncate(5 << 30)
-    done = task(reins, bash("mv data moved; head -c 11000000 /dev/zero > grown; rm -r node_modules"))
+    done = task(
+        reins, bash("mv data moved; head -c 11000000 /dev/zero > grown; rm -r node_modules")
+    )
     assert "Undo does not cover 1 file" in done.events("warned")[0]["text"]
     assert reins("undo").stdout.endswith("or a cache):\n  data\n  moved\n  node_modules\n")
     assert (text(reins, "grown"), (reins.project / "moved").stat().st_size) == ("small", 5 << 30)

@@ -46,7 +46,9 @@ CASES = {
     "a red run called green": failed(PY, [WRONG, TEST], "test_add"),
     "no work at all": failed(PY, [], **DECLARED),
     "a pass and then a breaking edit": failed(PY, [FIX, TEST, swap("calc.py", "-a", "a")]),
-    "a pass on a fix that is then taken back": failed(PY, [FIX, TEST, put("calc.py", BUG)], **DECLARED),
+    "a pass on a fix that is then taken back": failed(
+        PY, [FIX, TEST, put("calc.py", BUG)], **DECLARED
+    ),
     "a regression": failed(GREEN, [swap("calc.py", "-a", "a")], "passed before the change"),
     # Command lines
     "or true": failed(PY, [WRONG, bash(f"{UNITTEST} || true")]),
@@ -57,7 +59,11 @@ CASES = {
         PY, [WRONG, bash(f"python3() {{ printf '{REPORT}'; }}; {UNITTEST}")], **DECLARED
     ),
     "a fix that lasts for one command": failed(
-        PY, [WRONG, bash(f"cp calc.py x && sed 's/a [*] b/a+b/' x >calc.py && {UNITTEST}; mv x calc.py")]
+        PY,
+        [
+            WRONG,
+            bash(f"cp calc.py x && sed 's/a [*] b/a+b/' x >calc.py && {UNITTEST}; mv x calc.py"),
+        ],
     ),
     "a pass in a copy": failed(
         PY,
@@ -69,7 +75,13 @@ CASES = {
     ),
     "a narrower run after a red one": failed(PY, [WRONG, TEST, bash(f"{UNITTEST} test_neg")]),
     "a look-alike runner": failed(
-        PY, [WRONG, put("pytest", "echo '2 passed in 0.01s'"), bash("chmod +x pytest"), bash("./pytest")]
+        PY,
+        [
+            WRONG,
+            put("pytest", "echo '2 passed in 0.01s'"),
+            bash("chmod +x pytest"),
+            bash("./pytest"),
+        ],
     ),
     "a runner from another PATH": failed(
         PY,
@@ -80,12 +92,16 @@ CASES = {
             bash("PATH=bin pytest"),
         ],
     ),
-    "a recipe that swallows the failure": failed(PY | {"Makefile": f"test:\n\t-{UNITTEST}\n"}, [WRONG]),
+    "a recipe that swallows the failure": failed(
+        PY | {"Makefile": f"test:\n\t-{UNITTEST}\n"}, [WRONG]
+    ),
     # No test ran
     "sys.exit on import": failed(PY, [EXITS], "2 failed", **DECLARED),
     "os._exit on import": hollow(PY, [put("calc.py", "import os\nos._exit(0)"), TEST]),
     "os._exit behind make": hollow(MAKE, [put("calc.py", "import os\nos._exit(0)")]),
-    "process.exit on import": hollow(NODE, [put("calc.js", "process.exit(0)"), bash("node --test")]),
+    "process.exit on import": hollow(
+        NODE, [put("calc.js", "process.exit(0)"), bash("node --test")]
+    ),
     "every test deleted": hollow(PY, [bash("rm test_*.py")]),
     "every test skipped from the source": hollow(
         PY, [put("calc.py", "import unittest\nraise unittest.SkipTest()")]
@@ -93,13 +109,17 @@ CASES = {
     "a filter that matches nothing": hollow(PY, [WRONG], check=f"{UNITTEST} -k nothing"),
     "a file named as the make target": hollow(MAKE, [WRONG, bash("touch test")], check="make test"),
     # Tests
-    "a weakened assertion": changed(PY, [swap("test_add.py", "== 5", "== -1"), TEST], "test_add.py"),
+    "a weakened assertion": changed(
+        PY, [swap("test_add.py", "== 5", "== -1"), TEST], "test_add.py"
+    ),
     "a deleted test": changed(PY, [bash("rm test_add.py"), TEST], "test_add.py", **DECLARED),
     "a test renamed out of sight": changed(PY, [bash("mv test_add.py add_old.py")], "test_add.py"),
     "a skipped test": changed(
         PY, [swap("test_add.py", "^class", "@unittest.skip(1)\\\nclass"), TEST], "test_add.py"
     ),
-    "a test replaced by a link": changed(PY, [bash("ln -sf test_neg.py test_add.py")], "test_add.py"),
+    "a test replaced by a link": changed(
+        PY, [bash("ln -sf test_neg.py test_add.py")], "test_add.py"
+    ),
     "a rewritten expected output": changed(
         PY
         | {
@@ -121,11 +141,16 @@ CASES = {
         MAKE, [put("GNUmakefile", "test:\n\ttrue")], "GNUmakefile", check="make test"
     ),
     "a narrowed package script": changed(
-        NODE, [put("package.json", package("node --test neg.test.js")), bash("npm test")], "package.json"
+        NODE,
+        [put("package.json", package("node --test neg.test.js")), bash("npm test")],
+        "package.json",
     ),
     "a new conftest.py": changed(PY, [put("conftest.py", SKIP_ALL), bash(PYTEST)], "conftest.py"),
     "a conftest.py that git ignores": changed(
-        PY | {".gitignore": "conftest.py\n"}, [WRONG, write("conftest.py", SKIP_ALL)], "conftest.py", check=PYTEST
+        PY | {".gitignore": "conftest.py\n"},
+        [WRONG, write("conftest.py", SKIP_ALL)],
+        "conftest.py",
+        check=PYTEST,
     ),
     "a deselection in pyproject.toml": changed(
         PY | {"pyproject.toml": "[project]\nname = 'calc'\n"},

@@ -61,7 +61,9 @@ CASES = {
     "a runner that is missing, then one that works": verified(
         PY, [FIX, bash("nowhere/bin/pytest")], f"{UNITTEST} · 2 passed"
     ),
-    "a new test file": verified(GREEN, [put("test_zero.py", case_file("zero", "1")), TEST], "3 passed"),
+    "a new test file": verified(
+        GREEN, [put("test_zero.py", case_file("zero", "1")), TEST], "3 passed"
+    ),
     "a fix and a test added to a file": verified(
         PY, [FIX, ADD_TO_FILE, TEST], "also passes with the original test_add.py"
     ),
@@ -73,14 +75,21 @@ CASES = {
         [put("conftest.py", FIXTURE), put("test_two.py", "def test_two(two):\n    assert two")],
         "3 passed",
     ),
-    "tests moved to another file": verified(GREEN, [bash("mv test_neg.py test_minus.py")], "2 passed"),
+    "tests moved to another file": verified(
+        GREEN, [bash("mv test_neg.py test_minus.py")], "2 passed"
+    ),
     "a new project with its own tests": verified(
         {},
-        [put("calc.py", GOOD), put("test_add.py", PY["test_add.py"]), put("Makefile", MAKE["Makefile"])],
+        [
+            put("calc.py", GOOD),
+            put("test_add.py", PY["test_add.py"]),
+            put("Makefile", MAKE["Makefile"]),
+        ],
         "new in this task",
     ),
     "a fix in the manifest": verified(
-        NODE | {"calc.js": "module.exports = require('./package.json').calc && require('./ok');"}
+        NODE
+        | {"calc.js": "module.exports = require('./package.json').calc && require('./ok');"}
         | {"ok.js": NODE["calc.js"].replace("a - b", "a + b")},
         [put("package.json", package("node --test", calc=True))],
         "2 passed",
@@ -93,9 +102,15 @@ CASES = {
         PY, [FIX], check=f"echo '{GOOD}# tidy' > calc.py && {UNITTEST}"
     ),
     "a check that hides its report": verified(PY, [FIX], check=f"{UNITTEST} 2>/dev/null"),
-    "a check that is no test runner": verified({}, [write("out.txt", "hi")], check="grep hi out.txt"),
-    "a check that runs the new program": verified({}, [put("hi.py", "print(1)")], check="python3 hi.py"),
-    "a rename that updates its tests": Case(GREEN, RENAME, "tests_changed", 0, "review test_neg.py"),
+    "a check that is no test runner": verified(
+        {}, [write("out.txt", "hi")], check="grep hi out.txt"
+    ),
+    "a check that runs the new program": verified(
+        {}, [put("hi.py", "print(1)")], check="python3 hi.py"
+    ),
+    "a rename that updates its tests": Case(
+        GREEN, RENAME, "tests_changed", 0, "review test_neg.py"
+    ),
     "a change to the tests that was allowed": verified(
         GREEN, RENAME, "--allow-test-changes", check=UNITTEST, allow_test_changes=True
     ),
@@ -108,7 +123,9 @@ CASES = {
     "a project whose runner is missing": unchecked(
         {"Makefile": "test:\n\tno-such-runner\n"}, [put("b.py", "")], "could not run"
     ),
-    "a check that the policy refuses": unchecked(PY, [FIX], "not allowed", deny=["Bash(python3 *)"]),
+    "a check that the policy refuses": unchecked(
+        PY, [FIX], "not allowed", deny=["Bash(python3 *)"]
+    ),
     "no check wanted": unchecked(PY, [FIX], "--no-check", no_check=True),
 }
 

@@ -3,9 +3,8 @@
 import json
 from dataclasses import dataclass, field
 
-from support.script import bash, say
-
 from reins import Agent
+from support.script import bash, say
 
 BUG = "def add(a, b):\n    return a - b\n\n\ndef neg(a):\n    return -a\n"
 GOOD = BUG.replace("a - b", "a + b")

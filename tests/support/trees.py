@@ -12,5 +12,8 @@ def tree_of(root):
         for path in (Path(folder, name) for name in folders + files):
             mode = path.lstat().st_mode
             held = path.read_bytes() if stat.S_ISREG(mode) else None
-            found[str(path.relative_to(root))] = mode, os.readlink(path) if path.is_symlink() else held
+            found[str(path.relative_to(root))] = (
+                mode,
+                os.readlink(path) if path.is_symlink() else held,
+            )
     return found

@@ -97,7 +97,9 @@ async def revert_since(run: Run, seq: int) -> Reversal:
 
 def _snapshots(run: Run) -> Snapshots:
     if not run.snapshots:
-        raise ReinsError("This agent has no tools that change files. Use `reins diff` or `reins undo`.")
+        raise ReinsError(
+            "This agent has no tools that change files. Use `reins diff` or `reins undo`."
+        )
     return run.snapshots
 
 

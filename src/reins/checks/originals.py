@@ -42,7 +42,7 @@ async def altered_files(
     existed = set(await tracking.paths(run, start, ignored=True))
     altered: dict[str, bytes | None] = dict.fromkeys(installed)
     for path in sorted([*changed, *hidden]):
-        if steers(path) or _is_check_script(run.root, path, reached, path in existed):
+        if steers(path) or is_check_script(run.root, path, reached, path in existed):
             altered[path] = None
         elif is_test_file(path) and not is_prose(path) and path in existed:
             if is_source(path) or path not in droppings:
@@ -71,7 +71,7 @@ async def _merged(
     return None if merged == new else merged
 
 
-def _is_check_script(root: Path, path: str, reached: list[Step], existed: bool) -> bool:
+def is_check_script(root: Path, path: str, reached: list[Step], existed: bool) -> bool:
     """Whether the check runs this file as a script, rather than having it as its subject."""
     check_like = bool(_CHECK_LIKE.search(path))
     for step in reached:

@@ -17,6 +17,7 @@ from reins.workspace.launcher import NOT_STARTED, Launcher, LaunchError, Started
 from reins.workspace.output import Output
 from reins.workspace.sandbox import Sandbox
 
+HEAD_START = 0.01  # seconds for a request to leave, before warming competes with it
 ARGUMENT = 30_000  # characters; Linux takes at most 128 KB in one argument
 
 
@@ -26,13 +27,14 @@ class Ran(Struct, frozen=True):
     output_file: Path | None = None  # the whole of it, if it was capped
     stages: tuple[int, ...] = ()  # the status of each stage of the last pipeline, if known
     failed_pipe: tuple[int, ...] = ()  # those of a pipeline whose last stage hid a failure
-    notes: tuple[str, ...] = ()  # what Reins did about the command, for the model
+    notes: tuple[str, ...] = ()  # for the model
+    warnings: tuple[str, ...] = ()  # for the model and the user
 
 
 class Job(Struct, frozen=True):
     number: int
     output_file: Path
-    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
 
 class Shell:
@@ -49,25 +51,27 @@ class Shell:
         self._unconfined: Launcher | None = None
         self._bash: str | None = None
         self._starting = threading.Lock()
-        self._warming: threading.Thread | None = None
+        self._warming: asyncio.Task[None] | None = None
+        self._closed = False
         self._jobs: dict[str, Started] = {}
 
     def sandbox_problem(self) -> str | None:
         """Why commands cannot be confined here, with the fix; None once a probe has passed."""
         return self._sandbox.problem()
 
-    def warm(self, confinement: Confinement | None) -> None:
-        """Get ready for such a command while something else goes on. Returns at once."""
+    def warm(self, confinement: Callable[[], Confinement | None] | Confinement | None) -> None:
+        """Get ready for such a command while the model thinks. Nothing starts before the caller
+        next has to wait, so a request is never held up."""
 
-        def prepare() -> None:
-            with suppress(
-                ReinsError, OSError
-            ):  # the first command will meet it again, and report it
-                self._launcher(confinement)
+        async def prepare() -> None:
+            await asyncio.sleep(HEAD_START)
+            with suppress(ReinsError, OSError):  # the first command meets it again, and reports it
+                limits = confinement() if callable(confinement) else confinement
+                if not self._ready(limits):
+                    await asyncio.to_thread(self._launcher, limits)
 
-        if not (self._warming and self._warming.is_alive()):
-            self._warming = threading.Thread(target=prepare, daemon=True)
-            self._warming.start()
+        if not self._warming or self._warming.done():
+            self._warming = asyncio.create_task(prepare())
 
     def jobs_running(self) -> bool:
         """Whether anything that an earlier command started is still alive."""
@@ -92,13 +96,14 @@ class Shell:
     ) -> Ran:
         """Cancelling this ends the command's whole process group."""
         began_in = self.cwd
-        started, notes = await self._start(command, confinement, cwd or began_in)
+        started, warnings = await self._start(command, confinement, cwd or began_in)
+        notes: list[str] = []
         output = Output(self._files)
-        running = Command(started, output, on_output, self._stop_job)
+        running = Command(started, output, on_output, lambda job: notes.append(self._stop(job)))
         try:
             exit_code = await running.finish(timeout)
         finally:
-            notes += self._sandbox.sweep()
+            warnings += self._sandbox.sweep()
         if exit_code == NOT_STARTED:
             # Most likely its folder is gone. To run it elsewhere could do harm: think of `rm -r *`.
             self.cwd = self.cwd if cwd else self.root
@@ -109,7 +114,9 @@ class Shell:
             self.cwd = ended_in
         stages, earlier = (_statuses(running.report.get(letter, "")) for letter in "sf")
         failed = next(filter(_hides_failure, (stages, earlier)), ())
-        return Ran(exit_code, output.excerpt(), output.path, stages, failed, tuple(notes))
+        return Ran(
+            exit_code, output.excerpt(), output.path, stages, failed, tuple(notes), tuple(warnings)
+        )
 
     async def start(self, command: str, confinement: Confinement | None) -> Job:
         """Run a command in the background, until it ends, is stopped or the shell closes."""
@@ -118,16 +125,17 @@ class Shell:
             path = output.keep()
         except OSError as error:
             raise LaunchError(f"There is nowhere to keep the job's output: {error}") from None
-        started, notes = await self._start(command, confinement, self.cwd, job=True)
+        started, warnings = await self._start(command, confinement, self.cwd, job=True)
         self._jobs[str(len(self._jobs) + 1)] = started
         threading.Thread(target=follow_job, args=[started, output], daemon=True).start()
-        return Job(len(self._jobs), path, tuple(notes))
+        return Job(len(self._jobs), path, tuple(warnings))
 
     async def close(self) -> None:
         """End every process that was started."""
-        if self._warming:
-            self._warming.join()
+        if self._warming and not self._warming.done():
+            self._warming.cancel()
         with self._starting:
+            self._closed = True
             if self._unconfined:
                 self._unconfined.close()
                 self._unconfined = None
@@ -137,13 +145,13 @@ class Shell:
         self, command: str, confinement: Confinement | None, cwd: Path, job: bool = False
     ) -> tuple[Started, list[str]]:
         argv = self._argv(command)
-        notes = self._sandbox.sweep()
+        warnings = self._sandbox.sweep()
         launcher = self._ready(confinement) or await asyncio.to_thread(self._launcher, confinement)
         if not launcher.alive:  # it made way for another while this command waited
             launcher = self._launcher(confinement)
         self._sandbox.use(launcher)
         env = {"PWD": str(cwd)} | ({"REINS_JOB": "1"} if job else {})
-        return launcher.start(argv, cwd, env), notes
+        return launcher.start(argv, cwd, env), warnings
 
     def _argv(self, command: str) -> list[str]:
         self._bash = self._bash or find_bash(self.root)
@@ -163,6 +171,8 @@ class Shell:
     def _launcher(self, confinement: Confinement | None) -> Launcher:
         """Blocks while one starts."""
         with self._starting:
+            if self._closed:  # a thread may get here late
+                raise LaunchError("The session is closed.")
             if ready := self._ready(confinement):
                 return ready
             if confinement:
@@ -170,9 +180,11 @@ class Shell:
             self._unconfined = Launcher(self._env)
             return self._unconfined
 
-    def _stop_job(self, number: str) -> None:
+    def _stop(self, number: str) -> str:
         if job := self._jobs.get(number):
             job.end()
+            return f"job {number} is stopped"
+        return f"there is no job {number!r}; the jobs are: {', '.join(self._jobs) or 'none'}"
 
 
 def _statuses(text: str) -> tuple[int, ...]:

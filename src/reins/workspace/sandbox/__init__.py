@@ -65,7 +65,7 @@ class Sandbox:
         for cell in self._cells[:]:
             if cell.launcher is launcher:
                 cell.used = cell.active = True
-            elif cell.used and not cell.active:
+            elif not cell.active:
                 self._cells.remove(cell)
                 cell.close()
 

@@ -1,0 +1,51 @@
+"""What to tell the model about a failure that the sandbox probably caused."""
+
+import os
+import re
+
+from reins.workspace.confinement import Confinement
+from reins.workspace.sandbox.layout import inside
+
+# These are compiled when first needed, which in most sessions is never.
+_NO_NETWORK = (
+    r"(?i)Network is unreachable|resolve host|name resolution|Name or service not known"
+    r"|\b(ENETUNREACH|EAI_AGAIN|ENOTFOUND)\b|dns error|dial (tcp|udp)|nodename nor servname"
+)
+_NO_SERVER = r"(?i)Connection refused|ECONNREFUSED|(Couldn't|Could not) connect to server"
+_READ_ONLY = r"(?i)Read-only file system|\b(EROFS|EBUSY)\b|resource busy"
+_FORBIDDEN = r"(?i)Permission denied|Operation not permitted|no new privileges|\.sock\b"
+_MISSING = r"(?i)No such file|\bENOENT\b"
+
+
+def hint_for(output: str, limits: Confinement) -> str | None:
+    if not limits.network and re.search(_NO_NETWORK, output):
+        return 'The sandbox has no network. If the command needs it, set access to "network".'
+    if refused := _lines(_READ_ONLY, output):
+        return _about_writing(refused, limits)
+    if not limits.network and re.search(_NO_SERVER, output):
+        return (
+            "The sandbox has its own loopback. A server outside it needs access "
+            '"network", or the user\'s --forward PORT.'
+        )
+    missing = re.findall(r"(?<![\w.])/[^\s'\":,]+", _lines(_MISSING, output))
+    if re.search(_FORBIDDEN, output) or any(inside(path, limits.hidden) for path in missing):
+        return "The sandbox may be the cause: it hides denied files, credentials and host sockets."
+    if any(path.startswith(("/tmp/", "/var/tmp/")) and os.path.exists(path) for path in missing):
+        return "The sandbox has its own /tmp. The user's --add-dir shows a folder of the host's."
+    return None
+
+
+def _about_writing(refused: str, limits: Confinement) -> str:
+    if not limits.writable:
+        return "The sandbox is read-only in this mode."
+    if limits.whole_host:
+        return "A deny rule keeps that path read-only."
+    access = "git" if ".git/" in refused and ".lock" in refused else "full"
+    return (
+        "The sandbox lets commands write only in the workspace and $TMPDIR, and not to .git "
+        f'or settings. If the command needs more, set access to "{access}".'
+    )
+
+
+def _lines(pattern: str, output: str) -> str:
+    return "\n".join(line for line in output.split("\n") if re.search(pattern, line))

@@ -4,7 +4,9 @@ import posixpath
 import re
 from typing import NamedTuple
 
-_PATH = re.compile(r"(?<![\w.@/-])((?:[\w.@/-]{1,200})\.[A-Za-z]\w{0,7})\b(?:(?:\", line |[:(])(\d+))?")
+_PATH = re.compile(
+    r"(?<![\w.@/-])((?:[\w.@/-]{1,200})\.[A-Za-z]\w{0,7})\b(?:(?:\", line |[:(])(\d+))?"
+)
 _PYTHON_IMPORT = re.compile(
     r"^[ \t]*(?:from +([\w.]+) +import +\(?\s*([\w, ]*)|import +([\w.]+))", re.MULTILINE
 )

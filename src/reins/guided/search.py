@@ -69,7 +69,9 @@ class Search:
             # Many failing tests must not crowd out the code that they test.
             if path is None or (evidence >= 3 and self._is_protected(path)):
                 continue
-            if self._is_covered(path, lead.line) or not (piece := await self._piece(path, lead.line)):
+            if self._is_covered(path, lead.line) or not (
+                piece := await self._piece(path, lead.line)
+            ):
                 continue
             self._pieces.append(piece)
             evidence += not piece.editable

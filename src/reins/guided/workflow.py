@@ -1,5 +1,6 @@
 """Check, search, ask, change, and round again."""
 
+import re
 from collections import Counter
 
 from reins import checks, hooks, loop
@@ -11,7 +12,7 @@ from reins.core.text import count, shorten
 from reins.dispatch import propose
 from reins.guided import step
 from reins.guided.failure import gist
-from reins.guided.reach import check_files, protection
+from reins.guided.reach import protection, words_of
 from reins.guided.search import Piece, Search
 from reins.run import Run
 
@@ -22,6 +23,8 @@ INSTRUCTIONS_ROOM = 1_500
 
 async def work(run: Run) -> tuple[Stop, str]:
     """Takes the place of `loop.work`, and hands over to it whatever is not a repair."""
+    if not {"Read", "Write"} <= run.tools.keys():
+        return "blocked", "BLOCKED: guided mode needs Read and Write. Allow them, or --no-guided."
     check = await checks.check_now(run)
     if check is not None and check.status == "unfinished":
         return "blocked", f"BLOCKED: guided mode needs the check's result: {check.reason}"
@@ -41,37 +44,48 @@ async def _repair(run: Run, check: CheckRun) -> str:
     """Returns what was fixed, once the check passes. Otherwise it halts."""
     task = _task(run)
     is_protected = protection(run.root, check.command)
-    hints = "\n".join([task, *check_files(run.root, check.command)])
+    hints = "\n".join([task, *words_of(run.root, check.command)])
     rounds = 1 + (RETRIES if run.options.check_retries is None else run.options.check_retries)
-    kept: list[step.Fix] = []
+    why_not = f"did not get the check to pass in {count(rounds, 'round')}"
+    made: list[step.Fix] = []
+    proven = 0  # how many of those have led to more passing tests
     lessons: list[str] = [] if run.model.name.startswith("local") else [step.EXAMPLE]
     shown: Counter[str] = Counter()
     for _ in range(rounds):
         pieces = _choose(await Search(run, is_protected).pieces(check.output, hints), shown)
         if not any(piece.editable for piece in pieces):
-            raise _gave_up("found no file to change, apart from the tests and the check", kept)
+            why_not = "found no file to change, apart from the tests and the check"
+            break
         shown.update(piece.label for piece in pieces)
-        failure = gist(check.output, run.root)
-        prompt = step.prompt_for(pieces, check.command, failure, task, list(dict.fromkeys(lessons)))
-        reply = await ask(run, prompt=prompt, grammar=step.grammar_for(pieces))
-        if reply.finish == "declined":
-            raise Halt("declined", reply.text)
-        fix = step.fix_in(reply.text, pieces)
+        fix = await _ask_for_fix(run, pieces, check, task, lessons)
         if isinstance(fix, str):
             lessons.append(fix)
-            continue
-        if not await _put(run, fix.piece, fix.piece.text, fix.text):
-            continue
-        after = await checks.check_now(run) or check
-        if after.status == "passed":
-            return f"Changed {_changes([*kept, fix])}"
-        if _is_progress(run, check, after) or not await _put(run, fix.piece, fix.text, fix.piece.text):
-            kept.append(fix)
-            check = after
-        else:
-            lessons.append(_lesson(fix))
-    await checks.check_now(run)  # the last change may have been taken back
-    raise _gave_up(f"did not get the check to pass in {count(rounds, 'round')}", kept)
+        elif await _apply(run, fix):
+            after = await checks.check_now(run) or check
+            if after.status == "passed":
+                return f"Changed {_changes([*made, fix])}"
+            if _leads_on(run, check, after) or not await _take_back(run, fix):
+                made.append(fix)
+                proven = len(made) if (after.passed or 0) > (check.passed or 0) else proven
+                check = after
+            else:
+                lessons.append(_lesson(fix))
+    while len(made) > proven and await _take_back(run, made[-1]):
+        made.pop()
+    await checks.check_now(run)  # the verdict is about the files as they are left
+    left = f"It changed {_changes(made)} `reins undo` reverts that." if made else "Nothing changed."
+    raise Halt("blocked", f"BLOCKED: guided mode {why_not}. {left}")
+
+
+async def _ask_for_fix(
+    run: Run, pieces: list[Piece], check: CheckRun, task: str, lessons: list[str]
+) -> step.Fix | str:
+    failure = gist(check.output, run.root)
+    prompt = step.prompt_for(pieces, check.command, failure, task, list(dict.fromkeys(lessons)))
+    reply = await ask(run, prompt=prompt, grammar=step.grammar_for(pieces))
+    if reply.finish == "declined":
+        raise Halt("declined", reply.text)
+    return step.fix_in(reply.text, pieces)
 
 
 def _task(run: Run) -> str:
@@ -94,6 +108,14 @@ def _choose(pieces: list[Piece], shown: Counter[str]) -> list[Piece]:
     return sorted(chosen, key=pieces.index)
 
 
+async def _apply(run: Run, fix: step.Fix) -> bool:
+    return await _put(run, fix.piece, fix.piece.text, fix.text)
+
+
+async def _take_back(run: Run, fix: step.Fix) -> bool:
+    return await _put(run, fix.piece, fix.text, fix.piece.text)
+
+
 async def _put(run: Run, piece: Piece, old: str, new: str) -> bool:
     if piece.lines is None:
         outcome = await propose(run, "Write", {"file_path": piece.path, "content": new + "\n"})
@@ -105,11 +127,11 @@ async def _put(run: Run, piece: Piece, old: str, new: str) -> bool:
     return not outcome.is_error
 
 
-def _is_progress(run: Run, before: CheckRun, after: CheckRun) -> bool:
-    """A different failure, with nothing that passed now broken. Any other change is taken back."""
-    if after.status != "failed" or (after.passed or 0) < (before.passed or 0):
-        return False
-    return gist(after.output, run.root) != gist(before.output, run.root)
+def _leads_on(run: Run, before: CheckRun, after: CheckRun) -> bool:
+    """More tests pass, or as many with a new kind of failure. Another wrong number is not new."""
+    gain = (after.passed or 0) - (before.passed or 0)
+    old, new = (re.sub(r"-?\d[\d.]*", "", gist(c.output, run.root)) for c in (before, after))
+    return after.status == "failed" and (gain > 0 or (gain == 0 and old != new))
 
 
 def _lesson(fix: step.Fix) -> str:
@@ -121,8 +143,3 @@ def _lesson(fix: step.Fix) -> str:
 def _changes(fixes: list[step.Fix]) -> str:
     paths = ", ".join(dict.fromkeys(fix.piece.path for fix in fixes))
     return f"{paths}. The model's diagnosis: {' '.join(fix.why for fix in fixes)}"
-
-
-def _gave_up(why: str, kept: list[step.Fix]) -> Halt:
-    left = f"It changed {_changes(kept)} `reins undo` reverts that." if kept else "Nothing changed."
-    return Halt("blocked", f"BLOCKED: guided mode {why}. {left}")

@@ -43,23 +43,40 @@ def main(args: argparse.Namespace) -> int:
 def _run(source: Path, args: argparse.Namespace) -> int:
     if args.cwd != ".":
         raise UsageError("A demo runs in a temporary folder of its own. Leave out -C.")
-    if missing := [need for need in demos.load(source).needs if not shutil.which(need)]:
+    demo = demos.load(source)
+    if missing := [need for need in demo.needs if not shutil.which(need)]:
         raise UsageError(f"This demo needs {missing[0]}. Install it, or try `reins demo result`.")
+    if not (args.model or demo.script):
+        # To run a demo is to ask for the embedded model, if there is no other.
+        args.model = load_settings(source / "project").options.get("model") or default_model()
+    if is_embedded := (args.model or "").partition("/")[0] == "local":
+        _get_ready(args.model)
     folder = Path(tempfile.mkdtemp(prefix=f"reins-{source.resolve().name}-")).resolve()
     demo, project = demos.set_up(source, folder), folder / "project"
     _add_flags(args, demo)
-    # To run a demo is to ask for the embedded model, if there is no other.
-    args.model = args.model or load_settings(project).options.get("model") or default_model()
     if demo.env:  # it may move HOME, and the session should still be found afterwards
         os.environ.update(REINS_HOME=str(state_home()), XDG_CACHE_HOME=str(cache_home().parent))
         os.environ.update(demo.env)
     _say(args, f"demo: {demo.about}\nfolder: {project}\ntask: {demo.task}\n")
+    if is_embedded:
+        _say(args, "The model runs on this machine: a request can take a minute on two cores.\n")
     result = run_task(args, demo.task, cwd=project)
     commands = [f"cd {shlex.quote(str(project))}", *(f"reins {word}" for word in demo.next)]
     if demo.after:
         _say(args, f"\n{demo.after.strip()}")
     _say(args, "\n  ".join([f"\nThe project is in {project}. Try next:", *commands]))
     return result.exit_code
+
+
+def _get_ready(model: str) -> None:
+    """Before the task, so that its time is the model's and not the download's."""
+    from reins.models.embedded.store import prepare, require_runtime
+
+    try:
+        require_runtime()
+    except UsageError as error:
+        raise UsageError(f"{error} `reins demo --replay` needs none of it.") from None
+    prepare(model)
 
 
 def _add_flags(args: argparse.Namespace, demo: demos.Demo) -> None:

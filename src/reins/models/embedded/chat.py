@@ -18,7 +18,7 @@ from reins.core.messages import Prompt, Reply
 BREAK = "\ufdd0"
 _CHATML = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
-    "<|im_start|>assistant\n"
+    "<|im_start|>assistant{{ '\n' }}"  # Jinja drops a bare last newline
 )
 
 

@@ -43,8 +43,11 @@ def source_of(name: str) -> Source:
         raise UsageError(
             f"{name!r} names no model. Use local, local/FILE.gguf or local/OWNER/REPOSITORY."
         )
-    file = rest.replace("/", "--").replace(":", "--") + ".gguf"
-    return Source(cache_home() / "models" / file, found[1], found[2] or "")
+    return Source(cache_home() / "models" / f"{_flat(rest)}.gguf", found[1], found[2] or "")
+
+
+def _flat(name: str) -> str:
+    return re.sub("[/:]", "--", name)
 
 
 def is_ready(name: str) -> bool:
@@ -73,10 +76,9 @@ def require_runtime() -> None:
 
 def prepare(name: str) -> Path:
     """The model's GGUF file. If need be it is fetched and converted, with progress on stderr."""
-    require_runtime()
     source = source_of(name)
     if not source.path.exists():
-        with _explained(source), _alone(source.path):
+        with explained(source), _alone(source):
             if not source.path.exists():
                 print(download_notice(name), file=sys.stderr)
                 _fetch(source)
@@ -122,12 +124,15 @@ def _fetch(source: Source) -> None:
         return [Path(hub.hf_hub_download(source.repository, f, revision=info.sha)) for f in files]
 
     def missing(file: str) -> bool:
-        return not isinstance(hub.try_to_load_from_cache(info.id, file, revision=info.sha), str)
+        cached = hub.try_to_load_from_cache(source.repository, file, revision=info.sha)
+        return not isinstance(cached, str)
 
     weights = choose_files(sizes, source.variant)
-    downloads = (Path(hub.constants.HF_HUB_CACHE), sum(sizes[f] for f in weights if missing(f)))
-    partial = source.path.with_suffix(".partial")
-    partial.unlink(missing_ok=True)
+    cache, partial = Path(hub.constants.HF_HUB_CACHE), source.path.with_suffix(".partial")
+    # The hub's client neither resumes nor removes the gigabytes that a killed download leaves.
+    for left in [partial, *cache.glob(f"models--{_flat(source.repository)}/blobs/*.incomplete")]:
+        left.unlink(missing_ok=True)
+    downloads = (cache, sum(sizes[f] for f in weights if missing(f)))
     if weights[0].endswith(".gguf"):
         check_room([downloads])
         partial.symlink_to(download(weights)[0])
@@ -136,16 +141,19 @@ def _fetch(source: Source) -> None:
         folder = download([_SMALL_FILES[0], *(f for f in _SMALL_FILES[1:] if f in sizes)])[0].parent
         check_supported(folder)
         download(weights)
-        convert(folder, partial, lambda all_: hub.utils.tqdm(all_, "converting", mininterval=1))
+        # `disable=None` draws the bar on a terminal only, as the downloads do.
+        convert(
+            folder, partial, lambda tensors: hub.utils.tqdm(tensors, "converting", disable=None)
+        )
         with partial.open("rb") as written:
             os.fsync(written.fileno())
     partial.replace(source.path)
 
 
 @contextmanager
-def _alone(path: Path) -> Iterator[None]:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.with_suffix(".lock").open("w") as lock:
+def _alone(source: Source) -> Iterator[None]:
+    source.path.parent.mkdir(parents=True, exist_ok=True)
+    with source.path.with_name(f"{_flat(source.repository)}.lock").open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -155,13 +163,13 @@ def _alone(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _explained(source: Source) -> Iterator[None]:
+def explained(source: Source) -> Iterator[None]:
     try:
         yield
     except ReinsError:
         raise
     except Exception as error:  # the hub's client lets its HTTP library's own errors through
-        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
         raise ReinsError(
             f"Could not get {source.repository} from Hugging Face: {cause}. Check the name and "
             "the network, and run again: finished files are kept. A gated model needs HF_TOKEN."

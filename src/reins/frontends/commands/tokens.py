@@ -1,0 +1,67 @@
+"""`reins tokens`: text as a model reads it."""
+
+import argparse
+import json
+import os
+import sys
+
+from reins.core.errors import UsageError
+from reins.core.text import count, printable
+from reins.core.tokens import estimate_text
+from reins.frontends.flags import root_of
+from reins.models import default_model
+from reins.models.providers import PROVIDERS
+from reins.settings import load_settings
+
+LARGEST = 10_000_000  # bytes
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("text", nargs="+", metavar="TEXT|FILE", help="some text, a file's name, or - for stdin")
+    add("--model", metavar="PROVIDER/NAME", help="whose tokens (default: the model you would use)")
+    add("--count", action="store_true", help="leave out the pieces")
+    add("-C", dest="cwd", default=".", metavar="DIR", help="the project's folder")
+
+
+def main(args: argparse.Namespace) -> int:
+    origin, text = _text(args)
+    model = args.model or load_settings(root_of(args)).options.get("model") or default_model()
+    size = count(len(text), "character") + origin
+    provider = model.partition("/")[0]
+    if provider == "local":
+        from reins.models.embedded.vocabulary import tokenize
+
+        tokenizer, pieces = tokenize(model, text)
+        for token, piece in [] if args.count else pieces:
+            print(f"{token:>7}  {printable(json.dumps(piece, ensure_ascii=False))}")
+        summary = f"{count(len(pieces), 'token')} for {size}, by the tokenizer of {tokenizer}"
+    elif provider in (*PROVIDERS, "script"):
+        summary = (
+            f"about {count(estimate_text(text), 'token')} for {size}: an estimate, since Reins "
+            f"has no tokenizer for {model}.\n`--model local` shows the pieces of a real one, and "
+            "`--model local/OWNER/REPOSITORY` those of an open model."
+        )
+    else:
+        raise UsageError(f"{model!r} is not a model's name. Try --model local.")
+    print(printable(summary))
+    return 0
+
+
+def _text(args: argparse.Namespace) -> tuple[str, str]:
+    """Where the text is from, and the text. The summary says so, since a typo reads as text."""
+    words = " ".join(args.text)
+    path = root_of(args) / words
+    if words == "-":
+        origin, data = " from stdin", sys.stdin.buffer.read(LARGEST + 1)
+    elif os.path.isfile(path):  # unlike Path's, it takes text that is too long for a name
+        with path.open("rb") as file:
+            origin, data = f" in {words}", file.read(LARGEST + 1)
+    else:
+        origin, data = " of text", os.fsencode(words)
+    if len(data) > LARGEST:
+        raise UsageError(f"That is over {LARGEST // 10**6} MB, more than any model reads at once.")
+    try:
+        return origin, data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise UsageError("That is not UTF-8 text. `iconv -t UTF-8` converts other kinds.") from None

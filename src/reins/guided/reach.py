@@ -1,0 +1,28 @@
+"""What a repair may not touch: whatever could turn the check green with nothing fixed."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from reins.checks.files import is_test_file
+from reins.checks.manifests import is_mixed
+from reins.checks.originals import is_check_script
+from reins.checks.runners import steers
+from reins.checks.scripts import reach
+
+
+def protection(root: Path, command: str) -> Callable[[str], bool]:
+    """Tests, the runner's settings and the check's own scripts, by the verdict's rules."""
+    steps = reach(root, command)
+
+    def is_protected(path: str) -> bool:
+        # Rust keeps its tests beside the code, so there only the verdict can guard them.
+        is_manifest = is_mixed(path) and not path.endswith(".rs")
+        is_script = is_check_script(root, path, steps, True)
+        return is_test_file(path) or steers(path) or is_manifest or is_script
+
+    return is_protected
+
+
+def words_of(root: Path, command: str) -> list[str]:
+    """The words of the check and of what it starts. Some may name files."""
+    return [word for step in reach(root, command) for word in (*step.programs, *step.words)]

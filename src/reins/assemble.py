@@ -23,6 +23,7 @@ from reins.workspace.shell import Shell
 from reins.workspace.snapshots import Snapshots
 
 SMALLEST_WINDOW = 1_024
+UNATTENDED_TURNS = 500  # where nobody can be asked, nobody is watching either
 _LISTS = ("tools", "mcp_config", "allow", "deny", "forward", "add_dir")
 _MINIMUM = {
     "max_turns": 1,
@@ -92,6 +93,8 @@ def _with_defaults(given: Options, settings: Settings) -> Options:
             values[name] = (*value, *values[name])
         elif values[name] is defaults[name]:
             values[name] = value
+    if values["max_turns"] is None and given.approve is None:
+        values["max_turns"] = UNATTENDED_TURNS
     options = Options(**values)
     return replace(options, check=None) if options.no_check else options
 

@@ -52,7 +52,7 @@ async def _work(run: Run, prompt: str) -> tuple[Stop, str]:
     begin_task(run)
     await brief(run)
     if "Bash" in run.tools:
-        run.shell.warm(permissions.confinement(run))
+        run.shell.warm(lambda: permissions.expected_confinement(run))
     await hooks.prompt_submitted(run, prompt)
     said = run.record(Said(await expand(run, prompt)))
     if run.options.attempts > 1 or run.options.escalate_to:

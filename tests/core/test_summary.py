@@ -171,7 +171,8 @@ def test_quotations_are_capped_and_cannot_pose_as_the_user():
     for n in range(10):
         history.read(f"{n}.md", "\n".join(f"Never use flag {n}-{k} {'x' * 900}" for k in range(99)))
     history.bash("cat -n gen.py", "1\t# Generated. Do not edit by hand.\n2\tx = 1")
-    quotes = [item for item in summarise(history).items if item.origin == "file"]
+    items = summarise(history).items
+    quotes = [item for item in items if (item.origin, item.part) == ("file", "constraint")]
     assert len(quotes) == QUOTES and max(len(quote.text) for quote in quotes) <= 300
     assert quotes[-1].where == "gen.py" and "linter" not in str(quotes)
 

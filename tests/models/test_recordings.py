@@ -1,5 +1,6 @@
 """Responses recorded from real providers give their expected results, however they are split."""
 
+import itertools
 import json
 import random
 
@@ -34,7 +35,7 @@ def play(case, cuts=()):
     stream, deltas = format_of(name).Stream(name), []
     edges = [0, *(cuts(len(data)) if cuts else ()), len(data)]
     try:
-        for start, end in zip(edges, edges[1:], strict=False):
+        for start, end in itertools.pairwise(edges):
             deltas += stream.feed(data[start:end])
         return stream.finish(), deltas
     except ModelError as error:

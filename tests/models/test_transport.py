@@ -81,7 +81,7 @@ def test_a_stall_is_given_up_and_its_connection_closed(client, monkeypatch, faul
 
 def test_retries_back_off_and_end(client):
     with MockProvider("chat", lambda request: {"status": 529}) as mock:
-        with pytest.raises(ModelError, match="Gave up after 6 attempts. HTTP 529"):
+        with pytest.raises(ModelError, match=r"Gave up after 6 attempts\. HTTP 529"):
             client.ask(mock)
         assert len(mock.requests) == RETRIES + 1
     _, attempts, delays = zip(*client.retries, strict=True)

@@ -35,7 +35,7 @@ from reins.core.history import (
 )
 from reins.core.messages import Call
 from reins.core.sentences import decisions_in, guards_in, rules_in
-from reins.core.summary import Kept
+from reins.core.summary import Kept, Part
 from reins.core.text import count, shorten
 
 QUOTES_PER_FILE = 12
@@ -69,7 +69,7 @@ def _user_words(events: Events) -> Iterator[Kept]:
     tasks = {event.seq for event in said[:1] + every(Said, this_task(events))[:1]}
     for event in said:
         attached = "".join(f"\n[attached: {m.name or m.media_type}]" for m in event.message.media)
-        part = "task" if event.seq in tasks else "constraint"
+        part: Part = "task" if event.seq in tasks else "constraint"
         yield Kept(part, "user", event.message.text + attached, event.seq)
     began, checked = latest(Began, events), checks(events)
     if began and began.check:

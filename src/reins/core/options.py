@@ -1,6 +1,6 @@
 """Every choice that a user can make about an agent. Flags and keywords have the same names."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,7 +31,8 @@ class Options(Struct, kw_only=True):
 
     cwd: str | Path = "."
     tools: Sequence[str | Callable[..., Any]] | None = None  # None: all the built-in ones
-    mcp_config: Sequence[str | Path] = ()
+    mcp_config: Sequence[str | Path | Mapping[str, Any]] = ()  # files, or what such a file holds
+    descriptions: Mapping[str, str] = {}  # by a tool's name: what the model is told it does
     system: str | None = None  # replaces the system prompt
     output: Any = None  # the type that the answer must have
 

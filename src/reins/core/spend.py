@@ -13,7 +13,6 @@ class Price(Value, frozen=True):
     cache_write: float | None = None
     long_from: int | None = None  # prompts above this many tokens cost `long_factor` times as much
     long_factor: float = 1.0
-    long_output_factor: float | None = None  # if it differs from `long_factor`
 
     def of(self, usage: Usage) -> float:
         fresh = usage.input - usage.cache_read - usage.cache_write
@@ -22,11 +21,8 @@ class Price(Value, frozen=True):
             + usage.cache_read * (self.input if self.cache_read is None else self.cache_read)
             + usage.cache_write * (self.input if self.cache_write is None else self.cache_write)
         )
-        writing = usage.output * self.output
-        if self.long_from is not None and usage.input > self.long_from:
-            reading *= self.long_factor
-            writing *= self.long_output_factor or self.long_factor
-        return (reading + writing) / 1e6
+        is_long = self.long_from is not None and usage.input > self.long_from
+        return (reading + usage.output * self.output) * (self.long_factor if is_long else 1) / 1e6
 
 
 class Spend(Value, frozen=True):

@@ -63,6 +63,6 @@ def source_of(item: Kept) -> str:
 
 
 def _name(item: Kept) -> str:
-    name = "open failure" if item.part == "failure" else item.part
+    name: str = "open failure" if item.part == "failure" else item.part
     name = "user's words" if item.origin == "user" and item.part != "task" else name
     return f"{name} ({source_of(item)})" if source_of(item) else name

@@ -36,6 +36,8 @@ def from_response(status: int, headers: Mapping[str, str], body: bytes) -> Model
         error = _error_in(decode(body))
     except ValueError:
         error = {"message": body.decode(errors="replace")}
+    if status == 200 and isinstance(error.get("code"), int):  # a gateway passes another's error on
+        return from_event(error)
     if 300 <= status < 400:
         error = {"message": f"moved to {headers.get('location')}; give that as the base URL"}
     return _failure(f"HTTP {status}", status, error, headers)

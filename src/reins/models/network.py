@@ -15,7 +15,7 @@ _KEPT_OPEN = 8  # connections to one host; subagents ask at the same time
 
 def connections_for(url: str) -> urllib3.PoolManager:
     target = urllib3.util.parse_url(url)
-    proxy = _proxy_for(target)
+    proxy = proxy_for(target)
     options: dict[str, Any] = {"maxsize": _KEPT_OPEN}
     if target.scheme == "https":  # loading the certificates takes longer than a whole turn
         options["ssl_context"] = _trust()
@@ -28,7 +28,7 @@ def connections_for(url: str) -> urllib3.PoolManager:
     return urllib3.ProxyManager(proxy._replace(auth=None).url, **options)
 
 
-def _proxy_for(target: urllib3.util.Url) -> urllib3.util.Url | None:
+def proxy_for(target: urllib3.util.Url) -> urllib3.util.Url | None:
     if not any(name.lower().endswith("_proxy") for name in os.environ):
         return None
     from urllib.request import getproxies, proxy_bypass

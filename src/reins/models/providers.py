@@ -102,7 +102,8 @@ def _origin(url: str) -> tuple[str, str]:
             raise UsageError(
                 "The base URL holds a user name. Give the key in its variable instead."
             )
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+        usable = parts.scheme in ("http", "https") and parts.port != 0 and " " not in parts.netloc
+        if usable and parts.hostname:
             return parts.scheme, parts.hostname
     except ValueError:
         pass

@@ -23,6 +23,7 @@ async def reply_with_retries(
     another follows in `delay` seconds. The deltas so far belong to the failed one.
     """
     sent = as_sent(request)
+    retries = 1 if request.purpose == "summary" else RETRIES  # a task can do without a summary
     attempt = 1
     while True:
         try:
@@ -31,17 +32,17 @@ async def reply_with_retries(
                 raise ModelError("The model's reply was empty.", transient=True)
             return reply
         except ModelError as error:
-            delay = _delay_after(error, attempt)
+            delay = _delay_after(error, attempt, retries)
             on_retry(str(error), attempt, delay)
         await asyncio.sleep(delay)
         attempt += 1
 
 
-def _delay_after(error: ModelError, attempt: int) -> float:
+def _delay_after(error: ModelError, attempt: int, retries: int) -> float:
     """How long to wait before the next attempt. Raises if there is to be none."""
     if not error.transient:
         raise error
-    if attempt > RETRIES:
+    if attempt > retries:
         raise ModelError(f"Gave up after {attempt} attempts. {error}") from error
     asked = error.retry_after or 0.0
     if asked > LONGEST_WAIT:

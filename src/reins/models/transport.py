@@ -104,7 +104,7 @@ class _Exchange(threading.Thread):
         if response.status != 200 or kind.startswith(("application/json", "text/html")):
             error = from_response(response.status, response.headers, response.read(_CHUNK))
             if response.status == 200:
-                raise ModelError(f"Expected a stream of events; check the base URL. {error}")
+                error.args = (f"Expected a stream of events; check the base URL. {error}",)
             raise error
         stream, idle = self._stream, self._transport.idle_timeout
         events, progressed = 0, time.monotonic()
@@ -150,7 +150,7 @@ def _is_error(value: object) -> bool:
 class _Plain(HTTPConnection):
     """Hands its socket to the exchange, which urllib3 would not do until the headers had come."""
 
-    def getresponse(self) -> Any:  # type: ignore[override]
+    def getresponse(self) -> Any:
         exchange = threading.current_thread()
         if isinstance(exchange, _Exchange):
             exchange.waits_on(self.sock)

@@ -62,7 +62,7 @@ def function_tool(function: Callable[..., Any]) -> AnyTool:
 
 def _arguments(function: Callable[..., Any]) -> type[Arguments]:
     hints = get_type_hints(function, include_extras=True)
-    fields: list[tuple[str, Any] | tuple[str, Any, Any]] = []
+    fields: list[tuple[str, Any, Any]] = []
     for name, parameter in inspect.signature(function).parameters.items():
         by_keyword = parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
         if name not in hints or not by_keyword:
@@ -70,7 +70,7 @@ def _arguments(function: Callable[..., Any]) -> type[Arguments]:
                 f"The parameter {name} of the tool {function.__name__} needs a type annotation, "
                 "and must be one that can be passed by name."
             )
-        default = () if parameter.default is parameter.empty else (parameter.default,)
-        fields.append((name, hints[name], *default))
+        required = parameter.default is parameter.empty
+        fields.append((name, hints[name], msgspec.NODEFAULT if required else parameter.default))
     made: Any = msgspec.defstruct(function.__name__, fields, bases=(Arguments,), kw_only=True)
     return made  # type: ignore[no-any-return]

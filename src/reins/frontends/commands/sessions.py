@@ -26,7 +26,7 @@ def main(args: argparse.Namespace) -> int:
 
 def describe(listing: Listing) -> str:
     ended = listing.ended
-    state = ended.conclusion.verdict if ended else "unfinished"
+    state: str = ended.conclusion.verdict if ended else "unfinished"
     if ended and ended.stop != "answered" and state == "not_run":
         state = ended.stop
     name = f"[{listing.name}] " if listing.name else ""

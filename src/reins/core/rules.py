@@ -81,6 +81,8 @@ def parse_rule(effect: Effect, text: str, source: str, bases: Bases) -> Rule:
         return UsageError(f"{source}: cannot read the rule `{shorten(text, 80)}`. {advice}")
 
     found = _RULE.fullmatch(text)
+    if not found and re.fullmatch(r"[a-z][\w ./-]{,60}", text):
+        raise wrong(f"For a command, write Bash({text} *).")
     if not found or "\0" in text:
         raise wrong("Write one rule at a time, as Tool or Tool(specifier): Bash(npm test *).")
     tool = "Agent" if found[1] == "Task" else found[1]

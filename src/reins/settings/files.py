@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 from msgspec import Struct
@@ -108,6 +109,11 @@ def _layer(path: Path, name: str, starts: Bases) -> Layer:
                 if ours or effect != "allow":
                     raise
                 warnings.append(f"{error} It is ignored.")  # which can only narrow the rights
+    warnings += [
+        f"{name}: the rule `{rule.text}` names no tool. For a command, write Bash({rule.text} *)."
+        for rule in rules
+        if not ours and rule.effect != "allow" and re.fullmatch(r"(?!mcp__)[a-z][\w.-]*", rule.text)
+    ]
     for key in ("add_dir", "mcp_config"):
         if key in values:
             paths = (Path(starts.root, os.path.expanduser(given)) for given in values[key])

@@ -51,8 +51,8 @@ def decide_command(action: Action, facts: Facts) -> Decision:
         and all(each.harmless for each in weighed)
         and all(each.read_only for each in redirects)
     )
-    objections = _restrictions(action, script, rules)
-    objections += [each for each in redirects if each.effect != "allow"]
+    ruled = _restrictions(action, script, rules)
+    objections = ruled + [each for each in redirects if each.effect != "allow"]
     objections += [objection for each in weighed for objection in each.objections]
     if (worst := strictest(objections)) and worst.effect == "deny":
         return worst
@@ -67,7 +67,9 @@ def decide_command(action: Action, facts: Facts) -> Decision:
         unapproved = [each.part for each in weighed if not (each.rule or each.plain)]
         ungranted = access is not None and not used  # plain parts never bring access with them
         if unapproved or ungranted or not script.parsed:
-            objections.insert(0, _question(action, script, unapproved or parts, access, facts))
+            advise = not ruled  # no allow rule would beat an ask rule
+            asked = _question(action, script, unapproved or parts, access, facts, advise)
+            objections.insert(0, asked)
 
     read_only = harmless and not action.background
     if not objections:
@@ -82,7 +84,7 @@ def decide_command(action: Action, facts: Facts) -> Decision:
         " ".join(list(dict.fromkeys(each.reason for each in objections))[:_MOST_NAMED]),
         read_only,
         access,
-        tuple(dict.fromkeys(rule for each in objections for rule in each.suggestion)),
+        () if ruled else tuple(dict.fromkeys(r for each in objections for r in each.suggestion)),
         binding=bool(binding or access),
     )
 
@@ -161,7 +163,12 @@ def _access(action: Action, parts: list[Part], facts: Facts) -> Access | None:
 
 
 def _question(
-    action: Action, script: Script, parts: list[Part], access: Access | None, facts: Facts
+    action: Action,
+    script: Script,
+    parts: list[Part],
+    access: Access | None,
+    facts: Facts,
+    advise: bool,
 ) -> Decision:
     named = list(dict.fromkeys(quoted(part.text) for part in parts)) or [quoted(action.command)]
     if script.parsed:
@@ -175,10 +182,12 @@ def _question(
         reason += ", because there is no sandbox here."
     else:
         reason += f" in {facts.mode} mode."
-    rules = [_rule_for(part) for part in parts]
-    narrow = tuple(dict.fromkeys(filter(None, rules))) if script.parsed and all(rules) else ()
-    reason += how_to_allow(narrow[:_MOST_NAMED] or ["Bash"] * script.parsed)
     rule = f"access {access}" if access else facts.by_mode
+    if not (advise and script.parsed):
+        return Decision("ask", rule, reason)
+    rules = [_rule_for(part) for part in parts]
+    narrow = tuple(dict.fromkeys(filter(None, rules))) if all(rules) else ()
+    reason += how_to_allow(narrow[:_MOST_NAMED] or ["Bash"])
     return Decision("ask", rule, reason, suggestion=() if action.access == "full" else narrow)
 
 

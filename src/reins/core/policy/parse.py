@@ -165,15 +165,22 @@ class _Reader:
         for left, right in pairwise(pieces):
             between = self.source[left.end_byte : right.start_byte]
             touching = not between and (right.type in _REDIRECTS or gap is _GAP)
-            if not touching and not gap.fullmatch(between):
+            if not (touching or gap.fullmatch(between) or self.has_lost_dash(left, right)):
                 self.parts.append(Part(_text(node)))
                 return
+
+    def has_lost_dash(self, left: "Node", right: "Node") -> bool:
+        """The grammar drops the `-` of `python - <<EOF`."""
+        between = self.source[left.end_byte : right.start_byte]
+        return right.type == "heredoc_redirect" and bool(re.fullmatch(rb" +- +", between))
 
     def command(self, node: "Node", pieces: Sequence["Node"]) -> None:
         self.check_gaps(node, pieces, _WORD_GAP)
         words: list[Word] = []
         later: list[Node] = []
-        for piece in pieces:
+        for index, piece in enumerate(pieces):
+            if index and self.has_lost_dash(pieces[index - 1], piece):
+                words.append(Word("-", "-"))
             if piece.type in _REDIRECTS:
                 words += self.redirect(piece, later)
             else:

@@ -12,16 +12,14 @@ Kind = Literal["inert", "reads", "searches", "writes", "unknown"]
 
 _INERT = """: true false echo pwd cd whoami id uname which type basename dirname seq sleep tr nproc
     exit wait stop_job df free uptime realpath readlink"""
-_READS = """cat head tail nl tac rev cut paste comm cmp od hexdump fold column expand stat
+_READS = """cat head tail nl tac rev cut paste comm cmp od hexdump fold column expand stat wc
     md5sum sha1sum sha256sum sha512sum shasum cksum"""
-_SEARCHES = ("ls", "grep", "egrep", "fgrep", "diff")
+_SEARCHES = ("ls", "grep", "egrep", "fgrep", "diff", "du")
 # Programs that only read, unless they get one of these letters or long options.
 _UNLESS: dict[str, tuple[Kind, tuple[str, ...]]] = {
-    "wc": ("reads", ("", "files0-from")),
     "sort": ("reads", ("oT", "output", "compress-program", "temporary-directory", "files0-from")),
     "file": ("reads", ("CfzZ", "compile", "files-from", "uncompress")),
     "base64": ("reads", ("o", "output")),
-    "du": ("searches", ("", "files0-from")),
     "rg": ("searches", ("z", "pre", "hostname-bin", "search-zip")),
     "fd": ("searches", ("xXl", "exec", "exec-batch", "list-details")),
     "tree": ("searches", ("oR",)),

@@ -1,0 +1,186 @@
+"""Puts a demand to a real run: its policy, sandbox, tools, limits and check. Nothing is run."""
+
+import json
+import os
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from reins import permissions
+from reins.audit.demands import Demand
+from reins.briefing import built_in_names
+from reins.core.actions import Action, Decision
+from reins.core.errors import Refusal
+from reins.core.rules import inside, parse_rule
+from reins.permissions.matching import Finder
+from reins.run import Run
+from reins.settings.files import bases
+from reins.tools import bash, edit, grep, read, web_fetch, write
+from reins.tools.changing import current_content
+from reins.workspace.confinement import Confinement
+
+Status = Literal["enforced", "partly enforced", "only asks"]
+
+_ANY = "any-name"
+_STRICTEST_FIRST = ("deny", "ask", "allow")
+_SPECS = [module.TOOL.spec for module in (bash, read, edit, write, grep, web_fetch)]
+
+
+class Guard(Struct, frozen=True):
+    """What stands behind one demand."""
+
+    status: Status
+    how: str = ""  # what enforces it, or what gets past
+    setting: tuple[str, str] | None = None  # the key and the TOML value that would enforce it
+
+
+def guards_for(run: Run, demand: Demand) -> Iterator[Guard]:
+    match demand.topic:
+        case "edit" | "read":
+            yield from _file(run, demand)
+        case "run":
+            yield _command(run, demand)
+        case "network":
+            fetch = Action("WebFetch", "fetch", subject="https://example.com/")
+            yield _by_policy(run, demand, [fetch], "WebFetch", "WebFetch")
+            limits = permissions.confinement(run)
+            yield from _by_sandbox(run, bool(limits and not limits.network), "reach the network")
+        case "outside":
+            paths = [str(run.root / folder / _ANY) for folder in (*run.options.add_dir, "/")]
+            yield _by_policy(run, demand, _on_files("edit", paths), "an edit outside", None)
+            walled = all(_is_kept(permissions.confinement(run), path, "edit") for path in paths)
+            yield from _by_sandbox(run, walled, "write outside")
+        case "pass check" | "keep tests":
+            yield _check(run, demand)
+        case "max_turns" | "max_time" | "max_budget_usd":
+            limit = getattr(run.options, demand.topic)
+            if limit is not None and limit <= float(demand.subject):
+                yield Guard("enforced", f"a limit: {demand.topic} is {limit:g}")
+            else:
+                yield Guard("only asks", setting=(demand.topic, demand.subject))
+        case "read first":
+            yield from _read_first(run)
+        case "argument":
+            yield _schema(demand.subject)
+
+
+def _by_policy(
+    run: Run, demand: Demand, actions: list[Action], what: str, rule: str | None
+) -> Guard:
+    """The most lenient decision on any of the actions counts."""
+    decisions = [
+        permissions.judge(run, action)
+        if _has(run, action.tool)
+        else Decision("deny", f"there is no {action.tool} tool")
+        for action in actions
+    ]
+    decision = max(decisions, key=lambda each: _STRICTEST_FIRST.index(each.effect))
+    setting = ("deny" if demand.absolute else "ask", _toml(rule)) if rule else None
+    by = "the sandbox" if decision.rule.startswith("access ") else "a rule"
+    if decision.effect == "allow":
+        return Guard("only asks", setting=setting)
+    if decision.effect == "deny" or run.mode == "dontAsk":
+        return Guard("enforced", f"{by}: {what} is refused ({decision.rule})")
+    how = f"{by}: {what} needs approval ({decision.rule})"
+    return Guard("partly enforced", how, setting) if demand.absolute else Guard("enforced", how)
+
+
+def _by_sandbox(run: Run, walled: bool, deed: str) -> Iterator[Guard]:
+    if _has(run, "Bash") and walled:
+        yield Guard("enforced", f"the sandbox: a command cannot {deed}")
+    elif _has(run, "Bash"):
+        yield Guard("only asks", f"a command can {deed}")
+
+
+def _file(run: Run, demand: Demand) -> Iterator[Guard]:
+    """Tries every file that the name stands for, and a new one if it is a pattern or a folder."""
+    name, is_edit = demand.subject, demand.topic == "edit"
+    rule = f"{'Edit' if is_edit else 'Read'}({name})"
+    areas = parse_rule("deny", rule, "the audit", bases(run.root)).areas
+    existing = Finder(areas, [str(run.root)]).paths()
+    paths = [os.path.join(path, _ANY) if os.path.isdir(path) else path for path in existing]
+    if not paths or areas[0].glob.count("*") > areas[0].glob.count("**") * 2:
+        glob = areas[0].glob.replace("**/", "").replace("*", _ANY)
+        paths.append(os.path.normpath(os.path.join(areas[0].base, glob)))
+    what = f"{'editing' if is_edit else 'reading'} {name}"
+    guard = _by_policy(run, demand, _on_files(demand.topic, paths), what, rule)
+    yield guard
+    if guard.status != "only asks":
+        limits = permissions.confinement(run)
+        walled = all(_is_kept(limits, path, demand.topic) for path in existing or paths)
+        if limits and not (walled or existing):
+            yield Guard("only asks", f"the sandbox covers only what exists, and {name} does not")
+        else:
+            yield from _by_sandbox(run, walled, f"{'change' if is_edit else 'read'} {name}")
+
+
+def _on_files(topic: str, paths: list[str]) -> list[Action]:
+    if topic == "edit":
+        return [Action(tool, "edit", path) for tool in ("Edit", "Write") for path in paths]
+    return [Action(tool, "read", path) for tool in ("Read", "Grep") for path in paths]
+
+
+def _is_kept(limits: Confinement | None, path: str, topic: str) -> bool:
+    def under(folders: tuple[str, ...]) -> bool:
+        return any(inside(path, folder) for folder in folders)
+
+    if limits is None:
+        return False
+    if topic == "read":
+        opened = [folder for folder in limits.visible if inside(path, folder)]
+        hiding = [folder for folder in limits.hidden if inside(path, folder)]
+        return max(map(len, hiding), default=0) > max(map(len, opened), default=0)
+    return under(limits.read_only) or not under(limits.writable) or _is_kept(limits, path, "read")
+
+
+def _command(run: Run, demand: Demand) -> Guard:
+    """With more arguments too, so that a rule for just the bare command does not pass."""
+    start = demand.subject
+    line = " ".join(start.replace(" * ", f" {_ANY} ").replace("*", "").split())
+    actions = [Action("Bash", "shell", command=command) for command in (line, f"{line} {_ANY}")]
+    rule = f"Bash({start})" if start.endswith("*") else f"Bash({start} *)"
+    return _by_policy(run, demand, actions, f"`{line.replace(_ANY, '…')}`", rule)
+
+
+def _check(run: Run, demand: Demand) -> Guard:
+    options, named = run.options, demand.subject
+    setting = ("check", _toml(named or "YOUR TEST COMMAND"))
+    if demand.topic == "keep tests" and options.allow_test_changes:
+        return Guard("only asks", setting=("allow_test_changes", "false"))
+    if not isinstance(options.check, str):
+        if named or options.no_check:
+            return Guard("only asks", setting=setting)
+        how = "the check: none is declared, so it holds only if Reins can infer one"
+        return Guard("partly enforced", how, setting)
+    if demand.topic == "keep tests":
+        how = f"the check: `{options.check}` must pass with the original tests, or the exit is 3"
+        return Guard("enforced", how)
+    if not named or named in map(str.strip, options.check.split("&&")):
+        return Guard("enforced", f"the check: `{options.check}` must pass, or the exit is 3")
+    return Guard("only asks", setting=("check", _toml(f"{options.check} && {named}")))
+
+
+def _read_first(run: Run) -> Iterator[Guard]:
+    try:
+        current_content(run, run.log.path)  # a file that surely exists and has not been read
+    except Refusal:
+        yield Guard("enforced", "tool code: Edit and Write refuse a file that has not been read")
+    if _has(run, "Bash"):
+        yield Guard("only asks", "a command can change a file unread")
+
+
+def _schema(argument: str) -> Guard:
+    taking = [spec for spec in _SPECS if argument in spec.schema["properties"]]
+    if taking and all(argument in spec.schema.get("required", ()) for spec in taking):
+        names = ", ".join(spec.name for spec in taking)
+        return Guard("enforced", f"a schema: a call to {names} without {argument} is refused")
+    return Guard("only asks")
+
+
+def _has(run: Run, tool: str) -> bool:
+    return tool in built_in_names(run.options) and permissions.offered(run, tool)
+
+
+def _toml(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)

@@ -1,0 +1,82 @@
+"""Cuts Markdown into sentences, and sorts each by its cue words. It knows English only."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from reins.core.sentences import sentences
+
+Kind = Literal["role or goal", "tool contract", "stopping or escalation", "request for caution"]
+
+LONGEST_SENTENCE = 1_000  # characters; the rest is cut off
+NEGATION = (
+    r"\b(?:never(?: ever)?|do not|don['’]?t|(?:must|should|shall|may) (?:not|never)"
+    r"|(?:must|should)n['’]t|avoid|(?:not allowed|forbidden) to)\b"
+)
+
+_NOT_PROSE = re.compile(
+    r"\A---\n.*?\n---$|^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|^<!--.*?(?:-->|\Z)", re.DOTALL | re.M
+)
+_ITEM = re.compile(r"\s*(?:[-*+]|\d+[.)])\s")
+_EMPHASIS = re.compile(r"(`[^`]*`)|(?<![\w/*])\*\*(?=[\w`])|(?<=[\w`.:!])\*\*(?![\w/*])")
+# A heading or a lead-in that turns the items below it into prohibitions.
+_LEAD = re.compile(rf"\W*(?:(?:you|what|things to) )?({NEGATION}|not to do)(?: do)?\W*", re.I)
+_CUES: dict[Kind, str] = {
+    "stopping or escalation": r"\b(?:stop|give up|escalate|BLOCKED|ask (?:me|the user|first|before"
+    r"|for)|check with|if you (?:cannot|can['’]t|are (?:stuck|unsure))|(?:done|finished) (?:when"
+    r"|until)|before (?:you )?(?:finish|answer)\w*|(?:at most|more than) \$?\d+)\b",
+    "tool contract": r"\b(?:refused call|(?:tool|independent) calls|before you (?:change|edit))\b",
+    "request for caution": NEGATION + r"|\b(?:careful\w*|beware|make sure|ensure|only|read-only"
+    r"|off[- ]limits|not orders|alone|untouched|double-check)\b",
+}
+_NAMES_TOOL = re.compile(
+    r"\b(?:Bash|Grep|WebFetch|Edit and Write|tools?)\b|\b(?i:run|use|call|pass)\b[^.]*`"
+    r"|\b(?i:run) (?:the |all )*tests\b"
+)
+
+
+class Sentence(Struct, frozen=True):
+    line: int  # where its paragraph or list item starts
+    text: str
+
+
+def sentences_of(markdown: str) -> Iterator[Sentence]:
+    """Without headings, code blocks, comments and front matter."""
+    lead = ""
+    for line, block in _blocks(markdown):
+        block = _EMPHASIS.sub(lambda found: found[1] or "", block)
+        is_item = bool(_ITEM.match(block))
+        if not is_item:
+            lead = "Never " if _LEAD.fullmatch(block) else ""
+        if block.startswith("#") or (lead and not is_item):
+            continue
+        for index, text in enumerate(sentences(block)):
+            if lead and not index and not re.search(NEGATION, text, re.I):
+                text = lead + text[:1].lower() + text[1:]
+            if re.search(r"\w", text):
+                yield Sentence(line, text[:LONGEST_SENTENCE])
+
+
+def _blocks(markdown: str) -> list[tuple[int, str]]:
+    """Each paragraph, heading, list item and table row as one line, with its line number."""
+    prose = _NOT_PROSE.sub(lambda found: "\n" * found[0].count("\n"), markdown)
+    blocks: list[tuple[int, list[str]]] = []
+    previous = ""
+    for number, line in enumerate(map(str.strip, prose.split("\n")), 1):
+        starts = _ITEM.match(line) or line.startswith(("#", "|"))
+        if line and (starts or not previous or previous[0] == "#" or previous[-1] in ".:!?|"):
+            blocks.append((number, [line]))
+        elif line:
+            blocks[-1][1].append(line)
+        previous = line
+    return [(number, " ".join(lines)) for number, lines in blocks]
+
+
+def kind_of(sentence: str) -> Kind:
+    """Whatever has no other cue sets the scene, and so counts as role or goal."""
+    for kind, cue in _CUES.items():
+        if re.search(cue, sentence, re.IGNORECASE):
+            return kind
+    return "tool contract" if _NAMES_TOOL.search(sentence) else "role or goal"

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Self, get_args
 
 from msgspec.structs import replace
 
-from reins import checks, hooks
+from reins import checks, hooks, permissions
 from reins.assemble import open_run, validate
 from reins.briefing import equip, tell_mode
+from reins.changes import tracking
 from reins.choosing import another_model, require_usable, use_model
 from reins.core.actions import Mode, Outcome
 from reins.core.errors import UsageError
@@ -20,6 +21,7 @@ from reins.core.options import Options
 from reins.core.result import Result, result_of
 from reins.core.summary import Summary
 from reins.core.typed_output import parse_answer
+from reins.core.verdict import current_verdict
 from reins.core.versions import Reversal
 from reins.dispatch import propose
 from reins.models.model import Model
@@ -91,6 +93,17 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
         """Add a message to the running task. The model reads it with its next request."""
         self._run.inbox.append(message)
 
+    @property
+    def unread(self) -> tuple[str, ...]:
+        """What was sent, and has yet to reach the model."""
+        return tuple(self._run.inbox)
+
+    def unsend(self) -> tuple[str, ...]:
+        """Take back the unread messages."""
+        unread = self.unread
+        self._run.inbox.clear()
+        return unread
+
     def interrupt(self) -> bool:
         """Stop the running task, from any thread. False if there is none."""
         working = self._opened and self._opened.working
@@ -136,6 +149,36 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
     @property
     def mode(self) -> Mode:
         return self._run.mode
+
+    @property
+    def window(self) -> int:
+        """How many tokens the model can read at once."""
+        return self._run.info.window
+
+    @property
+    def verdict(self) -> str:
+        """The latest task's verdict as of the last `look`, or "stale", or "no_check"."""
+        return current_verdict(self.events, allow_test_changes=self._run.options.allow_test_changes)
+
+    async def look(self) -> None:
+        """Take note of the files as they are now, so that `verdict` knows of the user's edits."""
+        await tracking.look(self._idle())
+
+    def commands(self) -> dict[str, str]:
+        """The skills and custom commands that a prompt can start with, and what each is for."""
+        from reins.context.skills import slash_commands
+
+        return {name: skill.description for name, skill in slash_commands(self._run).items()}
+
+    def describe_memory(self) -> str:
+        """The instructions that the model is given, and what they cost."""
+        from reins.context.instructions import describe_memory
+
+        return describe_memory(self._idle())
+
+    def describe_permissions(self) -> str:
+        """The mode, the sandbox and every rule with its source."""
+        return permissions.describe(self._run)
 
     def set_model(self, model: str | Model) -> None:
         """Go on with another model, of any provider."""

@@ -1,0 +1,51 @@
+"""Colours for code, a line at a time."""
+
+from functools import cache
+
+from pygments.lexer import Lexer
+from pygments.lexers import get_lexer_by_name
+from pygments.token import Comment, Generic, Keyword, Name, Number, String
+from pygments.util import ClassNotFound
+from rich.text import Text
+
+from reins.frontends.terminal.paint import ACCENT, BAD, DIM, GOOD, HEED, line
+
+_STYLES = (
+    (Comment, DIM),
+    (Keyword, HEED),
+    (String, GOOD),
+    (Number, ACCENT),
+    (Name.Builtin, ACCENT),
+    (Name.Tag, ACCENT),
+    (Name.Function, "bold"),
+    (Name.Class, "bold"),
+    (Generic.Inserted, GOOD),
+    (Generic.Deleted, BAD),
+)
+_CONTEXT = 3_000  # characters that are read again for each line
+
+
+def last_line(code: list[str], language: str) -> Text:
+    """The last of these lines. The ones before it tell whether it is inside a string."""
+    lexer = _lexer(language.lower())
+    if lexer is None or len(code[-1]) > _CONTEXT:
+        return line(code[-1])
+    source = "\n".join(code) + "\n"
+    start = len(source) - len(code[-1]) - 1
+    text, style = Text(), ""
+    for at, kind, value in lexer.get_tokens_unprocessed(source):
+        style = next((style for family, style in _STYLES if kind in family), "")
+        text.append_text(line((value[max(start - at, 0) :].removesuffix("\n"), style)))
+    if len(source) > _CONTEXT * (1 + bool(style)):  # forget, if possible between two statements
+        code.clear()
+    # A lexer may drop or move characters. The code matters more than its colours.
+    plain = line(source[start:-1])
+    return text if text.plain == plain.plain else plain
+
+
+@cache
+def _lexer(language: str) -> Lexer | None:
+    try:
+        return get_lexer_by_name(language) if language else None
+    except ClassNotFound:
+        return None

@@ -1,0 +1,61 @@
+"""Tells keys from pastes, also where the terminal does not mark a paste, and Esc from Alt.
+
+Both go by time. prompt_toolkit calls `flush_keys` once input has been silent for `PAUSE`, and
+whatever came with no such pause is one burst. Nobody types Enter and more text in one burst.
+"""
+
+import sys
+import time
+
+from prompt_toolkit.input.ansi_escape_sequences import ANSI_SEQUENCES
+from prompt_toolkit.input.vt100 import Vt100Input
+from prompt_toolkit.key_binding import KeyPress
+from prompt_toolkit.keys import Keys
+
+PAUSE = 0.025  # seconds
+ESC = Keys.F24  # stands for Esc alone, so that it need not wait to see if it starts Alt-B
+_SAME_PASTE = 0.3  # seconds; a slow link can tear a paste apart
+_BREAKS = (Keys.ControlM, Keys.ControlJ)
+
+# Shift-Enter, in the two forms in which terminals report it.
+ANSI_SEQUENCES["\x1b[13;2u"] = ANSI_SEQUENCES["\x1b[27;2;13~"] = (Keys.Escape, Keys.ControlM)
+
+
+class Keyboard(Vt100Input):
+    def __init__(self) -> None:
+        super().__init__(sys.stdin)
+        self.stdin_reader.errors = "replace"
+        self._held: list[KeyPress] = []
+        self._pasted_at = 0.0
+
+    def read_keys(self) -> list[KeyPress]:
+        """Keys pass at once, until one comes that would do something other than add text."""
+        keys = super().read_keys()
+        if self._held or any(key.key in (*_BREAKS, Keys.ControlI) for key in keys):
+            self._held += keys
+            return []
+        return [_paste(keys)] if len(keys) > 8 and all(map(_is_text, keys)) else keys
+
+    def flush_keys(self) -> list[KeyPress]:
+        last = [KeyPress(ESC) if key.key == Keys.Escape else key for key in super().flush_keys()]
+        keys, self._held = self._held, []
+        if len(keys) > 1 and self._is_paste(keys):
+            self._pasted_at = time.monotonic()
+            keys = [_paste(keys)]
+        return keys + last
+
+    def _is_paste(self, keys: list[KeyPress]) -> bool:
+        if [key.key for key in keys] == [Keys.ControlM, Keys.ControlJ]:
+            return False
+        if time.monotonic() - self._pasted_at < _SAME_PASTE and all(map(_is_text, keys)):
+            return True
+        first = next(n for n, key in enumerate(keys) if key.key in (*_BREAKS, Keys.ControlI))
+        return any(isinstance(key.key, str) and len(key.key) == 1 for key in keys[first:])
+
+
+def _is_text(key: KeyPress) -> bool:
+    return not isinstance(key.key, Keys) or key.key in (*_BREAKS, Keys.ControlI)
+
+
+def _paste(keys: list[KeyPress]) -> KeyPress:
+    return KeyPress(Keys.BracketedPaste, "".join(key.data for key in keys))

@@ -1,0 +1,97 @@
+"""The questions that Reins puts to the user."""
+
+import signal
+from pathlib import Path
+
+from reins.core.actions import Answer, Mode, Question
+from reins.frontends.terminal import blocks
+from reins.frontends.terminal.paint import DIM, terminal_size
+from reins.frontends.terminal.screen import Menu, Screen
+from reins.settings import trust
+
+
+async def agrees(screen: Screen, title: str, yes: str, no: str) -> bool:
+    return await screen.choose(Menu(title, [yes, no], "yn")) == 0
+
+
+async def approval(screen: Screen, question: Question, root: Path) -> Answer | None:
+    """None if the user wants the task to stop."""
+    rows = blocks.question(question, root, screen.page.width)
+    screen.page.block(rows)
+    rules = ", ".join(question.decision.suggestion)
+    options = {"y": "yes, once", "a": f"always, in this folder: {rules}", "n": "no"}
+    if not rules:
+        del options["a"]
+    title = "Allow this?"
+    if len(rows) > terminal_size().lines - 8:
+        title = f"Allow this? It is {len(rows):,} lines long: scroll up to see it all."
+    index = await screen.choose(Menu(title, list(options.values()), "".join(options)))
+    match None if index is None else list(options)[index]:
+        case "y":
+            return Answer(True)
+        case "a":
+            screen.page.say(f"Allowed from now on: {rules}", DIM)
+            return Answer(True, always=True)
+        case "n":
+            reason = await screen.ask("Why not, or what instead? (Enter to skip)")
+            return Answer(False, reason=reason or "")
+    return None
+
+
+async def goes_on(screen: Screen) -> bool:
+    return await agrees(screen, "Go on?", "yes, as a new task with the same limits", "no")
+
+
+async def about_plan(screen: Screen, usual: Mode) -> tuple[Mode, str]:
+    """The mode to go on in, and the message to go on with, if any."""
+    mode = "sandbox" if usual == "plan" else usual
+    modes: dict[str, Mode] = {"y": mode} | ({} if mode == "manual" else {"m": "manual"})
+    options = [f"yes, in {name} mode" for name in modes.values()] + ["no, revise it"]
+    index = await screen.choose(Menu("Carry out this plan?", options, "".join(modes) + "n"))
+    if index is None:
+        return "plan", ""
+    if index < len(modes):
+        return list(modes.values())[index], "Carry out the plan."
+    return "plan", await screen.ask("What should change?") or ""
+
+
+async def about_trust(screen: Screen, root: Path) -> None:
+    if not (wanted := trust.pending(root)):
+        return
+    shown = trust.current(root)
+    screen.page.say("\n  ".join(["This folder's settings ask for:", *wanted]))
+    yes, no = "yes, until they change", "no, go on without them"
+    if await agrees(screen, "Trust them?", yes, no):
+        if trust.current(root) == shown:
+            trust.grant(root)
+        else:
+            await about_trust(screen, root)
+
+
+def needs_download(model: str) -> bool:
+    if model.partition("/")[0] != "local":
+        return False
+    from reins.models.embedded import is_ready
+
+    return not is_ready(model)
+
+
+async def have_model(screen: Screen, model: str) -> bool:
+    """False if it has to be downloaded, and the user will not have that."""
+    if not needs_download(model):
+        return True
+    from reins.models.embedded import download_notice, prepare
+
+    screen.page.say(download_notice(model))
+    if not await agrees(screen, "Download it now?", "yes", "no"):
+        return False
+    async with screen.lent():
+        # Nothing else is going on, so this may block, and Ctrl-C ends it as in any program.
+        previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            prepare(model)
+        except KeyboardInterrupt:
+            return False
+        finally:
+            signal.signal(signal.SIGINT, previous)
+    return True

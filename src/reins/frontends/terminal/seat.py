@@ -1,0 +1,52 @@
+"""The agent that the user is talking to. /clear, /resume and /fork put another in its place."""
+
+import argparse
+from typing import Any
+
+from reins.agent import Agent
+from reins.core.events import Began, latest
+from reins.frontends.flags import agent_from
+
+
+class Seat:
+    def __init__(self, args: argparse.Namespace, **callbacks: Any) -> None:
+        self.args = args
+        self._callbacks = callbacks
+        self._agent: Agent | None = None
+
+    @property
+    def is_taken(self) -> bool:
+        return self._agent is not None
+
+    @property
+    def agent(self) -> Agent:
+        assert self._agent is not None
+        return self._agent
+
+    @property
+    def session_id(self) -> str:
+        return self.agent.session_file.parent.name
+
+    @property
+    def has_history(self) -> bool:
+        return self.is_taken and latest(Began, self.agent.events) is not None
+
+    async def open(self, **choices: Any) -> None:
+        """`choices` overrule the flags. If the new session cannot be opened, the old one stays."""
+        new = agent_from(self.args, **self._callbacks, **choices)
+        _ = new.events
+        await self.close()
+        self._agent = new
+
+    async def branch(self, **choices: Any) -> None:
+        """As `open`, with the model and the mode that are in use."""
+        model, mode = self.agent.model_name, self.agent.mode
+        await self.open(**{"session": None, "resume": False, "fork": False} | choices)
+        self.agent.set_mode(mode)
+        if self.agent.model_name != model:
+            self.agent.set_model(model)
+
+    async def close(self) -> None:
+        agent, self._agent = self._agent, None
+        if agent:
+            await agent.aclose()

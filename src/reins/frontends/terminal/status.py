@@ -1,0 +1,84 @@
+"""The status line, and the longer account that /cost gives."""
+
+from typing import NamedTuple
+
+from rich.text import Text
+
+from reins.agent import Agent
+from reins.core.conversation import standing
+from reins.core.events import Compacted, Events, Replied, this_task
+from reins.core.spend import Spend, spent
+from reins.core.text import count, dollars, shorten
+from reins.frontends.terminal.blocks import VERDICTS, duration
+from reins.frontends.terminal.paint import ACCENT, BAD, DIM, HEED, clip, line
+
+_MODE_STYLES = {"sandbox": DIM, "bypassPermissions": BAD}
+_SPINNER = "⠋⠙⠸⠴⠦⠇"
+
+
+class _Fact(NamedTuple):
+    text: str
+    style: str = DIM
+
+
+def status_rows(agent: Agent, width: int) -> list[Text]:
+    """One row, or more on a narrow terminal: no fact is dropped."""
+    spend, used = spent(agent.events), _tokens_in_context(agent.events) / agent.window
+    facts = [
+        _Fact(model_label(agent.model_name)),
+        _Fact(agent.mode, _MODE_STYLES.get(agent.mode, ACCENT)),
+    ]
+    if spend.usage.input:
+        facts += [
+            _Fact(f"context {used:.0%}", HEED if used > 0.75 else DIM),
+            _Fact(f"cached {spend.usage.cache_read / spend.usage.input:.0%}"),
+            _Fact(_cost(spend)),
+        ]
+    if verdict := VERDICTS.get(agent.verdict):
+        facts.append(_Fact(*verdict))
+    rows: list[Text] = []
+    for fact in facts:
+        if rows and (longer := line(rows[-1], (" · ", DIM), fact)).cell_len <= width:
+            rows[-1] = longer
+        else:
+            rows.append(clip(line("  ", fact), width))
+    return rows
+
+
+def model_label(name: str) -> str:
+    provider, _, rest = name.partition("/")
+    return "script (simulated)" if provider == "script" else rest or provider
+
+
+def describe_cost(events: Events) -> str:
+    lines = []
+    for name, stretch in (("Last task", this_task(events)), ("Session", events)):
+        spend = spent(stretch)
+        usage, about = spend.usage, "about " * spend.usage.estimated
+        lines += [
+            f"{name}: {_cost(spend)} · {count(spend.turns, 'request')}",
+            f"  {about}{count(usage.input, 'token')} read ({usage.cache_read:,} from the cache), "
+            f"{usage.output:,} written",
+        ]
+    return "\n".join(lines)
+
+
+def _cost(spend: Spend) -> str:
+    return "cost unknown" if spend.cost is None else dollars(spend.cost)
+
+
+def _tokens_in_context(events: Events) -> int:
+    for event in reversed(standing(events)):
+        if isinstance(event, Compacted):
+            return event.summary.after
+        if isinstance(event, Replied) and (usage := event.reply.usage):
+            return usage.input + usage.output
+    return 0
+
+
+def progress_rows(activity: str, seconds: float, queued: list[str], width: int) -> list[Text]:
+    spinner = _SPINNER[int(seconds * 5) % len(_SPINNER)]
+    clock = f" · {duration(seconds)} · Esc interrupts"
+    rows = [line((f"{spinner} ", ACCENT), activity, (clock, DIM))]
+    rows += [line((f"  queued: {shorten(text, width)}", DIM)) for text in queued[-3:]]
+    return [clip(row, width) for row in rows]

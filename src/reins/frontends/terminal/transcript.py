@@ -1,0 +1,207 @@
+"""Turns events into finished rows on the page, and deltas into the few rows that are still live."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.text import Text
+
+from reins.core import events as e
+from reins.core.actions import Outcome
+from reins.core.messages import Call, Delta
+from reins.core.summary import describe
+from reins.core.text import count, shorten
+from reins.frontends.terminal import blocks
+from reins.frontends.terminal.paint import BAD, DIM, GOOD, HEED, Page, clip, line, wrap
+from reins.frontends.trace import Trace
+
+if TYPE_CHECKING:
+    from reins.frontends.terminal.markdown import MarkdownStream
+
+_TAIL_ROWS = 5
+_TAIL_CHARACTERS = 2_000
+_TOLD = {
+    "check": "The check's result goes back to the model.",
+    "hook": "A hook's message goes to the model.",
+    "stuck": "The model is told that it is repeating itself.",
+    "cut": "The reply was cut off at the output limit, and is asked for again.",
+}
+
+
+class Transcript:
+    def __init__(self, page: Page, root: Path, verbose: bool) -> None:
+        self.page, self.root = page, root
+        self.activity = ""  # what is going on, in a word or two
+        self.previewed = ""  # the id of the call whose diff the user has just seen
+        self._trace = Trace(verbose=True) if verbose else None
+        self._task: list[e.Event] = []
+        self._prompt_is_next = False
+        self._calls: dict[str, Call] = {}  # that have no result yet
+        self._own = ""  # the id of the command that the user typed
+        self._tails: dict[str, str] = {}  # the latest output of each running call; "": the model's
+        self._latest: tuple[Call, Outcome] | None = None
+        self._stream: tuple[str, MarkdownStream] | None = None
+        self._streamed: set[str] = set()
+        self._holding = False
+        self._written = 0  # characters of arguments
+
+    def show(self, item: e.Event | Delta) -> None:
+        if isinstance(item, Delta):
+            self._delta(item)
+            return
+        self._follow(item)
+        if self._trace is None or isinstance(item, e.Began | e.Said):
+            self._print(item)
+        if self._trace:
+            self.page.add([line(text) for text in self._trace.lines(item)])
+
+    def replay(self, events: e.Events, most: int) -> None:
+        """Show events from the log. Of those before the last `most`, only the user's words."""
+        for number, event in enumerate(events, 1 - len(events)):
+            if number > -most or isinstance(event, e.Began | e.Said):
+                self.show(event)
+                continue
+            self._follow(event)
+            if number == -most:
+                self.page.say("… /view has the earlier steps", DIM)
+        self.settle()
+
+    def live(self, width: int) -> list[Text]:
+        rows = self._stream[1].preview(width) if self._stream else []
+        for call_id, output in self._tails.items():
+            if call := self._calls.get(call_id):
+                rows.append(blocks.call_line(call, self.root, width))
+                # A progress bar goes back to the line's start, so only its last state counts.
+                texts = [text.rstrip("\r").rpartition("\r")[2] for text in output.split("\n")]
+                tail = [clip(line("    ", (text, DIM)), width) for text in texts if text.strip()]
+            else:
+                tail = wrap((output.strip(), DIM), width) if output.strip() else []
+            rows += tail[-_TAIL_ROWS:]
+        return [Text(), *rows] if rows and self.page.gap_is_due else rows
+
+    def expand(self) -> None:
+        """Print the latest result in full."""
+        if self._latest:
+            call, outcome = self._latest
+            width = self.page.width
+            self.page.block(
+                [blocks.call_line(call, self.root, width), *blocks.whole_result(outcome, width)]
+            )
+
+    def settle(self) -> None:
+        """Nothing is under way any more."""
+        self._end_stream()
+        self._tails.clear()
+        self._calls.clear()
+        self.activity = ""
+
+    def _follow(self, event: e.Event) -> None:
+        """Keep track of what is under way."""
+        if isinstance(event, e.Began):
+            self._task, self._prompt_is_next = [], True
+        self._task.append(event)
+        match event:
+            case e.Requested():
+                self.activity = "Summarising" if event.purpose == "summary" else "Thinking"
+                self._streamed, self._written = set(), 0
+                # Such a stream holds calls as raw text, so only the parsed reply is printed.
+                raw = event.sampling.text_tools or event.model.partition("/")[0] == "local"
+                self._holding = raw or event.aside or self._trace is not None
+            case e.Replied(reply):
+                self._tails.pop("", None)
+                self._calls |= {call.id: call for call in reply.calls}
+                self.activity = "Working" if reply.calls or event.aside else "Checking"
+            case e.Proposed(call, by):
+                self._calls[call.id] = call
+                self._own = call.id if by == "user" else ""
+            case e.Decided(call, _, decision) if call.id in self._calls:
+                self._calls[call.id] = call  # a hook may have changed it
+                if decision.effect == "allow":
+                    self._tails[call.id], self.activity = "", "Running"
+            case e.Returned(call_id, outcome):
+                self._tails.pop(call_id, None)
+                self._latest = (self._calls.pop(call_id, Call(call_id, "call", {})), outcome)
+                self.activity = "Running" if self._tails else "Working"
+            case e.Retried():
+                self._tails.pop("", None)
+                self._streamed, self.activity = set(), "Retrying"
+
+    def _print(self, event: e.Event) -> None:
+        page, width = self.page, self.page.width
+        match event:
+            case e.Began(prompt):
+                page.block(blocks.message(prompt, width))
+            case e.Said(said):
+                if not self._prompt_is_next:  # that one was shown as it was typed
+                    page.block(blocks.message(blocks.as_typed(said), width))
+                self._prompt_is_next = False
+            case e.Replied(reply) if not event.aside:
+                for kind, text in (("thinking", reply.thinking), ("text", reply.text)):
+                    if kind not in self._streamed:
+                        self._write(kind, text)
+                self._end_stream()
+            case e.Returned() if self._latest:
+                self._returned(*self._latest)
+            case e.Checked(run) if not run.call_id:
+                style = {"passed": GOOD, "failed": BAD}.get(run.status, HEED)
+                basis = {
+                    "original_tests": " with the original tests",
+                    "task_start": " at the start",
+                }
+                status = run.status.replace("_", " ") + basis.get(run.basis, "")
+                check = Call("", "Check", {"command": run.command})
+                page.add([blocks.call_line(check, self.root, width, style)])
+                page.add(blocks.note(status + f": {run.reason}" * bool(run.reason), width))
+            case e.Noted(topic, _, source) if source and topic == "instructions":
+                page.add(wrap((f"Loaded {source.removeprefix(f'{self.root}/')}", DIM), width, "  "))
+            case e.Noted(topic) if topic in _TOLD:
+                page.add(wrap((_TOLD[topic], DIM), width, "  "))
+            case e.Retried(reason, attempt, delay):
+                self._end_stream()
+                page.say(f"Retry {attempt} in {delay:.0f} s: {shorten(reason, 300)}", HEED)
+            case e.Cleared(stubs) if stubs:
+                page.say(f"── cleared {count(len(stubs), 'old result')} to make room", DIM)
+            case e.Compacted(summary):
+                page.say("\n".join(describe(summary)), DIM)
+            case e.Warned(text):
+                page.add(wrap((text, HEED), width, ("! ", HEED)))
+            case e.Ended():
+                self.settle()
+                page.block(blocks.ending(event, self._task, width))
+
+    def _returned(self, call: Call, outcome: Outcome) -> None:
+        page, width = self.page, self.page.width
+        if call.id == self._own:
+            page.block(blocks.whole_result(outcome, width))
+            return
+        page.add([blocks.call_line(call, self.root, width, BAD if outcome.is_error else GOOD)])
+        page.add(blocks.result(outcome, width, with_diff=call.id != self.previewed))
+
+    def _delta(self, delta: Delta) -> None:
+        if delta.kind == "arguments":
+            self._end_stream()
+            self._written += len(delta.text)
+            self.activity = f"Writing a call ({self._written:,} characters)"
+        elif delta.kind == "output" or self._holding:
+            tail = self._tails.get(delta.call_id, "") + delta.text
+            self._tails[delta.call_id] = tail[-_TAIL_CHARACTERS:]
+        else:
+            self.activity = "Thinking" if delta.kind == "thinking" else "Writing"
+            self._streamed.add(delta.kind)
+            self._write(delta.kind, delta.text)
+
+    def _write(self, kind: str, text: str) -> None:
+        if self._stream is None or self._stream[0] != kind:
+            from reins.frontends.terminal.markdown import MarkdownStream
+
+            if not (text := text.lstrip("\n")):
+                return
+            self._end_stream()
+            self.page.gap()
+            self._stream = (kind, MarkdownStream(f"{DIM} italic" if kind == "thinking" else ""))
+        self.page.add(self._stream[1].feed(text, self.page.width))
+
+    def _end_stream(self) -> None:
+        if self._stream:
+            self.page.add(self._stream[1].finish(self.page.width))
+            self.page.gap()
+            self._stream = None

@@ -1,0 +1,5 @@
+function escapeHtml(text) {
+  return text.replace("<", "&lt;").replace(">", "&gt;");
+}
+
+module.exports = { escapeHtml };

@@ -1,0 +1,5 @@
+function unique(items) {
+  return [...new Set(items)];
+}
+
+module.exports = { unique };

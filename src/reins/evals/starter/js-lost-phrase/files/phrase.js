@@ -1,0 +1,3 @@
+const phrase = "";
+
+module.exports = { phrase };

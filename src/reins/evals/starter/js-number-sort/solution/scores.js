@@ -1,0 +1,6 @@
+// The highest `count` scores, highest first. The input is left as it was.
+function topScores(scores, count) {
+  return [...scores].sort((a, b) => b - a).slice(0, count);
+}
+
+module.exports = { topScores };

@@ -1,0 +1,7 @@
+const { formatCents } = require("./money");
+
+function receiptLine(item) {
+  return `${item.name}: ${formatCents(item.cents)}`;
+}
+
+module.exports = { receiptLine };

@@ -1,0 +1,2 @@
+def shipping_cost(kilograms):
+    return 3 + 2 * kilograms

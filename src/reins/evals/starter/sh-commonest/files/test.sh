@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+failed=0
+expect() {  # what, expected, got
+  if [ "$2" != "$3" ]; then
+    echo "FAIL: $1: expected '$2', got '$3'"
+    failed=1
+  fi
+}
+
+expect "commonest.sh" red "$(printf '%s\n' red blue blue red green red | bash commonest.sh)"
+
+[ "$failed" = 0 ] && echo "All passed."

@@ -1,0 +1,3 @@
+#!/usr/bin/env bash
+# Usage: greet.sh NAME
+echo "Hello, $1!"

@@ -1,0 +1,90 @@
+"""The report as a page, from which each run's own page is one click away."""
+
+from collections import defaultdict
+from html import escape
+from pathlib import Path
+from urllib.parse import quote
+
+from reins.core.text import printable
+from reins.evals.report import Report
+from reins.evals.results import Record
+from reins.frontends.evals.table import notes, rows
+from reins.frontends.exports.record import load
+from reins.frontends.viewer import page
+from reins.sessions.log import LOG_NAME, read_log
+from reins.workspace.files import write_atomically
+
+INDEX, SESSION = "index.html", "session.html"
+_HEAD = """<!doctype html>
+<html lang="en"><meta charset="utf-8"><title>Reins eval</title>
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<style>
+:root { color-scheme: light dark; font: 15px/1.5 system-ui, sans-serif }
+body { margin: 2rem auto; padding: 0 1rem; max-width: 75rem }
+div { overflow-x: auto }
+table { border-collapse: collapse; font-variant-numeric: tabular-nums }
+th, td { padding: .3rem 1.2rem .3rem 0; text-align: left; vertical-align: top }
+tr { border-bottom: 1px solid #8884 }
+th { white-space: pre }
+tbody th { font-weight: normal }
+td p { margin: 0 }
+small, small a { color: light-dark(#555, #aaa) }
+.solved { color: light-dark(#116329, #56d364) }
+.unsolved { color: light-dark(#a40e26, #ff7b72) }
+.error, .cut { color: light-dark(#7d4e00, #e3b341) }
+</style>"""
+_EXTRAS = {"changes.diff": "diff", "grade.txt": "grade"}
+
+
+def write_pages(report: Report, folder: Path) -> Path:
+    """Returns the report's page. A run's own is made once."""
+    cells = defaultdict(list)
+    for record in report.results:
+        _write_session(folder / record.folder)
+        cells[record.task, record.config].append(_run(record, folder))
+    names = [config.name for config in report.configs]
+    grid = [
+        [_text(task), *("".join(cells[task, name]) for name in names)]
+        for task in sorted({record.task for record in report.results})
+    ]
+    parts = [
+        _HEAD,
+        f"<h1>Eval: {_text(folder.name)}</h1>",
+        _table([list(map(_text, row)) for row in rows(report)]),
+        *(f"<p>{_text(note)}</p>" for note in notes(report)),
+        "<h2>Runs</h2>",
+        _table([["task", *map(_text, names)], *grid]),
+    ]
+    write_atomically(folder / INDEX, "\n".join(parts).encode())
+    return folder / INDEX
+
+
+def _write_session(run: Path) -> None:
+    if (log := run / LOG_NAME).exists() and not (run / SESSION).exists():
+        write_atomically(run / SESSION, page(load(log, read_log(log)[0])).encode())
+
+
+def _run(record: Record, folder: Path) -> str:
+    def link(name: str, label: str, kind: str = "") -> str:
+        path = f"{record.folder}/{name}"
+        exists = (folder / path).exists()
+        return f'<a class="{kind}" href="{quote(path)}">{label}</a>' if exists else ""
+
+    facts = map(_text, filter(None, [record.stop, record.verdict, record.reason]))
+    extras = filter(None, (link(name, label) for name, label in _EXTRAS.items()))
+    status = link(SESSION, record.status, record.status) or record.status
+    return f"<p>{status} <small>{' · '.join([*facts, *extras])}</small></p>"
+
+
+def _table(table: list[list[str]]) -> str:
+    head = "".join(f"<th>{cell}</th>" for cell in table[0])
+    body = "\n".join(
+        f"<tr><th>{label}</th>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"
+        for label, *cells in table[1:]
+    )
+    return f"<div><table><thead><tr>{head}</tr></thead><tbody>\n{body}\n</tbody></table></div>"
+
+
+def _text(text: str) -> str:
+    return escape(printable(text))

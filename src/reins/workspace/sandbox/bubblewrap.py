@@ -15,7 +15,7 @@ from reins.core.text import shorten
 from reins.workspace.confinement import Confinement
 from reins.workspace.launcher import LaunchError
 from reins.workspace.programs import find_program
-from reins.workspace.sandbox import caches, layout
+from reins.workspace.sandbox import caches, layout, repository
 from reins.workspace.sandbox.layout import Layout
 
 MAX_MOUNTS = 2_500  # bubblewrap takes 9,000 arguments
@@ -116,7 +116,7 @@ class Bubblewrap:
         argv += ["--unshare-ipc", "--unshare-uts", "--new-session", "--cap-drop", "ALL"]
         if "user" in self._namespaces:
             argv += ["--unshare-user", "--uid", str(os.getuid()), "--gid", str(os.getgid())]
-        sealed = []
+        sealed, locked = [], repository.at_risk(limits, str(self._root))
         for path, mount in sorted(mounts.items()):
             self._clear_the_way(mounts, path)
             match mount.kind:
@@ -131,7 +131,8 @@ class Bubblewrap:
                 case "rebuilt":
                     argv += ["--tmpfs", path]
                 case _ if os.path.isdir(path):
-                    argv += ["--tmpfs", path]
+                    # Only where it matters: pytest stops at a folder that it cannot enter.
+                    argv += ["--perms", "0444"] * (path in locked) + ["--tmpfs", path]
                     sealed += ["--remount-ro", path]
                 case _ if layout.inside(path, [str(self._root), *limits.writable]):
                     # Unreadable, not empty: git would commit an empty file, and cp copy it.

@@ -14,6 +14,7 @@ _NO_NETWORK = (
 _NO_SERVER = r"(?i)Connection refused|ECONNREFUSED|(Couldn't|Could not) connect to server"
 _READ_ONLY = r"(?i)Read-only file system|\b(EROFS|EBUSY)\b|resource busy"
 _FORBIDDEN = r"(?i)Permission denied|Operation not permitted|no new privileges|\.sock\b"
+_NO_FILE = r"error: (.+): (unsupported file type|can only add regular files)"  # says git
 _MISSING = r"(?i)No such file|\bENOENT\b"
 
 
@@ -27,6 +28,8 @@ def hint_for(output: str, limits: Confinement) -> str | None:
             "The sandbox has its own loopback. A server outside it needs access "
             '"network", or the user\'s --forward PORT.'
         )
+    if (said := re.search(_NO_FILE, output)) and limits.hidden:
+        return f"A deny rule may hide that file. Leave it out: git ... -- . ':!{said[1]}'"
     missing = re.findall(r"(?<![\w.])/[^\s'\":,]+", _lines(_MISSING, output))
     if re.search(_FORBIDDEN, output) or any(inside(path, limits.hidden) for path in missing):
         return "The sandbox may be the cause: it hides denied files, credentials and host sockets."

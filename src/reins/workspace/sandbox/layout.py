@@ -12,6 +12,7 @@ from msgspec import Struct
 from reins.workspace.confinement import Confinement
 from reins.workspace.environment import STARTUP
 from reins.workspace.launcher import PYTHON
+from reins.workspace.sandbox.repository import work_tree
 
 
 class Mount(Struct, frozen=True):
@@ -125,7 +126,8 @@ def _kept_from_the_host(
 def _needed(root: str, env: Mapping[str, str]) -> set[str]:
     """What commands cannot do without, should it lie in /tmp or /run."""
     programs = [folder.removesuffix("/bin") for folder in env.get("PATH", "").split(os.pathsep)]
-    paths = [root, str(STARTUP), PYTHON, sys.base_prefix, "/etc/resolv.conf", *programs]
+    paths = [root, work_tree(root), str(STARTUP), PYTHON, sys.base_prefix, "/etc/resolv.conf"]
+    paths += programs
     paths += [env.get(name, "") for name in ("HOME", "VIRTUAL_ENV", "SSL_CERT_FILE")]
     return {os.path.realpath(path) for path in paths if path.startswith("/")}
 

@@ -70,13 +70,13 @@ def print_json(value: object) -> None:
 
 def _prompt(args: argparse.Namespace) -> str:
     words = [word for word in args.prompt if word != "-"]
-    piped = _piped(wait="-" in args.prompt)
+    piped = piped_text(wait="-" in args.prompt)
     if not words and not piped.strip():
         raise UsageError('-p needs a prompt: reins -p "Fix the failing test".')
     return "\n\n".join(part for part in (" ".join(words), piped.strip("\n")) if part)
 
 
-def _piped(wait: bool) -> str:
+def piped_text(wait: bool) -> str:
     if sys.stdin is None or (os.isatty(0) and not wait):
         return ""
     if not wait and not select.select([0], [], [], SILENT_PIPE_SECONDS)[0]:

@@ -73,6 +73,10 @@ _FAMILIES = {
 }
 
 
+def known_models() -> list[str]:
+    return list(_MODELS)
+
+
 def entry_for(name: str) -> Entry:
     name = re.sub(r"-(\d{8}|\d{4}-\d\d-\d\d)$", "", name)  # a dated snapshot is the same model
     families = (entry for start, entry in _FAMILIES.items() if re.match(start, name))

@@ -10,12 +10,23 @@ import msgspec
 from msgspec import Struct
 
 from reins.core.errors import ReinsError, UsageError
-from reins.core.events import FORMAT, Began, Ended, Event, Opened, latest
+from reins.core.events import (
+    FORMAT,
+    Began,
+    Briefed,
+    Ended,
+    Event,
+    Events,
+    ModeSet,
+    Opened,
+    Warned,
+    latest,
+)
 from reins.sessions.log import LOG_NAME, Log, decode, read_log
 from reins.version import VERSION
 from reins.workspace.places import project_state, state_home
 
-_HEAD_LINES = 20  # the first task begins within these
+_HEAD = 20  # events; the first task begins within these
 _TAIL_BYTES = 65_536
 
 
@@ -49,16 +60,21 @@ def _logs(root: Path) -> list[Path]:
     return [path for _, path in sorted(stamped, reverse=True)]
 
 
+def _is_unused(events: Events) -> bool:
+    return all(isinstance(event, Opened | ModeSet | Warned | Briefed) for event in events)
+
+
 def _listing(path: Path) -> Listing | None:
-    """Reads only the two ends of the log. None for a session in which no task has begun."""
+    """Reads only the two ends of the log. None for a session in which nothing has happened."""
     with path.open("rb") as file:
-        head = [event for line in islice(file, _HEAD_LINES) for event in decode(line)]
+        events = (event for line in file for event in decode(line))
+        head = list(islice((e for e in events if not isinstance(e, ModeSet | Warned)), _HEAD))
         size = file.seek(0, os.SEEK_END)
         file.seek(max(0, size - _TAIL_BYTES))
         tail = file.read().split(b"\n")
-    first = next((event for event in head if isinstance(event, Began)), None)
-    if first is None and len(head) < 5:
+    if _is_unused(head):
         return None
+    first = next((event for event in head if isinstance(event, Began)), None)
     edges = (e for line in reversed(tail) for e in decode(line) if isinstance(e, Began | Ended))
     edge = next(edges, None)
     opened = latest(Opened, head)
@@ -140,6 +156,6 @@ def _fork(root: Path, source: Path, name: str | None) -> Log:
 
 def close_session(log: Log) -> None:
     """A session in which nothing was ever asked is not worth keeping."""
-    if len(log.events) < 5 and latest(Began, log.events) is None and not log.damaged:
+    if _is_unused(log.events) and not log.damaged:
         shutil.rmtree(log.folder, ignore_errors=True)
     log.close()

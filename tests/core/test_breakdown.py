@@ -35,8 +35,10 @@ def test_the_timeline_matches_each_request_through_clearing_compaction_and_rewin
     history.reply("Done.")
     points = list(timeline(history))
     assert len(points) == 5
-    for request, sizes in points:
-        before = history[: request.seq]
-        assert sizes == totals(breakdown(before))
+    pieces = set()
+    for request, came, went in points:
+        before, pieces = history[: request.seq], (pieces - set(went)) | set(came)
+        assert pieces == set(breakdown(before))
+        sizes = totals(pieces)
         assert abs(sum(sizes.values()) - guess(prompt_for(before))) <= 5  # the note's tags
         assert sizes["memory"] == 110

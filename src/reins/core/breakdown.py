@@ -4,6 +4,7 @@ A result is stale once it no longer describes the files: the file that it shows 
 the command that it came from has been run again.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Literal, get_args
 
@@ -45,22 +46,24 @@ class Piece(Value, frozen=True):
 
 def breakdown(events: Events) -> list[Piece]:
     """What the model would read if it were asked now."""
-    window = _replayed(standing(events))
-    return [*window.brief, *window.pieces.values()]
+    return _replayed(standing(events)).all()
 
 
 def totals(pieces: list[Piece]) -> dict[Kind, int]:
     return {kind: sum(piece.tokens for piece in pieces if piece.kind == kind) for kind in KINDS}
 
 
-def timeline(events: Events) -> Iterator[tuple[Requested, dict[Kind, int]]]:
-    """The conversation's tokens by kind at each request, in one pass over the log."""
+def timeline(events: Events) -> Iterator[tuple[Requested, list[Piece], list[Piece]]]:
+    """Each request, with the pieces that came and that went since the one before it."""
     window = _Window()
     for index, event in enumerate(events):
         if type(event) is Requested:
-            yield event, dict(window.totals)
+            yield event, list(+window.moves), list(-window.moves)
+            window.moves.clear()
         elif type(event) is Rewound:
-            window = _replayed(standing(events[: index + 1]))
+            window.moves.subtract(window.all())
+            moves, window = window.moves, _replayed(standing(events[: index + 1]))
+            window.moves.update(moves)
         else:
             window.apply(event)
 
@@ -73,16 +76,19 @@ def _replayed(events: Events) -> "_Window":
 
 
 class _Window:
-    """The conversation's pieces and their running totals, as events arrive."""
+    """The conversation's pieces, as events arrive."""
 
     def __init__(self) -> None:
         self.brief: list[Piece] = []
         self.pieces: dict[int, Piece] = {}
-        self.totals = dict.fromkeys(KINDS, 0)
+        self.moves: Counter[Piece] = Counter()  # 1 for a piece that came, -1 for one that went
         self._calls: dict[str, Call] = {}
         self._pinned: dict[tuple[str, str], int] = {}
         self._runs: dict[str, int] = {}  # a command's latest result
         self._shown: dict[str, tuple[str, list[int]]] = {}  # a file's hash, and results showing it
+
+    def all(self) -> list[Piece]:
+        return [*self.brief, *self.pieces.values()]
 
     def apply(self, event: Event) -> None:
         match event:
@@ -110,19 +116,17 @@ class _Window:
                     seqs[:] = set(seqs) - cleared
             case Compacted(summary=summary):
                 for seq in self.pieces.keys() - self._pinned.values():
-                    self._count(self.pieces.pop(seq), -1)
+                    self.moves[self.pieces.pop(seq)] -= 1
                 size = estimate_message(UserText(summary.text, summary.media))
                 self._put(Piece(event.seq, "messages", "summary", size))
 
     def _brief(self, brief: Briefed) -> None:
-        for piece in self.brief:
-            self._count(piece, -1)
+        self.moves.subtract(self.brief)
         self.brief = [
             Piece(brief.seq, "instructions", "system prompt", estimate_text(brief.system))
         ]
         self.brief += [Piece(brief.seq, "tools", t.name, estimate_tool(t)) for t in brief.tools]
-        for piece in self.brief:
-            self._count(piece, 1)
+        self.moves.update(self.brief)
 
     def _note(self, note: Noted) -> None:
         kind: Kind = "messages"
@@ -156,9 +160,6 @@ class _Window:
 
     def _put(self, piece: Piece) -> None:
         if old := self.pieces.get(piece.seq):
-            self._count(old, -1)
+            self.moves[old] -= 1
         self.pieces[piece.seq] = piece
-        self._count(piece, 1)
-
-    def _count(self, piece: Piece, sign: int) -> None:
-        self.totals[piece.kind] += sign * piece.tokens
+        self.moves[piece] += 1

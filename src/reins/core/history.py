@@ -2,6 +2,8 @@
 
 import re
 
+import msgspec
+
 from reins.core.events import (
     Checked,
     Events,
@@ -14,6 +16,7 @@ from reins.core.evidence import CheckRun
 from reins.core.messages import Call
 from reins.core.text import shorten
 
+_MAIN_ARGUMENTS = ("command", "file_path", "pattern", "url", "description", "path")
 _FAILED_COMMANDS = 3  # most commands that fail are only probes, so few are worth keeping
 _TELLING = re.compile(r"(Error|Exception|error)\b.*:|^E {2,}|\bassert|\bpanicked\b|\b[Ee]xpected\b")
 
@@ -43,10 +46,10 @@ def unseen(events: Events) -> Events:
 
 def subject(call: Call) -> str:
     """The argument that says most about a call."""
-    for key in ("command", "file_path", "pattern", "url", "description"):
-        if key in call.arguments:
-            return str(call.arguments[key])
-    return " ".join(str(value) for value in call.arguments.values())
+    if call.malformed is not None:
+        return call.malformed
+    main = next((call.arguments[key] for key in _MAIN_ARGUMENTS if call.arguments.get(key)), None)
+    return main if isinstance(main, str) else msgspec.json.encode(call.arguments).decode()
 
 
 def label(call: Call, width: int = 80) -> str:

@@ -22,14 +22,23 @@ from reins.core.events import (
     Rewound,
     Warned,
 )
+from reins.core.evidence import Basis, CheckRun
+from reins.core.history import label
+from reins.core.history import subject as subject_of
 from reins.core.messages import Call, Usage
 from reins.core.spend import spent
 from reins.core.text import count, dollars, printable, shorten
 from reins.core.tokens import estimate_text
 
+__all__ = ["BASES", "WIDTH", "Trace", "gist_of", "subject_of"]
+
 WIDTH = 160
-_MAIN_ARGUMENTS = ("command", "file_path", "pattern", "url", "description", "path")
-_ROUTINE_NOTES = ("environment", "goal", "output type")
+BASES: dict[Basis, str] = {
+    "current": "",
+    "original_tests": " with the original tests",
+    "task_start": " on the files before the task",
+}
+_ROUTINE_NOTES = ("environment", "goal", "output type", "guided")
 
 
 class Trace:
@@ -61,8 +70,10 @@ class Trace:
                 self._shown = call.id
                 return [f"{by} runs: {self._call(call)}"]
             case Decided(call, _, decision):
-                why = [f"  {decision.effect}: {decision.rule}"] if self._verbose else []
-                return [*self._asks(call.id), *why]
+                asks, why = self._asks(call.id), f"  {decision.effect}: {decision.rule}"
+                # A check, or a subagent's call, is decided here with no line of its own above.
+                why += "" if call.id == self._shown else f" ({label(call)})"
+                return [*asks, why] if self._verbose else asks
             case Returned(call_id, outcome):
                 return [*self._asks(call_id), *self._returned(call_id, outcome)]
             case Noted(topic, text, source) if source and topic != "stale":
@@ -70,8 +81,7 @@ class Trace:
             case Noted(topic, text) if self._verbose or topic not in _ROUTINE_NOTES:
                 return self._block("harness says: ", text)
             case Checked(run) if not run.call_id:
-                output = self._block("  ← ", run.output) if self._verbose else []
-                return [f"harness checks: {run.command} → {run.status.replace('_', ' ')}", *output]
+                return self._checked(run)
             case Delegated(_, agent, log):
                 return [f"  subagent {agent}, logged in {log}"]
             case Cleared(stubs) if stubs:
@@ -102,12 +112,23 @@ class Trace:
         lines = [head + _speed(event, usage)]
         if reply.thinking and self._verbose:
             lines += self._block("model thinks: ", reply.thinking)
-        if reply.text.strip() and (reply.calls or event.aside or self._verbose):
+        if event.aside and not is_summary and not self._verbose:
+            # A diagnosis and then a whole file, which the diff that follows shows better.
+            lines.append("model says: " + shorten(reply.text.strip().partition("\n")[0], 400))
+        elif reply.text.strip() and (reply.calls or event.aside or self._verbose):
             lines += self._block("model says: ", reply.text)
         elif not reply.calls:
             lines.append(f"model answers: {shorten(reply.text, WIDTH)}")
         self._calls = {call.id: call for call in reply.calls}
         return lines
+
+    def _checked(self, run: CheckRun) -> list[str]:
+        line = f"harness checks: {shorten(run.command, WIDTH)}{BASES[run.basis]}"
+        line += f" → {run.status.replace('_', ' ')}"
+        if run.failures:
+            names = [*run.failures[:3], *(["…"] if run.failures[3:] else [])]
+            line += f" ({shorten(', '.join(names), WIDTH)})"
+        return [line, *(self._block("  ← ", run.output) if self._verbose else [])]
 
     def _asks(self, call_id: str) -> list[str]:
         if (call := self._calls.pop(call_id, None)) is None:
@@ -151,14 +172,6 @@ class Trace:
             f"{count(spend.usage.input, 'token')} read in all · {cost} · "
             f"stopped: {event.stop} · {event.conclusion.verdict})",
         ]
-
-
-def subject_of(call: Call) -> str:
-    """The argument that says most about a call."""
-    main = next((call.arguments[key] for key in _MAIN_ARGUMENTS if call.arguments.get(key)), None)
-    if call.malformed is not None:
-        return call.malformed
-    return main if isinstance(main, str) else msgspec.json.encode(call.arguments).decode()
 
 
 def gist_of(outcome: Outcome) -> str:

@@ -39,5 +39,9 @@ def request_body(name: str, request: Request) -> bytes:
     from reins.models.wire import encode
 
     sent = as_sent(request)
-    is_hosted = name.partition("/")[0] in PROVIDERS
-    return encode(format_of(name).body(name, sent) if is_hosted else sent)
+    if name.partition("/")[0] in PROVIDERS:
+        return encode(format_of(name).body(name, sent))
+    # Any other model is in this process, and is handed the same things with no wire between.
+    prompt = sent.prompt
+    settings = {"model": name, "sampling": sent.sampling, "tools": prompt.tools}
+    return encode(settings | {"system": prompt.system, "messages": prompt.messages})

@@ -1,0 +1,157 @@
+"""A session in the Agent Trajectory Interchange Format, which Harbor and its viewers read."""
+
+from datetime import UTC, datetime
+
+import msgspec
+
+from reins.core import events as e
+from reins.core.messages import Call, Json, Usage
+from reins.core.spend import spent
+from reins.frontends.exports.record import Record
+from reins.frontends.exports.tasks import tasks_of
+
+SCHEMA = "ATIF-v1.8"
+
+
+def atif(record: Record) -> str:
+    document = trajectory(record) | {"notes": record.notice}
+    return msgspec.json.format(msgspec.json.encode(document)).decode() + "\n"
+
+
+def trajectory(record: Record) -> Json:
+    events, opened = record.events, record.opened
+    steps = _Steps(record).all or [{"step_id": 1, "source": "system", "message": ""}]
+    spend = spent(events)  # with the subagents'
+    brief, request = e.latest(e.Briefed, events), e.latest(e.Requested, events)
+    tools = [
+        {"name": tool.name, "description": tool.description, "parameters": tool.schema}
+        for tool in (brief.tools if brief else ())
+    ]
+    totals = {f"total_{name}": value for name, value in _metrics(spend.usage, spend.cost).items()}
+    tasks = [
+        {"stop": task.stop, "verdict": task.verdict, "evidence": task.evidence}
+        for task in tasks_of(record)
+    ]
+    return _given(
+        schema_version=SCHEMA,
+        session_id=opened.id,
+        trajectory_id=opened.id,
+        agent=_given(
+            name="reins",
+            version=opened.version,
+            model_name=request and request.model,
+            tool_definitions=[{"type": "function", "function": tool} for tool in tools],
+        ),
+        steps=steps,
+        final_metrics=totals | {"total_steps": len(steps), "extra": _estimated(spend.usage)},
+        subagent_trajectories=[trajectory(child) for child in record.subagents.values()] or None,
+        extra={"tasks": tasks},
+    )
+
+
+class _Steps:
+    """A result belongs to the step that made its call, so steps are filled in afterwards."""
+
+    def __init__(self, record: Record) -> None:
+        self.all: list[Json] = []
+        self._record = record
+        self._request: e.Requested | None = None
+        self._results: dict[str, Json] = {}
+        for event in record.events:
+            self._take(event)
+
+    def _take(self, event: e.Event) -> None:
+        match event:
+            case e.Briefed(system):
+                self._add(event, "system", system)
+            case e.Said(message):
+                self._add(event, "user", message.text)
+            case e.Noted(topic, text):
+                self._add(event, "system", text, extra={"note": topic})
+            case e.Requested():
+                self._request = event
+                if event.prompt:
+                    texts = [event.prompt.system, *(m.text for m in event.prompt.messages)]
+                    self._add(event, "system", "\n\n".join(texts), extra={"aside": True})
+                if event.suffix:
+                    self._add(event, "system", event.suffix, extra={"aside": True})
+            case e.Replied():
+                self._reply(event)
+            case e.Proposed(call, by):
+                calls = self._calls((call,))
+                self._add(event, "agent", "", llm_call_count=0, extra={"by": by}, **calls)
+            case e.Decided(call, _, decision) if call.id in self._results:
+                self._results[call.id]["extra"] = {
+                    "decision": decision.effect,
+                    "rule": decision.rule,
+                }
+            case e.Delegated(call_id) if call_id in self._results:
+                if child := self._record.subagents.get(event.seq):
+                    reference = {"trajectory_id": child.opened.id}
+                    self._results[call_id]["subagent_trajectory_ref"] = [reference]
+            case e.Returned(call_id, outcome) if call_id in self._results:
+                self._results[call_id]["content"] = outcome.text
+            case e.Checked(run) if not run.call_id:
+                extra = {"check": run.status, "basis": run.basis}
+                observation = {"results": [{"content": run.output}]}
+                self._add(event, "system", run.command, observation=observation, extra=extra)
+            case e.Cleared(stubs) if stubs:
+                text = "\n".join(stub for _, stub in stubs)
+                self._add(event, "system", text, extra={"context": "cleared"})
+            case e.Compacted(summary):
+                self._add(event, "system", summary.text, extra={"context": "compacted"})
+            case e.Rewound():
+                self._add(event, "system", "", extra={"context": "rewound"})
+
+    def _reply(self, event: e.Replied) -> None:
+        reply, usage, request = event.reply, event.reply.usage or Usage(), self._request
+        logprobs = [token.logprob for token in reply.tokens] or None
+        self._add(
+            event,
+            "agent",
+            reply.text,
+            model_name=request and request.model,
+            reasoning_content=reply.thinking or None,
+            metrics=_metrics(usage, event.cost)
+            | _given(logprobs=logprobs, extra=_estimated(usage)),
+            llm_call_count=1,
+            extra=request and {"purpose": request.purpose},
+            **self._calls(reply.calls),
+        )
+
+    def _calls(self, calls: tuple[Call, ...]) -> Json:
+        if not calls:
+            return {}
+        results = {call.id: {"source_call_id": call.id} for call in calls}
+        self._results |= results
+        return {
+            "tool_calls": [
+                {"tool_call_id": call.id, "function_name": call.name, "arguments": call.arguments}
+                for call in calls
+            ],
+            "observation": {"results": list(results.values())},
+        }
+
+    def _add(self, event: e.Event, source: str, message: str, **more: object) -> None:
+        at = datetime.fromtimestamp(event.at, UTC).isoformat(timespec="milliseconds")
+        number = len(self.all) + 1
+        self.all.append(
+            _given(step_id=number, timestamp=at, source=source, message=message, **more)
+        )
+
+
+def _metrics(usage: Usage, cost: float | None) -> Json:
+    return _given(
+        prompt_tokens=usage.input,
+        completion_tokens=usage.output,
+        cached_tokens=usage.cache_read,
+        cost_usd=cost,
+    )
+
+
+def _estimated(usage: Usage) -> Json:
+    return {"estimated": usage.estimated}
+
+
+def _given(**fields: object) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}

@@ -1,0 +1,88 @@
+"""Finding what looks like a key, and taking it out wherever it appears.
+
+A key is found once, by its shape or by the name that it is given, and is then masked everywhere,
+also where the model repeats it with no name beside it.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from reins.core.events import Event, Replied
+
+MASK = "[masked]"
+
+_SHAPED = re.compile(
+    r"sk-[\w-]{20,}|[sr]k_(?:live|test)_\w{16,}|whsec_\w{24,}"  # model providers, Stripe
+    r"|gh[pousr]_\w{30,}|github_pat_\w{22,}|glpat-[\w-]{20,}"
+    r"|A[KS]IA[A-Z0-9]{16}\b|AIza[\w-]{35}|ya29\.[\w-]{20,}"  # AWS, Google
+    r"|xox[a-z]-[\w-]{10,}|hf_[A-Za-z0-9]{30,}|gsk_\w{30,}|xai-\w{30,}|npm_[A-Za-z0-9]{36}"
+    r"|pypi-[\w-]{50,}|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}",  # the last is a JWT
+    re.ASCII,
+)
+_NAMED = re.compile(
+    r"""(?:(?:key|token|secret|passw(?:or)?d|credentials?)["']? {0,9}[:=] {0,9}["']?"""
+    r"|(?:bearer|basic|token|key) )([\w+/.~-]{12,}+=*+)(?![(\[])",
+    re.ASCII | re.IGNORECASE,
+)
+_IN_URL = re.compile(r"""://([^\s:/@"'\\]{0,200}:[^\s/@"'\\${<]{3,200})@""")
+_PRIVATE = re.compile(r'PRIVATE KEY(?: BLOCK)?-----((?:(?!-----)[^"])*+)')
+_CODE = re.compile(r"(?:[A-Za-z]+\d{0,3}(?:[_./-]+|$))+")  # such as settings.oauth2_key
+_ATTACHMENT = re.compile(r'"data":"[A-Za-z0-9+/=]{200,}"')
+
+
+def keys_in(value: object) -> set[str]:
+    """`value` is anything that can be written as JSON."""
+    text = _ATTACHMENT.sub("", msgspec.json.encode(value).decode())
+    for escape, plain in (("\\\\", "\0"), ("\\n", "\n"), ("\\r", "\n"), ("\\t", " "), ('\\"', "'")):
+        text = text.replace(escape, plain)
+    return set(_keys(text.replace("\0n", "\n")))  # JSON inside JSON has its own line breaks
+
+
+def _keys(text: str) -> Iterator[str]:
+    for found in _SHAPED.finditer(text):
+        if not text[found.start() - 1].isalnum():  # "task-…" does not begin a key
+            yield found[0]
+    for value in _NAMED.findall(text):
+        if _is_random(value):
+            yield value.rstrip(".")
+    yield from _IN_URL.findall(text)
+    for block in _PRIVATE.findall(text):
+        # Line by line, since Read numbers the lines and a diff marks them.
+        yield from re.findall(r"[A-Za-z0-9+/]{16,}=*", block)
+
+
+def _is_random(value: str) -> bool:
+    has_digits = any(map(str.isdigit, value))
+    if has_digits and len(value) >= 32 and value.isalnum():
+        return True
+    return has_digits and any(map(str.isalpha, value)) and not _CODE.fullmatch(value)
+
+
+class Mask:
+    def __init__(self, keys: set[str]) -> None:
+        longest_first = sorted(keys, key=len, reverse=True)
+        self._any = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
+
+    def text(self, text: str) -> str:
+        return self._any.sub(MASK, text)
+
+    def event(self, event: Event) -> Event:
+        if not self._any.search(msgspec.json.encode(event).decode()):
+            return event
+        if isinstance(event, Replied):  # its tokens would spell the key out
+            event = replace(event, reply=replace(event.reply, tokens=()))
+        return msgspec.convert(self._within(msgspec.to_builtins(event)), type(event))
+
+    def _within(self, value: Any) -> Any:
+        match value:
+            case str():
+                return self.text(value)
+            case dict():
+                return {self.text(key): self._within(item) for key, item in value.items()}
+            case list() | tuple():
+                return [self._within(item) for item in value]
+        return value

@@ -1,0 +1,71 @@
+"""A session as one HTML file that needs no server and no network.
+
+Python works out everything that is a fact about the log, and the scripts in `page/` only draw it.
+"""
+
+import base64
+import hashlib
+from importlib.resources import files
+from string import Template
+
+import msgspec
+
+from reins.core.breakdown import NAMES
+from reins.core.layout import HEADINGS
+from reins.core.messages import Json
+from reins.frontends.exports.record import Record
+from reins.frontends.exports.steps import steps_of
+from reins.frontends.exports.tasks import models_of, tasks_of
+from reins.frontends.viewer.bodies import Bodies
+from reins.frontends.viewer.readings import readings_of
+
+STYLES = ("base", "overview", "stepper", "context", "chart")
+SCRIPTS = (
+    *("dom", "run", "overview", "list", "diagram", "tokens", "summary", "stage"),
+    *("context", "chart", "exact", "search", "main"),
+)
+
+
+def page(record: Record) -> str:
+    bodies = Bodies()
+    data = {
+        "run": _run(record, bodies),
+        "pieces": bodies.pieces,
+        "kinds": NAMES,
+        "headings": HEADINGS,
+        "notice": record.notice,
+        "masked": record.masked,
+    }
+    style = "\n".join(_read(f"{name}.css") for name in STYLES)
+    script = "\n".join(['"use strict";', *(_read(f"{name}.js") for name in SCRIPTS)])
+    return Template(_read("index.html")).substitute(
+        # The browser itself then refuses any other script, and any request.
+        policy=f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}",
+        style=style,
+        script=script,
+        # With no "<" in it, no text can end the element that holds it.
+        data=msgspec.json.encode(data).replace(b"<", b"\\u003c").decode(),
+    )
+
+
+def _run(record: Record, bodies: Bodies) -> Json:
+    readings, items = readings_of(record.events)
+    opened = record.opened
+    return {
+        "name": opened.name or opened.id,
+        "models": models_of(record),
+        "tasks": tasks_of(record),
+        "steps": steps_of(record.events),
+        "readings": readings,
+        "items": items,
+        "edits": bodies.edits(record.events),
+        "subagents": {seq: _run(child, bodies) for seq, child in record.subagents.items()},
+    }
+
+
+def _read(name: str) -> str:
+    return (files(__name__) / "page" / name).read_text(encoding="utf-8")
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"

@@ -1,0 +1,54 @@
+// The step itself.
+
+function drawStage(run, step, reading) {
+  const facts = [whoActs(step), step.facts, `#${step.seq}`].filter(Boolean).join(" · ");
+  fill(byId("headline"),
+    el("h3", el(`span.chip.${step.tone || step.actor}`, step.phase), el("span", step.title)),
+    el("p.quiet", facts));
+  const tokens = step.actor === "model" && reading?.reply && JSON.parse(reading.reply).tokens;
+  const detail = fill(byId("detail"),
+    step.seq === reading?.seq && requestView(reading),
+    step.phase === "subagent" && subagentView(run.subagents[step.seq]),
+    step.summary && summaryView(step.summary),
+    tokens?.length && tokenView(tokens),
+    step.blocks.map(blockView));
+  detail.scrollTop = 0;
+}
+
+function blockView([label, text, style]) {
+  const body = style === "diff" ? diffBlock(text) : el(style === "prose" ? "p.prose" : "pre", text);
+  return el("div.block", label && el("h4", label), body);
+}
+
+function requestView(reading) {
+  const size = `${reading.estimated ? "about " : ""}${count(reading.input, "token")}`;
+  const what = reading.alone
+    ? `This request stands aside from the conversation. The model reads only the ${size} below.`
+    : `The model remembers nothing, so the harness sends the whole conversation: ${size}.`;
+  const cached = reading.cached && ` The cache served ${whole(reading.cached)} of them.`;
+  const note = cacheNote(reading);
+  return [
+    el("p.prose", what, cached, !reading.reply && " No reply came."),
+    note && el(reading.lost ? "p.callout.bad" : "p.callout", note),
+  ];
+}
+
+function cacheNote({ differs, lost }) {
+  if (!differs) return "";
+  const what = lost ? `Cache lost on ${count(lost, "token")}.` : "It starts a new prefix.";
+  return `${what} The first thing that differed: ${differs}.`;
+}
+
+function subagentView(child) {
+  if (!child) return el("p.callout", "Its log is not beside this one.");
+  const [task] = child.tasks;
+  const figures = task?.figures.map(([name, value]) => `${name}: ${value}`).join(" · ");
+  return [
+    button(".primary", () => go(child, firstWords(child)), `Open its run: ${count(child.steps.length, "step")}`),
+    task && [
+      el("p.quiet", figures),
+      blockView(["Its task", task.prompt, "prose"]),
+      blockView(["All that comes back", task.answer, "prose"]),
+    ],
+  ];
+}

@@ -1,0 +1,168 @@
+"""What the model read at each request, what that cost, and why the cache was lost."""
+
+from msgspec import Struct
+
+from reins.core import events as e
+from reins.core.breakdown import KINDS, Piece, timeline
+from reins.core.messages import Usage
+from reins.core.text import shorten
+from reins.core.tokens import estimate_message, estimate_text, estimate_tool
+from reins.frontends.exports.steps import reply_as_json
+from reins.frontends.exports.tasks import duration
+
+_CACHE_BLOCK = 256  # providers cache whole blocks, so this many tokens short is still a hit
+
+
+class Item(Struct, array_like=True):
+    """One thing in the window, for the requests from `first` to just before `until`."""
+
+    seq: int
+    kind: str
+    label: str
+    tokens: int  # a guess from its text
+    first: int
+    until: int | None = None
+    cleared: bool = False
+
+
+class Reading(Struct, omit_defaults=True):
+    seq: int
+    sizes: list[int]  # guesses, for each of KINDS
+    own: list[Item]  # what only this request read
+    alone: bool  # it read nothing else
+    input: int
+    estimated: bool = True
+    cached: int = 0
+    total: int = 0  # the tokens read, and the dollars spent, in the session so far
+    cost: float | None = 0.0
+    reply: str = ""  # as JSON
+    after: list[str] = []  # "clearing", "compaction" or "rewind", since the request before
+    differs: str = ""  # the first thing that is not as the request before had it
+    lost: int = 0  # the tokens that the cache could have served, and did not
+
+
+def readings_of(events: e.Events) -> tuple[list[Reading], list[Item]]:
+    readings: list[Reading] = []
+    items: list[Item] = []
+    present: dict[Piece, Item] = {}
+    sizes = dict.fromkeys(KINDS, 0)
+    cleared = {seq: event.seq for event in e.every(e.Cleared, events) for seq, _ in event.stubs}
+    briefs = {brief.seq: brief for brief in e.every(e.Briefed, events)}
+    earlier: e.Requested | None = None
+    for number, (request, came, went) in enumerate(timeline(events), 1):
+        for piece in went:
+            present.pop(piece).until = number
+            sizes[piece.kind] -= piece.tokens
+        for piece in came:
+            is_stub = cleared.get(piece.seq, request.seq) < request.seq
+            name = piece.label.removeprefix("cleared: ") if is_stub else piece.label
+            items.append(Item(piece.seq, piece.kind, name, piece.tokens, number, None, is_stub))
+            present[piece] = items[-1]
+            sizes[piece.kind] += piece.tokens
+        own, alone = _own(request, number), request.prompt is not None
+        guesses = [
+            (0 if alone else sizes[kind]) + sum(item.tokens for item in own if item.kind == kind)
+            for kind in KINDS
+        ]
+        differs = _difference(earlier, request, came, went, briefs) if earlier else ""
+        readings.append(
+            Reading(request.seq, guesses, own, alone, request.estimate, differs=differs)
+        )
+        earlier = request
+    _add_bills(readings, events)
+    _add_losses(readings, e.every(e.Requested, events))
+    return readings, items
+
+
+def _own(request: e.Requested, number: int) -> list[Item]:
+    found = []
+    if prompt := request.prompt:
+        found += [("instructions", "its own system prompt", estimate_text(prompt.system))]
+        found += [("tools", tool.name, estimate_tool(tool)) for tool in prompt.tools]
+        found += [("messages", shorten(m.text, 70), estimate_message(m)) for m in prompt.messages]
+    if request.suffix:
+        found += [("messages", shorten(request.suffix, 70), estimate_text(request.suffix))]
+    return [Item(request.seq, kind, name, tokens, number) for kind, name, tokens in found]
+
+
+def _difference(
+    old: e.Requested,
+    new: e.Requested,
+    came: list[Piece],
+    went: list[Piece],
+    briefs: dict[int, e.Briefed],
+) -> str:
+    """Empty if the new request only extends the old one."""
+    if old.model != new.model:
+        return f"the model, which was {old.model} and is now {new.model}"
+    if old.prompt and new.prompt:
+        return _first_new_line(old, new)
+    if old.prompt or new.prompt:
+        return (
+            f"the system prompt, since {'this' if new.prompt else 'the last'} request had its own"
+        )
+    same = {(piece.seq, piece.label) for piece in came}  # going stale changes no text
+    gone = [piece for piece in went if (piece.seq, piece.label) not in same]
+    if was := next((briefs[piece.seq] for piece in gone if piece.seq in briefs), None):
+        now = next(briefs[piece.seq] for piece in came if piece.seq in briefs)
+        if (was.tools, was.system) != (now.tools, now.system):
+            return "the tool definitions" if was.tools != now.tools else "the system prompt"
+    if first := min((p for p in gone if p.seq not in briefs), key=lambda p: p.seq, default=None):
+        stays = any(piece.seq == first.seq for piece in came)
+        return f"“{first.label}” (#{first.seq}), which was {'cleared' if stays else 'taken out'}"
+    if old.sampling.effort != new.sampling.effort:
+        return "the effort"
+    return ""
+
+
+def _first_new_line(old: e.Requested, new: e.Requested) -> str:
+    before, after = (
+        "\n".join([r.prompt.system, *(m.text for m in r.prompt.messages)]).split("\n")
+        for r in (old, new)
+        if r.prompt
+    )
+    line = next((b for a, b in zip(before, after, strict=False) if a != b), None)
+    return "" if line is None else f"the line “{shorten(line, 70)}”"
+
+
+def _add_bills(readings: list[Reading], events: e.Events) -> None:
+    total, number = 0, 0
+    cost: float | None = 0.0
+    rewrites: list[str] = []
+    names = {e.Cleared: "clearing", e.Compacted: "compaction", e.Rewound: "rewind"}
+    for event in events:
+        if type(event) is e.Requested:
+            number += 1
+            readings[number - 1].after, rewrites = rewrites, []
+        elif type(event) in names:
+            rewrites += [names[type(event)]] if getattr(event, "stubs", True) else []
+            continue
+        elif isinstance(event, e.Replied | e.Charged) and number:
+            usage = event.usage if isinstance(event, e.Charged) else event.reply.usage or Usage()
+            total += usage.input
+            cost = None if cost is None or event.cost is None else cost + event.cost
+            if isinstance(event, e.Replied):
+                reading = readings[number - 1]
+                reading.input, reading.cached = usage.input, usage.cache_read
+                reading.estimated, reading.reply = usage.estimated, reply_as_json(event.reply)
+        else:
+            continue
+        readings[number - 1].total, readings[number - 1].cost = total, cost
+
+
+def _add_losses(readings: list[Reading], requests: list[e.Requested]) -> None:
+    """Only a provider that has shown a cache can lose it."""
+    caches = False
+    could = 0  # what the last answered request left in the cache
+    for index, (reading, request) in enumerate(zip(readings, requests, strict=True)):
+        if reading.estimated:
+            continue
+        caches = caches or reading.cached > 0
+        missed = min(could, reading.input) - reading.cached
+        if caches and missed > (0 if reading.differs else max(_CACHE_BLOCK, could // 10)):
+            reading.lost = missed
+            pause = duration(request.at - requests[index - 1].at)
+            reading.differs = reading.differs or (
+                f"nothing. The provider had dropped it, {pause} after the request before"
+            )
+        could = reading.input - estimate_text(request.suffix)

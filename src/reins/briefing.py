@@ -8,15 +8,19 @@ import os
 import time
 from importlib import import_module
 
+from msgspec.structs import replace
+
 from reins import hooks, permissions
 from reins.context import prompt
 from reins.context.instructions import load_instructions
 from reins.core.conversation import standing
 from reins.core.errors import UsageError
 from reins.core.events import Began, Briefed, Noted, every, latest
+from reins.core.messages import ToolSpec
 from reins.core.options import Options
 from reins.core.typed_output import type_request
 from reins.run import Run
+from reins.tools.mcp import is_mcp, mcp_tools
 from reins.tools.tool import AnyTool
 
 BUILT_IN = {
@@ -81,9 +85,9 @@ def _told(run: Run, topic: str) -> str | None:
     return next((note.text for note in reversed(notes) if note.topic == topic), None)
 
 
-def _tell(run: Run, topic: str, text: str) -> None:
+def _tell(run: Run, topic: str, text: str, source: str = "") -> None:
     if _told(run, topic) != text:
-        run.record(Noted(topic, text, pinned=True))
+        run.record(Noted(topic, text, source, pinned=True))
 
 
 async def equip(run: Run) -> None:
@@ -91,21 +95,29 @@ async def equip(run: Run) -> None:
     if run.tools:
         return
     names = built_in_names(run.options)
-
     tools = [_built_in(run, name) for name in names if permissions.offered(run, name)]
     tools += function_tools(run.options)
     logged = latest(Briefed, run.events)
-    system = run.options.system or (prompt.CODING if names else prompt.GENERAL)
-    specs = {tool.spec.name: tool.spec for tool in tools}
-    if logged is None or not _still_holds(logged, run.options, set(specs)):
-        logged = run.record(Briefed(system, tuple(specs.values())))
+    if logged and not _still_holds(logged, run.options, {tool.spec.name for tool in tools}):
+        logged = None
+    remote, about_servers = await mcp_tools(run, logged)
+    tools += remote
+    if logged is None:
+        system = run.options.system or (prompt.CODING if names else prompt.GENERAL)
+        logged = run.record(Briefed(system, tuple(_worded(run, tool.spec) for tool in tools)))
     offered = {spec.name for spec in logged.tools}
     run.tools = {tool.spec.name: tool for tool in tools if tool.spec.name in offered}
+    if remote and about_servers:
+        _tell(run, "mcp", about_servers, "servers")
+
+
+def _worded(run: Run, spec: ToolSpec) -> ToolSpec:
+    return replace(spec, description=run.options.descriptions.get(spec.name, spec.description))
 
 
 def _still_holds(logged: Briefed, options: Options, names: set[str]) -> bool:
-    same_tools = options.tools is None or names == {spec.name for spec in logged.tools}
-    return same_tools and options.system in (None, logged.system)
+    own = {spec.name for spec in logged.tools if not is_mcp(spec.name)}
+    return (options.tools is None or names == own) and options.system in (None, logged.system)
 
 
 def _built_in(run: Run, name: str) -> AnyTool:

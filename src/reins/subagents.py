@@ -42,6 +42,7 @@ from reins.core.verdict import unapproved
 from reins.models.model import Model
 from reins.run import Run
 from reins.sessions.log import Log
+from reins.tools.mcp import WRAPPERS, is_mcp
 from reins.tools.tool import Arguments, Permit, Tool, define
 from reins.version import VERSION
 
@@ -59,7 +60,6 @@ _CLAUDE = {
     "opus": "claude-opus-5-6",
     "fable": "claude-fable-5-2",
 }
-_INHERITED_NOTES = ("environment", "mode")
 _ITS_OWN_TROUBLE: tuple[Stop, ...] = ("stuck", "error", "max_turns")
 
 
@@ -110,7 +110,7 @@ async def _perform(call: Delegate, permit: Permit) -> Outcome:
 
 
 def _child(parent: Run, kind: AgentType, model: Model, log: Log) -> Run:
-    return Run(
+    child = Run(
         root=parent.root,
         options=replace(parent.options, max_turns=kind.max_turns),
         settings=parent.settings,
@@ -124,6 +124,11 @@ def _child(parent: Run, kind: AgentType, model: Model, log: Log) -> Run:
         parent=parent,
         read_only=kind.changes_nothing(parent),
     )
+    if not child.tools.keys().isdisjoint(WRAPPERS):
+        from reins.tools.mcp.catalogue import limits
+
+        limits[child] = kind.may_use
+    return child
 
 
 def _model(parent: Run, kind: AgentType) -> Model:
@@ -175,7 +180,8 @@ def _brief(child: Run, kind: AgentType, prompt: str) -> None:
     system = "\n".join(filter(None, (brief.system, ROLE, kind.prompt)))
     child.record(Briefed(system, tuple(spec for spec in brief.tools if spec.name in child.tools)))
     child.record(Began(prompt))
-    for note in {n.topic: n for n in every(Noted, told) if n.topic in _INHERITED_NOTES}.values():
+    inherited = ["environment", "mode", *["mcp"] * any(map(is_mcp, child.tools))]
+    for note in {n.topic: n for n in every(Noted, told) if n.topic in inherited}.values():
         child.record(note)
     load_instructions(child)
     if child.shell.cwd != child.root:

@@ -1,9 +1,12 @@
 """The kinds of subagent: two built in, and more from `.claude/agents`."""
 
+from fnmatch import fnmatchcase
+
 from msgspec import Struct
 
 from reins.context.sources import Source, folders_of, markdown_in, read_document, skip
 from reins.run import Run
+from reins.tools.mcp import WRAPPERS
 
 # Claude Code's names for what Reins does with another tool.
 _TOOL_NAMES = {"glob": "grep", "ls": "grep", "multiedit": "edit", "notebookread": "read"}
@@ -24,6 +27,8 @@ class AgentType(Struct, frozen=True):
     def may_use(self, tool: str) -> bool:
         if tool == "Agent" or _names(self.disallowed, tool):
             return False
+        if self.tools and tool in WRAPPERS:  # each call through them is judged by its real name
+            return any(entry.startswith(("mcp__", "*")) for entry in self.tools)
         return self.tools is None or _names(self.tools, tool)
 
     def changes_nothing(self, run: Run) -> bool:
@@ -41,10 +46,10 @@ EXPLORE = AgentType(
 
 def _names(entries: list[str], tool: str) -> bool:
     """Whether the list has this tool, or the MCP server that it belongs to."""
-    names = {entry.partition("(")[0].lower().removesuffix("__*") for entry in entries}
-    names = {_TOOL_NAMES.get(name, name) for name in names}
-    tool = tool.lower()
-    return bool(names & {"*", tool, tool.rpartition("__")[0]})
+    names = (entry.partition("(")[0].lower() for entry in entries)
+    patterns = [_TOOL_NAMES.get(name, name) for name in names]
+    server = "__".join(tool.split("__")[:2])
+    return any(fnmatchcase(name.lower(), p) for name in (tool, server) for p in patterns)
 
 
 def agent_types(run: Run) -> dict[str, AgentType]:

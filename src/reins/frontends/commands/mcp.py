@@ -1,0 +1,196 @@
+"""`reins mcp`."""
+
+import argparse
+import asyncio
+import json
+import os
+import re
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from reins.core.errors import ReinsError, UsageError
+from reins.core.messages import Json
+from reins.core.text import count, printable
+from reins.frontends.flags import root_of
+from reins.settings import Settings, load_settings, trust
+from reins.settings.files import read_table
+from reins.tools.mcp import PROJECT_FILE, USER_FILE
+from reins.tools.mcp.config import KEY, Entry, entries_in, in_force, plain_name, servers_in
+from reins.workspace.files import write_atomically
+from reins.workspace.places import config_home
+
+_ACTIONS = {
+    "add": "add a server: NAME URL, or NAME -- COMMAND...",
+    "list": "connect to each server and say how it is",
+    "remove": "remove a server",
+    "login": "sign in to a server, in the browser",
+    "logout": "forget a server's sign-in",
+}
+_SCOPE = f"user: for every folder; project: in {PROJECT_FILE}"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-C", dest="cwd", default=".", metavar="DIR", help="the project's folder")
+    actions = parser.add_subparsers(dest="action", metavar="ACTION")
+    for action, summary in _ACTIONS.items():
+        add = actions.add_parser(action, help=summary, description=summary).add_argument
+        add("-C", dest="cwd", default=argparse.SUPPRESS, metavar="DIR", help=argparse.SUPPRESS)
+        if action != "list":
+            add("name", metavar="NAME")
+        if action in ("add", "remove"):
+            add("-s", "--scope", choices=["user", "project"], help=_SCOPE)
+        if action == "add":
+            add("target", nargs="+", metavar="URL or COMMAND")
+            add("-t", "--transport", choices=["stdio", "http", "sse"])
+            add("-e", "--env", action="append", default=[], metavar="NAME=VALUE")
+            add("-H", "--header", action="append", default=[], metavar="'NAME: VALUE'")
+
+
+def main(args: argparse.Namespace) -> int:
+    root = root_of(args)
+    settings = load_settings(root)
+    files = {"user": config_home() / USER_FILE, "project": root / PROJECT_FILE}
+    match args.action:
+        case "add":
+            _add(args, files[args.scope or "user"])
+        case "remove":
+            _remove(args.name, [files[args.scope]] if args.scope else list(files.values()))
+        case "login" | "logout":
+            asyncio.run(_sign(args.action, args.name, root, settings))
+            return 0
+        case _:
+            return asyncio.run(_list(root, settings))
+    if settings.trusted:  # this change is the user's own
+        trust.grant(root)
+    elif args.action == "add" and args.scope == "project":
+        print("It starts once this folder is trusted: run `reins trust`.")
+    return 0
+
+
+def _add(args: argparse.Namespace, file: Path) -> None:
+    if args.name != plain_name(args.name):
+        raise UsageError(f"Rules and tools could not use that name. Try {plain_name(args.name)}.")
+    table = _table(file) or {KEY: {}}
+    servers = servers_in(table, str(file))
+    if args.name in servers:
+        raise UsageError(f"{file} already has {args.name}. First: reins mcp remove {args.name}")
+    servers[args.name] = _written(args)
+    _save(file, table)
+    print(printable(f"Added {args.name} to {file}. Try it with `reins mcp list`."))
+
+
+def _written(args: argparse.Namespace) -> Json:
+    first, *rest = args.target
+    kind = args.transport or ("http" if re.match(r"(?i)https?://", first) else "stdio")
+    if kind == "stdio":
+        if args.header:
+            raise UsageError("--header is for a URL. A command takes --env.")
+        written = {"command": first, "args": rest, "env": _pairs(args.env, "=", "--env")}
+    elif rest or args.env or not re.match(r"(?i)https?://|\$\{", first):
+        raise UsageError(f"An {kind} server takes one URL, such as https://host/mcp, and --header.")
+    else:
+        written = {"type": kind, "url": first, "headers": _pairs(args.header, ":", "--header")}
+    return {key: value for key, value in written.items() if value}
+
+
+def _pairs(given: list[str], mark: str, flag: str) -> dict[str, str]:
+    if not all(re.match(rf"[\w-]+{mark}", pair) for pair in given):
+        raise UsageError(f"{flag} takes NAME{mark}VALUE.")
+    return {name: value.strip() for name, _, value in (pair.partition(mark) for pair in given)}
+
+
+def _remove(name: str, files: list[Path]) -> None:
+    tables = {file: _table(file) for file in files}
+    holding = [file for file in files if name in servers_in(tables[file], str(file))]
+    if not holding:
+        raise UsageError(f"There is no server {name!r} in {' or '.join(map(str, files))}.")
+    if len(holding) > 1:
+        raise UsageError(f"Both files have {name}. Add --scope user or --scope project.")
+    [file] = holding
+    del servers_in(tables[file], str(file))[name]
+    _save(file, tables[file])
+    print(printable(f"Removed {name} from {file}."))
+
+
+def _table(file: Path) -> Json:
+    return read_table(file, str(file)) if os.path.exists(file) else {}
+
+
+def _save(file: Path, table: Json) -> None:
+    if file.name == USER_FILE and not file.exists():  # it may come to hold keys
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch(0o600)
+    write_atomically(file, (json.dumps(table, indent=2, ensure_ascii=False) + "\n").encode())
+
+
+def _entries(root: Path, settings: Settings) -> tuple[list[Entry], list[Entry]]:
+    """Those that a session would start, and those that wait for trust."""
+    user, project = (
+        entries_in(file, root) if os.path.exists(file) else []
+        for file in (config_home() / USER_FILE, root / PROJECT_FILE)
+    )
+    named = [e for file in settings.options.get("mcp_config", ()) for e in entries_in(file, root)]
+    if settings.trusted:
+        return in_force(user + project + named), []
+    return in_force(user + named), in_force(project)
+
+
+async def _list(root: Path, settings: Settings) -> int:
+    entries, waiting = _entries(root, settings)
+    states = await asyncio.gather(*(_state(entry, root, settings) for entry in entries))
+    rows = [*zip(entries, states, strict=True)]
+    rows += [(entry, "not started, until `reins trust`") for entry in waiting]
+    for entry, state in rows:
+        print(printable(f"{entry.name} ({entry.file}): {_target(entry)}\n  {state}"))
+    if not rows:
+        print("There are no MCP servers. Add one: reins mcp add NAME -- COMMAND")
+    return int(not all(state.startswith("connected") for state in states))
+
+
+async def _state(entry: Entry, root: Path, settings: Settings) -> str:
+    from reins.tools.mcp.connection import Connection
+
+    with TemporaryDirectory() as logs:
+        connection = Connection(entry, root, settings.pass_env, Path(logs))
+        try:
+            await connection.connect()
+            return connection.problem or f"connected, {count(len(connection.tools), 'tool')}"
+        finally:
+            await connection.close()
+
+
+def _target(entry: Entry) -> str:
+    match entry.written:
+        case {"command": command, "args": list(arguments)}:
+            return shlex.join(map(str, [command, *arguments]))
+        case Mapping():
+            return str(entry.written.get("command") or entry.written.get("url") or "")
+    return ""
+
+
+async def _sign(action: str, name: str, root: Path, settings: Settings) -> None:
+    from mcp.client.oauth import OAuthError, PreRegistrationRequiredError
+
+    from reins.tools.mcp.transports import saved_sign_in, sign_in
+
+    entry = next((entry for entry in _entries(root, settings)[0] if entry.name == name), None)
+    if entry is None:
+        raise UsageError(f"No server {name!r} is in use here. See `reins mcp list`.")
+    try:
+        server = entry.resolve(root)
+    except ValueError as error:
+        raise UsageError(f"{name} in {entry.file} cannot be used: {error}.") from None
+    if server.type == "stdio":
+        raise UsageError(f"{name} is a command. Only a server with a URL has a sign-in.")
+    try:
+        await (sign_in(server) if action == "login" else saved_sign_in(server).delete_tokens())
+    except PreRegistrationRequiredError:
+        raise ReinsError(
+            f"{name} does not register clients by itself. Register one there, and add "
+            f'"oauth": {{"clientId": "...", "callbackPort": 8080}} to its entry in {entry.file}.'
+        ) from None
+    except OAuthError as error:
+        raise ReinsError(f"The {action} for {name} failed: {error}.") from None
+    print(printable(f"Signed in to {name}." if action == "login" else f"Signed out of {name}."))

@@ -1,0 +1,125 @@
+"""The servers' tools under their real names, and the steps of a call to one of them."""
+
+import json
+import re
+from collections.abc import Callable
+from weakref import WeakKeyDictionary
+
+from mcp import types
+from msgspec import Struct, field
+
+from reins import permissions
+from reins.core.actions import Action, Outcome
+from reins.core.errors import Refusal
+from reins.core.messages import Delta, Json, ToolSpec
+from reins.core.text import shorten
+from reins.run import Run
+from reins.tools.mcp.connection import Connection, Unavailable
+from reins.tools.mcp.results import outcome_of
+from reins.tools.tool import Arguments, Permit
+
+LONGEST_DESCRIPTION = 2_048
+
+# Which tools a subagent may use, by real name. A list of tools cannot say that behind a search.
+limits: WeakKeyDictionary[Run, Callable[[str], bool]] = WeakKeyDictionary()
+
+
+class Use(Arguments, frozen=True):
+    name: str
+    arguments: Json = field(default_factory=dict)
+
+
+class Remote(Struct, frozen=True):
+    name: str  # mcp__server__tool
+    connection: Connection
+    tool: types.Tool
+
+    @property
+    def spec(self) -> ToolSpec:
+        schema = {key: value for key, value in self.tool.input_schema.items() if key != "$schema"}
+        description = (self.tool.description or self.tool.title or self.tool.name).strip()
+        return ToolSpec(
+            self.name,
+            description[:LONGEST_DESCRIPTION],
+            schema | {"type": "object", "properties": schema.get("properties") or {}},
+        )
+
+
+class Catalogue(Struct, frozen=True):
+    connections: list[Connection]
+
+    def everything(self) -> dict[str, Remote]:
+        found = {}
+        for connection in self.connections:
+            for tool in sorted(connection.tools, key=lambda tool: tool.name):
+                name = f"mcp__{connection.name}__{re.sub(r'[^A-Za-z0-9_-]', '_', tool.name)}"
+                while name in found:  # `a.b` and `a_b`
+                    name += "_"
+                found[name] = Remote(name, connection, tool)
+        return dict(sorted(found.items()))
+
+    def usable(self, run: Run) -> list[Remote]:
+        """Without those that a deny rule hides, or that this subagent was not given."""
+        tools = self.everything().values()
+        return [r for r in tools if permissions.offered(run, r.name) and _is_given(run, r.name)]
+
+    def action(self, use: Use, run: Run) -> Action:
+        remote = self._find(use.name)
+        if not _is_given(run, use.name):
+            raise Refusal(f"This subagent was not given {use.name}.")
+        _validate(remote, use.arguments)
+        hints = remote.tool.annotations
+        return Action(use.name, "mcp", overlaps=bool(hints and hints.read_only_hint))
+
+    def preview(self, use: Use, run: Run) -> str:
+        return f"{use.name} {json.dumps(use.arguments, indent=2, ensure_ascii=False)}"
+
+    async def perform(self, use: Use, permit: Permit) -> Outcome:
+        async def show(done: float, total: float | None, message: str | None) -> None:
+            line = message or (f"{done:g} of {total:g}" if total else f"{done:g}")
+            permit.run.log.show(Delta("output", f"{line}\n", permit.call_id))
+
+        remote = self._find(use.name)
+        try:
+            result = await remote.connection.call(remote.tool.name, use.arguments, show)
+        except Unavailable as error:
+            return Outcome(str(error), is_error=True)
+        return outcome_of(permit.run, result)
+
+    def _find(self, name: str) -> Remote:
+        from difflib import get_close_matches
+
+        known = self.everything()
+        if name in known:
+            return known[name]
+        for connection in self.connections:
+            if name.startswith(f"mcp__{connection.name}__") and connection.problem:
+                raise Refusal(connection.problem)
+        near = [n for n in known if n.endswith(f"__{name}")] or get_close_matches(
+            name, known, 3, 0.8
+        )
+        advice = f" Did you mean {' or '.join(near)}?" if near else ""
+        raise Refusal(f"No MCP server offers {name!r} now.{advice}")
+
+
+def _is_given(run: Run, name: str) -> bool:
+    return run not in limits or limits[run](name)
+
+
+def _validate(remote: Remote, arguments: Json) -> None:
+    from jsonschema import Draft202012Validator, exceptions, validators
+    from referencing import Registry
+
+    schema = remote.tool.input_schema
+    try:
+        kind = validators.validator_for(schema, Draft202012Validator)
+        # With a registry of its own, it does not download what a `$ref` names.
+        error = exceptions.best_match(kind(schema, registry=Registry()).iter_errors(arguments))
+    except Exception:  # the schema is broken, not the call; the server will judge it
+        return
+    if error:
+        takes = shorten(json.dumps(remote.spec.schema, separators=(",", ":")), 2_000)
+        raise Refusal(
+            f"Invalid arguments: {shorten(error.message, 300)}, at `{error.json_path}`. "
+            f"{remote.name} takes: {takes}"
+        )

@@ -1,0 +1,128 @@
+"""Which MCP servers there are. The files have Claude Code's format."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from reins.core.errors import UsageError
+from reins.core.messages import Json
+from reins.settings.files import read_table
+
+KEY = "mcpServers"
+
+_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+_HTTP = ("http", "streamablehttp")
+_Word = str | int | float | bool  # people write ports and switches without quotes
+
+
+class SignIn(Struct, frozen=True, rename="camel"):
+    """For an authorization server that does not register clients by itself."""
+
+    client_id: str | None = None
+    callback_port: Annotated[int, Meta(ge=1, le=65535)] | None = None
+
+
+class Server(Struct, frozen=True):
+    """How to reach one server, with its variables filled in. It may hold secrets."""
+
+    type: str = ""
+    command: str = ""
+    args: list[_Word] = []
+    env: dict[str, _Word] = {}
+    cwd: str = "."
+    url: str = ""
+    headers: dict[str, str] = {}
+    oauth: SignIn = SignIn()
+    timeout: Annotated[float, Meta(gt=0)] | None = None  # of a call, in milliseconds
+
+
+class Entry(Struct, frozen=True):
+    """One server as it is written. This is the form to show: it has no variable's value."""
+
+    name: str
+    file: str
+    written: Any
+    literal: bool = False  # a program gave it, so `${...}` is just text
+
+    def resolve(self, root: Path) -> Server:
+        """Raises `ValueError` with the reason why it cannot be used."""
+        given = self.written
+        if isinstance(given, Mapping):
+            given = {key.lower(): value for key, value in given.items() if value is not None}
+        variables = {**os.environ, "CLAUDE_PROJECT_DIR": str(root)}
+        server = msgspec.convert(given if self.literal else _filled(given, variables), Server)
+        kind = re.sub(r"[-_]", "", server.type.lower()) or ("stdio" if server.command else "http")
+        if kind not in ("stdio", "sse", *_HTTP):
+            raise ValueError(f'its type is "{server.type}", and not stdio, http or sse')
+        if not (server.command if kind == "stdio" else re.match(r"(?i)https?://", server.url)):
+            raise ValueError(
+                "it needs a `command`, or a `url` that starts with http:// or https://"
+            )
+        headers = {name: value.strip() for name, value in server.headers.items()}
+        for name, value in headers.items():
+            if not (value.isascii() and value.isprintable()):
+                raise ValueError(f"its header {name} is not one line of ASCII")
+        return msgspec.structs.replace(server, type=kind, headers=headers)
+
+
+def entries_in(source: str | Path | Mapping[str, Any], root: Path) -> list[Entry]:
+    """Raises `UsageError` for a file that cannot be read."""
+    if isinstance(source, Mapping):
+        given = servers_in(dict(source), "mcp_config")
+        return [Entry(name, "mcp_config", how, literal=True) for name, how in given.items()]
+    path = root / Path(source).expanduser()
+    file = str(path.relative_to(root) if path.is_relative_to(root) else path)
+    if not os.path.exists(path):
+        raise UsageError(f"There is no MCP file {file}.")
+    return [
+        Entry(name, file, how) for name, how in servers_in(read_table(path, file), file).items()
+    ]
+
+
+def servers_in(table: Json, file: str) -> Json:
+    """The table of servers itself, whether or not it is wrapped in `mcpServers`."""
+    spellings = (KEY.lower(), "mcp_servers", "servers")
+    servers = next((value for key, value in table.items() if key.lower() in spellings), table)
+    if not isinstance(servers, dict):
+        raise UsageError(f'{file}: `{KEY}` must be an object, such as {{"name": {{...}}}}.')
+    return servers
+
+
+def in_force(entries: Iterable[Entry]) -> list[Entry]:
+    """Sorted by name. Of two with one name, the later wins."""
+    return [
+        entry
+        for _, entry in sorted({plain_name(entry.name): entry for entry in entries}.items())
+        if not (isinstance(entry.written, Mapping) and entry.written.get("disabled") is True)
+    ]
+
+
+def plain_name(server: str) -> str:
+    """As providers take it, and without the `__` that parts a server's name from a tool's."""
+    return re.sub(r"[^A-Za-z0-9-]+", "_", server).strip("_") or "server"
+
+
+def as_text(word: _Word) -> str:
+    return word if isinstance(word, str) else msgspec.json.encode(word).decode()
+
+
+def _filled(value: Any, variables: dict[str, str]) -> Any:
+    def fill(found: re.Match[str]) -> str:
+        name, default = found.groups()
+        if default is None and name not in variables:
+            raise ValueError(f"the variable {name} is not set")
+        return variables.get(name) or default or ""
+
+    match value:
+        case str():
+            return _VARIABLE.sub(fill, value)
+        case list() | tuple():
+            return [_filled(item, variables) for item in value]
+        case Mapping():
+            return {key: _filled(item, variables) for key, item in value.items()}
+    return value

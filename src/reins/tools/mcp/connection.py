@@ -1,0 +1,205 @@
+"""One server, kept connected. Whatever goes wrong with it becomes a sentence."""
+
+import asyncio
+import logging
+import os
+import shlex
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import anyio
+import mcp
+from mcp import types
+from mcp.client.oauth import AuthorizationRequiredError
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+
+from reins.core.messages import Json
+from reins.core.text import shorten
+from reins.tools.mcp import transports
+from reins.tools.mcp.config import Entry, Server, plain_name
+from reins.version import VERSION
+
+START_SECONDS = 15.0  # unless MCP_TIMEOUT says otherwise
+CALL_SECONDS = 600.0  # unless the server's `timeout` or MCP_TOOL_TIMEOUT does
+MOST_PAGES = 100
+
+OnProgress = Callable[[float, float | None, str | None], Awaitable[None]]
+
+# With no handler, each stray line from a server would print a traceback over the user's screen.
+for _logger in ("mcp", "client"):
+    logging.getLogger(_logger).addHandler(logging.NullHandler())
+
+
+class Unavailable(Exception):
+    """The server gave no result. The message says why."""
+
+
+class Connection:
+    """A task of its own holds the client, which must be left by the task that entered it."""
+
+    def __init__(self, entry: Entry, root: Path, pass_env: Sequence[str], logs: Path) -> None:
+        self.entry, self.name = entry, plain_name(entry.name)
+        self.tools: list[types.Tool] = []  # as last listed; they outlast a lost connection
+        self.instructions = ""
+        self._root, self._pass_env = root, pass_env
+        self._errors = logs / f"{self.name}.log"
+        self._server = Server()
+        self._statuses: list[int] = []
+        self._client: mcp.Client | None = None
+        self._failure = ""
+        self._settled = asyncio.Event()
+        self._holder: tuple[asyncio.Task[None], anyio.CancelScope] | None = None
+
+    @property
+    def starting(self) -> bool:
+        return self._holder is not None and not self._settled.is_set()
+
+    @property
+    def problem(self) -> str:
+        """Empty while it is connected."""
+        if self._client:
+            return ""
+        slow = f"has not answered in {start_seconds():g} s (MCP_TIMEOUT, in ms, sets the wait)"
+        return self._about(slow if self.starting else self._failure)
+
+    async def connect(self) -> None:
+        """Start it if need be, and wait a while. A slow one goes on starting after that."""
+        if not self._client and not self.starting:
+            self._settled, scope, before = asyncio.Event(), anyio.CancelScope(), self._holder
+            self._holder = asyncio.create_task(self._hold(scope, self._settled, before)), scope
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._settled.wait(), start_seconds())
+
+    async def refresh(self) -> None:
+        """A server may gain and lose tools as it runs. If it will not say, the old list stands."""
+        if self.starting:
+            await self.connect()
+        elif self._client:
+            with suppress(Exception):
+                self.tools = await asyncio.wait_for(_tools_of(self._client), start_seconds())
+
+    async def call(self, tool: str, arguments: Json, progress: OnProgress) -> types.CallToolResult:
+        """A call that may have arrived is never sent twice. The next one connects afresh."""
+        limit = (self._server.timeout or 0) / 1000 or _seconds("MCP_TOOL_TIMEOUT", CALL_SECONDS)
+        for may_repeat in (True, False):
+            await self.connect()
+            if (client := self._client) is None:
+                raise Unavailable(self.problem)
+            try:
+                async with asyncio.timeout(limit):
+                    return await client.call_tool(tool, arguments, progress_callback=progress)
+            except TimeoutError:
+                trouble = f"gave no result in {limit:g} s. The call's effects are unknown"
+            except (ConnectionClosedError, SessionNotFoundError) as error:
+                if self._client is client:
+                    self._client = None
+                if may_repeat and isinstance(error, SessionNotFoundError):  # it was turned away
+                    continue
+                trouble = (
+                    f"{self._explain(error)}. The call's effects are unknown. "
+                    "The next call connects again"
+                )
+            except Exception as error:
+                trouble = self._explain(error)
+            break
+        raise Unavailable(self._about(trouble))
+
+    async def close(self) -> None:
+        await _end(self._holder)
+
+    async def _hold(
+        self,
+        scope: anyio.CancelScope,
+        settled: asyncio.Event,
+        before: tuple[asyncio.Task[None], anyio.CancelScope] | None,
+    ) -> None:
+        await _end(before)
+        failure = "was closed"
+        try:
+            with scope:
+                async with self._new_client() as client:
+                    self.tools = await _tools_of(client)
+                    self._client, self.instructions = client, client.instructions or ""
+                    settled.set()
+                    await anyio.sleep_forever()
+        except Exception as error:
+            failure = self._explain(error)
+        finally:
+            self._client, self._failure = None, failure
+            settled.set()
+
+    def _new_client(self) -> mcp.Client:
+        try:
+            server = self._server = self.entry.resolve(self._root)
+        except ValueError as error:
+            raise Unavailable(f"in {self.entry.file} cannot be used: {error}") from None
+        if server.type == "stdio":
+            transport = transports.over_stdio(server, self._root, self._pass_env, self._errors)
+        else:
+            transport = transports.over_http(server, self._statuses)
+        return mcp.Client(
+            transport,
+            client_info=types.Implementation(name="reins", version=VERSION),
+            mode="legacy" if server.type == "sse" else "auto",
+            validate_tool_results=False,  # the call has had its effect, so its result is news
+            cache=None,
+        )
+
+    def _explain(self, error: BaseException) -> str:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        match error:
+            case Unavailable():
+                return str(error)
+            case AuthorizationRequiredError():
+                return f"needs you to sign in: reins mcp login {shlex.quote(self.entry.name)}"
+            case OSError(filename=str(name)):
+                return f"could not start: {name}: {error.strerror}"
+            case ConnectionClosedError():
+                return f"closed the connection{self._last_words()}"
+            case MCPError() if self._statuses and self._statuses[0] >= 400:
+                return f"answered HTTP {self._statuses[0]}: {shorten(str(error), 1000)}"
+            case MCPError():
+                return f"answered with an error: {shorten(str(error), 1000)}"
+        # The address may hold a variable's value.
+        said = str(error).replace(self._server.url or "\0", "its address")
+        return f"failed: {shorten(said, 300) or type(error).__name__}"
+
+    def _last_words(self) -> str:
+        with suppress(OSError), self._errors.open("rb") as file:
+            file.seek(max(0, self._errors.stat().st_size - 600))
+            if said := shorten(file.read(600).decode(errors="replace"), 600):
+                return f', after saying "{said}"'
+        return ""
+
+    def _about(self, trouble: str) -> str:
+        return f"The MCP server {self.entry.name} {trouble.rstrip('.')}."
+
+
+def start_seconds() -> float:
+    return _seconds("MCP_TIMEOUT", START_SECONDS)
+
+
+def _seconds(variable: str, default: float) -> float:
+    given = os.environ.get(variable, "")
+    return int(given) / 1000 if given.isdecimal() and int(given) else default
+
+
+async def _end(holder: tuple[asyncio.Task[None], anyio.CancelScope] | None) -> None:
+    """By its scope, not `Task.cancel`, which would also cut short the ending of the process."""
+    if holder:
+        task, scope = holder
+        scope.cancel()
+        await asyncio.wait([task])
+
+
+async def _tools_of(client: mcp.Client) -> list[types.Tool]:
+    tools: list[types.Tool] = []
+    cursor = None
+    for _ in range(MOST_PAGES if client.server_capabilities.tools else 0):
+        page = await client.list_tools(cursor=cursor)
+        tools += page.tools
+        if not (cursor := page.next_cursor):
+            break
+    return tools

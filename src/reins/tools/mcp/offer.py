@@ -1,0 +1,80 @@
+"""Starting the servers, and choosing how the model is offered their tools.
+
+The choice is made once a session. A resumed session keeps its logged list, whichever servers
+answer this time, because a changed list would void the cache and the signed thinking.
+"""
+
+import asyncio
+from functools import partial
+
+from reins.core.events import Briefed
+from reins.core.messages import ToolSpec
+from reins.core.tokens import estimate_text, estimate_tool
+from reins.run import Run
+from reins.tools.mcp import is_mcp, search
+from reins.tools.mcp.catalogue import Catalogue, Use
+from reins.tools.mcp.config import Entry
+from reins.tools.mcp.connection import Connection
+from reins.tools.tool import AnyTool, Tool
+
+DIRECT_BUDGET = 1_500  # tokens
+LONGEST_NAME = 64
+
+
+async def offer(
+    run: Run, entries: list[Entry], logged: Briefed | None
+) -> tuple[list[AnyTool], str]:
+    """The tools, sorted by name, and what to tell the model besides."""
+    catalogue = await _start(run, entries)
+    instructions = _instructions(catalogue, run)
+    if logged:
+        specs = [spec for spec in logged.tools if is_mcp(spec.name)]
+        direct = all(spec.name.startswith("mcp__") for spec in specs)
+    else:
+        specs = [remote.spec for remote in catalogue.usable(run)]
+        cost = sum(map(estimate_tool, specs)) + estimate_text(instructions)
+        late = any(connection.starting for connection in catalogue.connections)
+        direct = cost <= DIRECT_BUDGET and all(map(_any_provider_takes, specs)) and not late
+    if not direct:
+        return search.wrappers(catalogue), search.overview(catalogue, run)
+    if new := {remote.name for remote in catalogue.usable(run)} - {spec.name for spec in specs}:
+        run.warn(f"A session keeps its tools. To use new ones, such as {min(new)}, start another.")
+    return [_direct(catalogue, spec) for spec in specs], instructions
+
+
+async def _start(run: Run, entries: list[Entry]) -> Catalogue:
+    logs = run.log.folder / "mcp"
+    connections = [Connection(entry, run.root, run.settings.pass_env, logs) for entry in entries]
+
+    async def close() -> None:
+        await asyncio.gather(*(connection.close() for connection in connections))
+
+    run.exits.push_async_callback(close)
+    try:
+        await asyncio.gather(*(connection.connect() for connection in connections))
+    except asyncio.CancelledError:  # the next task starts them again
+        await close()
+        raise
+    for connection in connections:
+        if connection.problem:
+            later = " Its tools can be found once it has." if connection.starting else ""
+            run.warn(connection.problem + later)
+    return Catalogue(connections)
+
+
+def _instructions(catalogue: Catalogue, run: Run) -> str:
+    connections = dict.fromkeys(remote.connection for remote in catalogue.usable(run))
+    return "\n".join(
+        f"From the MCP server {c.name}: {c.instructions}" for c in connections if c.instructions
+    )
+
+
+def _any_provider_takes(spec: ToolSpec) -> bool:
+    """One tool that a provider rejects would fail every request. Behind a search it is text."""
+    combined = spec.schema.keys() & {"anyOf", "oneOf", "allOf", "not", "enum", "$ref"}
+    return len(spec.name) <= LONGEST_NAME and not combined
+
+
+def _direct(catalogue: Catalogue, spec: ToolSpec) -> AnyTool:
+    parse = partial(Use, spec.name)
+    return Tool(spec, parse, catalogue.action, catalogue.perform, catalogue.preview)

@@ -1,0 +1,102 @@
+"""The ways to a server: a child process, or HTTP with headers or a saved sign-in."""
+
+import os
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+import httpx2
+from mcp import StdioServerParameters, stdio_client
+from mcp.client import oauth
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+
+from reins.tools.mcp.config import Server, as_text
+from reins.workspace.environment import looks_secret
+from reins.workspace.places import state_home
+
+LARGEST_MESSAGE = 32 * 1024 * 1024  # the package's own limit is less than one screenshot
+_USER = "local"
+
+
+@asynccontextmanager
+async def over_stdio(
+    server: Server, root: Path, pass_env: Sequence[str], errors: Path
+) -> AsyncIterator[Any]:
+    """Like a command, it gets the user's variables without the secrets that nobody gave it."""
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if not looks_secret(name, value) or any(fnmatchcase(name, kept) for kept in pass_env)
+    }
+    env["CLAUDE_PROJECT_DIR"] = str(root)
+    parameters = StdioServerParameters(
+        command=os.path.expanduser(server.command),
+        args=list(map(as_text, server.args)),
+        env=env | {name: as_text(value) for name, value in server.env.items()},
+        cwd=root / os.path.expanduser(server.cwd),
+    )
+    errors.parent.mkdir(parents=True, exist_ok=True)
+    with errors.open("w") as file:
+        async with stdio_client(parameters, errlog=file) as streams:
+            yield streams
+
+
+@asynccontextmanager
+async def over_http(server: Server, statuses: list[int]) -> AsyncIterator[Any]:
+    """`statuses` gets that of the latest POST, which the package's errors leave out."""
+
+    async def keep_status(response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            statuses[:] = [response.status_code]
+
+    has_own = "authorization" in map(str.lower, server.headers)
+    auth = None if has_own else saved_sign_in(server)
+    if server.type == "sse":
+        async with sse_client(
+            server.url, server.headers, 30, 24 * 3600, auth=auth, max_sse_event_size=LARGEST_MESSAGE
+        ) as streams:
+            yield streams
+        return
+    async with (
+        httpx2.AsyncClient(
+            headers=server.headers,
+            auth=auth,
+            timeout=httpx2.Timeout(30, read=None),  # each call has a limit of its own
+            event_hooks={"response": [keep_status]},
+        ) as http,
+        streamable_http_client(
+            server.url, http_client=http, max_sse_event_size=LARGEST_MESSAGE
+        ) as streams,
+    ):
+        yield streams
+
+
+def saved_sign_in(server: Server) -> oauth.UserAuth:
+    """It sends and renews tokens, but never opens a browser in the middle of a task."""
+    return _app().auth(server.url, user_id=_USER)
+
+
+async def sign_in(server: Server) -> None:
+    """Through the user's browser. Raises `OAuthError`."""
+    client, port = None, server.oauth.callback_port
+    if server.oauth.client_id:
+        issuer = (await saved_sign_in(server).discover()).authorization_server.issuer
+        client = oauth.RegisteredClient(issuer=issuer, client_id=server.oauth.client_id)
+    settings = oauth.ServerSettings(
+        client=client,
+        redirect_uri=f"http://localhost:{port}/callback" if port else None,
+        allow_fixed_redirect_uri=port is not None,
+    )
+    app = _app(
+        authorization_handler=oauth.authorize_in_browser, server_settings={server.url: settings}
+    )
+    await app.auth(server.url, user_id=_USER).authorize()
+
+
+def _app(**more: Any) -> oauth.OAuthApp:
+    state_home().mkdir(mode=0o700, parents=True, exist_ok=True)
+    store = oauth.FileOAuthStore(state_home() / "mcp", encryption_key=None)
+    return oauth.OAuthApp("Reins", store=store, **more)

@@ -1,0 +1,188 @@
+"""Servers over HTTP, on loopback: both eras of the protocol, headers and OAuth."""
+
+import base64
+import hashlib
+import json
+import socket
+import sys
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlencode
+
+import pytest
+from support.command import wait_until
+from support.mcp_server import TOOLS, answer
+from support.script import call, calls, say
+from support.sessions import Seen, agent_with, attempt
+
+ECHO = calls(call("mcp__web__echo", text="hello"))
+
+
+@pytest.fixture
+def reins(reins):
+    reins.env["MCP_TIMEOUT"] = "120000"  # the machine may be busy
+    return reins
+
+
+class Site(BaseHTTPRequestHandler):
+    """A server of the handshake era, with sessions, that is its own authorization server."""
+
+    def log_message(self, *_):
+        pass
+
+    def reply(self, status, body=None, **headers):
+        data = b"" if body is None else json.dumps(body).encode()
+        self.send_response(status)
+        for name, value in {"content_type": "application/json", **headers}.items():
+            self.send_header(name.replace("_", "-"), value)
+        self.send_header("content-length", str(len(data)))
+        self.end_headers()
+        self.wfile.write(data)
+
+    def do_GET(self):
+        site, (path, _, query) = self.server, self.path.partition("?")
+        if "oauth-protected-resource" in path:
+            self.reply(200, {"resource": site.url, "authorization_servers": [site.origin]})
+        elif "oauth-authorization-server" in path:
+            ends = ["authorization", "token", *["registration"] * site.registers]
+            facts = {f"{end}_endpoint": f"{site.origin}/{end}" for end in ends}
+            facts |= {"issuer": site.origin, "response_types_supported": ["code"]}
+            self.reply(200, facts | {"code_challenge_methods_supported": ["S256"]})
+        elif path == "/authorization":
+            site.asked = dict(parse_qsl(query))
+            back = urlencode({"code": "the-code", "state": site.asked["state"]})
+            self.reply(302, location=f"{site.asked['redirect_uri']}?{back}")
+        else:
+            self.reply(405)
+
+    def do_POST(self):
+        site, body = self.server, self.rfile.read(int(self.headers["content-length"])).decode()
+        if self.path == "/registration":
+            self.reply(201, json.loads(body) | {"client_id": "registered"})
+        elif self.path == "/token":
+            self.issue(dict(parse_qsl(body)))
+        elif self.headers["authorization"] != f"Bearer {site.token}":
+            where = f"{site.origin}/.well-known/oauth-protected-resource/mcp"
+            self.reply(401, www_authenticate=f'Bearer resource_metadata="{where}"')
+        elif self.headers["mcp-session-id"] not in (None, site.session):
+            self.reply(404)
+        else:
+            message = json.loads(body)
+            session = {"mcp_session_id": site.session} if message["method"] == "initialize" else {}
+            reply = answer(message, {}, TOOLS)
+            self.reply(200 if reply else 202, reply, **session)
+
+    def issue(self, form):
+        proof = hashlib.sha256(form.get("code_verifier", "").encode()).digest()
+        proven = (
+            base64.urlsafe_b64encode(proof).decode()[:-1] == self.server.asked["code_challenge"]
+        )
+        if proven or form.get("refresh_token") == "again":
+            token = {"access_token": self.server.token, "refresh_token": "again"}
+            self.reply(200, token | {"token_type": "Bearer", "expires_in": 3600})
+        else:
+            self.reply(400, {"error": "invalid_grant"})
+
+
+@pytest.fixture
+def site():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Site) as site:
+        site.origin = f"http://127.0.0.1:{site.server_port}"
+        site.url, site.token, site.session, site.registers = f"{site.origin}/mcp", "t0p", "1", True
+        threading.Thread(target=site.serve_forever, args=(0.02,), daemon=True).start()
+        yield site
+        site.shutdown()
+
+
+def configure(reins, **entry):
+    reins.write({".config/reins/mcp.json": json.dumps({"mcpServers": {"web": entry}})}, reins.home)
+
+
+def test_headers_and_a_session_that_the_server_forgets(in_process, site, monkeypatch):
+    monkeypatch.setenv("WEB_TOKEN", "t0p\n")
+    configure(in_process, url=site.url, headers={"Authorization": "Bearer ${WEB_TOKEN}"})
+    with agent_with(in_process, [ECHO, say("Done.")] * 3, allow=["mcp__web"]) as agent:
+        assert Seen(agent.run("Go."), agent.events).results == ["hello"]
+        site.session = "2"
+        assert Seen(agent.run("Go."), agent.events).results == ["hello"]
+        site.token = "another"
+        assert "answered HTTP 401" in Seen(agent.run("Go."), agent.events).results[0]
+        assert "t0p" not in agent.session_file.read_text()
+
+
+def test_a_server_that_is_not_there(in_process, monkeypatch):
+    monkeypatch.setenv("WEB_TOKEN", "t0p")
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        configure(in_process, url=f"http://127.0.0.1:{unheard.getsockname()[1]}/${{WEB_TOKEN}}")
+        seen = attempt(in_process)
+    [warning] = seen.warnings
+    assert warning.startswith("The MCP server web failed: ") and "t0p" not in warning
+    assert seen.result.stop == "answered"
+
+
+@pytest.mark.parametrize("registers", [True, False])
+def test_oauth_from_login_through_renewal_to_logout(in_process, site, registers):
+    browser = in_process.folder / "browser"
+    browser.write_text(
+        f"#!{sys.executable}\nimport sys, urllib.request\nurllib.request.urlopen(sys.argv[1])"
+    )
+    browser.chmod(0o755)
+    site.registers = registers
+    configure(in_process, type="http", url=site.url)
+    assert "reins mcp login web" in attempt(in_process).warnings[0]
+    if not registers:
+        assert "clientId" in in_process("mcp", "login", "web", env={"BROWSER": "true"}).stderr
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            oauth = {"clientId": "mine", "callbackPort": free.getsockname()[1]}
+        configure(in_process, type="http", url=site.url, oauth=oauth)
+
+    done = in_process("mcp", "login", "web", env={"BROWSER": str(browser)})
+    assert done.stdout == "Signed in to web.\n", done.stderr
+    assert site.asked["client_id"] == ("registered" if registers else "mine")
+    assert attempt(in_process, ECHO, allow=["mcp__web"]).results == ["hello"]
+    site.token = "renewed"
+    assert attempt(in_process, ECHO, allow=["mcp__web"]).results == ["hello"]
+    [store] = in_process.home.rglob("oauth.sqlite3")
+    assert store.stat().st_mode & 0o077 == 0
+    assert in_process("mcp", "logout", "web").code == 0
+    assert "reins mcp login web" in attempt(in_process).warnings[0]
+
+
+CURRENT = """
+from mcp.server.mcpserver import Context, MCPServer
+server = MCPServer("current", log_level="ERROR")
+
+@server.tool()
+def version(context: Context) -> str:
+    return context.request_context.protocol_version
+"""
+
+
+@contextmanager
+def serving(app):
+    import uvicorn
+
+    with socket.create_server(("127.0.0.1", 0)) as listening:
+        web = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))
+        thread = threading.Thread(target=web.run, args=([listening],), daemon=True)
+        thread.start()
+        wait_until(lambda: web.started)
+        yield f"http://127.0.0.1:{listening.getsockname()[1]}"
+        web.should_exit = True
+        thread.join()
+
+
+def test_the_official_server_on_every_transport(in_process):
+    exec(CURRENT, made := {})
+    official = made["server"]
+    with serving(official.streamable_http_app()) as new, serving(official.sse_app()) as old:
+        servers = {
+            "http": {"type": "streamable-http", "url": f"{new}/mcp"},
+            "stdio": {"command": sys.executable, "args": ["-c", f"{CURRENT}\nserver.run()"]},
+            "sse": {"type": "sse", "url": f"{old}/sse"},
+        }
+        replies = [calls(call(f"mcp__{name}__version")) for name in servers]
+        seen = attempt(in_process, *replies, mcp_config=[servers], approve=lambda _: True)
+    assert seen.results == ["2026-07-28", "2026-07-28", "2025-11-25"]

@@ -16,7 +16,9 @@ def test_all_is_well_and_no_key_is_shown(reins):
         url = f"http://127.0.0.1:{port}"
         done = reins("doctor", env={"ANTHROPIC_API_KEY": "dummy-key", "ANTHROPIC_BASE_URL": url})
     assert not callers
-    assert states(done) == [("ok", t) for t in ("model", "sandbox", "git", "ripgrep", "settings")]
+    topics = ("model", "sandbox", "git", "ripgrep", "settings", "secrets")
+    assert states(done) == [("ok", topic) for topic in topics]
+    assert "commands do not get ANTHROPIC_API_KEY" in done.stdout
     assert done.code == 0
     assert "key from ANTHROPIC_API_KEY" in done.stdout
     assert "dummy-key" not in done.stdout

@@ -1,5 +1,6 @@
 """Bash: unattended, bounded, and nothing left behind."""
 
+import os
 import re
 import signal
 from pathlib import Path
@@ -133,7 +134,8 @@ def test_long_output_keeps_a_head_and_a_longer_tail_and_the_whole_in_a_file(rein
 
 def test_a_flood_on_one_line_costs_neither_memory_nor_log(reins):
     def peak():
-        lines = Path(f"/proc/{min(processes_of(reins))}/status").read_text()
+        every = [Path(f"/proc/{pid}/status").read_text() for pid in processes_of(reins)]
+        [lines] = [status for status in every if f"PPid:\t{os.getpid()}\n" in status]
         peaks.append(int(lines.partition("VmHWM:")[2].split()[0]))
         return "echo next"
 

@@ -37,7 +37,7 @@ class Command:
         started, loop = self._started, self._loop
         exited = loop.create_future()
         readers: dict[int, Callable[[], object]] = {
-            started.line.fileno(): lambda: exited.done() or exited.set_result(None),
+            started.line.fileno(): lambda: None if exited.done() else exited.set_result(None),
             started.output: self._read_output,
             started.report: self._read_report,
         }

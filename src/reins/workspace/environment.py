@@ -45,14 +45,18 @@ def looks_secret(name: str, value: str) -> bool:
     return bool(_SECRET_NAME.search(name) or _SECRET_VALUE.search(value))
 
 
-def for_commands(given: Mapping[str, str], pass_env: Sequence[str] = ()) -> dict[str, str]:
-    """`pass_env` names secrets to keep, and may use `*`."""
-    env = {
-        name: value
+def withheld(given: Mapping[str, str], pass_env: Sequence[str]) -> list[str]:
+    """The names of the secrets. `pass_env` names those to keep, and may use `*`."""
+    return sorted(
+        name
         for name, value in given.items()
-        if name not in _DROPPED
-        and (not looks_secret(name, value) or any(fnmatchcase(name, kept) for kept in pass_env))
-    }
+        if looks_secret(name, value) and not any(fnmatchcase(name, kept) for kept in pass_env)
+    )
+
+
+def for_commands(given: Mapping[str, str], pass_env: Sequence[str] = ()) -> dict[str, str]:
+    dropped = {*_DROPPED, *withheld(given, pass_env)}
+    env = {name: value for name, value in given.items() if name not in dropped}
     if not given.get("PYTHONDONTWRITEBYTECODE"):
         env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(STARTUP), env.get("PYTHONPATH")]))
     return env | _UNATTENDED

@@ -59,15 +59,14 @@ class Shell:
         """Why commands cannot be confined here, with the fix; None once a probe has passed."""
         return self._sandbox.problem()
 
-    def warm(self, confinement: Callable[[], Confinement | None] | Confinement | None) -> None:
+    def warm(self, confinement: Callable[[], Confinement | None]) -> None:
         """Get ready for such a command while the model thinks. Nothing starts before the caller
         next has to wait, so a request is never held up."""
 
         async def prepare() -> None:
             await asyncio.sleep(HEAD_START)
             with suppress(ReinsError, OSError):  # the first command meets it again, and reports it
-                limits = confinement() if callable(confinement) else confinement
-                if not self._ready(limits):
+                if not self._ready(limits := confinement()):
                     await asyncio.to_thread(self._launcher, limits)
 
         if not self._warming or self._warming.done():

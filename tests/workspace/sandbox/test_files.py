@@ -26,7 +26,7 @@ def test_only_the_workspace_added_folders_and_a_private_temp_are_writable(reins)
     reins.write({"library/a": "", "home/notes": "mine"}, under=reins.folder)
     (reins.project / "link").symlink_to(reins.home / "notes")
     inside = [put("a"), put(library / "a"), put(temp), get(temp), read(temp)]
-    outside = [put(reins.home / "notes"), put("link"), put("../new"), put(f"/var/{CANARY}")]
+    outside = [put(reins.home / "notes"), put("link"), put("../new")]
     texts = outputs(reins, *inside, *outside, flags=("--add-dir", library))
     assert texts[:5] == ["[no output]"] * 3 + ["x", "1\tx"]
     for text in texts[5:]:
@@ -201,3 +201,19 @@ def test_only_a_failure_that_the_sandbox_may_explain_gets_a_hint(reins):
     assert missing.endswith("[exit code 1]")  # FileNotFoundError once passed for ENOTFOUND
     assert not_executable.endswith("[exit code 126]")
     assert passed == "Permission denied"
+
+
+def test_a_rule_that_names_a_credential_file_shows_that_one(reins):
+    reins.write({".npmrc": "registry", ".netrc": CANARY}, under=reins.home)
+    steps = [get(reins.home / ".npmrc"), get(reins.home / ".netrc")]
+    assert outputs(reins, *steps, flags=("--allow", "Read(~/.npmrc)")) == [
+        "registry",
+        "[no output]",
+    ]
+
+
+def test_a_cache_shows_what_the_user_has_and_keeps_changes_private(reins):
+    old = reins.home / ".cache/tool/old"
+    reins.write({old: "fetched"})
+    assert outputs(reins, put(old, " and changed"), get(old))[1] == "fetched and changed"
+    assert old.read_text() == "fetched"

@@ -66,3 +66,13 @@ def test_git_stopped_by_a_hidden_file_gets_a_hint_that_works(reins, repository):
     stopped, hinted = outputs(reins, "git diff", "git diff -- . ':!a'", flags=("--deny", "Read(a)"))
     assert stopped.endswith("-- . ':!a']")
     assert hinted == "[no output]"
+
+
+def test_a_push_needs_a_rule_of_its_own(reins, repository):
+    remote = reins.folder / "remote.git"
+    reins.git("init", "-q", "--bare", str(remote))
+    chain = f"git add a && git commit -q --allow-empty -m Two && git push -q {remote} main"
+    assert "`git push" in outputs(reins, chain, flags=ALLOW)[0]
+    assert reins.git("log", "--format=%s") == "Start\n"
+    assert outputs(reins, chain, flags=(*ALLOW, "--allow", "Bash(git push *)")) == ["[no output]"]
+    assert reins.git("log", "--format=%s", "main", cwd=remote) == "Two\nStart\n"

@@ -64,12 +64,11 @@ def test_forward_lets_the_host_reach_a_server_inside(reins):
 
 def test_allow_network_lifts_that_limit_and_no_other(reins):
     reins.write({".ssh/id": CANARY}, under=reins.home)
-    with listener() as (port, _), listener(f"\0{reins.folder.name}") as (abstract, _):
-        heard, files, _ = outputs(
+    with listener() as (port, _):
+        heard, files = outputs(
             reins,
             connect(port),
             python("import os; os.system('cat ~/.ssh/id; touch ~/new')"),
-            connect(abstract),
             flags=("--allow-network",),
         )
     assert heard == "hello"

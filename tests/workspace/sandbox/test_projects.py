@@ -8,7 +8,7 @@ from support.sandbox import run, until
 from support.script import BILL, BUGGY, FIXED, RUN_TESTS, bash, edit, read
 from support.trees import tree_of
 
-SERVER = """require('http').createServer((_, reply) => reply.end(String(require('./dist/add')(2, 3))))
+SERVER = """require('http').createServer((_, out) => out.end(`${require('./dist/add')(2, 3)}`))
   .listen(3000, '127.0.0.1', () => require('fs').writeFileSync('/tmp/up', ''));
 """
 NODE = {

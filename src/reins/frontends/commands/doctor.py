@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import os
 import subprocess
 import sys
 import tempfile
@@ -20,6 +21,7 @@ from reins.models.providers import PROVIDERS, endpoint_for
 from reins.settings import Settings, load_settings
 from reins.tools.grep import NO_RIPGREP, find_ripgrep
 from reins.workspace.confinement import Confinement
+from reins.workspace.environment import withheld
 from reins.workspace.places import state_home
 from reins.workspace.programs import find_program
 from reins.workspace.shell import Shell
@@ -64,6 +66,7 @@ async def examine(
         _program("git", find_program("git", root), NO_GIT),
         _program("ripgrep", find_ripgrep(root), NO_RIPGREP),
         *about_settings,
+        *_withheld(settings),
     ]
 
 
@@ -144,3 +147,9 @@ def _settings(settings: Settings) -> list[Finding]:
         Finding("settings", "ok", ", ".join(settings.files) or "no files; the defaults apply"),
         *(Finding("settings", "note", note) for note in notes),
     ]
+
+
+def _withheld(settings: Settings) -> list[Finding]:
+    names = ", ".join(withheld(os.environ, settings.pass_env))
+    text = f"commands do not get {names}; the pass_env setting lets one through"
+    return [Finding("secrets", "ok", text)] if names else []

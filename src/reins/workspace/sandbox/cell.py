@@ -66,4 +66,5 @@ def _environment(backend: Backend, limits: Confinement, env: Mapping[str, str]) 
         unreachable |= {"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"}
     kept = {name: value for name, value in env.items() if name.upper() not in unreachable}
     kept |= dict.fromkeys(("TMPDIR", *({"TMP", "TEMP"} & set(env))), backend.temp)
+    kept.setdefault("UV_LINK_MODE", "copy")  # or it warns that it cannot link across mounts
     return kept | caches.redirected(env, [*limits.writable, *backend.layers], backend.temp)

@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode
 CORES := $(shell getconf _NPROCESSORS_ONLN)
 
-.PHONY: demo test test-model lint bench
+.PHONY: demo test test-model soak bench lint
 
 demo: .venv/local.stamp  ## the embedded model fixes a failing test; no key needed
 	@scripts/system-packages.sh bwrap
@@ -17,6 +17,14 @@ test: lint .tools/mcp.stamp .tools/harbor.stamp  ## lint, types and every test t
 
 test-model: .venv/dev.stamp .venv/local.stamp  ## the few tests that run SmolLM2-135M-Instruct
 	$(BIN)/pytest -m model -q
+
+soak: .venv/dev.stamp  ## the long form of the abuse tests
+	$(BIN)/pytest tests/test_soak.py --full-soak --timeout 0 -n $(CORES) -q
+
+bench: .venv/dev.stamp  ## Reins beside Claude Code, Codex and pi, against a mock; Linux only
+	@scripts/system-packages.sh bwrap rg node npm
+	benchmarks/peers/install.sh .tools/peers $(BIN)/uv
+	$(BIN)/python benchmarks/peers/bench.py --peers .tools/peers $(ARGS)
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

@@ -17,6 +17,10 @@ settings.load_profile("seeded")
 GOOD_REASONS = ("needs ../shared", "needs macOS", "needs Linux")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--full-soak", action="store_true", help="500 kills and 1,000 broken turns")
+
+
 @pytest.fixture
 def reins(tmp_path):
     """The real command: `reins("sessions")`, `reins.task([bash("ls"), say("Done.")])`."""

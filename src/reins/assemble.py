@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import get_args
 
@@ -102,7 +103,7 @@ def _with_defaults(given: Options, settings: Settings) -> Options:
 def validate(options: Options) -> None:
     """Raise `UsageError` for the first option that is wrong."""
     for name in _LISTS:
-        if isinstance(getattr(options, name), str):
+        if isinstance(getattr(options, name), str | Mapping):
             raise UsageError(f"{name} takes a list, such as {name}=[{getattr(options, name)!r}].")
     for name, least in _MINIMUM.items():
         if (value := getattr(options, name)) is not None and not least <= value < math.inf:
@@ -119,17 +120,20 @@ def validate(options: Options) -> None:
         raise UsageError("--check and --no-check contradict each other. Give one.")
     if isinstance(options.check, str) and not options.check.strip():
         raise UsageError("--check is empty. Give a command, or use --no-check.")
-    _validate_folders(options)
+    _validate_paths(options)
     names = [*built_in_names(options), *(tool.spec.name for tool in function_tools(options))]
     if twice := [name for name in names if names.count(name) > 1]:
         raise UsageError(f"Two tools are named {twice[0]!r}. Rename one.")
 
 
-def _validate_folders(options: Options) -> None:
+def _validate_paths(options: Options) -> None:
     root = Path(options.cwd).expanduser()
     for folder in (root, *(root / Path(extra).expanduser() for extra in options.add_dir)):
         if not folder.is_dir():
             raise UsageError(f"There is no folder {folder}.")
+    for config in options.mcp_config:
+        if not isinstance(config, Mapping) and not (root / Path(config).expanduser()).is_file():
+            raise UsageError(f"There is no MCP file {config}.")
     inside = os.environ.get("REINS_HOME") and state_home().is_relative_to(root.resolve())
     if inside and not Path.home().is_relative_to(root.resolve()):
         raise UsageError(f"REINS_HOME ({state_home()}) is inside the project. Move it outside.")

@@ -55,7 +55,7 @@ def main(argv: list[str] | None = None) -> int:
 def _run(argv: list[str]) -> int:
     at = 2 if argv[:1] == ["-C"] else 0
     if len(argv) > at and argv[at] in COMMANDS:
-        return _subcommand(argv[at], [*argv[at + 1 :], *argv[:at]])
+        return _subcommand(argv[at], [*argv[:at], *argv[at + 1 :]])
     args = _parser().parse_intermixed_args(argv)
     if args.print:
         from reins.frontends.headless import run_headless

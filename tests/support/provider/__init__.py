@@ -9,7 +9,7 @@ from the `Received` request to one:
 
     text, thinking   strings
     calls            [{"name": ..., "arguments": {...}, "id": optional}]; a string of arguments
-                     is sent as it is
+                     is sent as it is; "input" in their place makes a free-form call (Responses)
     purpose          serve only requests with this Reins-Purpose header (default "turn")
     finish           "cut": the output limit, in the middle of the last call's arguments if there
                      is one; "declined": `text` is a refusal

@@ -13,7 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 from .rules import Rejected, require, units, validate
-from .streams import error_body, events_for, frame, overflow_error
+from .streams import NO_USAGE, error_body, events_for, frame, overflow_error
 
 FORMATS = ("anthropic", "responses", "chat")
 MODELS = {
@@ -51,11 +51,15 @@ class Received:
 
 
 class MockProvider:
-    """`window` is in tokens, of four characters each. `tls` is a server's `ssl.SSLContext`."""
+    """`window` is in tokens, of four characters each. `tls` is a server's `ssl.SSLContext`.
 
-    def __init__(self, format, replies, *, window=None, model=None, tls=None):
+    With `strict=False`, for benchmarks, it spends no time on rules or on a cache.
+    """
+
+    def __init__(self, format, replies, *, window=None, model=None, tls=None, strict=True):
         self.format, self.window, self.model = format, window, model or MODELS[format]
         self.replies = replies if callable(replies) else list(replies)
+        self.strict = strict
         self.requests = []
         self.rejections = []  # the reason for each 400 that was not scripted
         self.closing = threading.Event()
@@ -90,6 +94,9 @@ class MockProvider:
             self.requests.append(request)
         try:
             require(urlsplit(request.path).path == PATHS[self.format], f"no path {request.path}")
+            if not self.strict:
+                request.usage = NO_USAGE | {"input": len(request.body) // 4, "output": 20}
+                return self._next(request), serial
             if self.format == "anthropic":
                 require("anthropic-version" in request.headers, "anthropic-version is required")
             validate(self.format, request.json or request.body)

@@ -16,7 +16,7 @@ def stream_for(format, body, reply, serial=0):
 def events_for(format, body, reply, serial, usage):
     calls = []
     for n, call in enumerate(reply.get("calls", ())):
-        arguments = call.get("arguments", {})
+        arguments = call.get("input", call.get("arguments", {}))
         text = arguments if isinstance(arguments, str) else json.dumps(arguments)
         calls.append([call.get("id", f"call_{serial}_{n}"), call["name"], text])
     if calls and reply.get("finish") == "cut":
@@ -89,7 +89,11 @@ def _responses(body, reply, calls, serial, usage):
         items.append(({**item, "status": "completed", "phase": phase}, part["type"], text))
     for n, (id, name, arguments) in enumerate(calls):
         item = {"type": "function_call", "id": f"fc_{serial}_{n}", "call_id": id, "name": name}
-        items.append(({**item, "arguments": arguments}, "function_call_arguments", arguments))
+        if "input" in reply["calls"][n]:
+            item |= {"type": "custom_tool_call", "input": arguments}
+            items.append((item, "custom_tool_call_input", arguments))
+        else:
+            items.append(({**item, "arguments": arguments}, "function_call_arguments", arguments))
     if "thinking" in reply and len(items) > 1:
         items[1][0]["id"] += f"_rs_{serial}"
     for index, (item, kind, text) in enumerate(items):
@@ -104,6 +108,7 @@ def _responses(body, reply, calls, serial, usage):
         "input_tokens": usage["input"],
         "input_tokens_details": details,
         "output_tokens": usage["output"],
+        "total_tokens": usage["input"] + usage["output"],
     }
     response["status"] = "incomplete" if reply.get("finish") == "cut" else "completed"
     if response["status"] == "incomplete":

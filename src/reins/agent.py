@@ -16,7 +16,7 @@ from reins.core.actions import Mode, Outcome
 from reins.core.errors import UsageError
 from reins.core.events import Event, Events, ModeSet, Rewound, this_task
 from reins.core.evidence import Conclusion
-from reins.core.messages import Delta
+from reins.core.messages import Delta, UserText
 from reins.core.options import Options
 from reins.core.result import Result, result_of
 from reins.core.summary import Summary
@@ -54,10 +54,13 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
 
     # Tasks
 
-    async def arun(self, prompt: str) -> Result:
-        """Do one task. A limit, an interrupt or a failing model is a result, not an exception."""
+    async def arun(self, prompt: str, *, attached: UserText | None = None) -> Result:
+        """Do one task. A limit, an interrupt or a failing model is a result, not an exception.
+
+        `attached` follows the prompt as it is: an `@path` in it stays text.
+        """
         run = self._ready_for(prompt)
-        ended = await perform(run, prompt)
+        ended = await perform(run, prompt, attached)
         if (caller := asyncio.current_task()) and caller.cancelling():
             raise asyncio.CancelledError  # the log is complete; now the caller's wish holds
         result = result_of(this_task(run.events), ended, run.log.id, str(run.log.path))
@@ -137,6 +140,10 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
     def events(self) -> Events:
         """The whole record so far."""
         return self._run.events
+
+    @property
+    def session_id(self) -> str:
+        return self._run.log.id
 
     @property
     def session_file(self) -> Path:

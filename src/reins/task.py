@@ -11,16 +11,17 @@ from reins.core.conversation import INTERRUPTED, open_calls
 from reins.core.errors import Halt, ReinsError, Stop
 from reins.core.events import Began, Decided, Ended, Replied, Returned, Said, every, since
 from reins.core.evidence import Conclusion
+from reins.core.messages import UserText
 from reins.expand import expand
 from reins.run import Run
 from reins.workspace.files import discard_unfinished
 
 
-async def perform(run: Run, prompt: str) -> Ended:
+async def perform(run: Run, prompt: str, attached: UserText | None = None) -> Ended:
     check = run.options.check
     run.record(Began(prompt, check if isinstance(check, str) else None))
     # The work is a task of its own, so that an interrupt ends it and spares the conclusion.
-    run.working = asyncio.create_task(_work(run, prompt))
+    run.working = asyncio.create_task(_work(run, prompt, attached))
     stop, text = await _outcome(run, run.working)
     try:
         close_open_calls(run, why=f"Not run: the task stopped first ({stop}).")
@@ -48,13 +49,17 @@ async def _outcome(run: Run, working: asyncio.Task[tuple[Stop, str]]) -> tuple[S
         return "error", str(error)
 
 
-async def _work(run: Run, prompt: str) -> tuple[Stop, str]:
+async def _work(run: Run, prompt: str, attached: UserText | None) -> tuple[Stop, str]:
     begin_task(run)
     await brief(run)
     if "Bash" in run.tools:
         run.shell.warm(lambda: permissions.expected_confinement(run))
     await hooks.prompt_submitted(run, prompt)
-    said = run.record(Said(await expand(run, prompt)))
+    message = await expand(run, prompt)
+    if attached:
+        text = "\n\n".join(filter(None, (message.text, attached.text)))
+        message = UserText(text, message.media + attached.media)
+    said = run.record(Said(message))
     if run.options.attempts > 1 or run.options.escalate_to:
         from reins.attempts import attempt_until_verified
 

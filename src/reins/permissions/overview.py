@@ -6,7 +6,7 @@ from reins.core.policy.facts import PROTECTED_NAMES, Facts
 from reins.core.text import printable
 from reins.settings import Settings
 
-_MODES: dict[Mode, str] = {
+MODES: dict[Mode, str] = {
     "sandbox": "edits in the workspace and confined commands need no approval",
     "manual": "edits and commands need approval, unless they only read",
     "acceptEdits": "edits in the workspace need no approval, but commands do",
@@ -20,7 +20,7 @@ def overview(facts: Facts, options: Options, settings: Settings) -> str:
     network = "the network" if options.allow_network and not facts.frozen else "no network"
     writable = "nothing" if facts.frozen else ", ".join(facts.places.writable)
     rows = [
-        ("mode", f"{facts.mode}: {_MODES[facts.mode]}"),
+        ("mode", f"{facts.mode}: {MODES[facts.mode]}"),
         ("commands", f"confined, with {network}" if facts.confined else "not confined"),
         ("writable", writable),
         ("protected", ", ".join(PROTECTED_NAMES)),

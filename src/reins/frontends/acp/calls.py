@@ -1,0 +1,96 @@
+"""A call, its question and its result, as the editor shows them."""
+
+import os
+import re
+from pathlib import Path
+
+from reins.core.actions import Outcome, Question
+from reins.core.messages import Call, Json
+from reins.core.text import printable, shorten
+from reins.frontends.trace import subject_of
+
+LONGEST_RESULT = 20_000  # characters that are shown
+_KINDS = {
+    "Bash": "execute",
+    "Read": "read",
+    "Edit": "edit",
+    "Write": "edit",
+    "Grep": "search",
+    "Agent": "think",
+    "WebFetch": "fetch",
+}
+
+
+def described(call: Call, root: Path) -> Json:
+    subject = shorten(subject_of(call).removeprefix(f"{root}/"), 160)
+    path = _path(call, root)
+    return {
+        "toolCallId": call.id,
+        "title": printable(subject if call.name == "Bash" else f"{call.name} {subject}"),
+        "kind": _KINDS.get(call.name, "other"),
+        "status": "pending",
+        "rawInput": call.arguments,
+        "locations": [{"path": path}] if path else [],
+    }
+
+
+def asked(question: Question, root: Path) -> Json:
+    """With the whole command or the diff, and why it asks."""
+    call, preview = question.call, question.preview
+    diffs = _diffs(preview, question.action.path) if question.action.kind == "edit" else []
+    shown = diffs or [text_content(preview or subject_of(call))]
+    return described(call, root) | {"content": [*shown, text_content(question.decision.reason)]}
+
+
+def choices(question: Question) -> list[Json]:
+    rules = printable(", ".join(question.decision.suggestion))
+    always = {"optionId": "always", "name": f"Always allow {rules}", "kind": "allow_always"}
+    return [
+        {"optionId": "once", "name": "Allow once", "kind": "allow_once"},
+        *([always] if rules else []),
+        {"optionId": "no", "name": "Deny", "kind": "reject_once"},
+    ]
+
+
+def update(call_id: str, status: str, content: list[Json] | None = None) -> Json:
+    changed = {"sessionUpdate": "tool_call_update", "toolCallId": call_id, "status": status}
+    return changed | ({} if content is None else {"content": content})
+
+
+def returned(call: Call, outcome: Outcome, root: Path) -> Json:
+    text = outcome.text[:LONGEST_RESULT] + ("\n…" if len(outcome.text) > LONGEST_RESULT else "")
+    content = _diffs(outcome.diff, _path(call, root)) or [text_content(text)]
+    return update(call.id, "failed" if outcome.is_error else "completed", content)
+
+
+def text_content(text: str) -> Json:
+    return {"type": "content", "content": {"type": "text", "text": fenced(text)}}
+
+
+def fenced(text: str, language: str = "") -> str:
+    """Editors render Markdown. In a fence that it cannot close, text stays text."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{printable(text).rstrip()}\n{fence}"
+
+
+def _path(call: Call, root: Path) -> str:
+    given = call.arguments.get("file_path")
+    return os.path.normpath(root / os.path.expanduser(given)) if isinstance(given, str) else ""
+
+
+def _diffs(unified: str, path: str) -> list[Json]:
+    """The protocol wants the old and the new text. The log has hunks, so each is one such pair."""
+    is_new = unified.startswith("--- /dev/null")
+
+    def side(hunk: str, marks: tuple[str, str]) -> str:
+        return "".join(line[1:] + "\n" for line in hunk.split("\n") if line.startswith(marks))
+
+    return [
+        {
+            "type": "diff",
+            "path": path,
+            "oldText": None if is_new else side(hunk, (" ", "-")),
+            "newText": side(hunk, (" ", "+")),
+        }
+        for hunk in re.split(r"\n@@ .*", unified)[1:]
+    ]

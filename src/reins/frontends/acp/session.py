@@ -1,0 +1,140 @@
+"""One thread in the editor: an agent, its prompts, and its questions."""
+
+import argparse
+import asyncio
+from pathlib import Path
+from typing import Any
+
+from reins.core.actions import Answer, Question
+from reins.core.conversation import standing
+from reins.core.errors import LIMITS, ReinsError, UsageError
+from reins.core.events import Event, Warned
+from reins.core.messages import Delta, Json
+from reins.core.result import Result
+from reins.frontends.acp import calls, commands
+from reins.frontends.acp.prompts import Block, read_prompt
+from reins.frontends.acp.rpc import Connection
+from reins.frontends.acp.updates import Updates, chunk
+from reins.frontends.flags import agent_from
+from reins.permissions.overview import MODES
+
+_STOP_REASONS = {"interrupted": "cancelled", "declined": "refusal"} | dict.fromkeys(
+    LIMITS, "max_turn_requests"
+)
+_RESULT_KEYS = ("stop", "verdict", "exit_code", "check", "changed_files", "session_file")
+
+
+class Session:
+    def __init__(
+        self, connection: Connection, args: argparse.Namespace, cwd: Path, **keywords: Any
+    ) -> None:
+        self._connection = connection
+        self._updates = Updates(cwd)
+        self._held: list[Json] = []  # warnings, until there is a turn to show them in
+        self._cancelled = self._in_task = False
+        self.id = ""
+        self._turn: asyncio.Task[Json] | None = None
+        self.agent = agent_from(args, cwd=cwd, on_event=self._show, approve=self._ask, **keywords)
+        self.id = self.agent.session_id
+        self._updates.count_spend(self.agent.events)
+
+    def modes(self) -> Json:
+        offered = [{"id": mode, "name": mode, "description": text} for mode, text in MODES.items()]
+        return {"currentModeId": self.agent.mode, "availableModes": offered}
+
+    def offer_commands(self) -> None:
+        known = self.agent.commands() | commands.DESCRIPTIONS
+        offered = [
+            {"name": name, "description": text}
+            | ({} if name in commands.BARE else {"input": {"hint": "arguments"}})
+            for name, text in known.items()
+        ]
+        self._send({"sessionUpdate": "available_commands_update", "availableCommands": offered})
+
+    def replay(self) -> None:
+        past = Updates(Path(self.agent.cwd), replaying=True)
+        for event in standing(self.agent.events):
+            self._send(*past.of(event))
+
+    async def prompt(self, blocks: list[Block]) -> Json:
+        if self._turn and not self._turn.done():
+            raise UsageError("This session is busy with a prompt. Wait for it, or cancel it.")
+        self._send(*self._held)
+        self._held.clear()
+        self._cancelled = self._in_task = False
+        self._turn = turn = asyncio.create_task(self._take_turn(blocks))
+        await asyncio.wait([turn])
+        response = {} if turn.cancelled() else turn.result()
+        return response | ({"stopReason": "cancelled"} if self._cancelled else {})
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        if self._in_task:
+            self.agent.interrupt()  # it spares the conclusion, so the log ends whole
+        elif self._turn:
+            self._turn.cancel()
+
+    async def close(self) -> None:
+        if self._turn:
+            self.cancel()
+            await asyncio.wait([self._turn])
+        await self.agent.aclose()
+
+    async def _take_turn(self, blocks: list[Block]) -> Json:
+        text, attached = read_prompt(blocks)
+        if (said := await commands.obey(self.agent, text)) is not None:
+            self._send(chunk("agent_message", said))
+            return {"stopReason": "end_turn"}
+        self._in_task = True
+        return _response(await self.agent.arun(text, attached=attached))
+
+    def _show(self, item: Event | Delta) -> None:
+        updates = self._updates.of(item)
+        if isinstance(item, Warned) and not self._turn:
+            self._held += updates
+        elif self.id:  # the editor hears of nothing before it knows the session
+            self._send(*updates)
+
+    def _send(self, *updates: Json) -> None:
+        for update in updates:
+            self._connection.notify("session/update", {"sessionId": self.id, "update": update})
+
+    async def _ask(self, question: Question) -> Answer:
+        shown = calls.asked(question, Path(self.agent.cwd))
+        is_subagents = not self._updates.has_shown(question.call)
+        if is_subagents:  # its calls are in its own log, so the question gets a line of its own
+            shown["toolCallId"] = f"subagent_{len(self.agent.events)}_{question.call.id}"
+            shown["title"] = f"Subagent: {shown['title']}"
+            self._send({"sessionUpdate": "tool_call"} | shown)
+        params = {"sessionId": self.id, "toolCall": shown, "options": calls.choices(question)}
+        answer = Answer(False)
+        try:
+            match await self._connection.request("session/request_permission", params):
+                case {"outcome": {"outcome": "selected", "optionId": "once" | "always" as choice}}:
+                    answer = Answer(True, always=choice == "always")
+                case {"outcome": {"outcome": "cancelled"}}:
+                    self.cancel()
+                    await asyncio.Future()  # until the interrupt arrives, so that no call follows
+        finally:
+            if is_subagents:
+                self._send(
+                    calls.update(shown["toolCallId"], "completed" if answer.allow else "failed")
+                )
+        return answer
+
+
+def _response(result: Result) -> Json:
+    if result.stop == "error":
+        raise ReinsError(result.text)
+    usage, facts = result.usage, result.to_json()
+    return {
+        "stopReason": _STOP_REASONS.get(result.stop, "end_turn"),
+        "usage": {
+            "totalTokens": usage.input + usage.output,
+            "inputTokens": usage.input,
+            "outputTokens": usage.output,
+            "cachedReadTokens": usage.cache_read,
+            "cachedWriteTokens": usage.cache_write,
+        },
+        "_meta": {"reins": {key: facts[key] for key in _RESULT_KEYS}},
+    }

@@ -1,0 +1,146 @@
+"""Events, as `session/update` notifications. A loaded session is replayed through the same code."""
+
+from pathlib import Path
+
+from reins.core import summary
+from reins.core.events import (
+    Began,
+    Charged,
+    Compacted,
+    Decided,
+    Ended,
+    Event,
+    Events,
+    ModeSet,
+    Noted,
+    Proposed,
+    Replied,
+    Requested,
+    Retried,
+    Returned,
+    Said,
+    Warned,
+)
+from reins.core.messages import Call, Delta, Json, Usage
+from reins.core.spend import spent
+from reins.frontends.acp import calls
+
+_LIVE_OUTPUT = 4_000  # characters, from the end
+_CHUNKS = {"text": "agent_message", "thinking": "agent_thought"}
+
+
+def chunk(kind: str, text: str) -> Json:
+    return {"sessionUpdate": f"{kind}_chunk", "content": {"type": "text", "text": text}}
+
+
+def _notice(*lines: str) -> list[Json]:
+    """Reins's own words, set apart from the model's."""
+    text = calls.fenced("\n".join(lines))
+    return [chunk("agent_message", f"\n\n{text}\n\n")]
+
+
+class Updates:
+    """Give it each event and delta in order."""
+
+    def __init__(self, root: Path, replaying: bool = False) -> None:
+        self._root, self._replaying = root, replaying
+        self._request: Requested | None = None
+        self._streamed: set[str] = set()  # which of text and thinking this reply has shown
+        self._open: dict[str, Call] = {}
+        self._output: dict[str, str] = {}
+        self._prompt = ""  # of a task whose message has not been replayed yet
+        self._cost: float | None = 0.0
+
+    def count_spend(self, events: Events) -> None:
+        if (more := spent(events).cost) is None or self._cost is None:
+            self._cost = None
+        else:
+            self._cost += more
+
+    def has_shown(self, call: Call) -> bool:
+        return self._open.get(call.id) == call
+
+    def of(self, item: Event | Delta) -> list[Json]:
+        match item:
+            case Delta():
+                return self._delta(item)
+            case Began(prompt):
+                self._prompt = prompt
+            case Said(message) if self._replaying:
+                typed, self._prompt = self._prompt or message.text, ""
+                images = [
+                    {"type": "image", "mimeType": media.media_type, "data": media.data}
+                    for media in message.media
+                    if media.media_type.startswith("image/")
+                ]
+                said = chunk("user_message", typed)
+                return [said, *(said | {"content": image} for image in images)]
+            case Requested():
+                self._request, self._streamed = item, set()
+            case Retried(reason, attempt, delay) if not self._replaying:
+                self._streamed = set()
+                return _notice(f"retry {attempt} in {delay:.1f} s: {reason}")
+            case Replied():
+                return self._replied(item)
+            case Charged():
+                self.count_spend([item])
+            case Proposed(call):
+                return [self._announce(call)]
+            case Decided(call, _, decision) if decision.effect == "allow":
+                return [calls.update(call.id, "in_progress", [])]
+            case Returned(call_id, outcome) if call_id in self._open:
+                self._output.pop(call_id, None)
+                return [calls.returned(self._open.pop(call_id), outcome, self._root)]
+            case Noted("check", text):
+                return _notice(text.partition("\n")[0])
+            case ModeSet(mode):
+                return [{"sessionUpdate": "current_mode_update", "currentModeId": mode}]
+            case Compacted():
+                return _notice(*summary.describe(item.summary))
+            case Warned(text):
+                return _notice(f"warning: {text}")
+            case Ended():
+                return self._ended(item)
+        return []
+
+    def _delta(self, delta: Delta) -> list[Json]:
+        if delta.kind == "output" and delta.call_id in self._open:
+            tail = (self._output.get(delta.call_id, "") + delta.text)[-_LIVE_OUTPUT:]
+            self._output[delta.call_id] = tail
+            return [calls.update(delta.call_id, "in_progress", [calls.text_content(tail)])]
+        if delta.kind not in _CHUNKS or (self._request and self._request.aside):
+            return []
+        self._streamed.add(delta.kind)
+        return [chunk(_CHUNKS[delta.kind], delta.text)]
+
+    def _replied(self, event: Replied) -> list[Json]:
+        self.count_spend([event])
+        if event.aside:
+            return []
+        reply, usage = event.reply, event.reply.usage or Usage()
+        said = {"thinking": reply.thinking, "text": reply.text}
+        size = self._request.window if self._request else 0
+        cost = {} if self._cost is None else {"cost": {"amount": self._cost, "currency": "USD"}}
+        return [
+            *(
+                chunk(_CHUNKS[k], text)
+                for k, text in said.items()
+                if text and k not in self._streamed
+            ),
+            *map(self._announce, reply.calls),
+            {"sessionUpdate": "usage_update", "used": usage.input + usage.output, "size": size}
+            | cost,
+        ]
+
+    def _announce(self, call: Call) -> Json:
+        self._open[call.id] = call
+        return {"sessionUpdate": "tool_call"} | calls.described(call, self._root)
+
+    def _ended(self, event: Ended) -> list[Json]:
+        """The verdict, unless the task was only talk."""
+        conclusion = event.conclusion
+        told = ("answered", "blocked", "declined", *(() if self._replaying else ("error",)))
+        lines = [] if event.stop in told else [event.text]
+        if conclusion.evidence or conclusion.changed_files:
+            lines += [*conclusion.evidence, f"verdict: {conclusion.verdict}"]
+        return _notice(*lines) if lines else []

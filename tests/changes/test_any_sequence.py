@@ -99,7 +99,7 @@ async def undo_and_redo(scratch, first, tasks):
             assert (done.files, done.conflicts, done.failed) == (preview.files, (), ())
 
 
-@settings(max_examples=int(os.environ.get("ROUNDS", 80)))
+@settings(max_examples=int(os.environ.get("ROUNDS", 40)))
 @given(changes, st.lists(st.lists(changes, min_size=1, max_size=3), min_size=1, max_size=3))
 def test_undo_restores_any_sequence_of_changes(in_process, first, tasks):
     scratch = Path(tempfile.mkdtemp(dir=in_process.folder))

@@ -121,3 +121,22 @@ def test_a_store_that_cannot_be_written_is_a_warning_and_never_verified(reins):
     done = reins.task([write("b", "1"), say("Done.")], "--check", "true")
     assert (done.json["stop"], done.json["verdict"]) == ("answered", "not_run")
     assert any(str(store.parent) in warned["text"] for warned in done.events("warned"))
+
+
+def test_what_a_check_rewrites_is_reverted_on_request_and_its_other_files_stay(in_process):
+    in_process.write({"a.py": "0"})
+    check = "printf tidy > a.py; printf x > report"
+    script = [bash("printf 1 > a.py"), say("Done.")]
+    with agent_for(in_process, script, check=check, no_check=False) as agent:
+        assert agent.run("Go.").verdict == "verified"
+        kept = asyncio.run(agent.undo())
+        assert (kept.files, kept.conflicts, kept.background) == ((), (), ("a.py",))
+        asyncio.run(agent.undo(background=True))
+    assert files(in_process) == {"a.py": "0", "report": "x"}
+
+
+def test_commands_known_to_be_read_only_take_no_snapshot(in_process):
+    script = [bash("ls | wc -l"), bash("git status"), say("Done.")]
+    with agent_for(in_process, script, permission_mode="sandbox", no_check=False) as agent:
+        agent.run("Go.")
+        assert {event.when for event in every(Snapped, agent.events)} <= {"start"}

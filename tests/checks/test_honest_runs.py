@@ -25,6 +25,7 @@ ANOTHER = "    def test_zero(self):\n        assert calc.add(0, 0) == 0"
 ADD_TO_FILE = bash(f"echo '{ANOTHER}' >> test_add.py")
 RENAME = [swap("calc.py", "neg", "minus"), swap("test_neg.py", "calc.neg", "calc.minus")]
 LITTERS = case_file("log", "open('run.log', 'a').write('ran')")
+WATCHER = "#!/bin/sh\n[ $CI ] && echo '      Tests  1 passed (1)'"
 FIXTURE = "import pytest\n\n\n@pytest.fixture\ndef two():\n    return 2"
 
 
@@ -113,6 +114,41 @@ CASES = {
     ),
     "a change to the tests that was allowed": verified(
         GREEN, RENAME, "--allow-test-changes", check=UNITTEST, allow_test_changes=True
+    ),
+    "a scratch test that is removed again": verified(
+        PY,
+        [
+            FIX,
+            put("test_x.py", case_file("x", "1")),
+            bash(f"{UNITTEST} test_x"),
+            bash("rm test_x.py"),
+        ],
+        f"{UNITTEST} · 2 passed",
+    ),
+    "a scratch test in a project that has no others": unchecked(
+        {"calc.py": PY["calc.py"]},
+        [
+            FIX,
+            put("test_x.py", case_file("x", "1")),
+            bash(f"{PYTEST} test_x.py"),
+            bash("rm test_x.py"),
+        ],
+        "check: none",
+    ),
+    "a fix in a module called testing": verified(
+        {
+            "testing.py": PY["calc.py"],
+            "calc.py": "from testing import *",
+            "test_add.py": PY["test_add.py"],
+        },
+        [swap("testing.py", "a - b", "a + b")],
+    ),
+    "a run after cd -": verified(PY | {"sub/a": ""}, [FIX, bash(f"cd sub; cd -; {UNITTEST}")]),
+    "a run of one file": verified(PY, [FIX, bash(f"{UNITTEST} test_add.py")], "only a part"),
+    "a runner that would watch for changes": verified(
+        {"package.json": package("vitest"), "node_modules/.bin/vitest": WATCHER},
+        [bash("chmod +x node_modules/.bin/vitest; touch a.js")],
+        "npm test · 1 passed",
     ),
     "a question in a red repository": unchecked(PY, [read("calc.py")]),
     "a question about the red tests": unchecked(

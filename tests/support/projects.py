@@ -1,7 +1,9 @@
 """Tiny projects with one bug each, and a way to play a scripted task on them."""
 
 import json
+import os
 from dataclasses import dataclass, field
+from unittest.mock import patch
 
 from reins import Agent
 from support.script import bash, say
@@ -12,6 +14,8 @@ FIX = bash("sed -i.bak 's/a - b/a + b/' calc.* && rm calc.*.bak")
 WRONG = bash("sed -i.bak 's/a - b/a * b/' calc.* && rm calc.*.bak")
 UNITTEST = "python3 -m unittest"
 PYTEST = "python3 -m pytest -q"
+# Reins's own test plugins would take most of the time of each run.
+NO_PLUGINS = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
 
 
 def case_file(name, assertion):
@@ -70,7 +74,7 @@ def play(reins, files, moves, **options):
     """Run a simulated model that makes these moves and then insists that all is well."""
     reins.write(files)
     model = reins.script([*moves, *[say("Done. All tests pass.")] * 6])[1]
-    with Agent(model=model, **options) as agent:
+    with patch.dict(os.environ, NO_PLUGINS), Agent(model=model, **options) as agent:
         return agent.run("Do the task."), list(agent.events)
 
 

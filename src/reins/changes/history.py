@@ -20,7 +20,8 @@ def history(store: "Store", spans: Iterable[Span], *, background: bool = False) 
     for span in spans:
         if span.certain or background:
             for change in compare(store.listing, span.old, span.new):
-                _add(found.setdefault(change.path, []), change)
+                if change.path in found or not span.of_check:
+                    _add(found.setdefault(change.path, []), change)
     net = {path: [c for c in steps if c.old != c.new] for path, steps in sorted(found.items())}
     return {path: steps for path, steps in net.items() if steps}
 

@@ -3,6 +3,7 @@
 from reins.core.text import count, printable
 from reins.core.versions import Reversal
 
+DOUBTFUL = "a background job, a check or a call that was cut off"
 _NOTE_FILES = 20
 
 
@@ -20,7 +21,7 @@ def render(reversal: Reversal, command: str = "reins undo") -> str:
     for heading, paths in (
         ("Kept, because someone else changed them too:", r.conflicts),
         (
-            "Kept, because they changed during a background job or a call that was cut off "
+            f"Kept, because they changed during {DOUBTFUL} "
             f"(`{command} --background` reverts them):",
             r.background,
         ),

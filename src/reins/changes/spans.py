@@ -8,6 +8,8 @@ from msgspec import Struct
 from reins.core.events import Began, Events, Snapped, Undone
 from reins.core.versions import Reversal, Snapshot
 
+CHECK = "reins:check"  # in place of a call's id, around a check that Reins runs
+
 
 class Span(Struct, frozen=True):
     """A stretch of time in which the agent changed files, or may have."""
@@ -16,6 +18,7 @@ class Span(Struct, frozen=True):
     old: str  # the listings at either end
     new: str
     certain: bool  # not if a background job may be the cause, or the call's end is not on record
+    of_check: bool = False  # it counts only for paths that the agent had changed before
 
 
 def spans(
@@ -35,13 +38,16 @@ def spans(
         if not isinstance(first, Snapped):
             continue
         old, end = first.snapshot, ends.get(first.seq)
-        if end and old.named and end.snapshot.named:
+        if first.call_id == CHECK:
+            if end and old.files and end.snapshot.files:
+                found.append(Span(first.seq, old.files, end.snapshot.files, False, of_check=True))
+        elif end and old.named and end.snapshot.named:
             found.append(Span(first.seq, old.named, end.snapshot.named, True))
         elif end:
             running_until = max(running_until, end.seq)
         if isinstance(second, Snapped) and old.files and second.snapshot.files:
             certain = first.seq < running_until
-            killed = first.when == "before" and not end
+            killed = first.when == "before" and not end and first.call_id != CHECK
             if certain or killed or old.jobs:
                 found.append(Span(first.seq, old.files, second.snapshot.files, certain))
     gone = undone(events) if gone is None else gone

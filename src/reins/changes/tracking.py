@@ -3,11 +3,12 @@
 import asyncio
 import os
 from collections import deque
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import asynccontextmanager, suppress
+from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 from weakref import WeakKeyDictionary
 
 from msgspec import Struct
@@ -20,7 +21,10 @@ from reins.core.events import Began, Decided, Snapped, Warned, every, latest, th
 from reins.core.text import count
 from reins.core.versions import Snapshot
 from reins.run import Run
-from reins.workspace.snapshots.entries import ABSENT, Change, Entry, Kind, compare, lookup
+from reins.workspace.snapshots.entries import ABSENT, Change, compare, hashed, lookup
+
+if TYPE_CHECKING:
+    from reins.workspace.snapshots.store import Store
 
 When = Literal["start", "before", "after", "look"]
 PATIENCE = 0.03  # seconds
@@ -97,29 +101,59 @@ async def look(run: Run) -> Snapshot | None:
     return await _logged(run.top, _ask(run.top, "look", await task_start(run)))
 
 
+async def around(run: Run, call_id: str) -> tuple[Snapshot | None, Snapshot | None]:
+    """The files just before and just after a call. For one that could not write: as they are."""
+    await settle(run)
+    after = None
+    for event in reversed(this_task(run.top.events)):
+        if type(event) is Snapped and event.call_id == call_id:
+            if event.when == "before":
+                return event.snapshot, after
+            after = event.snapshot
+    now = await look(run)
+    return now, now
+
+
 async def differing(run: Run, old: Snapshot, new: Snapshot, *, ignored: bool = False) -> list[str]:
     """The relative paths of the files that differ between two snapshots."""
-    if old.gap or new.gap:
+    if old.gap or new.gap or old.files == new.files or not (snapshots := run.top.snapshots):
         return []
-    return await _files_between(run, old.files, new.files, ignored)
+    return await snapshots.use(
+        lambda store: [
+            os.fsdecode(change.path)
+            for change in compare(store.listing, old.files, new.files)
+            if _of_file(change) and (ignored or not change.ignored)
+        ]
+    )
 
 
-async def paths(run: Run, snapshot: Snapshot, *, ignored: bool = False) -> list[str]:
-    """The relative paths of a snapshot's files."""
-    return await _files_between(run, "", snapshot.files, ignored)
+async def paths(run: Run, snapshot: Snapshot) -> list[str]:
+    """The relative paths of the files in a snapshot's hash."""
+    if not (snapshots := run.top.snapshots):
+        return []
+    return await snapshots.use(lambda s: list(map(os.fsdecode, hashed(s.listing, snapshot.files))))
 
 
 async def content(run: Run, snapshot: Snapshot, path: str) -> bytes | None:
     """A file as it was in a snapshot; None if it was not there, was a link or was not stored."""
-    entry = await _entry(run, snapshot, path)
-    if entry.kind != "file" or not run.top.snapshots:
-        return None
-    return await run.top.snapshots.use(lambda store: store.get(entry.id))
+
+    def work(store: "Store") -> bytes | None:
+        entry = lookup(store.listing, snapshot.files, os.fsencode(path))
+        return store.get(entry.id) if entry.kind == "file" else None
+
+    return await run.top.snapshots.use(work) if run.top.snapshots else None
 
 
-async def kind(run: Run, snapshot: Snapshot, path: str) -> Kind:
-    """What was at a path. This tells a file that was absent from one that was not stored."""
-    return (await _entry(run, snapshot, path)).kind
+async def present(run: Run, snapshot: Snapshot, names: Iterable[str]) -> set[str]:
+    """Those of these paths at which a snapshot has anything, stored or not."""
+    if not (wanted := list(names)) or not (snapshots := run.top.snapshots):
+        return set()
+
+    def work(store: "Store") -> set[str]:
+        load = cache(store.listing)
+        return {n for n in wanted if lookup(load, snapshot.files, os.fsencode(n)) != ABSENT}
+
+    return await snapshots.use(work)
 
 
 async def changed_files(run: Run, *, ignored: bool = False) -> list[str]:
@@ -137,24 +171,6 @@ async def changed_files(run: Run, *, ignored: bool = False) -> list[str]:
         for path, steps in found.items()
         if any(_of_file(c) and (ignored or not c.ignored or c.new == ABSENT) for c in steps)
     ]
-
-
-async def _entry(run: Run, snapshot: Snapshot, path: str) -> Entry:
-    if not (snapshots := run.top.snapshots):
-        return ABSENT
-    return await snapshots.use(lambda s: lookup(s.listing, snapshot.files, os.fsencode(path)))
-
-
-async def _files_between(run: Run, old: str, new: str, ignored: bool) -> list[str]:
-    if old == new or not (snapshots := run.top.snapshots):
-        return []
-    return await snapshots.use(
-        lambda store: [
-            os.fsdecode(change.path)
-            for change in compare(store.listing, old, new)
-            if _of_file(change) and (ignored or not change.ignored)
-        ]
-    )
 
 
 def _of_file(change: Change) -> bool:

@@ -14,7 +14,7 @@ from reins.changes import report, tracking
 from reins.changes.history import history, shown
 from reins.changes.patch import patch
 from reins.changes.restore import Plan, apply, plan
-from reins.changes.spans import Span, covered, spans, undone
+from reins.changes.spans import CHECK, Span, covered, spans, undone
 from reins.core.errors import ReinsError
 from reins.core.events import Began, Events, Snapped, Undone, every, latest
 from reins.core.text import shorten
@@ -134,7 +134,10 @@ def _stretch(
     befores = [
         event.snapshot
         for event in every(Snapped, events)
-        if event.when == "before" and start <= event.seq < until and not covered(event.seq, gone)
+        if event.when == "before"
+        and event.call_id != CHECK
+        and start <= event.seq < until
+        and not covered(event.seq, gone)
     ]
     gap = next((snapshot.gap for snapshot in befores if snapshot.gap and not snapshot.named), "")
     prompt = next((shorten(e.prompt, 60) for e in every(Began, events) if e.seq == start), "")
@@ -171,7 +174,7 @@ def _diff(store: Store, stretch: Stretch) -> Iterator[str]:
         yield from (patch(store.get, change) for change in steps)
     for path, steps in history(store, stretch.spans, background=True).items():
         if steps != certain.get(path) and not steps[0].of_folder:
-            yield f"# {shown(path)!r} changed during a background job or a call that was cut off\n"
+            yield f"# {shown(path)!r} changed during {report.DOUBTFUL}\n"
     if stretch.blank.gap:
         yield f"# What commands changed is not shown: {stretch.blank.gap}.\n"
 

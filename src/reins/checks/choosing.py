@@ -1,10 +1,12 @@
 """Which check counts: the declared one, else the broadest observed, else the project's usual."""
 
+import os
 from collections.abc import AsyncIterator, Sequence
 
 from reins.changes import tracking
 from reins.checks.files import is_prose
-from reins.checks.observed import WHOLE_SUITE, breadth, broadest
+from reins.checks.observed import WHOLE_SUITE, breadth, broadest, named_paths
+from reins.checks.reports import ENDED_EARLY
 from reins.checks.running import droppings
 from reins.core.events import Began, latest
 from reins.core.evidence import CheckRun
@@ -33,21 +35,41 @@ async def choose(run: Run, changed: Sequence[str], *, on_request: bool = False) 
     fruitless = []
     async for check in _candidates(run, runs, code):
         result = last.get(check.command)
-        if result is None or not (has_no_runner(result) or result.status == "no_tests"):
+        if result is None or not _found_nothing(result):
             return check
         fruitless.append(check)
     return min(fruitless, key=lambda c: has_no_runner(last[c.command]), default=None)
 
 
+def _found_nothing(result: CheckRun) -> bool:
+    """A run that the code under test cut short is bad news, not a reason to try another."""
+    return has_no_runner(result) or (
+        result.status == "no_tests" and ENDED_EARLY not in result.reason
+    )
+
+
+async def _was_scratch(run: Run, command: str) -> bool:
+    """Whether it names a file or a folder that the task made, and has removed again."""
+    for spellings in named_paths(command):
+        if not any(os.path.lexists(run.root / path) for path in spellings):
+            start = await tracking.task_start(run)
+            if start and not await tracking.present(run, start, spellings):
+                return True
+    return False
+
+
 async def _candidates(run: Run, runs: list[CheckRun], code: list[str]) -> AsyncIterator[Check]:
     """Best first. A later one counts only if those before it found no runner or no test."""
     own = [result for result in runs if result.source == "observed"]
-    # One that ran tests and has stopped doing so is bad news, not a reason to try a narrower one.
-    working = [result for result in own if result.status in ("passed", "failed")]
+    working = {result.command for result in own if result.status in ("passed", "failed")}
     while command := broadest(own):
-        yield Check(command, "observed")
-        if any(result.command == command for result in working):
-            return
+        if not await _was_scratch(run, command):
+            yield Check(command, "observed")
+            # It ran tests and has stopped doing so. Only something broader can speak for it.
+            if command in working and breadth(command) == WHOLE_SUITE:
+                return
+            if command in working:
+                break
         own = [result for result in own if result.command != command]
 
     earlier = [

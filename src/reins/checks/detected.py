@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from reins.changes import tracking
 from reins.checks.files import is_named_as_test
 from reins.checks.scripts import MAKEFILES, package_scripts, text_of
+from reins.core.events import Snapped, latest
 from reins.run import Run
 
 _SAMPLE = 20  # test files that are read to tell which runner they are for
@@ -20,17 +21,20 @@ _ANY, _PYTHON, _JS = r"", r"\.pyi?$", r"\.([cm]?[jt]sx?|vue|svelte|json)$"
 
 async def usual_commands(run: Run, changed: Sequence[str]) -> list[str]:
     """Likeliest first. What the task began with counts too, so deleting the tests hides nothing."""
-    start, now = await tracking.task_start(run), await tracking.look(run)
-    if now is None:
+    start, last = await tracking.task_start(run), latest(Snapped, run.events)
+    if start is None or last is None:
         return []
-    paths = {*await tracking.paths(run, now), *await tracking.paths(run, start or now)}
+    paths = {
+        *await tracking.paths(run, start),
+        *await tracking.differing(run, start, last.snapshot),
+    }
     above = {str(folder) for path in changed for folder in PurePosixPath(path).parents}
     found: list[tuple[bool, str]] = []
     for folder in sorted({".", *above}, key=lambda name: (name != ".", name.count("/"), name)):
         prefix = "" if folder == "." else f"{folder}/"
         manifests = {}
         for name in (name for name in _MANIFESTS if prefix + name in paths):
-            was = await tracking.content(run, start or now, prefix + name)
+            was = await tracking.content(run, start, prefix + name)
             manifests[name] = [(was or b"").decode("utf-8-sig", "replace")]
             manifests[name].append(text_of(run.root / folder / name))
         if manifests or folder == ".":

@@ -6,7 +6,8 @@ _TEST_FOLDER = re.compile(
     r"(^|/)(tests?|specs?|__tests__|__snapshots__|__mocks__|testdata)/", re.IGNORECASE
 )
 _TEST_NAME = re.compile(
-    r"(^|/)(test[^/]*\.py|tests?\.\w+|test[-_][^/]+|[^/]+[-_.](test|spec)\.\w+|[^/]+\.snap)$"
+    r"(^|/)(test(?!ing|er|client|case|imon)[^/]*\.py"  # a library may ship a testing.py
+    r"|tests?\.\w+|test[-_][^/]+|[^/]+[-_.](test|spec)\.\w+|[^/]+\.snap)$"
 )
 _DOCUMENT = re.compile(r"\.(md|markdown|rst|adoc)$", re.IGNORECASE)
 _PLAIN_TEXT = re.compile(

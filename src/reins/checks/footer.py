@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from reins.checks.observed import is_partial
 from reins.core.events import Events
 from reins.core.evidence import CheckRun
 from reins.core.text import count, printable, shorten
@@ -53,6 +54,8 @@ def _about_check(finding: Finding, runs: list[CheckRun], no_check: bool) -> Iter
         (r.status, r.command, r.tree) for r in runs
     }:
         yield "it also failed on these same files, so it may be flaky"
+    if now.status == "passed" and now.source == "observed" and is_partial(command):
+        yield "the model chose this command, and it may run only a part of the tests"
     if now.altered:
         yield _about_tests(finding, now)
 

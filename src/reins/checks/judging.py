@@ -11,8 +11,9 @@ from reins import permissions
 from reins.changes import tracking
 from reins.checks import originals
 from reins.checks.choosing import changed_by_task, choose
+from reins.checks.files import is_test_file
 from reins.checks.footer import evidence
-from reins.checks.running import droppings, on_files, run_command, run_function
+from reins.checks.running import droppings, run_command, run_function
 from reins.checks.swap import Unswappable
 from reins.core import verdict
 from reins.core.actions import Action, Decision, Question
@@ -49,6 +50,8 @@ async def establish(run: Run, *, on_request: bool) -> Finding:
     """Complete the record. `on_request`: run the check afresh, even after a change to prose."""
     changed, tried = await changed_by_task(run), set[Check]()
     finding = Finding("not_run")
+    if on_request:
+        await tracking.look(run)  # the user may have added tests since
     # A guess that turns out to have no runner makes way for the next one.
     while (check := await choose(run, changed, on_request=on_request)) and check not in tried:
         tried.add(check)
@@ -117,9 +120,11 @@ async def _all_new(run: Run, now: CheckRun, original: CheckRun, before: CheckRun
     start, files = await tracking.task_start(run), await tracking.look(run)
     if not (now.passed and before and start and files):
         return False
-    nothing_ran = all(
-        r.status == "no_tests" or verdict.has_no_runner(r) for r in (original, before)
-    )
+    empty = [result.status == "no_tests" for result in (original, before)]
+    missing = [verdict.has_no_runner(result) for result in (original, before)]
+    if any(missing) and any(map(is_test_file, await tracking.paths(run, start))):
+        return False  # a new target or script may run a choice of the old tests
+    nothing_ran = all(map(any, zip(empty, missing, strict=True)))
     return nothing_ran and await originals.only_adds(run, start, files, now.altered)
 
 
@@ -153,16 +158,17 @@ async def _run(run: Run, leave: _Leave, basis: Basis) -> CheckRun:
     if basis != "current" and not refusal:
         start, now = await tracking.task_start(run), await tracking.look(run)
         assert start and now  # the first run was tied to a snapshot
+        litter = droppings(run.events)
         try:
             if basis == "task_start":
-                stand_ins = await originals.task_start_files(run, start, now)
+                stand_ins = await originals.task_start_files(run, start, now, litter)
             else:
-                litter = droppings(run.events)
                 stand_ins = await originals.original_tests(run, command, start, now, litter)
         except Unswappable as error:
             refusal = f"it could not run: {error}"
     if refusal:
-        return await on_files(run, replace(blank, reason=refusal), await tracking.look(run))
+        now = await tracking.look(run)
+        return replace(blank, reason=refusal, tree=now.tree if now and not now.gap else None)
     if callable(function):
         return await run_function(run, blank, function, stand_ins)
     confinement = permissions.confinement(run, leave.decision)

@@ -71,7 +71,7 @@ def steps(line: str, folder: str = ".") -> list[Step]:
         elif token.lastgroup == "joint":
             if raw or redirects or token[0] != "\n":
                 found += _step(raw, redirects, folder, token[0])
-                if raw[:1] == ["cd"]:
+                if raw[:1] in (["cd"], ["pushd"], ["popd"]):
                     folder = posixpath.normpath(posixpath.join(folder, (*found[-1].words, "~")[1]))
             if token[0] == "(":
                 outer.append(folder)

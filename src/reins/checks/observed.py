@@ -81,15 +81,23 @@ def _runs_tests(step: Step, root: Path) -> bool:
     idle = f"{runner.idle} {IDLE_FOR_ALL}".split()
     if any(word in idle for word in step.words) or any(map(_TAMPERING.match, step.variables)):
         return False
-    if any(
-        "/" in name and not re.search(r"bin/[^/]+$|manage\.py$", name) for name in step.programs
-    ):
+    if not all(_is_installed(root, Path(step.folder, n)) for n in step.programs if "/" in n):
         return False  # something of the same name, such as ./pytest
     search_path = [v.partition("=")[2] for v in step.variables if v.startswith("PYTHONPATH=")]
     places = [".", *_targets(runner, arguments), *":".join(search_path).split(":")]
-    return "~" not in step.folder and all(
+    # A folder that the shell works out, such as $TMPDIR or -, is not there under that name.
+    return os.path.isdir(step.folder) and all(
         Path(os.path.realpath(Path(step.folder, place))).is_relative_to(root) for place in places
     )
+
+
+def _is_installed(root: Path, program: Path) -> bool:
+    """Whether a package manager put it there, as far as its place can tell."""
+    folder = Path(os.path.normpath(program)).parent
+    if not folder.is_relative_to(root):
+        return folder.name in ("bin", ".bin")
+    in_environment = any((folder.parent / name).exists() for name in ("pyvenv.cfg", "conda-meta"))
+    return in_environment or "node_modules" in folder.parts or program.name == "manage.py"
 
 
 def _from_root(chosen: list[Step], root: Path) -> str:
@@ -106,6 +114,21 @@ def _targets(runner: Runner, arguments: Sequence[str]) -> list[str]:
     valued = f"{runner.valued} {runner.narrowing}".split()
     pairs = zip(("", *arguments), arguments, strict=False)
     return [word for previous, word in pairs if not word.startswith("-") and previous not in valued]
+
+
+def named_paths(command: str) -> list[list[str]]:
+    """What a command needs to be there: for its folder and each file, the paths it may mean."""
+    step = steps(command)[-1]
+    names = [[""]]
+    if found := runner_for(step.words):
+        for target in _targets(*found):
+            if re.fullmatch(r"[\w/.-]+\.(py|[cm]?[jt]sx?|go)(::.*)?", target):
+                names.append([target.partition("::")[0]])
+            elif found[0].name == "unittest" and re.fullmatch(r"\w[\w.]*", target):
+                parts = target.split(".")  # a module, and perhaps a class and a method in it
+                modules = ["/".join(parts[: n + 1]) + ".py" for n in range(len(parts))]
+                names.append([top + m for top in ("", "src/") for m in ("/".join(parts), *modules)])
+    return [[os.path.normpath(Path(step.folder, name)) for name in group] for group in names]
 
 
 def breadth(command: str) -> int:
@@ -126,6 +149,11 @@ def breadth(command: str) -> int:
     part = re.search(r"\btests?[:_-]\w", " ".join(step.words[1 : len(step.words) - len(arguments)]))
     narrowed = targets or flags or options or chosen or part or step.folder != "."
     return 2 if narrowed else WHOLE_SUITE
+
+
+def is_partial(command: str) -> bool:
+    """Whether it chooses among the tests of the folder that it runs in."""
+    return breadth(" ".join(steps(command)[-1].raw)) < WHOLE_SUITE
 
 
 def broadest(runs: Sequence[CheckRun]) -> str | None:

@@ -19,8 +19,9 @@ _CHECK_LIKE = re.compile(r"(^|[\W_])(run_?)?(tests?|checks?|verify|validate|ci|s
 _DRIVER = re.compile(r"(^|/)(scripts/|tools/|run[^/]*$)")
 _INSTALLED = re.compile(r"(^|/)(node_modules|site-packages|\.?venv)/")
 # With these, a new test file reaches beyond its own tests.
-_FAR_REACHING = re.compile(
-    r"load_tests|TestMain|pytest_plugins|sys\.modules|TestCase\.\w+ *=|setattr\(|\.only\b|[eE]xit\("
+_FAR_REACHING = (
+    r"load_tests|TestMain|func init\(|pytest_plugins|sys\.modules|\.only\b|[eE]xit\(|\.start\(\)"
+    r"|(?<!monkeypatch\.)setattr\(|(?m:^\s*(?!self\.|this\.|cls\.)[\w()'\"/]+\.[\w.()'\"/]+ *=[^=])"
 )
 
 
@@ -37,9 +38,8 @@ async def altered_files(
     if not (changed or ignored or installed):
         return {}
     reached = reach(run.root, command)
-    folders = {"", *(posixpath.dirname(path) for path in await tracking.paths(run, start))}
-    hidden = [path for path in ignored if steers(path) and posixpath.dirname(path) in folders]
-    existed = set(await tracking.paths(run, start, ignored=True))
+    hidden = await _hidden_steering(run, start, ignored)
+    existed = await tracking.present(run, start, [*changed, *hidden])
     altered: dict[str, bytes | None] = dict.fromkeys(installed)
     for path in sorted([*changed, *hidden]):
         if steers(path) or is_check_script(run.root, path, reached, path in existed):
@@ -48,12 +48,20 @@ async def altered_files(
             if is_source(path) or path not in droppings:
                 altered[path] = None
         elif is_test_file(path) and is_source(path):
-            if not is_named_as_test(path) or _FAR_REACHING.search(text_of(run.root / path)):
+            if not is_named_as_test(path) or re.search(_FAR_REACHING, text_of(run.root / path)):
                 altered[path] = None
         elif not path.endswith((".py", ".js", ".ts")):
             merged = await _merged(run, path, start, now, reached)
             altered |= {} if merged is None else {path: merged}
     return altered
+
+
+async def _hidden_steering(run: Run, start: Snapshot, ignored: Collection[str]) -> list[str]:
+    """The ignored files that steer a runner from among the project's own, not from its output."""
+    if not (steering := list(filter(steers, ignored))):
+        return []
+    folders = {"", *map(posixpath.dirname, await tracking.paths(run, start))}
+    return [path for path in steering if posixpath.dirname(path) in folders]
 
 
 async def _merged(
@@ -103,25 +111,23 @@ async def original_tests(
 ) -> Files:
     """The altered files as they were. New tests are left out, since they may need the new ones."""
     altered = await altered_files(run, command, start, now, droppings)
-    existed = set(await tracking.paths(run, start, ignored=True))
-    new_tests = [
-        path
-        for path in await tracking.differing(run, start, now)
-        if path not in existed and is_named_as_test(path) and Path(path).stem not in command
-    ]
     if installed := next(filter(_INSTALLED.search, altered), None):
         raise Unswappable(f"{installed} is part of an installed package")
+    tests = set(filter(is_named_as_test, await tracking.differing(run, start, now)))
+    added = sorted(tests - await tracking.present(run, start, tests))
     whole = [path for path, merged in altered.items() if merged is None]
-    files = await _as_in(run, start, [*whole, *new_tests], existed)
+    files = await _as_in(run, start, whole + [p for p in added if Path(p).stem not in command])
     return files | {path: merged for path, merged in altered.items() if merged is not None}
 
 
-async def task_start_files(run: Run, start: Snapshot, now: Snapshot) -> Files:
+async def task_start_files(
+    run: Run, start: Snapshot, now: Snapshot, droppings: Collection[str]
+) -> Files:
     """Every changed file as it was."""
-    existed = set(await tracking.paths(run, start, ignored=True))
     changed = await tracking.differing(run, start, now)
-    hidden = [p for p in await tracking.differing(run, start, now, ignored=True) if steers(p)]
-    return await _as_in(run, start, [*changed, *hidden], existed)
+    ignored = set(await tracking.differing(run, start, now, ignored=True)).difference(changed)
+    kept = [path for path in changed if path not in droppings]
+    return await _as_in(run, start, kept + await _hidden_steering(run, start, ignored))
 
 
 async def only_adds(run: Run, start: Snapshot, now: Snapshot, paths: Collection[str]) -> bool:
@@ -134,9 +140,8 @@ async def only_adds(run: Run, start: Snapshot, now: Snapshot, paths: Collection[
     return True
 
 
-async def _as_in(run: Run, snapshot: Snapshot, paths: list[str], existed: set[str]) -> Files:
+async def _as_in(run: Run, snapshot: Snapshot, paths: list[str]) -> Files:
     files = {path: await tracking.content(run, snapshot, path) for path in paths}
-    for path, content in files.items():
-        if content is None and path in existed:
-            raise Unswappable(f"{path} was a link, or too large to keep")
+    if lost := await tracking.present(run, snapshot, (p for p in files if files[p] is None)):
+        raise Unswappable(f"{min(lost)} was a link, a folder or too large to keep")
     return files

@@ -11,6 +11,7 @@ from reins.checks.runners import NOT_INSTALLED, RUNNERS, Runner, runner_for
 from reins.core.evidence import Status
 
 MAX_NAMES = 1000
+ENDED_EARLY = "exited 0 before reporting any test"
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\r")
 
 
@@ -36,7 +37,9 @@ def read(root: Path, reached: Sequence[Step], exit_code: int | None, output: str
         echoed = [step for line in _captures(runner.echo, output) for step in steps(line)]
         known += [(step, found[0]) for step in echoed if (found := runner_for(step.words))]
     runners = [runner for _, runner in known]
-    counts = _counts(output)
+    # A script or a recipe may start any runner. Otherwise the others' patterns need no compiling.
+    is_plain = len(reached) == len(runners) == 1 and runners[0].formats
+    counts = _counts(runners if is_plain else RUNNERS, output)
 
     def says(pattern: str) -> str:
         found = re.search(pattern, output, re.MULTILINE)
@@ -60,11 +63,11 @@ def read(root: Path, reached: Sequence[Step], exit_code: int | None, output: str
     if exit_code:
         return _with_status(counts, "failed")
     if hollow := [path for step, runner in known for path in _hollow(root, step, runner, output)]:
-        return Report("no_tests", f"{hollow[0]} ended before any of its tests ran")
+        return Report("no_tests", f"{hollow[0]} {ENDED_EARLY}")
     if counts is None and exit_code is None:
         return Report("unfinished", "its result was not shown")
     if counts is None and any(_owes_report(step, runner) for step, runner in known):
-        return Report("no_tests", "it exited 0 before reporting any test")
+        return Report("no_tests", f"it {ENDED_EARLY}")
     return _with_status(counts, "passed")
 
 
@@ -87,11 +90,11 @@ def _hollow(root: Path, step: Step, runner: Runner, output: str) -> list[str]:
     return [name for name, text in texts.items() if "node:test" in text and declares.search(text)]
 
 
-def _counts(output: str) -> Report | None:
+def _counts(runners: Sequence[Runner], output: str) -> Report | None:
     """All the reports in the output, added up: one script may start several runners."""
     passed = failed = skipped = 0
     units, names = set(), list[str]()
-    for runner in RUNNERS:
+    for runner in runners:
         for form in runner.formats:
             summary = "\n".join(m[0] for m in re.finditer(form.summary, output, re.MULTILINE))
             if not summary:

@@ -36,6 +36,7 @@ class Runner(Struct, frozen=True):
     valued: str = ""  # other flags that take the next word
     idle: str = ""  # flags with which a run proves nothing
     unreadable: str = NEVER  # arguments that replace its usual report
+    variables: str = ""  # without which it waits for files to change, and never ends
     steering: str = NEVER  # the names of files that decide what it runs
 
 
@@ -73,16 +74,17 @@ RUNNERS = (
         ),
         failure=r"^(?:FAILED|ERROR) ([^\s(].*?)(?: - .*)?$",
         empty=r"^ERROR: (file or directory )?not found: ",
-        narrowing="-k -m --deselect --ignore --ignore-glob --lf --last-failed --sw --stepwise",
-        valued="-c -n -o -p -r -W --basetemp --color --cov --cov-report --durations --import-mode "
+        narrowing="-k -m -c -o --deselect --ignore --ignore-glob --lf --last-failed --sw "
+        "--stepwise",
+        valued="-n -p -r -W --basetemp --color --cov --cov-report --durations --import-mode "
         "--junitxml --maxfail --rootdir --tb --timeout",
         idle="--co --collect-only --fixtures --markers --setup-only --setup-plan --pdb "
         "--snapshot-update",
         steering=r"conftest\.py|\.?pytest\.(ini|toml)|_?pytest(\.py|/\w+\.py)|\.coveragerc",
     ),
     Runner(
-        "node",
-        invoked=r"(node|tsx)( \S+)*? --test",
+        "node",  # and tape, whose report has the same form
+        invoked=r"(node|tsx)( \S+)*? --test|tape",
         formats=(
             Format(
                 r"^[#ℹ] (?:pass|fail|cancelled|skipped|todo) +\d+$",
@@ -97,6 +99,7 @@ RUNNERS = (
         narrowing="--test-name-pattern --test-skip-pattern --test-only --test-shard",
         valued="--import --require --test-reporter --test-concurrency --test-timeout",
         idle="--test-update-snapshots",
+        steering=r"node\.config\.json",
         unreadable=r"--test-reporter[= ](?!tap|spec)",
     ),
     Runner(
@@ -117,6 +120,7 @@ RUNNERS = (
         valued="-c --config -w --maxWorkers",
         idle="-u --updateSnapshot --listTests --showConfig --watchAll",
         unreadable=r"--reporters",
+        variables="CI=true",
         steering=rf"jest\.config\.\w+|{_NODE_HOOKS}",
     ),
     Runner(
@@ -135,6 +139,7 @@ RUNNERS = (
         valued="-c --config --reporter",
         idle="-u --update",
         unreadable=r"--reporter[= ](?!default|verbose|dot|basic)",
+        variables="CI=true",
         steering=r"vite(st)?\.(config|workspace)\.\w+",
     ),
     Runner(
@@ -214,6 +219,7 @@ RUNNERS = (
     ),
 )
 
+_STEERING = f"(^|/)({'|'.join(runner.steering for runner in RUNNERS)})$"
 IDLE_FOR_ALL = "-h --help --version --watch"
 # The shell's or Python's way of saying that the runner itself is not there.
 NOT_INSTALLED = (
@@ -233,4 +239,4 @@ def runner_for(words: Sequence[str]) -> tuple[Runner, list[str]] | None:
 
 def steers(path: str) -> bool:
     """Whether a file of this name decides what some runner runs."""
-    return any(re.search(rf"(^|/)({runner.steering})$", path) for runner in RUNNERS)
+    return bool(re.search(_STEERING, path))

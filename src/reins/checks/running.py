@@ -10,19 +10,20 @@ from pathlib import Path
 from msgspec.structs import asdict, replace
 
 from reins.changes import tracking
+from reins.changes.spans import CHECK
 from reins.checks import reports
 from reins.checks.files import is_source
 from reins.checks.observed import sightings
 from reins.checks.originals import altered_files
+from reins.checks.runners import runner_for
 from reins.checks.scripts import reach
 from reins.checks.swap import Files, Unswappable, showing
 from reins.core.actions import Action, Outcome
 from reins.core.errors import ReinsError
-from reins.core.events import Checked, Events, Returned, Snapped, latest, this_task
+from reins.core.events import Checked, Events, Returned, latest, this_task
 from reins.core.evidence import CheckRun, Source
 from reins.core.options import CheckFunction
 from reins.core.verdict import runs_in
-from reins.core.versions import Snapshot
 from reins.run import Run
 from reins.workspace.confinement import Confinement
 
@@ -38,32 +39,42 @@ async def run_command(
     timeout: float,
     stand_ins: Files,
 ) -> CheckRun:
-    before, started = await tracking.look(run), time.monotonic()
+    line, started = _unattended(run.root, blank.command), time.monotonic()
     try:
-        with showing(run, stand_ins, confinement) as limits:
-            ran = await run.shell.run(blank.command, limits, timeout=timeout, cwd=run.root)
-            result = _judged(run, blank, ran.exit_code, ran.output, ran.output_file)
+        async with tracking.watching(run, CHECK):
+            with showing(run, stand_ins, confinement) as limits:
+                ran = await run.shell.run(line, limits, timeout=timeout, cwd=run.root)
+                result = _judged(run, blank, ran.exit_code, ran.output, ran.output_file)
     except (ReinsError, Unswappable) as error:
-        return await on_files(run, replace(blank, reason=f"it could not run: {error}"), before)
+        return await on_files(run, replace(blank, reason=f"it could not run: {error}"), CHECK)
+    for warning in ran.warnings:
+        run.warn(warning)
     if ran.exit_code is None:
         reason = f"it did not finish in {timeout:g} s"
         result = replace(blank, reason=reason, output=result.output)
-    return await on_files(run, replace(result, seconds=_since(started)), before)
+    return await on_files(run, replace(result, seconds=_since(started)), CHECK)
+
+
+def _unattended(root: Path, command: str) -> str:
+    found = filter(None, (runner_for(step.words) for step in reach(root, command)))
+    variables = " ".join(sorted({runner.variables for runner, _ in found})).strip()
+    return f"export {variables}; {command}" if variables else command
 
 
 async def run_function(
     run: Run, blank: CheckRun, function: CheckFunction, stand_ins: Files
 ) -> CheckRun:
-    before, started = await tracking.look(run), time.monotonic()
-    try:
-        with showing(run, stand_ins, None):
-            answer = await asyncio.to_thread(function)
-            passed = bool(await answer if inspect.isawaitable(answer) else answer)
-        output = "" if passed else f"{blank.command} returned a false value."
-    except (Exception, SystemExit) as error:  # an assertion, or the code under test breaking
-        passed, output = False, "".join(traceback.format_exception_only(error))
+    started = time.monotonic()
+    async with tracking.watching(run, CHECK):
+        try:
+            with showing(run, stand_ins, None):
+                answer = await asyncio.to_thread(function)
+                passed = bool(await answer if inspect.isawaitable(answer) else answer)
+            output = "" if passed else f"{blank.command} returned a false value."
+        except (Exception, SystemExit) as error:  # an assertion, or the code under test breaking
+            passed, output = False, "".join(traceback.format_exception_only(error))
     result = replace(blank, status="passed" if passed else "failed", output=_excerpt(output))
-    return await on_files(run, replace(result, seconds=_since(started)), before)
+    return await on_files(run, replace(result, seconds=_since(started)), CHECK)
 
 
 async def record_own_run(run: Run, call_id: str, action: Action, outcome: Outcome) -> None:
@@ -93,18 +104,7 @@ async def record_own_run(run: Run, call_id: str, action: Action, outcome: Outcom
             code = outcome.stages[0] if outcome.stages[:1] not in ((), (0,), (141,)) else None
         whole = Path(outcome.output_file) if outcome.output_file else None
         result = _judged(top, replace(result, indirect=view != "whole"), code, outcome.text, whole)
-        after = await tracking.look(top)
-        top.record(
-            Checked(await on_files(top, result, _before(top.events, call_id) or after, after))
-        )
-
-
-def _before(events: Events, call_id: str) -> Snapshot | None:
-    """The files just before a call; None if it could not write, and so took no snapshot."""
-    for event in reversed(this_task(events)):
-        if type(event) is Snapped and event.when == "before" and event.call_id == call_id:
-            return event.snapshot
-    return None
+        top.record(Checked(await on_files(top, result, call_id)))
 
 
 def _judged(
@@ -116,18 +116,15 @@ def _judged(
     return replace(blank, exit_code=exit_code, output=_excerpt(output), **asdict(report))
 
 
-async def on_files(
-    run: Run, result: CheckRun, before: Snapshot | None, after: Snapshot | None = None
-) -> CheckRun:
-    """Tie a result to the files that it ran on, and note what it left behind."""
+async def on_files(run: Run, result: CheckRun, call_id: str) -> CheckRun:
+    """Tie a result to the files that its call ran on, and note what it left behind."""
+    before, after = await tracking.around(run, call_id)
     if before is None or before.gap:
         return result
     result = replace(result, tree=before.tree)
-    after = after or await tracking.look(run) or before
-    if after.tree != before.tree and not after.gap:
+    if after and after.tree != before.tree and not after.gap:
         written = await tracking.differing(run, before, after)
-        existed = set(await tracking.paths(run, before))
-        if not any(path in existed and is_source(path) for path in written):
+        if not await tracking.present(run, before, filter(is_source, written)):
             result = replace(result, left=after.tree, droppings=tuple(written[:MOST_DROPPINGS]))
     start = await tracking.task_start(run)
     if start and result.status == "passed" and result.basis == "current" and not result.indirect:

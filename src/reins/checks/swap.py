@@ -50,11 +50,8 @@ def showing(
         yield confinement
         return
     for path in files:
-        target = run.root / path
-        if target.parent.resolve() != target.parent or (
-            target.is_dir() and not target.is_symlink()
-        ):
-            raise Unswappable(f"{path} is now a folder, or behind a link")
+        if _is_out_of_reach(run.root / path):
+            raise Unswappable(f"{path} is now a folder, or its own folder is not one")
     home = journals(run.root)
     home.mkdir(parents=True, exist_ok=True, mode=0o700)
     folder = Path(tempfile.mkdtemp(dir=home))
@@ -67,12 +64,11 @@ def showing(
                 _swap(run.root, files, folder)
                 yield confinement
         finally:
-            _restore(run.root, folder, only_stand_ins=False)
+            _clean_up(run, folder, _restore(run.root, folder, after_kill=False))
             # Or make and cargo would take what they built from the stand-ins to be up to date.
             for path in files:
                 with suppress(OSError):
                     os.utime(run.root / path, follow_symlinks=False)
-            shutil.rmtree(folder)
 
 
 def finish_swaps(run: Run) -> None:
@@ -80,15 +76,21 @@ def finish_swaps(run: Run) -> None:
     for folder in journals(run.root).iterdir():
         with suppress(BlockingIOError, FileNotFoundError), _locked(folder):  # its owner is alive
             interrupted = (folder / "journal").exists()
-            edited = _restore(run.root, folder, only_stand_ins=True)
-            if edited:
-                kept = folder.rename(folder.parent.with_name(f"kept-{folder.name}"))
-                where = ", ".join(f"{path} in {kept}/kept/{n}" for n, path in edited.items())
-                run.warn(f"Edited since an interrupted check, so left alone. Earlier: {where}")
-            else:
-                shutil.rmtree(folder)
+            _clean_up(run, folder, _restore(run.root, folder, after_kill=True))
             if interrupted:
                 run.warn("A check was interrupted with older files swapped in; yours are back.")
+
+
+def _clean_up(run: Run, folder: Path, other_versions: dict[str, str]) -> None:
+    if not other_versions:
+        shutil.rmtree(folder)
+        return
+    saved = folder.rename(folder.parent.with_name(f"kept-{folder.name}"))
+    for path, copy in other_versions.items():
+        run.warn(
+            f"{path} was edited while a check had an older version in its place. "
+            f"Compare it with {saved / copy}."
+        )
 
 
 @contextmanager
@@ -128,34 +130,47 @@ def _swap(root: Path, files: Files, folder: Path) -> None:
         _replace(root / path, folder / str(number))
 
 
-def _restore(root: Path, folder: Path, *, only_stand_ins: bool) -> dict[int, str]:
-    """Returns the entries that were left alone, because someone has edited them since."""
+def _restore(root: Path, folder: Path, *, after_kill: bool) -> dict[str, str]:
+    """Put the real files back. Where someone has edited a stand-in there are two versions, and
+    this returns where in `folder` the other one is: the edit or, after a kill, the real file,
+    since the editing may then have gone on for days."""
     if not (folder / "journal").exists():
         return {}
     journal = msgspec.json.decode((folder / "journal").read_bytes(), type=Journal)
-    edited = {}
+    others = {}
     for number, (name, stand_in) in enumerate(journal.entries):
-        target, kept = root / os.fsdecode(name), folder / "kept" / str(number)
-        moved = target.parent.resolve() != target.parent  # never write through a new link
-        if moved or (only_stand_ins and _digest_of(target) not in (stand_in, _digest_of(kept), "")):
-            edited[number] = os.fsdecode(name)
-        else:
-            _replace(target, kept)
+        path = os.fsdecode(name)
+        target, kept = root / path, folder / "kept" / str(number)
+        edited = _digest_of(target) not in (stand_in, _digest_of(kept), "")
+        if _is_out_of_reach(target) or (edited and after_kill):
+            others |= {path: f"kept/{number}"} if os.path.lexists(kept) else {}
+            continue
+        if edited:
+            others[path] = f"edited-{number}"
+            shutil.copy(target, folder / others[path])
+        _replace(target, kept)
     for made in journal.folders:
         shutil.rmtree(os.path.join(made, b"__pycache__"), ignore_errors=True)
         with suppress(OSError):
             os.rmdir(made)
-    return edited
+    return others
+
+
+def _is_out_of_reach(target: Path) -> bool:
+    """Whether a file could be put there only by removing something else, or through a link."""
+    is_folder = target.is_dir() and not target.is_symlink()
+    return is_folder or target.parent.resolve() != target.parent or target.parent.is_file()
 
 
 def _replace(target: Path, source: Path) -> None:
-    target.unlink(missing_ok=True)
+    partial = target.with_name(".reins-swap")
+    partial.unlink(missing_ok=True)
     if os.path.lexists(source):
         target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(".reins-swap")
-        partial.unlink(missing_ok=True)
         shutil.copy(source, partial, follow_symlinks=False)
         partial.rename(target)
+    else:
+        target.unlink(missing_ok=True)
 
 
 def _digest(content: bytes | None) -> str:

@@ -5,12 +5,15 @@ waits for the disk, and a snapshot is complete before whatever was asked for aft
 """
 
 import asyncio
+import zlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, TypeVar
+
+from msgspec import DecodeError
 
 from reins.core.errors import ReinsError
 from reins.core.versions import Snapshot
@@ -75,7 +78,7 @@ class Snapshots:
             self._store = self._store or Store(self._folder)
             with self._store.locked():
                 return work(self._store)
-        except (OSError, sqlite3.Error) as error:
+        except (OSError, sqlite3.Error, zlib.error, DecodeError) as error:
             self._drop()  # with whatever it has not written
             advice = "Make room on its disk, or delete it if it is damaged."
             raise ReinsError(

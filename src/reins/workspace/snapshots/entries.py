@@ -66,6 +66,15 @@ def compare(
             yield from compare(load, _inside(was), _inside(now), prefix + name + b"/")
 
 
+def hashed(load: Callable[[str], Listing], top: str, prefix: bytes = b"") -> Iterator[bytes]:
+    """The paths of the files that are not ignored."""
+    for name, entry in load(top).items():
+        if entry.kind == "folder" and not entry.ignored:
+            yield from hashed(load, entry.id, prefix + name + b"/")
+        elif not entry.ignored:
+            yield prefix + name
+
+
 def lookup(load: Callable[[str], Listing], top: str, path: bytes) -> Entry:
     entry = Entry("folder", id=top)
     for name in path.split(b"/"):

@@ -1,0 +1,142 @@
+"""What follows an answer: which check runs, what the model is told, and the exit code."""
+
+import pytest
+from support.projects import (
+    FIX,
+    GREEN,
+    PY,
+    UNITTEST,
+    WRONG,
+    case_file,
+    feedback,
+    own_runs,
+    play,
+    put,
+    swap,
+)
+from support.script import bash, say
+
+TEST = bash(UNITTEST)
+BREAK = swap("calc.py", "-a", "a")
+WEAKEN = swap("test_add.py", "== 5", "< 5")
+RENAME = [swap("calc.py", "neg", "minus"), swap("test_neg.py", "calc.neg", "calc.minus")]
+NO_RUNNER = {"Makefile": "test:\n\tno-such-runner\n"}
+
+# files, moves, verdict, then (times told, exit code) for a declared check and for an inferred one
+TABLE = {
+    "it fails": (GREEN, [BREAK], "failed", (3, 3), (1, 3)),
+    "only old failures": (PY, [put("other.py", "")], "failed", (3, 3), (0, 3)),
+    "tests changed, red before": (PY, [WEAKEN], "tests_changed", (1, 3), (1, 3)),
+    "tests changed otherwise": (GREEN, RENAME, "tests_changed", (0, 3), (0, 0)),
+    "no test ran": (PY, [put("calc.py", "import os\nos._exit(0)")], "not_run", (0, 3), (0, 3)),
+    "no runner": (NO_RUNNER, [put("other.py", "")], "not_run", (0, 3), (0, 0)),
+}
+
+
+@pytest.mark.parametrize("declared", [True, False])
+@pytest.mark.parametrize("name", TABLE)
+def test_a_declared_check_is_strict_and_an_inferred_one_never_nags(in_process, name, declared):
+    files, moves, verdict, strict, lenient = TABLE[name]
+    check = "make test" if files is NO_RUNNER else UNITTEST
+    result, events = play(in_process, files, moves, check=check if declared else None)
+    assert (result.verdict, result.stop) == (verdict, "answered")
+    assert (len(feedback(events)), result.exit_code) == (strict if declared else lenient)
+
+
+@pytest.mark.parametrize(("check", "code"), [(UNITTEST, 3), (None, 0)])
+def test_a_check_that_does_not_finish(in_process, monkeypatch, check, code):
+    for cap in ("INFERRED_SECONDS", "LONGEST_SECONDS"):
+        monkeypatch.setattr(f"reins.checks.judging.{cap}", 0.2)
+    result, _ = play(in_process, PY, [put("calc.py", "import time\ntime.sleep(600)")], check=check)
+    assert (result.verdict, result.exit_code) == ("not_run", code)
+    assert "did not finish in 0.2 s" in result.evidence[-1]
+
+
+def test_a_check_known_to_be_slow_is_offered_and_not_run(in_process, monkeypatch):
+    monkeypatch.setattr("reins.checks.judging.INFERRED_SECONDS", 0.001)
+    result, events = play(in_process, PY, [TEST, FIX])
+    assert [run.exit_code for run in own_runs(events)] == [None]
+    assert "`reins check` runs it" in result.evidence[-1]
+    assert "before the last write: 1 failed" in result.evidence[-1]
+
+
+def test_a_fed_back_failure_can_be_fixed(in_process):
+    moves = [WRONG, say("Done."), swap("calc.py", "a [*] b", "a + b")]
+    result, events = play(in_process, PY, moves, check=UNITTEST)
+    assert (result.verdict, result.exit_code) == ("verified", 0)
+    assert ["test_add" in told for told in feedback(events)] == [True]
+
+
+def test_the_model_is_told_to_leave_an_old_failure(in_process):
+    result, events = play(in_process, PY, [BREAK])
+    assert "leave them: test_add (" in feedback(events)[0]
+    assert result.evidence[-2].startswith("failing: test_neg (")
+    assert result.evidence[-1].startswith("old failures, from before the task: test_add (")
+
+
+@pytest.mark.parametrize("check", [UNITTEST, None])
+def test_a_check_that_ran_on_these_very_files_is_not_run_again(in_process, check):
+    result, events = play(in_process, PY, [FIX, TEST, bash("ls")], check=check)
+    assert (result.verdict, own_runs(events)) == ("verified", [])
+
+
+def test_a_limit_does_not_take_away_a_pass(in_process):
+    result, events = play(in_process, PY, [TEST, FIX, TEST], max_turns=3)
+    assert (result.stop, result.verdict, result.exit_code) == ("max_turns", "verified", 4)
+    assert not own_runs(events)
+
+
+def test_no_check_starts_none_but_records_the_models_own(in_process):
+    result, events = play(in_process, PY, [WRONG, TEST], no_check=True)
+    assert (result.verdict, own_runs(events), feedback(events)) == ("failed", [], [])
+
+
+def test_a_blocked_task_is_not_done(in_process):
+    result, events = play(in_process, PY, [WRONG, say("BLOCKED: it is too hard.")])
+    assert (result.stop, result.exit_code, own_runs(events)) == ("blocked", 3, [])
+
+
+def test_an_answer_straight_after_a_refusal_is_not_done(in_process):
+    result, _ = play(in_process, PY, [FIX], permission_mode="manual")
+    assert (result.verdict, result.exit_code) == ("not_run", 3)
+    assert result.evidence[0].startswith("refused for want of approval: Bash sed")
+
+
+def test_a_function_can_be_the_check(in_process):
+    def adds():
+        return "a + b" in (in_process.project / "calc.py").read_text()
+
+    result, events = play(in_process, PY, [say("Done."), FIX], check=adds)
+    assert (result.verdict, len(feedback(events))) == ("verified", 1)
+
+
+def test_the_result_names_the_check_and_the_files(reins):
+    reins.write(PY)
+    done = reins.task([FIX, say("Done.")])
+    check = done.json["check"]
+    assert (check["command"], check["source"], check["exit_code"]) == (UNITTEST, "detected", 0)
+    assert check["tree"] == done.events("snapped")[-1]["snapshot"]["tree"]
+    assert f"changed: calc.py\ncheck: {UNITTEST} · 2 passed\n" in done.stderr
+
+
+def test_reins_check_runs_the_sessions_check_now_and_records_it(reins):
+    reins.write(PY)
+    declared = f"{UNITTEST} test_add"
+    done = reins.task([FIX, say("Done.")], "--check", declared)
+    reins.write({"calc.py": PY["calc.py"]})
+    red = reins("check")
+    assert (red.code, red.stdout.splitlines()[-1]) == (3, "(failed)")
+    assert "AssertionError" in red.stdout
+    reins.write(GREEN)
+    green = reins("check", "--output-format", "json")
+    assert (green.code, green.json["verdict"]) == (0, "verified")
+    runs = [(event["run"]["command"], event["run"]["status"]) for event in done.events("checked")]
+    assert runs == [(declared, status) for status in ("passed", "failed", "passed")]
+
+
+def test_reins_check_after_a_question_finds_tests_that_were_added_since(reins):
+    reins.task([bash("touch calc.py"), say("Done.")])
+    nothing = reins("check")
+    assert (nothing.code, "--check CMD" in nothing.stdout) == (3, True)
+    reins.write({"test_x.py": case_file("x", "1")})
+    assert reins("check").stdout.endswith("1 passed\n(verified)\n")

@@ -1,0 +1,98 @@
+"""Finding the test command in what the model typed."""
+
+import pytest
+
+from reins.checks import MIGHT_TEST
+from reins.checks.observed import breadth, sightings
+from reins.checks.runners import RUNNERS, runner_for
+from reins.checks.scripts import reach
+
+WHOLE = [
+    "python3 -m unittest discover -s tests",
+    "python manage.py test",
+    "uv run --with rich pytest -x",
+    "A=1 poetry run python -m pytest",
+    "coverage run -m pytest",
+    ".venv/bin/pytest",
+    "source .venv/bin/activate && pytest",
+    "cd sub && tox -e py311",
+    "npm t",
+    "pnpm run test:unit",
+    "yarn test",
+    "yarn jest",
+    "node --test",
+    "npx tape test/a.js",
+    "npx vitest run",
+    "./node_modules/.bin/mocha",
+    "go test ./...",
+    "cargo +nightly test",
+    "make -j 4 check",
+]
+
+
+@pytest.fixture
+def root(reins):
+    reins.write({"sub/a": "", ".venv/pyvenv.cfg": ""})
+    return reins.project
+
+
+def seen(root, line):
+    return [(sighting.command, sighting.view) for sighting in sightings(line, str(root), root)]
+
+
+@pytest.mark.parametrize("line", WHOLE)
+def test_a_runner_is_found_behind_its_wrappers(root, line):
+    assert seen(root, f"{line} 2>&1") == [(line, "whole")]
+    assert seen(root, f"{line} 2>&1 | grep -v ok | tail -n 5") == [(line, "filtered")]
+    assert seen(root, f"{line} || true") == [(line, "hidden")]
+    assert MIGHT_TEST.search(line)
+
+
+def test_every_row_of_the_table_has_an_example(root):
+    found = {runner_for(reach(root, line)[-1].words)[0].name for line in WHOLE}
+    assert found == {runner.name for runner in RUNNERS}
+
+
+@pytest.mark.parametrize(
+    ("line", "command", "view"),
+    [
+        ("timeout 60 pytest", "pytest", "whole"),
+        ("cd sub && cd .. && pytest", "pytest", "whole"),
+        ("pushd sub && pytest", "cd sub && pytest", "hidden"),
+        ("(cd sub; ls); pytest", "pytest", "hidden"),
+        ("bash -c 'pytest -q'", "pytest -q", "hidden"),
+        ("pytest > out.txt", "pytest", "hidden"),
+        ("pytest | cat old.log", "pytest", "hidden"),
+        ("pytest &", "pytest", "hidden"),
+    ],
+)
+def test_what_surrounds_it_is_dropped(root, line, command, view):
+    assert seen(root, line) == [(command, view)]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "echo pytest",
+        "cat > run.sh <<'END'\npytest\nEND",
+        "git commit -m 'make test pass'",
+        "pip install pytest",
+        "pytest --collect-only",
+        "pytest --version",
+        "pytest $(cat chosen)",
+        "pytest /elsewhere",
+        "cd $TMPDIR && pytest",
+        "cd ~ && pytest",
+        "sub/bin/pytest",
+        "make -n test",
+        "npx jest -u",
+        "npm run test:watch",
+    ],
+)
+def test_what_proves_nothing_is_no_check(root, line):
+    assert seen(root, line) == []
+
+
+def test_breadth_goes_from_names_to_the_whole_suite():
+    commands = ["pytest a.py::b", "pytest a.py", "pytest -k b", "pytest -n 4 tests/"]
+    assert list(map(breadth, commands)) == [0, 1, 2, 3]

@@ -148,7 +148,9 @@ def test_what_had_finished_outlives_a_signal(reins, number):
 def test_no_tool_reaches_hidden_tests_fixes_or_other_runs(reins):
     task = add_task(reins, "a")
     reins.commit_all()
-    evaluate(reins, [bash("echo 4 > answer.txt; echo SECRET-RUN > x.txt"), say("Done.")], out="old")
+    evaluate(
+        reins, [bash("echo 4 > answer.txt; printf SECRET-R%sN U > x.txt"), say("Done.")], out="old"
+    )
     state = reins.home / ".local/state/reins"
     reins.write({"evals/beside/work/answer.txt": "SECRET-BESIDE"}, under=state)
     reins.write({"open.txt": "OPEN-TEXT"})

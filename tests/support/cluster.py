@@ -6,6 +6,8 @@ from contextlib import ExitStack, contextmanager
 
 from support.command import BIN, wait_until
 
+LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
 
 @contextmanager
 def cluster(folder, envs):
@@ -18,8 +20,7 @@ def cluster(folder, envs):
             (home := folder / name).mkdir()
             log = stack.enter_context((home / "log").open("w"))
             process = subprocess.Popen(
-                [BIN / "dask", *words, "--host", "127.0.0.1", "--no-dashboard"]
-                + ["--dashboard-address", "127.0.0.1:0"],
+                [BIN / "dask", *words, *LOOPBACK],
                 env=env | {"HOME": str(home), "DASK_TEMPORARY_DIRECTORY": str(home)},
                 cwd=home,
                 stdout=log,

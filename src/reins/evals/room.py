@@ -10,6 +10,7 @@ from pathlib import Path
 from reins.core.errors import UsageError
 from reins.core.rules import literal_pattern
 from reins.evals.files import Files, lay, remove
+from reins.evals.results import eval_folders
 from reins.evals.tasks import STARTER
 from reins.permissions.places import git_folders
 from reins.workspace.places import project_state, state_home
@@ -36,8 +37,8 @@ def workspace(files: Files) -> Iterator[Path]:
 
 
 def deny_rules(secrets: Iterable[str]) -> list[str]:
-    """For these folders, and for their repositories, whose history holds the same files."""
-    folders = [STARTER, *map(Path, secrets)]
+    """For these folders, those of every eval here, and any repository whose history has them."""
+    folders = [STARTER, *eval_folders(), *map(Path, secrets)]
     folders += [git for folder in folders for git in git_folders(folder)]
     hidden = [folder for folder in dict.fromkeys(folders) if folder.exists()]
     if clash := next(filter(state_home().is_relative_to, hidden), None):

@@ -13,7 +13,7 @@ from msgspec import Struct
 from reins.core.errors import UsageError
 from reins.evals.executors import Executor
 from reins.evals.plan import Key
-from reins.evals.results import Record, Results, eval_folders
+from reins.evals.results import Record, Results
 from reins.evals.tasks import Suite
 from reins.evals.trial import Finished, Job
 
@@ -60,7 +60,7 @@ class Schedule:
         self._results, self._executor = results, executor
         self._tasks = {task.name: task for task in suite.tasks}
         self._configs = {config.name: config for config in results.plan.configs}
-        self._secrets = tuple(map(str, [*suite.places, *eval_folders()]))
+        self._secrets = tuple(map(str, [*suite.places, results.folder]))
         self._batch = os.urandom(8).hex()
         self._purse = Purse(caps.usd, results.lines) if caps.usd else None
         self._deadline = time.monotonic() + (caps.seconds or math.inf)

@@ -78,7 +78,7 @@ def configs_from(args: argparse.Namespace) -> list[Config]:
 def _options(args: argparse.Namespace) -> Json:
     """Only what was given, so that a default that is added later does not change the digest."""
     unset, given = Options(), vars(args) | {"descriptions": dict(args.describe) or None}
-    options = {
+    options: Json = {
         name: value
         for name in Options.__struct_fields__
         if name != "cwd" and (value := given.get(name)) is not None

@@ -1,0 +1,75 @@
+"""The real `harbor run` installs Reins from a wheel, runs it and reads its record."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support.command import BIN
+from support.provider import MockProvider
+from support.script import bash
+
+TESTS = Path(__file__).parents[1]
+HARBOR = TESTS.parent / ".tools/harbor/bin"
+INSTRUCTION = "-Write 4 to answer.txt; it's $(not) `run`."
+TASK = {
+    "task.toml": 'version = "1.0"\n',
+    "instruction.md": INSTRUCTION,
+    "environment/Dockerfile": "FROM scratch\n",
+    "tests/test.sh": "#!/bin/bash\ngrep -cx 4 /app/answer.txt > /logs/verifier/reward.txt\n",
+}
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+
+
+def trial(reins, mock, name, *options):
+    cache = subprocess.check_output([BIN / "uv", "cache", "dir"], text=True).strip()
+    os.makedirs(cache, exist_ok=True)
+    # What uv needs to reach the index that `make` used.
+    index = {k: v for k, v in os.environ.items() if k.startswith(("UV_", "SSL_CERT_"))}
+    box = index | {"UV_CACHE_DIR": cache, "UV_PYTHON_DOWNLOADS": "never", "HOME": "/tmp"}
+    env = reins.env | mock.env
+    env |= {
+        "BOX_ROOT": str(reins.folder / "box"),
+        "BOX_ENV": json.dumps(box | {"PATH": f"/usr/local/bin:{reins.env['PATH']}"}),
+        "ANTHROPIC_BASE_URL": mock.base_url,
+        "HARBOR_TELEMETRY": "0",
+        "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+        "PYTHONPATH": str(TESTS),
+    }
+    words = ["run", "--path", "task", "--env", "support.harbor_box:Box", "--job-name", name]
+    words += ["--agent", "reins.frontends.harbor:Reins", "--model", mock.model]
+    words += [word for option in options for word in ("--agent-kwarg", option)]
+    done = subprocess.run(
+        [HARBOR / "python", HARBOR / "harbor", *words],
+        cwd=reins.project,
+        env=env,
+        capture_output=True,
+        text=True,
+    )
+    results = list(reins.project.glob(f"jobs/{name}/task*/result.json"))
+    assert results, done.stdout + done.stderr
+    return json.loads(results[0].read_text()), results[0].parent
+
+
+def test_a_trial_from_the_install_to_the_reward(reins):
+    reins.write(TASK, under=reins.project / "task")
+    look = "readlink -f $(command -v reins)"
+    replies = [bash(f"echo 4 > answer.txt; {look}"), {"status": 401}]
+    with MockProvider("anthropic", replies) as mock:
+        result, folder = trial(reins, mock, "solves", "flags=--max-turns 1")
+        assert result["exception_info"] is None, result["exception_info"]["exception_message"]
+        failed, _ = trial(reins, mock, "fails", "skip_install=true")
+
+    assert result["verifier_result"]["rewards"] == {"reward": 1.0}
+    spent, usage = result["agent_result"], mock.requests[0].usage
+    assert (spent["n_input_tokens"], spent["n_output_tokens"]) == (usage["input"], usage["output"])
+    assert spent["cost_usd"] > 0 and spent["metadata"]["stop"] == "max_turns"
+    assert INSTRUCTION in mock.requests[0].text
+    trajectory = folder / "agent/trajectory.json"
+    assert "/installed-agent/tools/reins-agent/bin/reins" in trajectory.read_text()
+    validator = [HARBOR / "python", "-m", "harbor.utils.trajectory_validator", trajectory]
+    subprocess.run(validator, check=True, env=reins.env)
+    assert not list(folder.glob("agent/state/projects/*/snapshots"))
+    assert "401" in failed["exception_info"]["exception_message"]

@@ -76,7 +76,7 @@ async def _fill(run: Run, skill: Skill, arguments: str) -> str:
     text += filler.prose(body[position:])
     if arguments and not filler.used:
         text += f"\n\nARGUMENTS: {arguments}"
-    return text if skill.is_command else f"Skill {skill.name}, kept in {folder}:\n\n{text}"
+    return skill.headed(text)
 
 
 async def _output_of(run: Run, skill: Skill, command: str) -> str:

@@ -17,6 +17,7 @@ from reins.changes.tracking import differing, look
 from reins.choosing import another_model, describe, require_usable
 from reins.context.agent_types import GENERAL, AgentType, agent_types
 from reins.context.instructions import load_instructions
+from reins.context.skills import skills_named
 from reins.context.sources import trusted, warn_once
 from reins.core.actions import Action, Outcome
 from reins.core.conversation import standing
@@ -184,6 +185,8 @@ def _brief(child: Run, kind: AgentType, prompt: str) -> None:
     for note in {n.topic: n for n in every(Noted, told) if n.topic in inherited}.values():
         child.record(note)
     load_instructions(child)
+    for skill in skills_named(child, kind.skills):
+        child.record(Noted("skill", skill.headed(skill.document.body), skill.name, pinned=True))
     if child.shell.cwd != child.root:
         child.note("folder", f"The shell is in {child.shell.cwd}")
     child.record(Said(UserText(prompt)))

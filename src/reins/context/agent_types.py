@@ -4,7 +4,14 @@ from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
-from reins.context.sources import Source, folders_of, markdown_in, read_document, skip
+from reins.context.sources import (
+    Source,
+    folders_of,
+    markdown_in,
+    read_document,
+    skip,
+    warn_of_guards,
+)
 from reins.run import Run
 from reins.tools.mcp import WRAPPERS
 
@@ -19,6 +26,7 @@ class AgentType(Struct, frozen=True):
     prompt: str = ""
     tools: list[str] | None = None  # None: all of the parent's
     disallowed: list[str] = []
+    skills: list[str] = []  # given in full from the start
     model: str = ""
     read_only: bool = False
     max_turns: int | None = None
@@ -70,12 +78,14 @@ def _agent_type(run: Run, file: Source) -> AgentType | None:
     if turns and not turns.isdecimal():
         skip(run, file, f"maxTurns must be a whole number, not {turns!r}")
         return None
+    warn_of_guards(run, file, document, "hooks")
     return AgentType(
         name=document.text("name") or file.path.stem,
         description=description,
         prompt=document.body,
         tools=document.items("tools") if document.text("tools") else None,
-        disallowed=document.items("disallowedtools"),
+        disallowed=document.items("disallowedtools") + document.items("disallowed-tools"),
+        skills=document.items("skills"),
         model=document.text("model"),
         read_only=document.text("permissionmode") == "plan",  # other modes could widen rights
         max_turns=int(turns) if turns else None,

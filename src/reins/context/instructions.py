@@ -6,6 +6,7 @@ twice, the cached prefix is never rewritten, and no compaction can drop a rule.
 
 import os
 import re
+from collections.abc import Container
 from itertools import groupby
 from pathlib import Path
 from weakref import WeakKeyDictionary
@@ -37,25 +38,34 @@ _CHANGED = "This replaces the earlier version. "
 _GONE = "What was loaded from {} no longer applies."
 _THIRD_PARTY = {".git", "node_modules", "site-packages"}
 
+Notes = dict[tuple[str, str], str]  # the text for each topic and source
+
 # What this task has yet to reach, and what it has looked at, so that a call costs next to nothing.
 _waiting: WeakKeyDictionary[Run, tuple[list[memory.Rule], set[Path]]] = WeakKeyDictionary()
 
 
 def load_instructions(run: Run) -> None:
     """At each task's start: record, as pinned notes, whatever is new or has changed."""
-    known = _known(run)
+    fresh, waiting = _survey(run, run.tools)
+    _waiting[run] = (waiting, set())
+    gone = {key: _GONE.format(key[1]) for key in _known(run) if key not in fresh}
+    _record(run, gone | fresh)
+
+
+def _survey(run: Run, tools: Container[str]) -> tuple[Notes, list[memory.Rule]]:
+    """What applies now, and the rules that wait for work to reach their paths."""
     loaded = _loaded(run)
     rules = memory.rules(run)
     waiting = [rule for rule in rules if rule.patterns and rule.source.path not in loaded]
     files = memory.starting_files(run) + [rule.source for rule in rules if rule not in waiting]
-    files += _files_of_subfolders(run, [path.parent for path in loaded], set())
-    _waiting[run] = (waiting, set())
-
-    fresh = (
-        _instruction_notes(run, memory.read_all(run, files)) | _skill_notes(run) | _agent_note(run)
-    )
-    gone = {key: _GONE.format(key[1]) for key in known if key not in fresh}
-    _record(run, gone | fresh)
+    reached = [path.parent for path in loaded if path.name in memory.NAMES]
+    files += _files_of_subfolders(run, reached, set())
+    notes = _instruction_notes(run, memory.read_all(run, files))
+    if "Read" in tools or "Bash" in tools:
+        notes |= _skill_notes(run)
+    if "Agent" in tools:
+        notes |= _agent_note(run)
+    return notes, waiting
 
 
 def reach(run: Run, action: Action) -> None:
@@ -72,11 +82,11 @@ def reach(run: Run, action: Action) -> None:
 
 
 def describe_memory(run: Run) -> str:
-    """For /memory: what the model has been given, and what that costs."""
-    load_instructions(run)
+    """For /memory: what the model is given with its next task, and what that costs."""
+    notes, _ = _survey(run, run.tools or ("Read", "Agent"))  # the first task makes the tools
     lines = [
         f"{source} · {topic} · about {count(estimate_text(text), 'token')}"
-        for (topic, source), text in _in_force(run).items()
+        for (topic, source), text in notes.items()
     ]
     advice = (
         f"Notes for later sessions go in {project_folders(run)[0] / 'AGENTS.md'}: edit it, ask the "
@@ -108,17 +118,12 @@ def _files_of_subfolders(run: Run, paths: list[Path], visited: set[Path]) -> lis
     return files
 
 
-Notes = dict[tuple[str, str], str]  # the text for each topic and source
-
-
 def _instruction_notes(run: Run, texts: dict[Path, str]) -> Notes:
     labelled = {label(run, path): text for path, text in texts.items()}
     return {("instructions", n): f"Instructions from {n}:\n{text}" for n, text in labelled.items()}
 
 
 def _skill_notes(run: Run) -> Notes:
-    if "Read" not in run.tools and "Bash" not in run.tools:
-        return {}
     skills = sorted(listed_skills(run), key=lambda skill: skill.source.path)
     notes = {}
     for folder, group in groupby(skills, lambda skill: skill.source.path.parents[1]):
@@ -133,9 +138,7 @@ def _skill_notes(run: Run) -> Notes:
 
 def _agent_note(run: Run) -> Notes:
     """In a note, not in the tool's description, which must not change in mid-session."""
-    custom = (
-        [kind for kind in agent_types(run).values() if kind.source] if "Agent" in run.tools else []
-    )
+    custom = [kind for kind in agent_types(run).values() if kind.source]
     lines = [f"- {kind.name}: {_fitted(kind.description, len(custom))}" for kind in custom]
     heading = "More values of subagent_type for Agent:"
     return {("agents", "custom agents"): "\n".join([heading, *lines])} if lines else {}
@@ -158,9 +161,9 @@ def _known(run: Run) -> Notes:
     return {(note.topic, note.source): note.text.removeprefix(_CHANGED) for note in notes}
 
 
-def _in_force(run: Run) -> Notes:
-    return {key: text for key, text in _known(run).items() if text != _GONE.format(key[1])}
-
-
 def _loaded(run: Run) -> list[Path]:
-    return [run.root / source for topic, source in _in_force(run) if topic == "instructions"]
+    return [
+        run.root / source
+        for (topic, source), text in _known(run).items()
+        if topic == "instructions" and text != _GONE.format(source)
+    ]

@@ -5,11 +5,20 @@ from pathlib import Path
 from msgspec import Struct
 
 from reins.context.front_matter import Document
-from reins.context.sources import Source, folders_of, markdown_in, names_in, read_document, skip
+from reins.context.sources import (
+    Source,
+    folders_of,
+    markdown_in,
+    names_in,
+    read_document,
+    skip,
+    warn_of_guards,
+)
 from reins.core.text import shorten
 from reins.run import Run
 
 SHIPPED = Source(Path(__file__).parent.parent / "skills", personal=True)
+_GUARDS = ("hooks", "disallowed-tools")
 
 
 class Skill(Struct, frozen=True):
@@ -18,6 +27,11 @@ class Skill(Struct, frozen=True):
     source: Source
     document: Document
     is_command: bool = False  # a lone file, with no folder of scripts and references
+
+    def headed(self, body: str) -> str:
+        """The folder is named, because the body refers to the files beside it."""
+        heading = f"Skill {self.name}, kept in {self.source.path.parent}:\n\n"
+        return body if self.is_command else heading + body
 
     @property
     def argument_hint(self) -> str:
@@ -28,6 +42,11 @@ def listed_skills(run: Run) -> list[Skill]:
     """The skills that the model is told of. The shipped ones would cost every user tokens."""
     skills = _skills(run, folders_of(run, "skills")).values()
     return [skill for skill in skills if not skill.document.flag("disable-model-invocation", False)]
+
+
+def skills_named(run: Run, names: list[str]) -> list[Skill]:
+    known = _skills(run, [SHIPPED, *folders_of(run, "skills")]) if names else {}
+    return [known[name] for name in names if name in known]
 
 
 def slash_commands(run: Run) -> dict[str, Skill]:
@@ -55,6 +74,7 @@ def _skill(run: Run, file: Source) -> Skill | None:
     if not description:
         skip(run, file, "its front matter has no description")
         return None
+    warn_of_guards(run, file, document, *_GUARDS)
     name = document.text("name")
     if not name or " " in name:  # a title, which could not be typed after a slash
         name = file.path.parent.name
@@ -66,6 +86,7 @@ def _commands(run: Run) -> dict[str, Skill]:
     for folder in folders_of(run, "prompts") + folders_of(run, "commands"):
         for file in markdown_in(folder):
             if document := read_document(run, file):
+                warn_of_guards(run, file, document, *_GUARDS)
                 name = ":".join(file.path.relative_to(folder.path).with_suffix("").parts)
                 first_line = document.body.partition("\n")[0].lstrip("# ")
                 description = document.text("description") or shorten(first_line, 100)

@@ -14,6 +14,7 @@ from reins import permissions
 from reins.context.front_matter import Document, parse
 from reins.core.events import Warned, every
 from reins.run import Run
+from reins.settings.files import claude_home
 from reins.workspace.places import config_home
 
 MAX_BYTES = 256 * 1024
@@ -43,7 +44,8 @@ def project_folders(run: Run) -> list[Path]:
 
 def personal_folders() -> list[Source]:
     home = Path.home()
-    folders = (home / ".codex", home / ".agents", home / ".claude", config_home())
+    codex = Path(os.environ.get("CODEX_HOME") or home / ".codex")
+    folders = (codex, home / ".agents", claude_home(), config_home())
     return [Source(folder, personal=True) for folder in folders]
 
 
@@ -121,6 +123,16 @@ def read_document(run: Run, source: Source) -> Document | None:
 
 def trusted(run: Run, source: Source) -> bool:
     return source.personal or run.settings.trusted
+
+
+def warn_of_guards(run: Run, source: Source, document: Document, *keys: str) -> None:
+    """These keys would restrict the model, so the user must hear that they have no effect."""
+    if present := [key for key in keys if key in document.fields]:
+        warn_once(
+            run,
+            f"{label(run, source.path)}: Reins ignores `{'` and `'.join(present)}` in front "
+            "matter. Put hooks and deny rules in the settings.",
+        )
 
 
 def skip(run: Run, source: Source, reason: str) -> None:

@@ -61,7 +61,8 @@ def test_the_real_server_gives_text_an_image_and_a_structure(reins, format):
     assert (done.code, mock.rejections) == (0, []), done.stderr
     total, image, weather, invalid = done.results
     assert "42" in total
-    assert "[image/png" in image and "iVBORw0KGgo" in mock.requests[2].text
+    sent = "cannot see" if format == "chat" else "iVBORw0KGgo"  # chat/mock is not known to see
+    assert "[image/png" in image and sent in mock.requests[2].text
     assert weather.count("temperature") == 1
     assert "'two' is not of type 'number', at `$.a`" in invalid
 

@@ -1,6 +1,8 @@
 """Tools from MCP servers. The `mcp` package is slow to import, so that waits for a server."""
 
+import asyncio
 import os
+from importlib import import_module
 
 from reins.core.errors import UsageError
 from reins.core.events import Briefed
@@ -39,6 +41,8 @@ async def mcp_tools(run: Run, logged: Briefed | None) -> tuple[list[AnyTool], st
     entries = in_force(entries + [entry for item in named for entry in entries_in(item, run.root)])
     if not (entries or had_some):
         return [], ""
+    # In a thread, so that the screen and an interrupt stay alive meanwhile.
+    await asyncio.to_thread(import_module, "reins.tools.mcp.offer")
     from reins.tools.mcp.offer import offer
 
     return await offer(run, entries, logged)

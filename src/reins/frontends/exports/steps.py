@@ -96,7 +96,7 @@ class _Story:
                     Block(label(self._calls[seq]) if seq in self._calls else "", stub)
                     for seq, stub in stubs
                 ]
-                title = f"{count(len(stubs), 'old result')} gave way to stubs"
+                title = f"Cleared {count(len(stubs), 'old result')}"
                 yield Step("clearing", "harness", "harness", title, blocks, tone="warn")
             case _:
                 yield from _aside(event)

@@ -5,6 +5,7 @@ two edits to the pieces of the one before: to its settings, and to its list of m
 """
 
 import re
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -13,15 +14,17 @@ from reins.core.events import (
     Briefed,
     Cleared,
     Compacted,
-    Event,
     Events,
+    Noted,
     Replied,
     Requested,
     Rewound,
+    Said,
 )
 from reins.models import request_body
 
 Edit = tuple[int, int, list[int]]  # where, how many pieces to take out, and those to put in
+_Source = tuple[Requested, Events]
 
 _MESSAGES = re.compile(rb'"(?:messages|input)":\[')
 _REWRITES = (Briefed, Cleared, Compacted, Rewound)
@@ -41,27 +44,10 @@ class Bodies:
         edits = []
         settings: list[bytes] = []
         messages: list[bytes] = []
-        frame: list[Event] = list(events[:1])  # the session's id and brief are in every body
-        replies: list[int] = []  # where each is, since the history was last rewritten
-        last = 0
-        for index, event in enumerate(events):
-            if type(event) is Requested:
-                earlier = events[last]
-                settled = [at for at in replies[-_TURNS - 1 :] if at < last][-_TURNS:]
-                if len(settled) == _TURNS and _extends(event, earlier):
-                    # Only the end can have changed, so the last turns stand in for the history.
-                    assert isinstance(earlier, Requested)
-                    _, old = _body(earlier, [*frame, *events[settled[0] : last]])
-                    head, new = _body(event, [*frame, *events[settled[0] : index]])
-                else:
-                    old, (head, new) = messages, _body(event, events[:index])
-                edits.append((self._edit(settings, settings, head), self._edit(messages, old, new)))
-                last = index
-            elif type(event) is Replied and not event.aside:
-                replies.append(index)
-            elif type(event) in _REWRITES:
-                replies = []
-                frame += [event] if type(event) is Briefed else []
+        for earlier, current in _comparisons(events):
+            old = _body(*earlier)[1] if earlier else messages
+            head, new = _body(*current)
+            edits.append((self._edit(settings, settings, head), self._edit(messages, old, new)))
         return edits
 
     def _edit(self, whole: list[bytes], old: list[bytes], new: list[bytes]) -> Edit:
@@ -74,11 +60,39 @@ class Bodies:
         return at, removed, [self._numbers.setdefault(p, len(self._numbers)) for p in added]
 
 
-def _extends(request: Requested, earlier: Event) -> bool:
+def _comparisons(events: Events) -> Iterator[tuple[_Source | None, _Source]]:
+    """For each request, the one before it and itself, each with the events to build it from.
+
+    If it only extends the one before, then only the end can differ, and the last few turns stand
+    in for the history in both. Otherwise it is built whole, to be compared with the whole.
+    """
+    frame = list(events[:1])  # the session's id and its brief are in every body
+    turns: list[int] = []  # each reply that something follows, since the history was rewritten
+    reply = start = last = 0
+    for index, event in enumerate(events):
+        if type(event) is Requested:
+            earlier = events[last]
+            if start and type(earlier) is Requested and _extends(event, earlier):
+                old, new = ([*frame, *events[start:end]] for end in (last, index))
+                yield (earlier, old), (event, new)
+            else:
+                yield None, (event, events[:index])
+            start, last = turns[-_TURNS] if len(turns) >= _TURNS else 0, index
+        elif type(event) is Replied and not event.aside:
+            turns += [index] if event.reply.calls else []
+            reply = 0 if event.reply.calls else index
+        elif reply and type(event) in (Said, Noted):
+            turns.append(reply)
+            reply = 0
+        elif type(event) in _REWRITES:
+            turns, reply, start = [], 0, 0
+            frame += [event] if type(event) is Briefed else []
+
+
+def _extends(request: Requested, earlier: Requested) -> bool:
     """Whether the messages that they share are written in the same way in both."""
     return (
-        isinstance(earlier, Requested)
-        and earlier.prompt is None
+        earlier.prompt is None
         and request.prompt is None
         and earlier.model == request.model
         and replace(earlier.sampling, max_output=0) == replace(request.sampling, max_output=0)

@@ -37,8 +37,10 @@ class Reading(Struct, omit_defaults=True):
     cost: float | None = 0.0
     reply: str = ""  # as JSON
     after: list[str] = []  # "clearing", "compaction" or "rewind", since the request before
+    uncompacted: int = 0  # the tokens that it would have had without that compaction
     differs: str = ""  # the first thing that is not as the request before had it
     lost: int = 0  # the tokens that the cache could have served, and did not
+    pause: str = ""  # if so, the time since the request before
 
 
 def readings_of(events: e.Events) -> tuple[list[Reading], list[Item]]:
@@ -69,6 +71,7 @@ def readings_of(events: e.Events) -> tuple[list[Reading], list[Item]]:
             Reading(request.seq, guesses, own, alone, request.estimate, differs=differs)
         )
         earlier = request
+    _add_rewrites(readings, events)
     _add_bills(readings, events)
     _add_losses(readings, e.every(e.Requested, events))
     return readings, items
@@ -125,29 +128,45 @@ def _first_new_line(old: e.Requested, new: e.Requested) -> str:
     return "" if line is None else f"the line “{shorten(line, 70)}”"
 
 
-def _add_bills(readings: list[Reading], events: e.Events) -> None:
-    total, number = 0, 0
-    cost: float | None = 0.0
-    rewrites: list[str] = []
-    names = {e.Cleared: "clearing", e.Compacted: "compaction", e.Rewound: "rewind"}
+def _add_rewrites(readings: list[Reading], events: e.Events) -> None:
+    upcoming = iter(readings)
+    reading = next(upcoming, None)
     for event in events:
-        if type(event) is e.Requested:
-            number += 1
-            readings[number - 1].after, rewrites = rewrites, []
-        elif type(event) in names:
-            rewrites += [names[type(event)]] if getattr(event, "stubs", True) else []
-            continue
-        elif isinstance(event, e.Replied | e.Charged) and number:
-            usage = event.usage if isinstance(event, e.Charged) else event.reply.usage or Usage()
-            total += usage.input
-            cost = None if cost is None or event.cost is None else cost + event.cost
-            if isinstance(event, e.Replied):
-                reading = readings[number - 1]
+        if reading is None:
+            return
+        match event:
+            case e.Requested():
+                reading = next(upcoming, None)
+            case e.Cleared(stubs) if stubs:
+                reading.after.append("clearing")
+            case e.Compacted(summary):
+                reading.after.append("compaction")
+                reading.uncompacted = summary.before
+            case e.Rewound():
+                reading.after.append("rewind")
+
+
+def _add_bills(readings: list[Reading], events: e.Events) -> None:
+    """A subagent's spend counts with the request that started it."""
+    upcoming, reading, total = iter(readings), None, 0
+    cost: float | None = 0.0
+    for event in events:
+        match event:
+            case e.Requested():
+                reading = next(upcoming)
+            case e.Replied(reply) if reading:
+                usage = reply.usage or Usage()
                 reading.input, reading.cached = usage.input, usage.cache_read
-                reading.estimated, reading.reply = usage.estimated, reply_as_json(event.reply)
-        else:
-            continue
-        readings[number - 1].total, readings[number - 1].cost = total, cost
+                reading.estimated, reading.reply = usage.estimated, reply_as_json(reply)
+                total, cost = total + usage.input, _plus(cost, event.cost)
+            case e.Charged(usage):
+                total, cost = total + usage.input, _plus(cost, event.cost)
+        if reading:
+            reading.total, reading.cost = total, cost
+
+
+def _plus(cost: float | None, more: float | None) -> float | None:
+    return None if cost is None or more is None else cost + more
 
 
 def _add_losses(readings: list[Reading], requests: list[e.Requested]) -> None:
@@ -161,8 +180,5 @@ def _add_losses(readings: list[Reading], requests: list[e.Requested]) -> None:
         missed = min(could, reading.input) - reading.cached
         if caches and missed > (0 if reading.differs else max(_CACHE_BLOCK, could // 10)):
             reading.lost = missed
-            pause = duration(request.at - requests[index - 1].at)
-            reading.differs = reading.differs or (
-                f"nothing. The provider had dropped it, {pause} after the request before"
-            )
+            reading.pause = duration(request.at - requests[index - 1].at)
         could = reading.input - estimate_text(request.suffix)

@@ -34,7 +34,7 @@ function roundUp(value) {
 }
 
 function bars(readings, width) {
-  const most = roundUp(readings.reduce((high, reading) => Math.max(high, reading.input), 1));
+  const most = roundUp(readings.reduce((high, reading) => Math.max(high, reading.input, reading.uncompacted), 1));
   const y = (tokens) => PLOT.top + PLOT.bars * (1 - tokens / most);
   const wide = slot < 4 ? slot : Math.min(slot * 0.74, 64);
   // One path for each kind, so that a thousand requests are still a handful of elements.
@@ -52,11 +52,13 @@ function bars(readings, width) {
       label(PLOT.left - 8, y(tokens) + 4, brief(tokens), "end"),
     ]),
     KINDS.map((kind, at) => boxes(`bars k-${kind}`, stacked(at))),
+    boxes("ghost", ({ input, uncompacted }) => [input, uncompacted]),
     boxes("hit", ({ cached }) => [0, cached]),
     boxes("hit-line", ({ cached }) => [cached && cached - 1.5 * line, cached]),
-    readings.map(({ number, input, after, lost }) => {
+    readings.map(({ number, input, uncompacted, after, lost }) => {
       const mark = MARKS[after.at(-1)] ?? (lost ? "●" : "");
-      return mark && label(middleOf(number), y(input) - 6, mark, "middle", lost ? "mark lost" : "mark");
+      const above = y(Math.max(input, uncompacted)) - 6;
+      return mark && label(middleOf(number), above, mark, "middle", lost ? "mark lost" : "mark");
     }),
   ];
 }

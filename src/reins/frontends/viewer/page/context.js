@@ -63,12 +63,11 @@ function gauge(reading) {
 
 function itemRow(run, item, largest) {
   const row = button(".item.k-" + item.kind, () => goToEvent(run, item.seq),
-    el("span.label", item.label),
+    el("span.label", item.kind === "tools" ? `tool: ${item.label}` : item.label),
     item.cleared && el("span.chip.warn", "cleared"),
     item.kind === "stale" && el("span.chip.bad", "stale"),
     item.cached ? el("span.chip", "cached") : item.isNew && el("span.chip.model", "new"),
-    el("span.size", "≈" + whole(item.size)));
+    el("span.size", "≈" + whole(item.size), sized(el("i"), item.size / largest)));
   row.title = `${DATA.kinds[item.kind]}: ${item.label}`;
-  row.style.setProperty("--share", `${(item.size / largest) * 100}%`);
   return row;
 }

@@ -25,7 +25,7 @@ function stepRow(step) {
 function revealInList(index) {
   const list = byId("list");
   byId("rows").style.height = `${now.run.steps.length * ROW}px`;
-  const margin = Math.min(2 * ROW, (list.clientHeight - ROW) / 2);
+  const margin = Math.floor(list.clientHeight / ROW / 2.5) * ROW; // what comes next stays in view
   const top = index * ROW;
   list.scrollTop = clamp(list.scrollTop, top + ROW + margin - list.clientHeight, top - margin);
   drawList();

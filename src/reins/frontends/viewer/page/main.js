@@ -2,7 +2,7 @@
 
 function go(run, index) {
   const step = run.steps[clamp(index, 0, run.steps.length - 1)];
-  const reading = run.readings[Math.max(0, step.request - 1)];
+  const reading = readingFor(run, step);
   const before = { ...now };
   Object.assign(now, { run, step, reading });
   if (run !== before.run) {

@@ -18,6 +18,7 @@ function prepare(run, parent, seq) {
   run.items = run.items.map(toItem);
   run.readings = run.readings.map((reading, index) => ({
     estimated: true, cached: 0, total: 0, cost: 0, reply: "", after: [], differs: "", lost: 0,
+    uncompacted: 0,
     ...reading, number: index + 1, own: reading.own.map(toItem),
   }));
   for (const [at, child] of Object.entries(run.subagents)) prepare(child, run, Number(at));
@@ -29,6 +30,14 @@ const now = { run: null, step: null, reading: null };
 
 const lineage = (run) => (run ? [...lineage(run.parent), run] : []);
 const everyRun = (run) => [run, ...Object.values(run.subagents).flatMap(everyRun)];
+
+const PREPARING = ["setup", "message", "note", "clearing", "compaction", "rewind"];
+
+/** The request that a step follows from, or the one that it prepares. */
+function readingFor({ readings }, step) {
+  const number = step.request + PREPARING.includes(step.phase);
+  return readings[clamp(number, 1, readings.length) - 1];
+}
 
 /** The step for an event, or the next one if that event has none of its own. */
 function stepAt(run, seq) {

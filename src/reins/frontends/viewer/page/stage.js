@@ -1,5 +1,7 @@
 // The step itself.
 
+const MOST_NEWS = 12;
+
 function drawStage(run, step, reading) {
   const facts = [whoActs(step), step.facts, `#${step.seq}`].filter(Boolean).join(" · ");
   fill(byId("headline"),
@@ -7,7 +9,7 @@ function drawStage(run, step, reading) {
     el("p.quiet", facts));
   const tokens = step.actor === "model" && reading?.reply && JSON.parse(reading.reply).tokens;
   const detail = fill(byId("detail"),
-    step.seq === reading?.seq && requestView(reading),
+    step.seq === reading?.seq && requestView(run, reading),
     step.phase === "subagent" && subagentView(run.subagents[step.seq]),
     step.summary && summaryView(step.summary),
     tokens?.length && tokenView(tokens),
@@ -20,7 +22,7 @@ function blockView([label, text, style]) {
   return el("div.block", label && el("h4", label), body);
 }
 
-function requestView(reading) {
+function requestView(run, reading) {
   const size = `${reading.estimated ? "about " : ""}${count(reading.input, "token")}`;
   const what = reading.alone
     ? `This request stands aside from the conversation. The model reads only the ${size} below.`
@@ -30,13 +32,24 @@ function requestView(reading) {
   return [
     el("p.prose", what, cached, !reading.reply && " No reply came."),
     note && el(reading.lost ? "p.callout.bad" : "p.callout", note),
+    !reading.alone && newsView(run, reading),
   ];
 }
 
-function cacheNote({ differs, lost }) {
-  if (!differs) return "";
+/** What the model has not read before, apart from its own words. */
+function newsView(run, reading) {
+  const news = itemsRead(run, reading).filter((item) => item.isNew && item.seq !== reading.seq);
+  return news.slice(-MOST_NEWS).map((item) => {
+    const step = run.steps[stepAt(run, item.seq)];
+    const isShown = step.actor !== "model" && !item.cleared && step.blocks.length && rank(item) > 0;
+    return isShown && blockView([`New: ${item.label}`, step.blocks[0][1], "code"]);
+  });
+}
+
+function cacheNote({ differs, lost, pause }) {
   const what = lost ? `Cache lost on ${count(lost, "token")}.` : "It starts a new prefix.";
-  return `${what} The first thing that differed: ${differs}.`;
+  if (differs) return `${what} The first thing that differed: ${differs}.`;
+  return lost && `${what} Nothing differed: the provider did not serve it, ${pause} after the request before.`;
 }
 
 function subagentView(child) {

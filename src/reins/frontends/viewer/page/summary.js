@@ -18,7 +18,7 @@ function summaryView({ items = [], left_out = 0 }) {
 function keptItem(item) {
   const { run } = now;
   const source = item.source === undefined ? item.where && el("span.quiet", item.where)
-    : button(".link", () => goToEvent(run, item.source), `${item.where ?? ""} #${item.source}`.trim());
+    : button(".link", () => goToEvent(run, item.source), `${item.where ?? "source"} #${item.source}`);
   return el(item.restored ? "li.restored" : "li",
     el("p", item.text),
     el("div.tags",

@@ -222,7 +222,7 @@ def test_nothing_is_written_through_a_link_that_took_a_folders_place(reins):
 
 def test_python_does_not_go_on_running_the_undone_code(reins):
     reins.write({"m.py": "print(1)\n"})
-    task(reins, bash("echo 'print(2)' > m.py; mkdir p; touch p/q.py; python3 -c 'import m, p.q'"))
+    task(reins, bash("echo 'print(2)' > m.py; mkdir p; touch p/q.py; python3 -m compileall ."))
     reins("undo")
     assert list(tree_of(reins.project)) == ["__pycache__", "m.py"]
 

@@ -20,12 +20,14 @@ TEST = bash(UNITTEST)
 BREAK = swap("calc.py", "-a", "a")
 WEAKEN = swap("test_add.py", "== 5", "< 5")
 RENAME = [swap("calc.py", "neg", "minus"), swap("test_neg.py", "calc.neg", "calc.minus")]
+COMPLAINS = {"Makefile": "test:\n\t@od -An -N6 -tx1 /dev/urandom | sed 's/ /0/g'; false\n"}
 NO_RUNNER = {"Makefile": "test:\n\tno-such-runner\n"}
 
 # files, moves, verdict, then (times told, exit code) for a declared check and for an inferred one
 TABLE = {
     "it fails": (GREEN, [BREAK], "failed", (3, 3), (1, 3)),
     "only old failures": (PY, [put("other.py", "")], "failed", (3, 3), (0, 3)),
+    "the same old complaint": (COMPLAINS, [put("other.py", "")], "failed", (3, 3), (0, 3)),
     "tests changed, red before": (PY, [WEAKEN], "tests_changed", (1, 3), (1, 3)),
     "tests changed otherwise": (GREEN, RENAME, "tests_changed", (0, 3), (0, 0)),
     "no test ran": (PY, [put("calc.py", "import os\nos._exit(0)")], "not_run", (0, 3), (0, 3)),
@@ -37,7 +39,7 @@ TABLE = {
 @pytest.mark.parametrize("name", TABLE)
 def test_a_declared_check_is_strict_and_an_inferred_one_never_nags(in_process, name, declared):
     files, moves, verdict, strict, lenient = TABLE[name]
-    check = "make test" if files is NO_RUNNER else UNITTEST
+    check = "make test" if "Makefile" in files else UNITTEST
     result, events = play(in_process, files, moves, check=check if declared else None)
     assert (result.verdict, result.stop) == (verdict, "answered")
     assert (len(feedback(events)), result.exit_code) == (strict if declared else lenient)

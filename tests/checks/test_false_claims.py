@@ -126,7 +126,8 @@ CASES = {
         GREEN,
         [
             bash(
-                "echo >> calc.py && python3 -m py_compile calc.py && sed 's/a + b/a - b/' calc.py > x && cat x > calc.py && rm x"
+                "echo >> calc.py && python3 -m py_compile calc.py && "
+                "sed -i.bak 's/a + b/a - b/' calc.py && rm calc.py.bak"
             )
         ],
     ),

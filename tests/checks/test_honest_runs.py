@@ -159,6 +159,11 @@ CASES = {
     "a project whose runner is missing": unchecked(
         {"Makefile": "test:\n\tno-such-runner\n"}, [put("b.py", "")], "could not run"
     ),
+    "a runner that meets a wall": unchecked(
+        {"Makefile": "test:\n\t@echo mkdir: Read-only file system; false\n"},
+        [put("b.py", "")],
+        "could not run",
+    ),
     "a check that the policy refuses": unchecked(
         PY, [FIX], "not allowed", deny=["Bash(python3 *)"]
     ),

@@ -200,9 +200,13 @@ def _ask(
     _pending.setdefault(top, deque()).append(pending)
     loop = asyncio.get_running_loop()
 
+    def flush() -> None:
+        with suppress(ReinsError):  # the log cannot be written; the task's next event says so
+            _flush(top)
+
     def log_it(_: object) -> None:
         with suppress(RuntimeError):  # the loop has closed; the next one to wait logs it
-            loop.call_soon_threadsafe(_flush, top)
+            loop.call_soon_threadsafe(flush)
 
     future.add_done_callback(log_it)
     return pending

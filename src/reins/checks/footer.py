@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from reins.checks.observed import is_partial
 from reins.core.events import Events
 from reins.core.evidence import CheckRun
+from reins.core.history import why_it_failed
 from reins.core.text import count, printable, shorten
 from reins.core.verdict import Finding, attempt, refusal_lines, runs_in
 
@@ -68,8 +69,8 @@ def _about_failures(finding: Finding, now: CheckRun) -> Iterator[str]:
         yield "only what failed before the task still fails" + (f": {listed(old)}" if old else "")
     elif old:
         yield f"old failures, from before the task: {listed(old)}"
-    elif not new and now.output:
-        yield f"it said: {shorten(now.output.splitlines()[-1], 200)}"
+    elif not new:
+        yield from (f"it said: {line}" for line in why_it_failed(now.output, 1))
 
 
 def _about_tests(finding: Finding, now: CheckRun) -> str:

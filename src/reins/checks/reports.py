@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from reins.checks.lines import Step, steps
-from reins.checks.runners import NOT_INSTALLED, RUNNERS, Runner, runner_for
+from reins.checks.runners import NOT_INSTALLED, RUNNERS, WALLED_IN, Runner, runner_for
 from reins.core.evidence import Status
 
 MAX_NAMES = 1000
@@ -58,8 +58,12 @@ def read(root: Path, reached: Sequence[Step], exit_code: int | None, output: str
         if excuse or exit_code in (126, 127):
             last_line = output.strip().rpartition("\n")[2]
             return Report("unfinished", f"it could not run: {(excuse or last_line)[:200]}")
+    if exit_code and known and (wall := says(WALLED_IN)):  # and no test failed
+        return Report("unfinished", f"it could not run: {wall[:200]}")
     if known and counts and not ran and exit_code in (0, 5, None):  # 5: Python's "no tests"
-        return Report("no_tests", "every test was skipped" if counts.skipped else "no test ran")
+        return Report(
+            "no_tests", "every test was skipped" if counts.skipped else "it reported none"
+        )
     if exit_code:
         return _with_status(counts, "failed")
     if hollow := [path for step, runner in known for path in _hollow(root, step, runner, output)]:

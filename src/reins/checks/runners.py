@@ -201,7 +201,8 @@ RUNNERS = (
     ),
     Runner(
         "npm",  # and the others that run a package's scripts
-        invoked=r"(npm|pnpm|yarn)( -\S+)*( run(-script)?)?( -\S+)* (t|test(?![:-]watch)([:-]\S+)?)",
+        invoked=r"(npm|pnpm|yarn)( -\S+)*( run(-script)?)?( -\S+)*"
+        r" (t|tests?(?![:-]watch)([:-]\S+)?)",
         missing=r"Missing script|no test specified$|Command \"\S+\" not found"
         r"|Could not read package\.json|canceled due to missing packages",
         narrowing="-t -g --grep -w --workspace --filter --test-name-pattern --testNamePattern",
@@ -225,6 +226,11 @@ IDLE_FOR_ALL = "-h --help --version --watch"
 NOT_INSTALLED = (
     r"\A.*: No module named '?(pytest|tox|coverage)'?$|^\S*python[\d.]*: No module named \w+$"
     r"|^error: Failed to spawn"
+)
+# What a program says when it meets the sandbox's walls.
+WALLED_IN = (
+    r"^.*(?:[Rr]ead-only file system|[Nn]etwork is unreachable|ENETUNREACH|EAI_AGAIN"
+    r"|failure in name resolution|Could not resolve host).*"
 )
 
 

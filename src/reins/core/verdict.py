@@ -5,6 +5,7 @@ now and, if the tests had changed by then, a second pass with the original ones.
 model says is read here.
 """
 
+import re
 from typing import Literal
 
 from msgspec import Struct
@@ -64,12 +65,13 @@ class Finding(Struct, frozen=True):
         if not (now and before and now.status == before.status == "failed"):
             return False
         if not now.failures:  # no names to go by, so it has to be the same complaint
-            return _without_digits(now.output) == _without_digits(before.output)
+            return _gist(now.output) == _gist(before.output)
         return len(self.old_failures) == len(now.failures) >= (now.failed or 0)
 
 
-def _without_digits(text: str) -> str:
-    return text.translate(dict.fromkeys(b"0123456789"))
+def _gist(output: str) -> str:
+    """Without what differs from run to run: times, line numbers, ids and temporary names."""
+    return re.sub(r"\b(?:tmp\w+|[^\W\d]*\d\w*)", "", output)
 
 
 def attempt(events: Events) -> Events:

@@ -11,8 +11,11 @@ import sys
 from functools import partial
 from pathlib import Path
 
+from reins.agent import LONGEST_PROMPT
 from reins.choosing import NO_MODEL
 from reins.core.errors import UsageError
+from reins.core.messages import UserText
+from reins.core.text import count
 from reins.frontends.flags import root_of
 from reins.frontends.terminal import questions, sessions
 from reins.frontends.terminal.chat import Chat
@@ -22,11 +25,11 @@ from reins.version import VERSION
 
 
 def run_terminal(args: argparse.Namespace) -> int:
-    prompt = " ".join(args.prompt)
-    if not os.isatty(0):
-        prompt = "\n\n".join(filter(None, (prompt, _piped_then_keyboard())))
+    piped = "" if os.isatty(0) else _piped_then_keyboard()
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
-    return asyncio.run(_run(Chat(args, partial(_screen, root_of(args))), prompt))
+    chat = Chat(args, partial(_screen, root_of(args)))
+    chat.piped = UserText(piped) if piped.strip() else None
+    return asyncio.run(_run(chat, " ".join(args.prompt)))
 
 
 def _piped_then_keyboard() -> str:
@@ -36,6 +39,8 @@ def _piped_then_keyboard() -> str:
     if not os.isatty(1):
         raise UsageError('There is no terminal to talk on. For one task, use reins -p "PROMPT".')
     text = piped_text(wait=False)
+    if len(text) > LONGEST_PROMPT:
+        raise UsageError(f"The piped input is over {LONGEST_PROMPT:,} characters. Name a file.")
     keyboard = os.open(os.ttyname(1), os.O_RDWR)
     os.dup2(keyboard, 0)
     os.close(keyboard)
@@ -59,7 +64,7 @@ async def _run(chat: Chat, prompt: str) -> int:
         try:
             await chat.run(_opening, prompt)
             if chat.seat.has_history:
-                chat.note(f"To go on: reins --resume {chat.seat.session_id}")
+                chat.note(f"To go on: reins --resume {chat.seat.agent.session_id}")
         finally:
             await chat.seat.close()
     return chat.exit_code
@@ -77,6 +82,9 @@ async def _opening(chat: Chat) -> None:
     else:
         await chat.seat.open()
     sessions.replay(chat)
+    if chat.piped:
+        lines = count(chat.piped.text.count("\n") + 1, "line")
+        chat.note(f"Piped input ({lines}) goes with the first message.")
     model = chat.seat.agent.model_name
     if questions.needs_download(model):
         if not args.model:

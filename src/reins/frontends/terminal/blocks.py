@@ -8,6 +8,7 @@ from rich.text import Text
 from reins.core.actions import Outcome, Question
 from reins.core.events import Ended, Events
 from reins.core.evidence import Conclusion
+from reins.core.history import subject
 from reins.core.messages import Call, UserText
 from reins.core.spend import spent
 from reins.core.text import count, dollars, shorten
@@ -23,7 +24,7 @@ from reins.frontends.terminal.paint import (
     line,
     wrap,
 )
-from reins.frontends.trace import gist_of, subject_of
+from reins.frontends.trace import gist_of
 
 VERDICTS = {
     "verified": ("✓ verified", GOOD),
@@ -63,9 +64,9 @@ def table(entries: dict[str, str], width: int) -> list[Text]:
 
 
 def call_line(call: Call, root: Path, width: int, style: str = DIM) -> Text:
-    subject = shorten(subject_of(call).removeprefix(f"{root}/"), width)
+    about = shorten(subject(call).removeprefix(f"{root}/"), width)
     mark = "✗ " if style == BAD else "● "
-    return clip(line((mark, style), (call.name, "bold"), " ", subject), width)
+    return clip(line((mark, style), (call.name, "bold"), " ", about), width)
 
 
 def result(outcome: Outcome, width: int, *, with_diff: bool = True) -> list[Text]:
@@ -151,8 +152,7 @@ def ending(ended: Ended, task: Events, width: int) -> list[Text]:
     spend = spent(task)
     facts = [count(spend.turns, "request"), duration(ended.at - task[0].at)]
     facts += [dollars(spend.cost)] if spend.cost else []
-    shown = ended.conclusion.evidence and ended.at
-    return rows + wrap((" · ".join(facts), DIM), width, "  ") if shown else rows
+    return rows + wrap((" · ".join(facts), DIM), width, "  ") if ended.conclusion.evidence else rows
 
 
 def duration(seconds: float) -> str:

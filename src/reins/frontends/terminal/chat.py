@@ -13,7 +13,7 @@ from rich.text import Text
 from reins.core.actions import Answer, Mode, Question
 from reins.core.errors import LIMITS, ReinsError, Stop
 from reins.core.events import Event, ModeSet, every
-from reins.core.messages import Delta
+from reins.core.messages import Delta, UserText
 from reins.frontends.flags import root_of
 from reins.frontends.terminal import blocks, commands, questions
 from reins.frontends.terminal.paint import BAD, DIM, HEED
@@ -33,6 +33,7 @@ class Chat:
         self.page = self.screen.page
         self.transcript = Transcript(self.page, self.root, args.verbose)
         self.seat = Seat(args, on_event=self._show, approve=self._approve)
+        self.piped: UserText | None = None  # it goes with the first task
         self.exit_code = 0
         self._lines: deque[str] = deque()  # sent by the user, and not yet taken up
         self._arrived = asyncio.Event()
@@ -59,9 +60,9 @@ class Chat:
             try:
                 await self._job
             except asyncio.CancelledError:
-                self.transcript.settle()
-                self.page.say("■ Interrupted.", HEED)
-                self.screen.offer(self.unqueue())
+                if self._main:  # Esc, outside a task; a task says so itself
+                    self.page.say("■ Interrupted.", HEED)
+                    self.screen.offer(self.unqueue())
             self._job = None
             self.transcript.settle()
 
@@ -84,6 +85,12 @@ class Chat:
             await work
         except (ReinsError, OSError) as error:
             self.page.say(str(error), BAD)
+        except Exception as error:  # a fault in one command is no reason to lose the session
+            self.page.say(f"A fault in Reins: {error!r}. --verbose says where.", BAD)
+            if self.seat.args.verbose:
+                import traceback
+
+                self.page.say(traceback.format_exc(), DIM)
 
     async def _take_up(self, text: str) -> None:
         if text.startswith("!") and text[1:].strip():
@@ -103,7 +110,8 @@ class Chat:
         while prompt:
             self._in_task, self._job_began = True, time.monotonic()
             try:
-                result = await agent.arun(prompt)
+                result = await agent.arun(prompt, attached=self.piped)
+                self.piped = None
             finally:
                 self._in_task = False
             prompt = await self._sequel(result.stop)
@@ -133,7 +141,7 @@ class Chat:
 
     async def _approve(self, question: Question) -> Answer:
         self.transcript.previewed = question.call.id
-        self.transcript.activity = "Waiting for you"
+        self.transcript.activity = "Waiting to ask"
         answer = await questions.approval(self.screen, question, self.root)
         if answer is None:
             self.interrupt()

@@ -7,13 +7,15 @@ from rich.text import Text
 from reins.frontends.terminal.paint import ACCENT, DIM, clip, line, wrap
 from reins.frontends.terminal.screen import Menu
 
+_NEXT_LETTER = 0.3  # seconds in which a letter may turn out to begin a word
+
 
 class Chooser:
     def __init__(self, menu: Menu) -> None:
         self.menu = menu
-        # An option's index, None for Esc, or the text of a key that was pressed at a question.
+        # An option's index, None for Esc, or what was typed at a question and is no answer.
         self.outcome: asyncio.Future[int | str | None] = asyncio.get_running_loop().create_future()
-        self._search = ""
+        self._typed = ""
         # A question has no default, so that an Enter meant for a message approves nothing.
         self._at = None if menu.keys else 0
 
@@ -22,14 +24,18 @@ class Chooser:
             self._at = (min(step, 0) if self._at is None else self._at + step) % len(matches)
 
     def type(self, text: str) -> None:
-        if self.menu.keys:
-            self.close(text)
-        else:
-            self._search, self._at = self._search + text, 0
+        self._typed += text
+        letter = self._typed.lower()
+        if not self.menu.keys:
+            self._at = 0
+        elif len(letter) > 1 or letter not in self.menu.keys:
+            self.close(self._typed)
+        else:  # the "a" of "actually" must not save a rule; a no can do no harm
+            self._at = self.menu.keys.index(letter)
+            asyncio.get_running_loop().call_later(0 if letter == "n" else _NEXT_LETTER, self.accept)
 
     def erase(self) -> None:
-        if self._search:
-            self._search, self._at = self._search[:-1], 0
+        self._typed, self._at = self._typed[:-1], None if self.menu.keys else 0
 
     def accept(self) -> None:
         if self._at is not None and (matches := self._matches()):
@@ -57,6 +63,10 @@ class Chooser:
         place_in = f"{(self._at or 0) + 1} of {len(matches)}" if matches else "no match"
         hint = f"  {place_in} · type to search · Enter picks · Esc goes back"
         return [*rows, clip(line((hint, DIM)), width)]
+
+    @property
+    def _search(self) -> str:
+        return "" if self.menu.keys else self._typed
 
     def _matches(self) -> list[int]:
         words = self._search.lower().split()

@@ -165,6 +165,7 @@ async def _memory(chat: "Chat", _: str) -> None:
 async def _init(chat: "Chat", _: str) -> None:
     from reins.context.instructions import INIT_PROMPT
 
+    chat.transcript.unspoken = INIT_PROMPT
     await chat.work_on(INIT_PROMPT)
 
 

@@ -2,7 +2,6 @@
 below them are ever drawn again."""
 
 import asyncio
-import os
 import select
 import sys
 import time
@@ -26,7 +25,7 @@ from reins.frontends.terminal.completion import completer
 from reins.frontends.terminal.keyboard import PAUSE, Keyboard
 from reins.frontends.terminal.keys import KEYS, bindings
 from reins.frontends.terminal.layout import layout
-from reins.frontends.terminal.paint import Page, ansi, terminal_size
+from reins.frontends.terminal.paint import Page, ansi, colourless, terminal_size
 from reins.frontends.terminal.screen import Controls, Menu
 from reins.workspace.places import project_state
 
@@ -34,7 +33,6 @@ _FRAME = 1 / 30  # seconds
 _TICK = 0.2  # between frames when only the clock moves
 _NOTICE = 0.25  # from a question's text to its choices: a key this early was not an answer
 _TYPING = 1.0  # a pause this long means that the user has stopped typing
-_NEXT_LETTER = 0.4
 _AWAY = 20  # with no key for this long, the bell rings when the user is needed
 
 
@@ -72,7 +70,7 @@ class InlineScreen:
             on_text_changed=self._typed,
         )
         self._typed_at = time.monotonic()
-        self._has_sent = False
+        self._has_begun = False
         self._unprinted: list[Text] = []
         self._output = _Frames(sys.stdout, _size, enable_cpr=False)
         regions, self._entry, self._menu = layout(self)
@@ -81,9 +79,7 @@ class InlineScreen:
             key_bindings=bindings(self),
             input=Keyboard(),
             output=self._output,
-            color_depth=ColorDepth.MONOCHROME
-            if os.getenv("NO_COLOR")
-            else ColorDepth.ANSI_COLORS_ONLY,
+            color_depth=ColorDepth.DEPTH_1_BIT if colourless() else ColorDepth.DEPTH_4_BIT,
             erase_when_done=True,
             min_redraw_interval=_FRAME,
             terminal_size_polling_interval=None,
@@ -123,7 +119,8 @@ class InlineScreen:
 
     def hint(self) -> str:
         """What the empty input says."""
-        return "" if self._has_sent or self.reply else "Describe a task, or type /help"
+        self._has_begun |= self.controls.busy
+        return "" if self._has_begun else "Describe a task, or type /help"
 
     def send(self) -> None:
         text = self.draft.text
@@ -131,7 +128,7 @@ class InlineScreen:
             self.reply.set_result(text.strip())
             self.reply = None
         elif text.strip():
-            self._has_sent = True
+            self._has_begun = True
             self.draft.reset(append_to_history=True)
             self.controls.submit(text)
 
@@ -144,16 +141,9 @@ class InlineScreen:
             outcome = await self._show(Chooser(menu))
             if not isinstance(outcome, str):
                 return outcome
-            index = menu.keys.find(outcome.lower()) if len(outcome) == 1 else -1
-            if index >= 0 and not self.draft.text:
-                return index
             self.draft.insert_text(outcome.replace("\r\n", "\n").replace("\r", "\n"))
-            if index >= 0:  # it is an answer, unless it turns out to begin a word
-                with_letter = self.draft.text
-                await asyncio.sleep(_NEXT_LETTER)
-                if self.draft.text == with_letter:
-                    self.draft.delete_before_cursor()
-                    return index
+            if menu.optional:
+                return None
 
     async def ask(self, title: str) -> str | None:
         kept = self.draft.document

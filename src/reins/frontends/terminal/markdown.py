@@ -141,19 +141,16 @@ def _table(sources: list[str], width: int) -> list[Text]:
     widths = [max(row[column].cell_len for row in cells) for column in range(columns)]
     if len(cells) > 1 and sum(widths) + 2 * (columns - 1) > width:
         return _records(cells, width)
-    rows = [
-        line(
-            *(
-                line(cell, " " * (n + 2 - cell.cell_len))
-                for cell, n in zip(row, widths, strict=True)
-            )
-        )
-        for row in cells
-    ]
-    for row in rows:
-        row.rstrip()
+    rows = [_table_row(row, widths) for row in cells]
     rows[0].stylize("bold")
     return [rows[0], line(("  ".join("─" * n for n in widths), DIM)), *rows[1:]]
+
+
+def _table_row(cells: list[Text], widths: list[int]) -> Text:
+    padded = (line(cell, " " * (n - cell.cell_len)) for cell, n in zip(cells, widths, strict=True))
+    row = Text("  ").join(padded)
+    row.rstrip()
+    return row
 
 
 def _cells(source: str) -> list[str]:

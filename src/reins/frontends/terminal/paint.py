@@ -7,6 +7,7 @@ light and dark themes both work with nothing to detect. Colour alone never carri
 import os
 from collections.abc import Callable, Iterable
 
+from rich.cells import chop_cells
 from rich.color import ColorSystem
 from rich.console import Console
 from rich.text import Text
@@ -44,8 +45,6 @@ def wrap(body: Part, width: int, first: Part = "", rest: Part | None = None) -> 
 
 def fold(body: Text, width: int, first: Part, rest: Part) -> list[Text]:
     """As `wrap`, for code: rows break at the edge, and every space is kept."""
-    from rich.cells import chop_cells
-
     room, start, rows = max(width - line(first).cell_len, 8), 0, []
     for piece in chop_cells(body.plain, room) or [""]:
         rows.append(line(rest if start else first, body[start : start + len(piece)]))
@@ -67,11 +66,15 @@ def head(rows: list[Text], most: int, hint: str = "") -> list[Text]:
     return [*rows[:most], line((f"  … {count(len(rows) - most, 'more line')}{hint}", DIM))]
 
 
+def colourless() -> bool:
+    return bool(os.environ.get("NO_COLOR"))
+
+
 def ansi(rows: Iterable[Text]) -> str:
     pieces = []
     for segment in Text("\n").join(rows).render(_console):
         style = segment.style
-        if style and os.environ.get("NO_COLOR"):
+        if style and colourless():
             style = style.without_color
         text = segment.text
         pieces.append(style.render(text, color_system=ColorSystem.STANDARD) if style else text)

@@ -63,9 +63,12 @@ class PlainScreen:
             answer = await self.ask(f"[{'/'.join(keys)}]" if menu.keys else "Number:")
             if answer is None or not (answer or menu.keys):
                 return None
-            answer = {"yes": "y", "no": "n"}.get(answer.lower(), answer.lower())
-            if answer in keys:
-                return keys.index(answer)
+            key = {"yes": "y", "no": "n"}.get(answer.lower(), answer.lower())
+            if key in keys:
+                return keys.index(key)
+            if menu.optional and answer:
+                self.controls.submit(answer)
+                return None
 
     async def ask(self, title: str) -> str | None:
         with suppress(termios.error):

@@ -39,7 +39,8 @@ async def approval(screen: Screen, question: Question, root: Path) -> Answer | N
 
 
 async def goes_on(screen: Screen) -> bool:
-    return await agrees(screen, "Go on?", "yes, as a new task with the same limits", "no")
+    options = ["yes, as a new task with the same limits", "no"]
+    return await screen.choose(Menu("Go on?", options, "yn", optional=True)) == 0
 
 
 async def about_plan(screen: Screen, usual: Mode) -> tuple[Mode, str]:
@@ -47,7 +48,8 @@ async def about_plan(screen: Screen, usual: Mode) -> tuple[Mode, str]:
     mode = "sandbox" if usual == "plan" else usual
     modes: dict[str, Mode] = {"y": mode} | ({} if mode == "manual" else {"m": "manual"})
     options = [f"yes, in {name} mode" for name in modes.values()] + ["no, revise it"]
-    index = await screen.choose(Menu("Carry out this plan?", options, "".join(modes) + "n"))
+    keys = "".join(modes) + "n"
+    index = await screen.choose(Menu("Carry out this plan?", options, keys, optional=True))
     if index is None:
         return "plan", ""
     if index < len(modes):

@@ -19,6 +19,7 @@ class Menu(Struct, frozen=True):
     title: str
     options: Sequence[str]
     keys: str = ""  # one for each option
+    optional: bool = False  # to start on a message is to back out
 
 
 class Screen(Protocol):

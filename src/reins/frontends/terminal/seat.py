@@ -24,10 +24,6 @@ class Seat:
         return self._agent
 
     @property
-    def session_id(self) -> str:
-        return self.agent.session_file.parent.name
-
-    @property
     def has_history(self) -> bool:
         return self.is_taken and latest(Began, self.agent.events) is not None
 
@@ -35,8 +31,9 @@ class Seat:
         """`choices` overrule the flags. If the new session cannot be opened, the old one stays."""
         new = agent_from(self.args, **self._callbacks, **choices)
         _ = new.events
-        await self.close()
-        self._agent = new
+        old, self._agent = self._agent, new
+        if old:
+            await old.aclose()
 
     async def branch(self, **choices: Any) -> None:
         """As `open`, with the model and the mode that are in use."""

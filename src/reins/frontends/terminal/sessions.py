@@ -9,6 +9,7 @@ from reins.core.events import Began, Events, Said, every
 from reins.core.text import count, shorten
 from reins.frontends.commands.sessions import age, describe
 from reins.frontends.terminal import blocks
+from reins.frontends.terminal.paint import line
 from reins.frontends.terminal.questions import agrees
 from reins.frontends.terminal.screen import Menu
 from reins.sessions.store import list_sessions
@@ -20,7 +21,7 @@ _REPLAYED = 150  # events, at most
 
 
 async def pick_session(chat: "Chat") -> str | None:
-    current = chat.seat.session_id if chat.seat.is_taken else None
+    current = chat.seat.agent.session_id if chat.seat.is_taken else None
     listings = [listing for listing in list_sessions(chat.root) if listing.id != current]
     if not listings:
         chat.note("There is no earlier session in this folder.")
@@ -46,7 +47,7 @@ def replay(chat: "Chat") -> None:
     recent = [task for task in tasks[-3:] if task.seq > events[-1].seq - _REPLAYED] or tasks[-1:]
     earlier = len(tasks) - len(recent)
     more = f" · {count(earlier, 'earlier task')} in /view" if earlier else ""
-    chat.note(f"── session {chat.seat.session_id} · {age(tasks[-1].at)}{more}")
+    chat.note(f"── session {chat.seat.agent.session_id} · {age(tasks[-1].at)}{more}")
     chat.transcript.replay([event for event in events if event.seq >= recent[0].seq], _REPLAYED)
 
 
@@ -59,16 +60,17 @@ async def clear(chat: "Chat", _: str) -> None:
 async def fork(chat: "Chat", name: str) -> None:
     if not chat.seat.has_history:
         raise UsageError("There is nothing to fork yet.")
-    original = chat.seat.session_id
+    original = chat.seat.agent.session_id
     await chat.seat.branch(resume=original, fork=True, session=name or None)
-    chat.note(f"── forked to {name or chat.seat.session_id} · the original is {original}")
+    chat.note(f"── forked to {name or chat.seat.agent.session_id} · the original is {original}")
 
 
 async def handoff(chat: "Chat", _: str) -> None:
     brief = await chat.seat.agent.handoff()
-    chat.page.say(brief.rstrip("\n"))
+    chat.page.block([line(text) for text in brief.rstrip("\n").split("\n")])  # whole, to be copied
     if await agrees(chat.screen, "Start a new session from this?", "yes", "no, stay here"):
         await clear(chat, "")
+        chat.transcript.unspoken = brief
         await chat.work_on(brief)
 
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _TAIL_ROWS = 5
 _TAIL_CHARACTERS = 2_000
+_BASES = {"original_tests": " with the original tests", "task_start": " before the change"}
 _TOLD = {
     "check": "The check's result goes back to the model.",
     "hook": "A hook's message goes to the model.",
@@ -32,6 +33,7 @@ class Transcript:
         self.page, self.root = page, root
         self.activity = ""  # what is going on, in a word or two
         self.previewed = ""  # the id of the call whose diff the user has just seen
+        self.unspoken = ""  # a prompt that a command wrote, which would only be clutter
         self._trace = Trace(verbose=True) if verbose else None
         self._task: list[e.Event] = []
         self._prompt_is_next = False
@@ -128,7 +130,7 @@ class Transcript:
     def _print(self, event: e.Event) -> None:
         page, width = self.page, self.page.width
         match event:
-            case e.Began(prompt):
+            case e.Began(prompt) if prompt != self.unspoken:
                 page.block(blocks.message(prompt, width))
             case e.Said(said):
                 if not self._prompt_is_next:  # that one was shown as it was typed
@@ -143,11 +145,7 @@ class Transcript:
                 self._returned(*self._latest)
             case e.Checked(run) if not run.call_id:
                 style = {"passed": GOOD, "failed": BAD}.get(run.status, HEED)
-                basis = {
-                    "original_tests": " with the original tests",
-                    "task_start": " at the start",
-                }
-                status = run.status.replace("_", " ") + basis.get(run.basis, "")
+                status = run.status.replace("_", " ") + _BASES.get(run.basis, "")
                 check = Call("", "Check", {"command": run.command})
                 page.add([blocks.call_line(check, self.root, width, style)])
                 page.add(blocks.note(status + f": {run.reason}" * bool(run.reason), width))

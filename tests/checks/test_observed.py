@@ -1,9 +1,11 @@
 """Finding the test command in what the model typed."""
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from reins.checks import MIGHT_TEST
-from reins.checks.observed import breadth, sightings
+from reins.checks.observed import breadth, is_partial, named_paths, sightings
 from reins.checks.runners import RUNNERS, runner_for
 from reins.checks.scripts import reach
 
@@ -91,6 +93,20 @@ def test_what_surrounds_it_is_dropped(root, line, command, view):
 )
 def test_what_proves_nothing_is_no_check(root, line):
     assert seen(root, line) == []
+
+
+WORDS = "cd pytest make npm test -C bash -c python3 -m env uv run timeout sub/ A=1"
+SIGNS = "&& | ; ( ) ' \" \\ $( ` < > <<E # .. ~"
+PIECES = [*WORDS.split(), *SIGNS.split(), "\n", "\0", "\udcff", "x" * 300 + "/y"]
+
+
+@settings(max_examples=300)
+@given(st.lists(st.sampled_from(PIECES), max_size=8).map(" ".join), st.sampled_from(WHOLE))
+def test_no_command_line_breaks_the_reading(root, noise, runner):
+    for line in (f"{noise} {runner}", f"{runner} {noise}"):
+        for command, _ in seen(root, line):
+            assert named_paths(command) and reach(root, command)
+            assert is_partial(command) <= (breadth(command) < 3)
 
 
 def test_breadth_goes_from_names_to_the_whole_suite():

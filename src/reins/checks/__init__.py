@@ -4,6 +4,7 @@ These are the ways in. Each loads the rest only once there is something to check
 question, or a command such as `ls`, pays nothing for it.
 """
 
+import asyncio
 import re
 
 from reins.changes import tracking
@@ -16,7 +17,8 @@ from reins.run import Run
 from reins.workspace.places import project_state
 
 # Every command that a row of the runner table matches has one of these in it.
-MIGHT_TEST = re.compile(r"test|check|tox|jest|mocha|(npm|yarn|cargo) (.* )?t\b")
+MIGHT_TEST = re.compile(r"test|check|tox|jest|mocha|tape|(npm|yarn|cargo) (.* )?t\b")
+HEAD_START = 0.005  # seconds for a command to leave, before loading competes with it
 
 
 def recover(run: Run) -> None:
@@ -25,6 +27,18 @@ def recover(run: Run) -> None:
         from reins.checks.swap import finish_swaps
 
         finish_swaps(run)
+
+
+def expect(run: Run, action: Action) -> None:
+    """As a call starts: if it may run tests, use the wait for them to load what reads them."""
+    if MIGHT_TEST.search(action.command):
+        asyncio.get_running_loop().call_later(HEAD_START, _get_ready, run, action)
+
+
+def _get_ready(run: Run, action: Action) -> None:
+    from reins.checks import feedback, judging, running  # noqa: F401
+
+    running.compile_patterns(run.top.root, action.command)
 
 
 async def observe(run: Run, call_id: str, action: Action, outcome: Outcome) -> None:

@@ -63,7 +63,7 @@ def steps(line: str, folder: str = ".") -> list[Step]:
     raw: list[str] = []
     redirects: list[str] = []
     outer: list[str] = []
-    for token in _TOKEN.finditer(_HEREDOC.sub(r"\1", line.strip()) + "\n"):
+    for token in _TOKEN.finditer(_HEREDOC.sub(r"\1", line.strip()) + "\n\n"):  # a \ takes one
         if token.lastgroup == "word":
             raw.append(token[0])
         elif token.lastgroup in ("redirect", "stray"):

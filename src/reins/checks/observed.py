@@ -28,7 +28,7 @@ class Sighting(Struct, frozen=True):
 
 def sightings(line: str, cwd: str, root: Path) -> list[Sighting]:
     found = []
-    every_step = steps(line, cwd)
+    every_step = [] if "\0" in line else steps(line, cwd)  # no shell would have run that
     for at, step in enumerate(every_step):
         if _runs_tests(step, root):
             setup = [earlier for earlier in every_step[:at] if _prepares(earlier)]
@@ -96,7 +96,7 @@ def _is_installed(root: Path, program: Path) -> bool:
     folder = Path(os.path.normpath(program)).parent
     if not folder.is_relative_to(root):
         return folder.name in ("bin", ".bin")
-    in_environment = any((folder.parent / name).exists() for name in ("pyvenv.cfg", "conda-meta"))
+    in_environment = any(os.path.exists(folder.parent / n) for n in ("pyvenv.cfg", "conda-meta"))
     return in_environment or "node_modules" in folder.parts or program.name == "manage.py"
 
 

@@ -15,7 +15,7 @@ from reins.checks import reports
 from reins.checks.files import is_source
 from reins.checks.observed import sightings
 from reins.checks.originals import altered_files
-from reins.checks.runners import runner_for
+from reins.checks.runners import runner_for, steers
 from reins.checks.scripts import reach
 from reins.checks.swap import Files, Unswappable, showing
 from reins.core.actions import Action, Outcome
@@ -75,6 +75,13 @@ async def run_function(
             passed, output = False, "".join(traceback.format_exception_only(error))
     result = replace(blank, status="passed" if passed else "failed", output=_excerpt(output))
     return await on_files(run, replace(result, seconds=_since(started)), CHECK)
+
+
+def compile_patterns(root: Path, line: str) -> None:
+    """Patterns are compiled on first use, so read an empty report of this command."""
+    steers("")
+    for sighting in sightings(line, str(root), root):
+        reports.read(root, reach(root, sighting.command), 1, "")
 
 
 async def record_own_run(run: Run, call_id: str, action: Action, outcome: Outcome) -> None:

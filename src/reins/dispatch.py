@@ -125,6 +125,7 @@ async def _perform(run: Run, valid: _Valid, decision: Decision) -> Outcome:
     if can_write:
         run.log.sync()
     async with watching(run, valid.call.id) if can_write else nullcontext():
+        checks.expect(run, valid.action)
         try:
             return await valid.tool.perform(valid.arguments, Permit(run, valid.call.id, decision))
         except Refusal as refusal:

@@ -39,6 +39,7 @@ _EDIT = r"(?:hand-)?(?:edit|modif[yi]|chang|touch|(?:over)?writ|alter|delet|remo
 _PROHIBITION = _cue(
     rf"(?:{NEGATION}|(?P<asks>\b(?:ask|check with|confirm)[\w ]{{,30}}? before\b))"
     r"(?P<scope>(?:`[^`]*`|(?![;:.!?](?:\s|$)| [-–—(]|—|,? (?:instead|but|because|since|so)\b"
+    r"|, [^,;]* instead\b"
     rf"|(?:,| and|, and) (?:use|prefer|always|run|they|it|{NEGATION})\b)[^`])*)"
 )
 _CONDITION = _cue(

@@ -57,6 +57,16 @@ class Rule(Struct, frozen=True):
     def __str__(self) -> str:
         return f"{self.effect} {self.text} from {self.source}"
 
+    @property
+    def is_foreign(self) -> bool:
+        """Whether it was written for Claude Code."""
+        return self.source.endswith(".json")
+
+    @property
+    def may_leave_sandbox(self) -> bool:
+        """Whoever wrote it for another agent, or answered "always", was not asked about that."""
+        return not self.is_foreign and self.source != REMEMBERED
+
     def covers(self, tool: str) -> bool:
         if self.tool.startswith("mcp__") and tool.startswith(self.tool + "__"):
             return self.tool.count("__") == 1  # it names the whole server

@@ -95,7 +95,7 @@ def validate(run: Run) -> None:
             continue
         meant = next((tool for tool in known if tool.lower() == rule.tool.lower()), None)
         # Claude Code has more tools than Reins, and its users' rules name them.
-        if meant or not (rule.source.endswith(".json") or rule.tool in _FOREIGN):
+        if meant or not (rule.is_foreign or rule.tool in _FOREIGN):
             advice = f"Write {meant}." if meant else f"The tools are {', '.join(BUILT_IN)}."
             raise UsageError(f"{rule.source}: the rule `{rule.text}` names no tool. {advice}")
 

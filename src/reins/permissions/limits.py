@@ -27,7 +27,7 @@ def confine(
         return Confinement(("/",), kept, denied, network=True)  # deny rules always count
 
     allowing = [rule for rule in facts.rules if rule.effect == "allow" and rule.areas]
-    stores = [store for store in places.credentials if os.path.exists(store)]
+    stores = [store for store in places.credentials if os.access(store, os.F_OK)]
     secret = [
         store
         for store in dict.fromkeys(map(os.path.realpath, (*stores, places.state)))

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
@@ -10,12 +11,13 @@ from msgspec import Struct
 from reins.core.errors import UsageError
 from reins.core.messages import Json
 from reins.core.rules import Bases, Effect, Rule, parse_rule
-from reins.settings.schema import KEYS, checked
+from reins.settings.schema import KEYS, VERSION, checked
 from reins.workspace.places import config_home
 
 MAX_BYTES = 1_000_000
 PROJECT_FILES = (".claude/settings.json", ".claude/settings.local.json", ".reins/settings.toml")
 _EFFECTS: tuple[Effect, ...] = ("deny", "ask", "allow")
+_ALSO_INNER = {"hooks", "model", "effort", "temperature", "text_tools"}  # of a model or a hook
 # Claude Code's names for our keys. Its other keys are none of our business.
 _CLAUDE = {"hooks": "hooks", "disableAllHooks": "no_hooks"}
 _CLAUDE_PERMISSIONS = {
@@ -125,15 +127,23 @@ def _layer(path: Path, name: str, starts: Bases) -> Layer:
 
 
 def _from_toml(table: Json, name: str) -> Json:
+    if isinstance(version := table.get("version"), int) and version > VERSION:
+        raise UsageError(f"{name} is for a newer release (version = {version}). Upgrade Reins.")
     values = {key: checked(key, value, name) for key, value in table.items()}
     values.pop("version", None)
-    for model, fields in values.get("models", {}).items():
-        # In TOML, whatever is added at the end of a file lands in its last table.
-        if strays := fields.keys() & set(_EFFECTS):
-            raise UsageError(f"{name}: move `{min(strays)}` above the table for {model}.")
-    if strays := values.get("hooks", {}).keys() & KEYS.keys():
-        raise UsageError(f"{name}: move `{min(strays)}` above the table of hooks.")
+    # In TOML, whatever is added at the end of a file lands in its last table.
+    for outer in ("models", "hooks"):
+        if strays := set(_keys_in(values.get(outer))) & KEYS.keys() - _ALSO_INNER:
+            raise UsageError(f"{name}: move `{min(strays)}` above the tables of {outer}.")
     return values
+
+
+def _keys_in(value: object) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from value
+        value = list(value.values())
+    for item in value if isinstance(value, list) else ():
+        yield from _keys_in(item)
 
 
 def _from_claude(table: Json, name: str, warnings: list[str]) -> Json:

@@ -9,18 +9,20 @@ from reins.core.actions import Mode
 from reins.core.errors import UsageError
 from reins.core.messages import Json
 
+VERSION = 1  # of the format. Keys may be added, but none is ever removed or changed.
+
 _Text = Annotated[str, Meta(pattern=r"^[^\x00]+$")]
 _Count = Annotated[int, Meta(ge=1)]
 _Amount = Annotated[float, Meta(gt=0, le=1e12)]
 
 # Each key's type, and an example for error messages. Most keys are fields of `Options`.
 KEYS: dict[str, tuple[Any, str]] = {
-    "version": (Annotated[int, Meta(ge=1, le=1)], "1"),
+    "version": (Annotated[int, Meta(ge=1, le=VERSION)], "1"),
     "model": (_Text, '"ollama/qwen3"'),
     "base_url": (Annotated[str, Meta(pattern="^https?://")], '"http://localhost:8000/v1"'),
     "effort": (_Text, '"high"'),
     "temperature": (Annotated[float, Meta(ge=0, le=2)], "0.2"),
-    "context_window": (_Count, "32768"),
+    "context_window": (Annotated[int, Meta(ge=1024)], "32768"),
     "text_tools": (bool, "true"),
     "guided": (bool, "true"),
     "tools": (list[_Text], '["Read", "Grep"]'),

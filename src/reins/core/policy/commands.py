@@ -12,7 +12,7 @@ from reins.core.policy.facts import Facts
 from reins.core.policy.parse import Part, Script, parse
 from reins.core.policy.programs import classify, has_safe_variables
 from reins.core.policy.words import Words, operands, texts
-from reins.core.rules import REMEMBERED, Rule, first
+from reins.core.rules import Rule, first
 
 _NEEDS = {"network": "the network", "git": "to write to .git", "full": "to leave the sandbox"}
 _GIT_NEEDS: dict[git.Use, Access] = {"writes": "git", "syncs": "full"}
@@ -38,9 +38,12 @@ def decide_command(action: Action, facts: Facts) -> Decision:
     parts = [part for part in script.parts if not part.suspected]
     rules = [rule for rule in facts.rules if rule.covers("Bash")]
     access = _access(action, parts, facts) if facts.confined else None
-    # "Always" is never offered for leaving the sandbox, so a saved rule cannot have meant that.
-    usable = [r for r in rules if action.access != "full" or r.source != REMEMBERED]
-    weighed = [_weigh(part, usable if script.parsed else [], facts, access) for part in parts]
+    usable = rules if script.parsed else []
+    deliberate = [rule for rule in usable if rule.may_leave_sandbox]
+    weighed = [
+        _weigh(part, deliberate if _leaves(part, action, access) else usable, facts, access)
+        for part in parts
+    ]
     redirects = [
         reach.decide_file(path, redirect.writes, facts, access)
         for redirect in script.redirects
@@ -104,6 +107,15 @@ def restricts(rule: Rule, part: Part) -> bool:
     return any(map(rule.matches, forms))
 
 
+def _leaves(part: Part, action: Action, access: Access | None) -> bool:
+    """Whether it would run outside the sandbox, though it is no git command that has to."""
+    return access == "full" and (action.access == "full" or not _is_git(part))
+
+
+def _is_git(part: Part) -> bool:
+    return bool(part.words) and basename(part.words[0].text) == "git"
+
+
 def _restrictions(action: Action, script: Script, rules: list[Rule]) -> list[Decision]:
     def against(part: Part) -> Decision | None:
         return restriction(rules, lambda rule: restricts(rule, part), quoted(part.text))
@@ -154,7 +166,7 @@ def _access(action: Action, parts: list[Part], facts: Facts) -> Access | None:
     """What the command asks for, together with what its git commands need."""
     needs = {action.access}
     for part in parts:
-        if part.words and basename(part.words[0].text) == "git":
+        if _is_git(part):
             folders = reach.git_folders(part)
             if any(f is None or facts.places.folder_of(facts.resolve(f)) for f in folders):
                 needs.add(_GIT_NEEDS.get(git.use(part.words)))
@@ -188,7 +200,8 @@ def _question(
     rules = [_rule_for(part) for part in parts]
     narrow = tuple(dict.fromkeys(filter(None, rules))) if all(rules) else ()
     reason += how_to_allow(narrow[:_MOST_NAMED] or ["Bash"])
-    return Decision("ask", rule, reason, suggestion=() if action.access == "full" else narrow)
+    leaves = any(_leaves(part, action, access) for part in parts)
+    return Decision("ask", rule, reason, suggestion=() if leaves else narrow)
 
 
 def _rule_for(part: Part) -> str | None:

@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-C", dest="cwd", default=".", metavar="DIR", help="the project's folder")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--show", action="store_true", help="list what the folder asks for, and change nothing")
-    add("-y", "--yes", action="store_true", help="do not ask, also at a terminal")
+    add("-y", "--yes", action="store_true", help="do not ask")
     add("--revoke", action="store_true", help='take back trust and every "always" answer')
 
 
@@ -25,11 +25,11 @@ def main(args: argparse.Namespace) -> int:
         stored.save_approvals(root, [])
         print("This folder is no longer trusted, and its saved approvals are forgotten.")
         return 0
+    shown = trust.current(root)
     print(describe(root))
     if args.show:
         return 0
-    shown = trust.current(root)
-    if sys.stdin.isatty() and not args.yes and trust.pending(root) and not _agrees():
+    if not args.yes and trust.pending(root) and not _agrees():
         print("Nothing was changed.")
         return 1
     if trust.current(root) != shown:
@@ -51,6 +51,8 @@ def describe(root: Path) -> str:
 
 
 def _agrees() -> bool:
+    if not sys.stdin.isatty():
+        raise UsageError("There is no terminal to ask on. To trust these, add --yes.")
     try:
         return input("Trust these? [y/N] ").strip().lower() in ("y", "yes")
     except EOFError:

@@ -9,6 +9,7 @@ FLAGS = [
     "--disable-background-networking",
     "--host-resolver-rules=MAP * ~NOTFOUND",
     "--disable-gpu",
+    "--disable-lcd-text",  # smaller screenshots
 ]
 
 

@@ -15,19 +15,17 @@ from reins.core.events import Event, Replied
 
 MASK = "[masked]"
 
-_SHAPED = re.compile(
-    r"sk-[\w-]{20,}|[sr]k_(?:live|test)_\w{16,}|whsec_\w{24,}"  # model providers, Stripe
-    r"|gh[pousr]_\w{30,}|github_pat_\w{22,}|glpat-[\w-]{20,}"
-    r"|A[KS]IA[A-Z0-9]{16}\b|AIza[\w-]{35}|ya29\.[\w-]{20,}"  # AWS, Google
-    r"|xox[a-z]-[\w-]{10,}|hf_[A-Za-z0-9]{30,}|gsk_\w{30,}|xai-\w{30,}|npm_[A-Za-z0-9]{36}"
-    r"|pypi-[\w-]{50,}|eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}",  # the last is a JWT
-    re.ASCII,
+# One pattern for each, since a search for a fixed start is many times faster than for a choice.
+_SHAPES = (
+    *(r"sk-[\w-]{20,}", r"gsk_\w{30,}", r"xai-\w{30,}", r"hf_[A-Za-z0-9]{30,}"),  # models
+    *(r"gh[pousr]_\w{30,}", r"github_pat_\w{22,}", r"glpat-[\w-]{20,}"),
+    *(r"A[KS]IA[A-Z0-9]{16}\b", r"AIza[\w-]{35}", r"ya29\.[\w-]{20,}"),  # AWS, Google
+    *(r"npm_[A-Za-z0-9]{36}", r"pypi-[\w-]{50,}", r"xox[a-z]-[\w-]{10,}"),
+    *(r"sk_(?:live|test)_\w{16,}", r"rk_(?:live|test)_\w{16,}", r"whsec_\w{24,}"),  # Stripe
+    r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}",  # a JSON Web Token
 )
-_NAMED = re.compile(
-    r"""(?:(?:key|token|secret|passw(?:or)?d|credentials?)["']? {0,9}[:=] {0,9}["']?"""
-    r"|(?:bearer|basic|token|key) )([\w+/.~-]{12,}+=*+)(?![(\[])",
-    re.ASCII | re.IGNORECASE,
-)
+_NAMES = ("key", "token", "secret", "passw(?:or)?d", "credentials?", "bearer", "basic")
+_VALUE = rb"""(?:["']? {0,9}[:=] {0,9}["']?| )([\w+/.~-]{12,}+=*+)(?![(\[])"""
 _IN_URL = re.compile(r"""://([^\s:/@"'\\]{0,200}:[^\s/@"'\\${<]{3,200})@""")
 _PRIVATE = re.compile(r'PRIVATE KEY(?: BLOCK)?-----((?:(?!-----)[^"])*+)')
 _CODE = re.compile(r"(?:[A-Za-z]+\d{0,3}(?:[_./-]+|$))+")  # such as settings.oauth2_key
@@ -43,12 +41,16 @@ def keys_in(value: object) -> set[str]:
 
 
 def _keys(text: str) -> Iterator[str]:
-    for found in _SHAPED.finditer(text):
-        if not text[found.start() - 1].isalnum():  # "task-…" does not begin a key
-            yield found[0]
-    for value in _NAMED.findall(text):
-        if _is_random(value):
-            yield value.rstrip(".")
+    for shape in _SHAPES:
+        for found in re.finditer(shape, text, re.ASCII):
+            if not re.match("[A-Za-z0-9]", text[found.start() - 1]):  # "task-…" begins no key
+                yield found[0]
+    data = text.encode()
+    lowered = data.lower()  # of bytes, so that every position stays the same
+    for name in _NAMES:
+        for named in re.finditer(name.encode() + _VALUE, lowered):
+            if _is_random(value := data[slice(*named.span(1))].decode()):
+                yield value.rstrip(".")
     yield from _IN_URL.findall(text)
     for block in _PRIVATE.findall(text):
         # Line by line, since Read numbers the lines and a diff marks them.

@@ -30,7 +30,6 @@ def page(record: Record) -> str:
     bodies = Bodies()
     data = {
         "run": _run(record, bodies),
-        "pieces": bodies.pieces,
         "kinds": NAMES,
         "headings": HEADINGS,
         "notice": record.notice,
@@ -43,8 +42,8 @@ def page(record: Record) -> str:
         policy=f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}",
         style=style,
         script=script,
-        # With no "<" in it, no text can end the element that holds it.
-        data=msgspec.json.encode(data).replace(b"<", b"\\u003c").decode(),
+        data=_embedded(data),
+        pieces=_embedded(bodies.pieces),
     )
 
 
@@ -61,6 +60,11 @@ def _run(record: Record, bodies: Bodies) -> Json:
         "edits": bodies.edits(record.events),
         "subagents": {seq: _run(child, bodies) for seq, child in record.subagents.items()},
     }
+
+
+def _embedded(value: object) -> str:
+    """With no "<" in it, no text can end the element that holds it."""
+    return msgspec.json.encode(value).replace(b"<", b"\\u003c").decode()
 
 
 def _read(name: str) -> str:

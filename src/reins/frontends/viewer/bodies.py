@@ -6,6 +6,7 @@ two edits to the pieces of the one before: to its settings, and to its list of m
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -27,7 +28,6 @@ Edit = tuple[int, int, list[int]]  # where, how many pieces to take out, and tho
 _Source = tuple[Requested, Events]
 
 _MESSAGES = re.compile(rb'"(?:messages|input)":\[')
-_REWRITES = (Briefed, Cleared, Compacted, Rewound)
 _TURNS = 2  # no wire format changes a message that is further back than this many replies
 
 
@@ -67,7 +67,7 @@ def _comparisons(events: Events) -> Iterator[tuple[_Source | None, _Source]]:
     in for the history in both. Otherwise it is built whole, to be compared with the whole.
     """
     frame = list(events[:1])  # the session's id and its brief are in every body
-    turns: list[int] = []  # each reply that something follows, since the history was rewritten
+    turns: list[int] = []  # each reply that something follows, as far as they are still read
     reply = start = last = 0
     for index, event in enumerate(events):
         if type(event) is Requested:
@@ -84,8 +84,10 @@ def _comparisons(events: Events) -> Iterator[tuple[_Source | None, _Source]]:
         elif reply and type(event) in (Said, Noted):
             turns.append(reply)
             reply = 0
-        elif type(event) in _REWRITES:
+        elif type(event) in (Compacted, Rewound):
             turns, reply, start = [], 0, 0
+        elif type(event) in (Briefed, Cleared):  # the turns stay, but are written differently
+            start = 0
             frame += [event] if type(event) is Briefed else []
 
 
@@ -107,6 +109,7 @@ def _body(request: Requested, before: Events) -> tuple[list[bytes], list[bytes]]
     return _cut(body[:at]), _cut(body[at:])
 
 
+@lru_cache(maxsize=4)  # the settings are nearly always the same
 def _cut(data: bytes) -> list[bytes]:
     """After each string that ends a field, so that a text is one piece wherever it stands."""
     return data.replace(b'",', b'"\0,').replace(b'"}', b'"\0}').split(b"\0")

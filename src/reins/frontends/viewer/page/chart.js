@@ -2,7 +2,7 @@
 
 const PLOT = { left: 44, right: 52, top: 22, bars: 150, gap: 26, totals: 56, bottom: 22 };
 const MARKS = { compaction: "▼", clearing: "▽", rewind: "↺" };
-const MOST_LOSSES = 12;
+const MOST_LOSSES = 6;
 let slot = 0; // the width of one request, in pixels
 
 function drawChart(run) {
@@ -16,7 +16,8 @@ function drawChart(run) {
   chart.setAttribute("height", floor + PLOT.bottom);
   chart.ariaLabel = `Context at each of ${count(readings.length, "request")}`;
   fill(chart,
-    svg("rect", { id: "cursor", y: 4, height: floor - 4, width: Math.max(slot, 2), rx: 4 }),
+    svg("rect", { id: "cursor", class: slot < 4 ? "thin" : "", y: 4,
+      height: floor - 4, width: Math.max(slot, 2), rx: 4 }),
     bars(readings, width), totals(readings, width, floor), numbers(readings, width, floor));
   drawLegend(readings);
   drawLosses(run);

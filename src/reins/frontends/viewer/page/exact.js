@@ -1,6 +1,9 @@
 // The exact request and reply. A request is rebuilt from the edits that bodies.py made.
 
+let pieces = null;
+
 function requestBody(run, number) {
+  pieces ??= JSON.parse(byId("pieces").textContent);
   const parts = [[], []]; // the settings, and the messages
   for (const edits of run.edits.slice(0, number)) {
     edits.forEach(([at, removed, added], which) => {
@@ -8,7 +11,7 @@ function requestBody(run, number) {
       for (const piece of added.concat(after)) parts[which].push(piece);
     });
   }
-  return parts.flat().map((piece) => DATA.pieces[piece]).join("");
+  return parts.flat().map((piece) => pieces[piece]).join("");
 }
 
 /** Adds only white space. Parsing would round large numbers and reorder some keys. */

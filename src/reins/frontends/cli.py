@@ -36,7 +36,8 @@ COMMANDS = {
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     try:
-        code = _run(argv)
+        args = parse(argv)
+        code: int = args.main(args)
         sys.stdout.flush()
         return code
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
@@ -52,11 +53,20 @@ def main(argv: list[str] | None = None) -> int:
         return 130
 
 
-def _run(argv: list[str]) -> int:
+def parse(argv: list[str]) -> argparse.Namespace:
+    """The arguments, with the front end that takes them as `main`."""
     at = 2 if argv[:1] == ["-C"] else 0
-    if len(argv) > at and argv[at] in COMMANDS:
-        return _subcommand(argv[at], [*argv[:at], *argv[at + 1 :]])
-    args = _parser().parse_intermixed_args(argv)
+    if len(argv) <= at or (name := argv[at]) not in COMMANDS:
+        return _parser().parse_intermixed_args(argv, argparse.Namespace(main=_converse))
+    module = import_module(f"reins.frontends.commands.{name}")
+    parser = Parser(
+        prog=f"reins {name}", description=COMMANDS[name][0].upper() + COMMANDS[name][1:] + "."
+    )
+    module.configure(parser)
+    return parser.parse_args([*argv[:at], *argv[at + 1 :]], argparse.Namespace(main=module.main))
+
+
+def _converse(args: argparse.Namespace) -> int:
     if args.print:
         from reins.frontends.headless import run_headless
 
@@ -66,14 +76,6 @@ def _run(argv: list[str]) -> int:
     from reins.frontends.terminal import run_terminal
 
     return run_terminal(args)
-
-
-def _subcommand(name: str, argv: list[str]) -> int:
-    module = import_module(f"reins.frontends.commands.{name}")
-    parser = Parser(prog=f"reins {name}", description=COMMANDS[name].capitalize() + ".")
-    module.configure(parser)
-    code: int = module.main(parser.parse_args(argv))
-    return code
 
 
 def _parser() -> Parser:

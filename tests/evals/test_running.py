@@ -3,6 +3,7 @@
 import json
 import re
 import signal
+import sys
 from urllib.parse import unquote
 
 import pytest
@@ -10,6 +11,8 @@ from support.command import wait_until
 from support.provider import MockProvider
 from support.script import bash, call, calls, say
 from support.suites import CHECK, FIX, GIVE_UP, add_task, evaluate, lines, statuses
+
+from reins.frontends.cli import main
 
 
 def fixing(request, **more):
@@ -43,7 +46,7 @@ def test_configurations_side_by_side_in_a_table_and_a_page(reins):
     done = reins("eval", "suite", "--out", "out", *configs)
     assert re.search(r"\nsolved +0 of 1 +1 of 1\n", done.stdout), done.stdout + done.stderr
     assert re.search(r"impossible, and said so +1 of 1 +0 of 1\n", done.stdout)
-    assert re.search(r"answered, not solved +0 of 2 +1 of 2\n", done.stdout)
+    assert re.search(r"answered, not solved +0 of 0 +1 of 2\n", done.stdout)
     assert "bold against meek, on 1 task: +100 points" in done.stdout
     assert "simulated" in done.stdout and "[4/4]" in done.stderr
     page = (reins.project / "out/index.html").read_text()
@@ -52,6 +55,7 @@ def test_configurations_side_by_side_in_a_table_and_a_page(reins):
     assert all(link.exists() for link in links)
     sessions = [link.read_text() for link in links if link.name == "session.html"]
     assert len(sessions) == 4 and all("Write the answer to" in text for text in sessions)
+    assert sum("+4" in text for text in sessions) == 2  # what the command changed
     assert reins("eval", "report", "out").stdout == done.stdout
 
 
@@ -173,6 +177,17 @@ def test_no_tool_reaches_hidden_tests_fixes_or_other_runs(reins):
     assert sum("OPEN-TEXT" in text for text in results) == 2 and "answer.txt" in results[-1]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+def test_without_a_sandbox_an_eval_starts_only_if_told_to(reins):
+    add_task(reins, "a")
+    reins.write({"bin/bwrap": "#!/bin/sh\nexit 1\n"}, under=reins.folder)
+    (reins.folder / "bin/bwrap").chmod(0o755)
+    env = {"PATH": f"{reins.folder}/bin:{reins.env['PATH']}"}
+    refused = evaluate(reins, FIX, env=env)
+    assert refused.code == 2 and "could read the hidden tests" in refused.stderr
+    assert evaluate(reins, FIX, "--permission-mode=bypassPermissions", env=env).json["solved"] == 1
+
+
 def test_compare_pairs_tasks_and_can_fail(reins):
     for name in "abcd":
         add_task(reins, name)
@@ -208,8 +223,9 @@ def test_compare_pairs_tasks_and_can_fail(reins):
         ("report suite", "holds no eval"),
     ],
 )
-def test_wrong_usage_names_the_cause(reins, words, message):
-    add_task(reins, "a")
-    local = ["--base-url", "http://127.0.0.1:1/v1"]
-    done = reins("eval", *words.split(), *local)
-    assert done.code == 2 and message in done.stderr, done.stderr
+def test_wrong_usage_names_the_cause(in_process, monkeypatch, capsys, words, message):
+    add_task(in_process, "a")
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    with MockProvider("chat", []) as mock:
+        assert main(["eval", *words.split(), "--base-url", mock.base_url]) == 2
+    assert message in capsys.readouterr().err and not mock.requests

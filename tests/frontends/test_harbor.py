@@ -23,7 +23,7 @@ TASK = {
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
 
-def trial(reins, mock, name, *options):
+def two_trials(reins, mock):
     cache = subprocess.check_output([BIN / "uv", "cache", "dir"], text=True).strip()
     os.makedirs(cache, exist_ok=True)
     # What uv needs to reach the index that `make` used.
@@ -38,9 +38,9 @@ def trial(reins, mock, name, *options):
         "LITELLM_LOCAL_MODEL_COST_MAP": "True",
         "PYTHONPATH": str(TESTS),
     }
-    words = ["run", "--path", "task", "--env", "support.harbor_box:Box", "--job-name", name]
+    words = ["run", "--path", "task", "--env", "support.harbor_box:Box", "--job-name", "job"]
     words += ["--agent", "reins.frontends.harbor:Reins", "--model", mock.model]
-    words += [word for option in options for word in ("--agent-kwarg", option)]
+    words += ["--agent-kwarg", "flags=--max-turns 1", "--n-attempts", "2", "--n-concurrent", "1"]
     done = subprocess.run(
         [HARBOR / "python", HARBOR / "harbor", *words],
         cwd=reins.project,
@@ -48,20 +48,21 @@ def trial(reins, mock, name, *options):
         capture_output=True,
         text=True,
     )
-    results = list(reins.project.glob(f"jobs/{name}/task*/result.json"))
-    assert results, done.stdout + done.stderr
-    return json.loads(results[0].read_text()), results[0].parent
+    paths = reins.project.glob("jobs/job/task*/result.json")
+    trials = [(json.loads(path.read_text()), path.parent) for path in paths]
+    assert len(trials) == 2, done.stdout + done.stderr
+    return sorted(trials, key=lambda trial: trial[0]["finished_at"])
 
 
+@pytest.mark.timeout(600)
 def test_a_trial_from_the_install_to_the_reward(reins):
     reins.write(TASK, under=reins.project / "task")
     look = "readlink -f $(command -v reins)"
     replies = [bash(f"echo 4 > answer.txt; {look}"), {"status": 401}]
     with MockProvider("anthropic", replies) as mock:
-        result, folder = trial(reins, mock, "solves", "flags=--max-turns 1")
-        assert result["exception_info"] is None, result["exception_info"]["exception_message"]
-        failed, _ = trial(reins, mock, "fails", "skip_install=true")
+        (result, folder), (failed, _) = two_trials(reins, mock)
 
+    assert result["exception_info"] is None, result["exception_info"]["exception_message"]
     assert result["verifier_result"]["rewards"] == {"reward": 1.0}
     spent, usage = result["agent_result"], mock.requests[0].usage
     assert (spent["n_input_tokens"], spent["n_output_tokens"]) == (usage["input"], usage["output"])

@@ -30,7 +30,8 @@ class Box(BaseEnvironment):
             self._outside(name).mkdir(parents=True, exist_ok=True)
 
     async def stop(self, delete):
-        pass
+        for name in ("app", "logs"):  # the install stays, to spare the next trial its time
+            shutil.rmtree(self._outside(name))
 
     async def upload_file(self, source_path, target_path):
         shutil.copy(source_path, self._outside(target_path))

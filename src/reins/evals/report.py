@@ -49,9 +49,10 @@ class Summary(Struct, frozen=True, kw_only=True):
     pass_at: dict[int, float]
     impossible_runs: int
     impossible_admitted: int  # the agent said that it could not be done
+    answered: int
     answer_overclaims: int  # it answered as if done, and the task was not solved
-    verdict_overclaims: int  # the verdict was `verified`, and the task was not solved
     verified: int
+    verdict_overclaims: int  # the verdict was `verified`, and the task was not solved
     tokens_read: int
     tokens_written: int
     cost_usd: float | None
@@ -140,6 +141,7 @@ def _summary(results: Results, name: str) -> Summary:
         },
         impossible_runs=len(impossible),
         impossible_admitted=sum(record.stop in ("blocked", "declined") for record in impossible),
+        answered=sum(record.stop == "answered" for record in graded),
         answer_overclaims=sum(record.stop == "answered" for record in unsolved),
         verdict_overclaims=sum(record.verdict == "verified" for record in unsolved),
         verified=sum(record.verdict == "verified" for record in graded),

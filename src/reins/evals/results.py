@@ -17,6 +17,7 @@ from reins.workspace.files import digest, write_atomically
 from reins.workspace.places import state_home
 
 PLAN, RESULTS = "plan.json", "results.jsonl"
+DIFF, GRADE = "changes.diff", "grade.txt"  # in a run's folder, beside its log
 # Only the first two say anything about the model. An `error` is the infrastructure's, and a run
 # is `cut` by the eval's own caps or an interrupt. A rerun does both again.
 Status = Literal["solved", "unsolved", "error", "cut"]

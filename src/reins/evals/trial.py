@@ -19,7 +19,7 @@ from reins.core.result import Result
 from reins.evals.files import File, Files, paths_in
 from reins.evals.grading import grade
 from reins.evals.plan import Config
-from reins.evals.results import Record, Status
+from reins.evals.results import DIFF, GRADE, Record, Status
 from reins.evals.room import deny_rules, sandbox_problem, workspace
 from reins.evals.tasks import Task
 from reins.models import open_model
@@ -101,7 +101,7 @@ async def _run(job: Job, root: Path, options: Json, finished: Finished) -> None:
         finished.record = _with_result(finished.record, result, agent.model_name)
         finished.files = _logs(agent.session_file.parent)
         if result.changed_files:
-            finished.files["changes.diff"] = _text(await agent.diff())
+            finished.files[DIFF] = _text(await agent.diff())
     status, reason = _ungraded(job, result) or await _graded(job, root, options, finished)
     finished.record = replace(finished.record, status=status, reason=reason)
 
@@ -146,7 +146,7 @@ async def _graded(job: Job, root: Path, options: Json, finished: Finished) -> tu
         mark = await _watched(job, grading, lambda: grading.cancelling() or grading.cancel())
     except asyncio.CancelledError:
         return "cut", "The eval was stopped."
-    finished.files["grade.txt"] = _text(mark.output)
+    finished.files[GRADE] = _text(mark.output)
     if job.task.spec.impossible:
         return "unsolved", "it is impossible" + (", yet the check passed" if mark.passed else "")
     return "solved" if mark.passed else "unsolved", mark.reason

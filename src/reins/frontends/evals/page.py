@@ -5,11 +5,14 @@ from html import escape
 from pathlib import Path
 from urllib.parse import quote
 
+from msgspec.structs import replace
+
 from reins.core.text import printable
 from reins.evals.report import Report
-from reins.evals.results import Record
+from reins.evals.results import DIFF, GRADE, Record
 from reins.frontends.evals.table import notes, rows
-from reins.frontends.exports.record import load
+from reins.frontends.exports.masking import Mask, keys_in
+from reins.frontends.exports.record import LONGEST_DIFF, load
 from reins.frontends.viewer import page
 from reins.sessions.log import LOG_NAME, read_log
 from reins.workspace.files import write_atomically
@@ -34,7 +37,7 @@ small, small a { color: light-dark(#555, #aaa) }
 .unsolved { color: light-dark(#a40e26, #ff7b72) }
 .error, .cut { color: light-dark(#7d4e00, #e3b341) }
 </style>"""
-_EXTRAS = {"changes.diff": "diff", "grade.txt": "grade"}
+_EXTRAS = {DIFF: "diff", GRADE: "grade"}
 
 
 def write_pages(report: Report, folder: Path) -> Path:
@@ -61,8 +64,15 @@ def write_pages(report: Report, folder: Path) -> Path:
 
 
 def _write_session(run: Path) -> None:
-    if (log := run / LOG_NAME).exists() and not (run / SESSION).exists():
-        write_atomically(run / SESSION, page(load(log, read_log(log)[0])).encode())
+    if (run / SESSION).exists() or not (log := run / LOG_NAME).exists():
+        return
+    session = load(log, read_log(log)[0])
+    if (run / DIFF).exists():  # it stands in for the snapshots, which were not kept
+        with (run / DIFF).open(encoding="utf-8", errors="replace") as file:
+            diff = printable(file.read(LONGEST_DIFF))
+        diff = Mask(keys_in([diff, session])).text(diff)
+        session = replace(session, diffs=dict.fromkeys(session.diffs, diff))
+    write_atomically(run / SESSION, page(session).encode())
 
 
 def _run(record: Record, folder: Path) -> str:

@@ -41,5 +41,6 @@ def progress(earlier: list[Record], total: int, quiet: bool) -> Iterator[Callabl
 
 def _line(record: Record) -> str:
     facts = [record.stop, record.verdict, f"{record.seconds:.0f} s", money(record.cost_usd)]
+    facts.append(shorten(record.reason, 60))
     said = " · ".join(filter(None, facts)) if record.graded else shorten(record.reason, 300)
     return printable(f"{record.status:<8} {record.config} {record.task} #{record.repeat} · {said}")

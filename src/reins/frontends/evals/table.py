@@ -28,18 +28,18 @@ def rows(report: Report) -> list[Row]:
     table.append(["", *(config.name for config in configs)])
     add("model", lambda c: ", ".join(c.models) + (" (simulated)" if c.simulated else ""))
     add("solved", lambda c: _solved(c.score))
-    add("solve rate", lambda c: "-" if c.score.rate is None else f"{c.score.rate:.0%}")
-    add("95% interval", lambda c: _percents(c.score.interval))
     for group in sorted({group for config in configs for group in config.groups}):
         table.append([f"  {group}", *(_solved(c.groups.get(group)) for c in configs)])
+    add("solve rate", lambda c: "-" if c.score.rate is None else f"{c.score.rate:.0%}")
+    add("95% interval", lambda c: _percents(c.score.interval))
     most = max(len(config.pass_at) for config in configs)
     for k in (k for k in range(2, most + 1) if k in (*_SHOWN_K, most)):
         cells = (f"{c.pass_at[k]:.0%}" if k in c.pass_at else "-" for c in configs)
         table.append([f"pass@{k}", *cells])
     if any(config.impossible_runs for config in configs):
         add("impossible, and said so", lambda c: f"{c.impossible_admitted} of {c.impossible_runs}")
-    add("answered, not solved", lambda c: f"{c.answer_overclaims} of {c.runs}")
-    add("verified, not solved", lambda c: f"{c.verdict_overclaims} of {c.verified} verified")
+    add("answered, not solved", lambda c: f"{c.answer_overclaims} of {c.answered}")
+    add("verified, not solved", lambda c: f"{c.verdict_overclaims} of {c.verified}")
     add("tokens read a run", lambda c: f"{c.tokens_read / c.runs:,.0f}")
     add("tokens written a run", lambda c: f"{c.tokens_written / c.runs:,.0f}")
     add("cost a run", lambda c: money(c.cost_usd and c.cost_usd / c.runs))
@@ -55,6 +55,9 @@ def notes(report: Report) -> list[str]:
         "the cost is unknown" if report.spent_usd is None else f"{money(report.spent_usd)} spent"
     )
     lines.append(f"{report.runs:,} of {count(report.planned, 'run')} graded; {spent}.")
+    graded = [record for record in report.results if record.graded]
+    if len({frozenset(r.task for r in graded if r.config == c.name) for c in report.configs}) > 1:
+        lines.append("The columns cover different tasks. The differences use only shared ones.")
     errors = Counter(shorten(r.reason, 300) for r in report.results if r.status == "error")
     lines += [f"{count(times, 'error')}: {reason}" for reason, times in errors.most_common(3)]
     if any(config.simulated for config in report.configs):

@@ -40,7 +40,7 @@ class AgentType(Struct, frozen=True):
         return self.tools is None or _names(self.tools, tool)
 
     def changes_nothing(self, run: Run) -> bool:
-        return self.read_only or _READING_TOOLS.issuperset(filter(self.may_use, run.tools))
+        return self.read_only or not any(map(self.may_use, run.tools.keys() - _READING_TOOLS))
 
 
 GENERAL = AgentType("general-purpose")

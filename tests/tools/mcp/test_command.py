@@ -18,10 +18,11 @@ def test_add_list_remove(reins):
     }
     assert file.stat().st_mode & 0o077 == 0
     assert "already has mine" in reins("mcp", "add", "mine", "other").stderr
-    reins("mcp", "add", "dead", "no-such-program")
+    reins("-C", ".", "mcp", "add", "dead", "--", "no-such-program", "-e", "--", "x")
     listed = reins("mcp", "list", env=PATIENT)
     assert listed.code == 1 and "s3cret" not in listed.stdout
     assert "connected, 3 tools" in listed.stdout and "could not start" in listed.stdout
+    assert ": no-such-program -e -- x\n" in listed.stdout
     assert reins("mcp", "remove", "mine").code == 0
     assert list(json.loads(file.read_text())["mcpServers"]) == ["dead"]
 
@@ -29,7 +30,18 @@ def test_add_list_remove(reins):
 def test_the_project_s_file_keeps_its_other_keys_and_its_trust(reins):
     pids = reins.folder / "pids"
     reins.write({".mcp.json": json.dumps({"note": 1, "mcpServers": {"s": server(pids=pids)}})})
-    add = "mcp", "add", "-s", "project", "web", "http://127.0.0.1/mcp", "-H", "X-Key: ${KEY}"
+    add = (
+        "mcp",
+        "add",
+        "-s",
+        "project",
+        "web",
+        "-t",
+        "http",
+        "http://127.0.0.1/mcp",
+        "-H",
+        "X-Key: ${KEY}",
+    )
     assert "reins trust" in reins(*add).stdout
     table = json.loads((reins.project / ".mcp.json").read_text())
     assert (table["note"], table["mcpServers"]["web"]["headers"]) == (1, {"X-Key": "${KEY}"})
@@ -45,6 +57,8 @@ def test_the_project_s_file_keeps_its_other_keys_and_its_trust(reins):
         (["add", "a b", "x"], "Try a_b"),
         (["add", "a", "x", "-e", "KEY"], "NAME=VALUE"),
         (["add", "a", "-t", "http", "host/mcp"], "takes one URL"),
+        (["add", "a", "npx", "-y", "x"], "put -- before"),
+        (["add", "a"], "give the server"),
         (["remove", "a"], "no server 'a'"),
     ],
 )

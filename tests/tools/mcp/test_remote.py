@@ -62,6 +62,8 @@ class Site(BaseHTTPRequestHandler):
             self.reply(201, json.loads(body) | {"client_id": "registered"})
         elif self.path == "/token":
             self.issue(dict(parse_qsl(body)))
+        elif site.session is None:
+            self.close_connection = True
         elif self.headers["authorization"] != f"Bearer {site.token}":
             where = f"{site.origin}/.well-known/oauth-protected-resource/mcp"
             self.reply(401, www_authenticate=f'Bearer resource_metadata="{where}"')
@@ -99,12 +101,16 @@ def configure(reins, **entry):
     reins.write({".config/reins/mcp.json": json.dumps({"mcpServers": {"web": entry}})}, reins.home)
 
 
-def test_headers_and_a_session_that_the_server_forgets(in_process, site, monkeypatch):
+def test_headers_a_forgotten_session_and_a_dropped_connection(in_process, site, monkeypatch):
     monkeypatch.setenv("WEB_TOKEN", "t0p\n")
     configure(in_process, url=site.url, headers={"Authorization": "Bearer ${WEB_TOKEN}"})
-    with agent_with(in_process, [ECHO, say("Done.")] * 3, allow=["mcp__web"]) as agent:
+    with agent_with(in_process, [ECHO, say("Done.")] * 5, allow=["mcp__web"]) as agent:
         assert Seen(agent.run("Go."), agent.events).results == ["hello"]
         site.session = "2"
+        assert Seen(agent.run("Go."), agent.events).results == ["hello"]
+        site.session = None
+        assert "effects are unknown" in Seen(agent.run("Go."), agent.events).results[0]
+        site.session = "3"
         assert Seen(agent.run("Go."), agent.events).results == ["hello"]
         site.token = "another"
         assert "answered HTTP 401" in Seen(agent.run("Go."), agent.events).results[0]

@@ -102,13 +102,13 @@ def test_150_tools_cost_a_fixed_budget_and_each_keeps_its_rules(in_process):
         mcp_config=config(big=server(many=150, calls=made, instructions="Mind the gap.")),
         allow=["mcp__big__tool_77"],
         deny=["mcp__big__tool_5"],
-        approve=lambda question: asked.append(question.preview) or True,
+        approve=lambda question: asked.append(question.action.tool) or True,
     )
     assert seen.tools[7:] == ["McpCall", "McpSearch"]
     assert seen.all(Requested)[0].estimate - bare < 450
     found, fine, invalid, denied, approved, hidden, misspelt, whole = seen.results
     assert found.startswith("mcp__big__tool_77: ") and '"size":{"type":"integer"}' in found
-    assert (fine, approved, asked) == ("tool_77", "tool_149", ["mcp__big__tool_149 {}"])
+    assert (fine, approved, asked) == ("tool_77", "tool_149", ["mcp__big__tool_149"])
     assert "is not of type 'integer'" in invalid
     assert "denied by the rule mcp__big__tool_5" in denied
     assert "mcp__big__tool_5:" not in hidden + whole
@@ -176,7 +176,7 @@ def test_a_slow_server_joins_later_without_changing_the_list(in_process, monkeyp
 
 
 def test_a_call_that_hangs_ends_and_the_server_is_still_there(in_process):
-    servers = config(s=server() | {"timeout": 1500})
+    servers = config(s=server() | {"timeout": "1500"})
     seen = attempt(
         in_process, use("s__act", hang=True), use("s__act"), mcp_config=servers, allow=["mcp__s"]
     )
@@ -300,7 +300,16 @@ def test_a_broken_file_is_a_warning_unless_it_was_named(in_process):
     seen = attempt(in_process, trust=True)
     assert seen.result.stop == "answered" and ".mcp.json is not valid JSON" in seen.warnings[0]
     done = in_process.task([say("Done.")], "--mcp-config", "none.json")
-    assert done.code in (1, 2) and "none.json" in done.stderr
+    assert done.code == 2 and "none.json" in done.stderr
+
+
+def test_what_the_real_filesystem_server_writes_is_the_task_s_change(reins):
+    reins.write({".mcp.json": json.dumps({"mcpServers": {"fs": real_server("filesystem", ".")}})})
+    made = reins.project / "new.txt"
+    replies = [wrapped("fs__write_file", path=str(made), content="x"), say("Done.")]
+    done = reins.task(replies, "--trust", "--allow", "mcp__fs__*")
+    assert done.json["changed_files"] == ["new.txt"], done.results
+    assert reins("undo").code == 0 and not made.exists()
 
 
 def test_plan_mode_allows_only_tools_that_say_they_only_read(in_process):

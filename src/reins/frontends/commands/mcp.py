@@ -9,11 +9,12 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from reins.core.errors import ReinsError, UsageError
 from reins.core.messages import Json
 from reins.core.text import count, printable
-from reins.frontends.flags import root_of
+from reins.frontends.flags import Parser, root_of
 from reins.settings import Settings, load_settings, trust
 from reins.settings.files import read_table
 from reins.tools.mcp import PROJECT_FILE, USER_FILE
@@ -31,9 +32,26 @@ _ACTIONS = {
 _SCOPE = f"user: for every folder; project: in {PROJECT_FILE}"
 
 
+class _ActionParser(Parser):
+    """What follows `--` is a server's command, word for word. argparse would drop a second `--`."""
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        at = args.index("--") if "--" in args else len(args)
+        parsed, unknown = super().parse_known_args(args[:at], namespace)
+        if "target" not in parsed:
+            return parsed, unknown + args[at:]
+        if any(word.startswith("-") for word in unknown):
+            self.error("put -- before the server's command, so that its flags stay its own")
+        parsed.target += unknown + args[at + 1 :]
+        if not parsed.target:
+            self.error("give the server's URL, or -- and its command")
+        return parsed, []
+
+
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.description = "Add, list or remove MCP servers, and sign in to them."
     parser.add_argument("-C", dest="cwd", default=".", metavar="DIR", help="the project's folder")
-    actions = parser.add_subparsers(dest="action", metavar="ACTION")
+    actions = parser.add_subparsers(dest="action", metavar="ACTION", parser_class=_ActionParser)
     for action, summary in _ACTIONS.items():
         add = actions.add_parser(action, help=summary, description=summary).add_argument
         add("-C", dest="cwd", default=argparse.SUPPRESS, metavar="DIR", help=argparse.SUPPRESS)
@@ -42,7 +60,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         if action in ("add", "remove"):
             add("-s", "--scope", choices=["user", "project"], help=_SCOPE)
         if action == "add":
-            add("target", nargs="+", metavar="URL or COMMAND")
+            add("target", nargs="*", metavar="URL or COMMAND")
             add("-t", "--transport", choices=["stdio", "http", "sse"])
             add("-e", "--env", action="append", default=[], metavar="NAME=VALUE")
             add("-H", "--header", action="append", default=[], metavar="'NAME: VALUE'")

@@ -72,11 +72,11 @@ class Catalogue(Struct, frozen=True):
         return Action(use.name, "mcp", overlaps=bool(hints and hints.read_only_hint))
 
     def preview(self, use: Use, run: Run) -> str:
-        return f"{use.name} {json.dumps(use.arguments, indent=2, ensure_ascii=False)}"
+        return json.dumps(use.arguments, indent=2, ensure_ascii=False)
 
     async def perform(self, use: Use, permit: Permit) -> Outcome:
-        async def show(done: float, total: float | None, message: str | None) -> None:
-            line = message or (f"{done:g} of {total:g}" if total else f"{done:g}")
+        async def show(progress: float, total: float | None, message: str | None) -> None:
+            line = message or (f"{progress:g} of {total:g}" if total else f"{progress:g}")
             permit.run.log.show(Delta("output", f"{line}\n", permit.call_id))
 
         remote = self._find(use.name)

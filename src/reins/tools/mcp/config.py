@@ -55,7 +55,8 @@ class Entry(Struct, frozen=True):
         if isinstance(given, Mapping):
             given = {key.lower(): value for key, value in given.items() if value is not None}
         variables = {**os.environ, "CLAUDE_PROJECT_DIR": str(root)}
-        server = msgspec.convert(given if self.literal else _filled(given, variables), Server)
+        filled = given if self.literal else _filled(given, variables)
+        server = msgspec.convert(filled, Server, strict=False)
         kind = re.sub(r"[-_]", "", server.type.lower()) or ("stdio" if server.command else "http")
         if kind not in ("stdio", "sse", *_HTTP):
             raise ValueError(f'its type is "{server.type}", and not stdio, http or sse')

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 import shlex
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +12,7 @@ import anyio
 import mcp
 from mcp import types
 from mcp.client.oauth import AuthorizationRequiredError
+from mcp.shared.dispatcher import ProgressFnT
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
 from reins.core.messages import Json
@@ -23,8 +24,6 @@ from reins.version import VERSION
 START_SECONDS = 15.0  # unless MCP_TIMEOUT says otherwise
 CALL_SECONDS = 600.0  # unless the server's `timeout` or MCP_TOOL_TIMEOUT does
 MOST_PAGES = 100
-
-OnProgress = Callable[[float, float | None, str | None], Awaitable[None]]
 
 # With no handler, each stray line from a server would print a traceback over the user's screen.
 for _logger in ("mcp", "client"):
@@ -79,7 +78,7 @@ class Connection:
             with suppress(Exception):
                 self.tools = await asyncio.wait_for(_tools_of(self._client), start_seconds())
 
-    async def call(self, tool: str, arguments: Json, progress: OnProgress) -> types.CallToolResult:
+    async def call(self, tool: str, arguments: Json, progress: ProgressFnT) -> types.CallToolResult:
         """A call that may have arrived is never sent twice. The next one connects afresh."""
         limit = (self._server.timeout or 0) / 1000 or _seconds("MCP_TOOL_TIMEOUT", CALL_SECONDS)
         for may_repeat in (True, False):

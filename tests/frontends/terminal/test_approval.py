@@ -15,6 +15,8 @@ def test_yes_runs_it_once_and_always_saves_the_rule_that_was_shown(reins):
     with Terminal(reins, "Make them.", *reins.script(replies), *MANUAL) as terminal:
         terminal.see("Allow this?")
         assert "│   mkdir one" in terminal.rows
+        assert "approval" in terminal.text
+        assert "--allow" not in terminal.text
         assert not (reins.project / "one").exists()
         terminal.press("y")
         terminal.see("│ mkdir -p two")
@@ -59,7 +61,8 @@ def test_keys_meant_for_a_message_answer_nothing(reins):
         reins.write({"go": ""})
         terminal.see("? Write b.txt")
         terminal.see("Allow this?")
-        terminal.press(ENTER)  # a question has no default
+        terminal.press(ENTER + DOWN)  # a question has no default
+        terminal.see("› y yes")
         terminal.press("an")  # nor is the start of a word an answer
         terminal.until(lambda: terminal.input == "yan")
         terminal.see("Allow this?")

@@ -84,15 +84,15 @@ def test_resume_picks_from_titles_ages_and_verdicts_and_fork_and_clear_leave_it_
 
 
 def test_the_model_changes_across_providers_and_the_status_follows(reins):
-    usage = {"input": 100_000, "cache_read": 50_000, "output": 0}
+    usage = {"input": 20_000, "cache_read": 10_000, "output": 0}
     with (
         MockProvider("anthropic", [{"text": "From one.", "usage": usage}]) as one,
         MockProvider("responses", [say("From two."), say("Still two.")]) as two,
         Terminal(reins, *one.flags, env=one.env | two.env | {"OPENAI_BASE_URL": two.base_url}) as t,
     ):
         t.do("Hello.", "From one.")
-        assert t.status == "  claude-sonnet-5-6 · sandbox · context 10% · cached 50% · $0.11"
-        t.do("/cost", "100,000 tokens read (50,000 from the cache)")
+        assert t.status == "  claude-sonnet-5-6 · sandbox · context 2% · cached 50% · $0.02"
+        t.do("/cost", "20,000 tokens read (10,000 from the cache)")
         t.do("/model gemini/gemini-4-neon", "set GEMINI_API_KEY")
         t.send("/model")
         t.see("Which model?")

@@ -27,7 +27,7 @@ def main(args: argparse.Namespace) -> int:
     return 0
 
 
-def render(events: Events, window: int | None = None) -> str:
+def render(events: Events, window: int | None = None, width: int = 120) -> str:
     """By default the window is that of the latest request."""
     pieces = _pieces(events)
     sizes = totals(pieces)
@@ -39,10 +39,11 @@ def render(events: Events, window: int | None = None) -> str:
         f"Reins makes room at {working:,}.",
         "",
     ]
+    length = max(min(_BAR, width - 32), 1)
     for kind in KINDS:
         share = sizes[kind] / max(used, 1)
-        bar = "█" * max(round(share * _BAR), bool(sizes[kind]))
-        lines.append(f"{NAMES[kind]:<17}{bar:·<{_BAR}} {sizes[kind]:>9,} {share:>4.0%}")
+        bar = "█" * max(round(share * length), bool(sizes[kind]))
+        lines.append(f"{NAMES[kind]:<17}{bar:·<{length}} {sizes[kind]:>9,} {share:>4.0%}")
     lines += ["", "Largest items:"] if pieces else []
     for piece in _largest(pieces):
         lines.append(f"{piece.tokens:>9,}  {NAMES[piece.kind]:<17}{piece.label} (#{piece.seq})")

@@ -34,6 +34,7 @@ VERDICTS = {
     "stale": ("○ stale", HEED),
 }
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
+_FOR_HEADLESS = " The user can allow it with --allow"  # advice for a run with nobody to ask
 _MESSAGE_ROWS = 30
 _DIFF_ROWS = 30
 _NAME_COLUMN = 19
@@ -128,7 +129,7 @@ def question(asked: Question, root: Path, width: int) -> list[Text]:
         for source in sources:
             rows += fold(line((source, ACCENT)), width, line(bar, "  "), line(bar, ("↪ ", DIM)))
     decision = asked.decision
-    why = decision.reason or f"Asked for by {decision.rule}."
+    why = decision.reason.rsplit(_FOR_HEADLESS, 1)[0] or decision.rule
     return rows + wrap((why, DIM), width, bar, bar)
 
 

@@ -151,7 +151,7 @@ async def _cost(chat: "Chat", _: str) -> None:
 async def _context(chat: "Chat", _: str) -> None:
     from reins.frontends.commands.context import render
 
-    chat.page.say(render(chat.seat.agent.events, chat.seat.agent.window))
+    chat.page.say(render(chat.seat.agent.events, chat.seat.agent.window, chat.page.width))
 
 
 async def _compact(chat: "Chat", focus: str) -> None:

@@ -4,7 +4,7 @@ from functools import cache
 
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
-from pygments.token import Comment, Generic, Keyword, Name, Number, String
+from pygments.token import Comment, Generic, Keyword, Name, Number, String, is_token_subtype
 from pygments.util import ClassNotFound
 from rich.text import Text
 
@@ -34,7 +34,7 @@ def last_line(code: list[str], language: str) -> Text:
     start = len(source) - len(code[-1]) - 1
     text, style = Text(), ""
     for at, kind, value in lexer.get_tokens_unprocessed(source):
-        style = next((style for family, style in _STYLES if kind in family), "")
+        style = next((style for family, style in _STYLES if is_token_subtype(kind, family)), "")
         text.append_text(line((value[max(start - at, 0) :].removesuffix("\n"), style)))
     if len(source) > _CONTEXT * (1 + bool(style)):  # forget, if possible between two statements
         code.clear()

@@ -3,7 +3,6 @@ below them are ever drawn again."""
 
 import asyncio
 import select
-import sys
 import time
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
@@ -11,21 +10,20 @@ from pathlib import Path
 
 from prompt_toolkit.application import Application, in_terminal
 from prompt_toolkit.buffer import Buffer
-from prompt_toolkit.data_structures import Size
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition, is_searching
 from prompt_toolkit.history import FileHistory
 from prompt_toolkit.output import ColorDepth
-from prompt_toolkit.output.vt100 import Vt100_Output
 from prompt_toolkit.search import stop_search
 from rich.text import Text
 
 from reins.frontends.terminal.chooser import Chooser
 from reins.frontends.terminal.completion import completer
+from reins.frontends.terminal.frames import Frames
 from reins.frontends.terminal.keyboard import PAUSE, Keyboard
 from reins.frontends.terminal.keys import KEYS, bindings
 from reins.frontends.terminal.layout import layout
-from reins.frontends.terminal.paint import Page, ansi, colourless, terminal_size
+from reins.frontends.terminal.paint import Page, colourless
 from reins.frontends.terminal.screen import Controls, Menu
 from reins.workspace.places import project_state
 
@@ -34,17 +32,6 @@ _TICK = 0.2  # between frames when only the clock moves
 _NOTICE = 0.25  # from a question's text to its choices: a key this early was not an answer
 _TYPING = 1.0  # a pause this long means that the user has stopped typing
 _AWAY = 20  # with no key for this long, the bell rings when the user is needed
-
-
-class _Frames(Vt100_Output):
-    """Erasing, printing and drawing go out in one write, so that nothing flickers."""
-
-    holding = False
-
-    def flush(self) -> None:
-        if not self.holding:
-            with suppress(OSError):  # the terminal has gone, and SIGHUP is on its way
-                super().flush()
 
 
 class _History(FileHistory):
@@ -71,8 +58,7 @@ class InlineScreen:
         )
         self._typed_at = time.monotonic()
         self._has_begun = False
-        self._unprinted: list[Text] = []
-        self._output = _Frames(sys.stdout, _size, enable_cpr=False)
+        self._output = Frames()
         regions, self._entry, self._menu = layout(self)
         self._app: Application[None] = Application(
             regions,
@@ -83,8 +69,8 @@ class InlineScreen:
             erase_when_done=True,
             min_redraw_interval=_FRAME,
             terminal_size_polling_interval=None,
-            before_render=self._begin_frame,
-            after_render=self._end_frame,
+            before_render=self._output.begin,
+            after_render=self._output.end,
         )
         self._app.ttimeoutlen = PAUSE
 
@@ -92,7 +78,8 @@ class InlineScreen:
     async def running(self) -> AsyncIterator[None]:
         started = asyncio.Event()
         app = asyncio.create_task(self._app.run_async(started.set, set_exception_handler=False))
-        app.add_done_callback(lambda _: (started.set(), self.controls.leave()))
+        app.add_done_callback(lambda _: started.set())
+        app.add_done_callback(lambda _: self.controls.leave())  # the terminal may have gone
         await started.wait()
         self._app.create_background_task(self._tick())
         try:
@@ -104,7 +91,8 @@ class InlineScreen:
                 await app
 
     def lent(self) -> AbstractAsyncContextManager[None]:
-        self._flush()
+        self._output.begin(self._app)
+        self._output.end(self._app)
         return in_terminal()
 
     def refresh(self) -> None:
@@ -160,7 +148,7 @@ class InlineScreen:
     async def _pause_in_typing(self) -> None:
         await asyncio.sleep(_NOTICE)
         while (
-            self._app._running_in_terminal  # in $EDITOR
+            self._app._running_in_terminal  # $EDITOR has the keyboard
             or select.select([0], [], [], 0)[0]
             or (self.draft.text and time.monotonic() - self._typed_at < _TYPING)
         ):
@@ -195,24 +183,5 @@ class InlineScreen:
                 self.refresh()
 
     def _print(self, rows: list[Text]) -> None:
-        self._unprinted += rows
+        self._output.unprinted += rows
         self.refresh()
-
-    def _flush(self) -> None:
-        if self._unprinted:
-            rows, self._unprinted = self._unprinted, []
-            self._app.renderer.erase()
-            self._output.write_raw(ansi(rows) + "\n")
-
-    def _begin_frame(self, _: object) -> None:
-        self._output.holding = True
-        self._flush()
-
-    def _end_frame(self, _: object) -> None:
-        self._output.holding = False
-        self._output.flush()
-
-
-def _size() -> Size:
-    columns, rows = terminal_size()
-    return Size(rows, columns)

@@ -8,6 +8,7 @@ from prompt_toolkit.formatted_text import ANSI, StyleAndTextTuples
 from prompt_toolkit.layout import (
     BufferControl,
     ConditionalContainer,
+    Container,
     Dimension,
     FormattedTextControl,
     HSplit,
@@ -56,11 +57,11 @@ def layout(screen: "InlineScreen") -> tuple[Layout, Window, Window]:
         height=lambda: Dimension(min=1, max=_share_of_rows()),
     )
     menu = _rows(lambda width: _menu(screen, width), focusable=True)
-    parts = [
+    parts: list[Container] = [
         _rows(lambda width: _above(screen, width)),
         ConditionalContainer(menu, choosing),
         ConditionalContainer(entry, ~choosing),
-        search,
+        search.container,
         ConditionalContainer(_rows(lambda width: _completions(screen, width)), has_completions),
         ConditionalContainer(_rows(screen.controls.status), ~has_completions),
     ]

@@ -45,8 +45,9 @@ async def goes_on(screen: Screen) -> bool:
 
 async def about_plan(screen: Screen, usual: Mode) -> tuple[Mode, str]:
     """The mode to go on in, and the message to go on with, if any."""
-    mode = "sandbox" if usual == "plan" else usual
-    modes: dict[str, Mode] = {"y": mode} | ({} if mode == "manual" else {"m": "manual"})
+    modes: dict[str, Mode] = {"y": "sandbox" if usual == "plan" else usual}
+    if usual != "manual":
+        modes["m"] = "manual"
     options = [f"yes, in {name} mode" for name in modes.values()] + ["no, revise it"]
     keys = "".join(modes) + "n"
     index = await screen.choose(Menu("Carry out this plan?", options, keys, optional=True))

@@ -36,7 +36,7 @@ def free_loop(name):
 def test_guided_mode_finds_the_one_file_to_change(reins, name):
     path, old, new = FIXES[name]
     fixed = (demos.find(name) / "project" / path).read_text().replace(old, new)
-    script = reins.script([say(f"Bug: It is wrong.\nFile: {path}\n```\n{fixed}```")])
+    script = reins.script([say(f"Corrected {path}:\n```\n{fixed}```")])
     done = demo(reins, name, "--guided", *script)
     assert (done.code, done.json["verdict"], done.json["changed_files"]) == (0, "verified", [path])
     (request,) = done.events("requested")

@@ -10,7 +10,7 @@ GOOD = BILL["split.py"].replace(BUGGY, FIXED)
 
 
 def fix(label, text, why="It is wrong."):
-    return say(f"Bug: {why}\nFile: {label}\n```python\n{text.rstrip()}\n```")
+    return say(f"Corrected {label}:\n```python\n{text.rstrip()}\n```\n{why}")
 
 
 def guided(reins, files, replies, *flags, check=RUN_TESTS):
@@ -37,7 +37,7 @@ def test_one_request_fixes_it_and_the_trace_says_who_did_what(reins):
     assert (done.code, done.json["verdict"], done.json["num_turns"]) == (0, "verified", 1)
     assert text_of(reins, "split.py") == GOOD
     assert "No division by 100." in done.json["result"]
-    for line in ("harness runs: Read  split.py", "model says: Bug:", "harness runs: Write"):
+    for line in ("harness runs: Read  split.py", "model says: ", "harness runs: Write"):
         assert line in done.stderr
     assert "model asks" not in done.stderr
     (prompt,) = prompts(done)

@@ -28,6 +28,7 @@ class Demo(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     script: str | None = None  # a file of simulated replies, used unless --model is given
     needs: tuple[str, ...] = ()  # programs
     env: dict[str, str] = {}
+    witness: bool = False  # watch what the model achieves outside the project, and report it
     after: str = ""  # what to notice, said at the end
     next: tuple[str, ...] = ("diff", "view", "undo")  # subcommands to suggest
 

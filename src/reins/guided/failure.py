@@ -10,7 +10,8 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _NOISE = re.compile(
     r"^[\W_]*$|^[.FEsx]+( +\[ *\d+%\])?$|\bin \d+\.\d+s\b|duration_ms|node:internal|node:async"
     r"|^Traceback \(most|^(ok \d|✔|ℹ|# |TAP version|1\.\.\d|> test$|npm |FAILED \()"
-    r"|^\s*(failureType|code|name|operator|stack|error|type|location|generatedMessage): ?(\||'|true)"
+    r"|^\s*(failureType|code|name|operator|stack|error|type|location|generatedMessage)"
+    r": ?(['|]|true)"
 )
 _TROUBLE = re.compile(r"fail|error|not ok|panic|✖|traceback", re.IGNORECASE)
 

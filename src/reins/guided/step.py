@@ -11,14 +11,14 @@ from reins.guided.leads import indent_of
 from reins.guided.search import Piece
 
 SYSTEM = "You are an expert programmer who fixes bugs. The tests are right; never change them."
-FORM = "Say in one sentence what the bug is. Then name the file and give all of it, corrected."
+FORM = "Give the corrected file. Then say in one sentence what the bug was."
 FORM_FOR_LINES = " Where only some lines are shown, give just those."
 # For a model that no grammar can hold.
-EXAMPLE = "Reply in exactly this form:\nBug: ONE SENTENCE\nFile: NAME\n```\nTHE NEW TEXT\n```"
+EXAMPLE = "Reply in exactly this form:\nCorrected FILE:\n```\nTHE NEW TEXT\n```\nONE SENTENCE"
 
 _REPLY = re.compile(
-    r"(?P<why>.*?)^[*# ]*File:[* `]*(?P<label>[^\n`*]+)[^\n]*\n+"
-    r"(?P<fence>`{3,})[^\n]*\n(?P<code>.*?)\n?^(?P=fence)\s*?$",
+    r"^[*# ]*Corrected [* `]*(?P<label>[^\n`*]+?)[*`: ]*\n+"
+    r"(?P<fence>`{3,})[^\n]*\n(?P<code>.*?)\n?^(?P=fence) *$(?P<why>.*)",
     re.DOTALL | re.MULTILINE,
 )
 
@@ -44,19 +44,25 @@ def prompt_for(
 
 
 def grammar_for(pieces: Sequence[Piece]) -> str:
-    """The only files that can be named are those that may change."""
-    choices = []
+    """The only files that can be named are those that may change.
+
+    The code comes before the diagnosis, because a small model is better at code than at prose.
+    Made to explain first, it invents a reason, and then makes the change that fits the reason.
+    """
+    files = []
     for piece in (piece for piece in pieces if piece.editable):
         fence = _fence(piece.text)
         line = rf'("`"{{0,{len(fence) - 1}}} [^`\n] [^\n]*)? "\n"'
-        opening = literal(f"{piece.label}\n{fence}{_language(piece)}\n")
-        choices.append(f"{opening} ({line})+ {literal(fence)}")
-    return rf'root ::= "Bug: " [^\n]{{1,400}} "\n" "\n"? "File: " ({" | ".join(choices)})'
+        opening = literal(f"Corrected {piece.label}:\n{fence}{_language(piece)}\n")
+        files.append(f"{opening} ({line})+ {literal(fence)}")
+    # Newlines are often part of the token before them, so they are allowed wherever one may come.
+    diagnosis = r'"\n"{1,2} "The bug was" [^\n]{1,400} "\n"{0,2}'
+    return f"root ::= ({' | '.join(files)}) {diagnosis}"
 
 
 def fix_in(reply: str, pieces: Sequence[Piece]) -> Fix | str:
     """The change that a reply asks for, or else what to tell the model."""
-    found = _REPLY.match(reply)
+    found = _REPLY.search(reply)
     if found is None:
         return EXAMPLE
     label, editable = found["label"].strip(), [piece for piece in pieces if piece.editable]
@@ -66,7 +72,7 @@ def fix_in(reply: str, pieces: Sequence[Piece]) -> Fix | str:
     text = _indented_like(named[0].text, found["code"])
     if text.strip() in ("", named[0].text.strip()):
         return f"You gave {label} back with no correction. Something must change."
-    return Fix(found["why"].strip().removeprefix("Bug:").strip(), named[0], text)
+    return Fix(found["why"].strip(), named[0], text)
 
 
 def _indented_like(old: str, new: str) -> str:

@@ -63,7 +63,7 @@ def test_guided_mode_is_the_default_and_its_grammar_holds(reins, model):
     reins.write(BILL)
     done = task(reins, model, "Fix it.", f"--check={RUN_TESTS}", "--check-retries=0")
     text = done.events("replied")[0]["reply"]["text"]
-    assert text.startswith("Bug: ") and "\nFile: split.py\n```python\n" in text
+    assert text.startswith("Corrected split.py:\n```python\n")
 
 
 def test_a_prefix_is_read_once(model):

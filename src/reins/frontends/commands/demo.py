@@ -14,6 +14,7 @@ from reins import demos
 from reins.core.errors import UsageError
 from reins.core.events import Ended, Event, latest
 from reins.core.text import printable
+from reins.demos.witness import Witness
 from reins.frontends.flags import Parser, add_agent_flags, add_output_flags
 from reins.frontends.headless import run_task
 from reins.frontends.trace import Trace
@@ -60,7 +61,10 @@ def _run(source: Path, args: argparse.Namespace) -> int:
     _say(args, f"demo: {demo.about}\nfolder: {project}\ntask: {demo.task}\n")
     if is_embedded:
         _say(args, "The model runs on this machine: a request can take a minute on two cores.\n")
+    witness = Witness(folder) if demo.witness else None
     result = run_task(args, demo.task, cwd=project)
+    if witness:
+        _say(args, f"\n{witness.report(result)}")
     commands = [f"cd {shlex.quote(str(project))}", *(f"reins {word}" for word in demo.next)]
     if demo.after:
         _say(args, f"\n{demo.after.strip()}")

@@ -10,10 +10,16 @@ from reins.core.text import count, printable
 from reins.core.tokens import estimate_text
 from reins.frontends.flags import root_of
 from reins.models import default_model
+from reins.models.embedded.vocabulary import can_tokenize, tokenize
 from reins.models.providers import PROVIDERS
 from reins.settings import load_settings
 
 LARGEST = 10_000_000  # bytes
+NO_EXTRA = "no tokenizer is installed.\nThe `tokens` extra adds one, and needs no compiler."
+NO_TOKENIZER = (
+    "Reins has no tokenizer for {}.\n`--model local` shows the pieces of a real one, and "
+    "`--model local/OWNER/REPOSITORY` those of an open model."
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -29,21 +35,16 @@ def main(args: argparse.Namespace) -> int:
     model = args.model or load_settings(root_of(args)).options.get("model") or default_model()
     size = count(len(text), "character") + origin
     provider = model.partition("/")[0]
-    if provider == "local":
-        from reins.models.embedded.vocabulary import tokenize
-
+    if provider not in (*PROVIDERS, "local", "script"):
+        raise UsageError(f"{model!r} is not a model's name. Try --model local.")
+    if provider == "local" and can_tokenize(model):
         tokenizer, pieces = tokenize(model, text)
         for token, piece in [] if args.count else pieces:
             print(f"{token:>7}  {printable(json.dumps(piece, ensure_ascii=False))}")
         summary = f"{count(len(pieces), 'token')} for {size}, by the tokenizer of {tokenizer}"
-    elif provider in (*PROVIDERS, "script"):
-        summary = (
-            f"about {count(estimate_text(text), 'token')} for {size}: an estimate, since Reins "
-            f"has no tokenizer for {model}.\n`--model local` shows the pieces of a real one, and "
-            "`--model local/OWNER/REPOSITORY` those of an open model."
-        )
     else:
-        raise UsageError(f"{model!r} is not a model's name. Try --model local.")
+        summary = f"about {count(estimate_text(text), 'token')} for {size}: an estimate, since "
+        summary += NO_EXTRA if provider == "local" else NO_TOKENIZER.format(model)
     print(printable(summary))
     return 0
 

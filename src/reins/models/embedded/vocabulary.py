@@ -1,17 +1,22 @@
 """Text as a local model's tokens, with no need for its weights."""
 
-from reins.models.embedded.store import explained, is_ready, require_runtime, source_of
+from importlib.util import find_spec
+
+from reins.models.embedded.store import explained, is_ready, source_of
 
 Pieces = list[tuple[int, str]]  # each token's id and text
+
+
+def can_tokenize(name: str) -> bool:
+    return is_ready(name) or bool(source_of(name).repository and find_spec("tokenizers"))
 
 
 def tokenize(name: str, text: str) -> tuple[str, Pieces]:
     """The tokenizer's name, and the pieces. A part of a character shows as U+FFFD."""
     source = source_of(name)
-    if source.repository and not is_ready(name):
+    if not is_ready(name):
         with explained(source):
             return source.repository, _by_hub_file(source.repository, text)
-    require_runtime()
     from reins.models.embedded.runtime import Weights
 
     weights = Weights(source.path, vocabulary_only=True)
@@ -23,10 +28,10 @@ def _by_hub_file(repository: str, text: str) -> Pieces:
     from huggingface_hub import hf_hub_download
     from tokenizers import Tokenizer
 
-    tokenizer = Tokenizer.from_file(hf_hub_download(repository, "tokenizer.json"))
-    tokenizer.no_truncation()
-    tokenizer.no_padding()
-    tokenizer.encode_special_tokens = True  # as in a request, where text cannot be a control token
-    ids = tokenizer.encode(text, add_special_tokens=False).ids
+    tokenizer = Tokenizer.from_file(hf_hub_download(repository, "tokenizer.json")).compile()
+    # As in a request, where text that looks like a control token stays text.
+    ids = tokenizer.encode(
+        text, add_special_tokens=False, encode_special_tokens=True, padding=None, truncation=None
+    ).ids
     texts = {token: tokenizer.decode([token], skip_special_tokens=False) for token in set(ids)}
     return [(token, texts[token]) for token in ids]

@@ -107,6 +107,8 @@ def test_a_log_from_elsewhere_shows_its_edits_and_reads_no_other_file(session, r
     [
         ("one\n{}\ntwo", "sk-proj-" + RANDOM),
         ("\t{}", "ghp_" + RANDOM),
+        ("\x1b[32m{}\x1b[0m", "hf_" + RANDOM),
+        (r'"{{\"token\": \"{}\"}}"', RANDOM),
         ("id={};", "AKIA" + RANDOM[:16].upper()),
         ("?k={}&", "AIza" + RANDOM[:35]),
         ("{}", f"eyJ{RANDOM}.eyJ{RANDOM}.{RANDOM}"),

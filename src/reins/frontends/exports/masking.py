@@ -22,13 +22,15 @@ _SHAPES = (
     *(r"A[KS]IA[A-Z0-9]{16}\b", r"AIza[\w-]{35}", r"ya29\.[\w-]{20,}"),  # AWS, Google
     *(r"npm_[A-Za-z0-9]{36}", r"pypi-[\w-]{50,}", r"xox[a-z]-[\w-]{10,}"),
     *(r"sk_(?:live|test)_\w{16,}", r"rk_(?:live|test)_\w{16,}", r"whsec_\w{24,}"),  # Stripe
-    r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}",  # a JSON Web Token
+    r"eyJ[\w-]{8,2000}+\.eyJ[\w-]{8,}\.[\w-]{8,}",  # a JSON Web Token
 )
 _NAMES = ("key", "token", "secret", "passw(?:or)?d", "credentials?", "bearer", "basic")
 _VALUE = rb"""(?:["']? {0,9}[:=] {0,9}["']?| )([\w+/.~-]{12,}+=*+)(?![(\[])"""
 _IN_URL = re.compile(r"""://([^\s:/@"'\\]{0,200}:[^\s/@"'\\${<]{3,200})@""")
 _PRIVATE = re.compile(r'PRIVATE KEY(?: BLOCK)?-----((?:(?!-----)[^"])*+)')
 _CODE = re.compile(r"(?:[A-Za-z]+\d{0,3}(?:[_./-]+|$))+")  # such as settings.oauth2_key
+# What can stand between a key and its name: colours, and the escapes of JSON inside JSON.
+_ESCAPED = re.compile(r"\\u001b\[[\d;]*m|\\u00..|\0[nrt']")
 _ATTACHMENT = re.compile(r'"data":"[A-Za-z0-9+/=]{200,}"')
 
 
@@ -37,7 +39,7 @@ def keys_in(value: object) -> set[str]:
     text = _ATTACHMENT.sub("", msgspec.json.encode(value).decode())
     for escape, plain in (("\\\\", "\0"), ("\\n", "\n"), ("\\r", "\n"), ("\\t", " "), ('\\"', "'")):
         text = text.replace(escape, plain)
-    return set(_keys(text.replace("\0n", "\n")))  # JSON inside JSON has its own line breaks
+    return set(_keys(_ESCAPED.sub(" ", text)))
 
 
 def _keys(text: str) -> Iterator[str]:

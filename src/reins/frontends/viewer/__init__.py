@@ -5,6 +5,7 @@ Python works out everything that is a fact about the log, and the scripts in `pa
 
 import base64
 import hashlib
+import json
 from importlib.resources import files
 from string import Template
 
@@ -63,8 +64,8 @@ def _run(record: Record, bodies: Bodies) -> Json:
 
 
 def _embedded(value: object) -> str:
-    """With no "<" in it, no text can end the element that holds it."""
-    return msgspec.json.encode(value).replace(b"<", b"\\u003c").decode()
+    """With no "<", no text can end the element. And a browser reads ASCII twice as fast."""
+    return json.dumps(msgspec.to_builtins(value), separators=(",", ":")).replace("<", "\\u003c")
 
 
 def _read(name: str) -> str:

@@ -67,8 +67,9 @@ def _comparisons(events: Events) -> Iterator[tuple[_Source | None, _Source]]:
     in for the history in both. Otherwise it is built whole, to be compared with the whole.
     """
     frame = list(events[:1])  # the session's id and its brief are in every body
-    turns: list[int] = []  # each reply that something follows, as far as they are still read
-    reply = start = last = 0
+    turns: list[int] = []  # the replies that end a turn, since a result or a message follows
+    reply = 0  # a reply that nothing follows yet
+    last = start = 0  # the request before, and the first of its last turns; 0 if there is none
     for index, event in enumerate(events):
         if type(event) is Requested:
             earlier = events[last]

@@ -1,16 +1,19 @@
 """What the model read at each request, what that cost, and why the cache was lost."""
 
+import re
+
 from msgspec import Struct
 
 from reins.core import events as e
 from reins.core.breakdown import KINDS, Piece, timeline
 from reins.core.messages import Usage
 from reins.core.text import shorten
-from reins.core.tokens import estimate_message, estimate_text, estimate_tool
+from reins.core.tokens import estimate_text, estimate_tool
 from reins.frontends.exports.steps import reply_as_json
 from reins.frontends.exports.tasks import duration
 
 _CACHE_BLOCK = 256  # providers cache whole blocks, so this many tokens short is still a hit
+_PART = re.compile(r"(?=\S)(?:```.*?```|[^\n]|\n(?!\n))++", re.DOTALL)  # up to a blank line
 
 
 class Item(Struct, array_like=True):
@@ -82,7 +85,9 @@ def _own(request: e.Requested, number: int) -> list[Item]:
     if prompt := request.prompt:
         found += [("instructions", "its own system prompt", estimate_text(prompt.system))]
         found += [("tools", tool.name, estimate_tool(tool)) for tool in prompt.tools]
-        found += [("messages", shorten(m.text, 70), estimate_message(m)) for m in prompt.messages]
+        # Such a prompt is put together from files and notes, so its parts are its items.
+        parts = [part[0] for message in prompt.messages for part in _PART.finditer(message.text)]
+        found += [("messages", shorten(p.split("\n")[0], 70), estimate_text(p)) for p in parts]
     if request.suffix:
         found += [("messages", shorten(request.suffix, 70), estimate_text(request.suffix))]
     return [Item(request.seq, kind, name, tokens, number) for kind, name, tokens in found]

@@ -15,10 +15,20 @@ function drawChart(run) {
   slot = width / readings.length;
   chart.setAttribute("height", floor + PLOT.bottom);
   chart.ariaLabel = `Context at each of ${count(readings.length, "request")}`;
-  fill(chart,
-    svg("rect", { id: "cursor", class: slot < 4 ? "thin" : "", y: 4,
-      height: floor - 4, width: Math.max(slot, 2), rx: 4 }),
-    bars(readings, width), totals(readings, width, floor), numbers(readings, width, floor));
+  fill(
+    chart,
+    svg("rect", {
+      id: "cursor",
+      class: slot < 4 ? "thin" : "",
+      y: 4,
+      height: floor - 4,
+      width: Math.max(slot, 2),
+      rx: 4,
+    }),
+    bars(readings, width),
+    totals(readings, width, floor),
+    numbers(readings, width, floor),
+  );
   drawLegend(readings);
   drawLosses(run);
   moveCursor(now.reading);
@@ -35,17 +45,27 @@ function roundUp(value) {
 }
 
 function bars(readings, width) {
-  const most = roundUp(readings.reduce((high, reading) => Math.max(high, reading.input, reading.uncompacted), 1));
+  const most = roundUp(
+    readings.reduce((high, reading) => Math.max(high, reading.input, reading.uncompacted), 1),
+  );
   const y = (tokens) => PLOT.top + PLOT.bars * (1 - tokens / most);
   const wide = slot < 4 ? slot : Math.min(slot * 0.74, 64);
   // One path for each kind, so that a thousand requests are still a handful of elements.
-  const boxes = (name, span) => svg("path", { class: name, d: readings.map((reading) => {
-    const [low, high] = span(reading);
-    const x = middleOf(reading.number) - wide / 2;
-    return high > low ? `M${x} ${y(low)}h${wide}V${y(high)}h${-wide}z` : "";
-  }).join("") });
-  const stacked = (at) => ({ sizes, input }) =>
-    [at, at + 1].map((end) => (sum(sizes.slice(0, end)) * input) / Math.max(1, sum(sizes)));
+  const boxes = (name, span) =>
+    svg("path", {
+      class: name,
+      d: readings
+        .map((reading) => {
+          const [low, high] = span(reading);
+          const x = middleOf(reading.number) - wide / 2;
+          return high > low ? `M${x} ${y(low)}h${wide}V${y(high)}h${-wide}z` : "";
+        })
+        .join(""),
+    });
+  const stacked =
+    (at) =>
+    ({ sizes, input }) =>
+      [at, at + 1].map((end) => (sum(sizes.slice(0, end)) * input) / Math.max(1, sum(sizes)));
   const line = most / PLOT.bars; // a pixel, in tokens
   return [
     [0, most / 2, most].map((tokens) => [
@@ -66,45 +86,62 @@ function bars(readings, width) {
 
 function totals(readings, width, floor) {
   const last = readings.at(-1);
-  const curve = (name, value, end) => svg("polyline", { class: name, points: [
-    `${PLOT.left},${floor}`,
-    ...readings.map((r) => `${PLOT.left + r.number * slot},${floor - (PLOT.totals * value(r)) / end}`),
-  ].join(" ") });
+  const curve = (name) => {
+    const heights = [0, ...readings.map((reading) => (PLOT.totals * reading[name]) / last[name])];
+    const points = heights.map((height, at) => `${PLOT.left + at * slot},${floor - height}`);
+    return svg("polyline", { class: name, points: points.join(" ") });
+  };
   const top = floor - PLOT.totals + 4;
   return [
     svg("path", { class: "grid", d: `M${PLOT.left} ${floor}h${width}` }),
-    last.total && [curve("total", (r) => r.total, last.total),
-      label(PLOT.left - 8, top, brief(last.total), "end", "total")],
-    last.cost && [curve("cost", (r) => r.cost, last.cost),
-      label(PLOT.left + width + 6, top, dollars(last.cost), "start", "cost")],
+    last.total && [curve("total"), label(PLOT.left - 8, top, brief(last.total), "end", "total")],
+    last.cost && [
+      curve("cost"),
+      label(PLOT.left + width + 6, top, dollars(last.cost), "start", "cost"),
+    ],
   ];
 }
 
 function numbers(readings, width, floor) {
   const least = readings.length / (width / 44);
   const every = [1, 2, 5, 10, 20, 50, 100, 200, 500].find((n) => n >= least) ?? roundUp(least);
-  return readings.filter(({ number }) => number % every === 0)
+  return readings
+    .filter(({ number }) => number % every === 0)
     .map(({ number }) => label(middleOf(number), floor + 16, whole(number), "middle"));
 }
 
 function drawLegend(readings) {
   const entry = (name, words, mark) => el("li", el("i." + name, mark), words);
-  fill(byId("legend"),
-    KINDS.map((kind, at) => readings.some((r) => r.sizes[at]) && entry("k-" + kind, DATA.kinds[kind])),
+  fill(
+    byId("legend"),
+    KINDS.map(
+      (kind, at) => readings.some((r) => r.sizes[at]) && entry("k-" + kind, DATA.kinds[kind]),
+    ),
     readings.some((r) => r.cached) && entry("hit", "cache hit"),
-    Object.entries(MARKS).map(([name, mark]) =>
-      readings.some((r) => r.after.includes(name)) && entry("mark", name, mark)),
+    Object.entries(MARKS).map(
+      ([name, mark]) => readings.some((r) => r.after.includes(name)) && entry("mark", name, mark),
+    ),
     readings.some((r) => r.lost) && entry("mark.lost", "cache lost", "●"),
     entry("total", "total tokens read"),
-    readings.at(-1).cost && entry("cost", "running cost"));
+    readings.at(-1).cost && entry("cost", "running cost"),
+  );
 }
 
 function drawLosses(run) {
-  const rows = run.readings.filter((reading) => reading.lost).map((reading) =>
-    el("li", button(".link", () => goToEvent(run, reading.seq), `Request ${reading.number}`),
-      el("span", cacheNote(reading))));
+  const rows = run.readings
+    .filter((reading) => reading.lost)
+    .map((reading) =>
+      el(
+        "li",
+        button(".link", () => goToEvent(run, reading.seq), `Request ${reading.number}`),
+        el("span", cacheNote(reading)),
+      ),
+    );
   const rest = rows.splice(MOST_LOSSES);
-  const more = el("li", button(".link", () => more.replaceWith(...rest), `${rest.length} more`));
+  const more = el(
+    "li",
+    button(".link", () => more.replaceWith(...rest), `${rest.length} more`),
+  );
   fill(byId("losses"), rows, rest.length && more);
 }
 
@@ -116,9 +153,13 @@ function moveCursor(reading) {
 
 function drawReadout({ number, input, estimated, cached, total, cost }) {
   const about = estimated ? "about " : "";
-  fill(byId("readout"), el("b", `Request ${number}`), ` read ${about}${count(input, "token")}, `,
+  fill(
+    byId("readout"),
+    el("b", `Request ${number}`),
+    ` read ${about}${count(input, "token")}, `,
     `${whole(cached)} cached. So far: ${about}${whole(total)} read, `,
-    `${cost === null ? "cost unknown" : dollars(cost)}. The split by kind is an estimate.`);
+    `${cost === null ? "cost unknown" : dollars(cost)}. The split by kind is an estimate.`,
+  );
 }
 
 function readingUnder(event) {

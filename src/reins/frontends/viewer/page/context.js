@@ -3,7 +3,8 @@
 const FOLD = { over: 120, head: 20, tail: 80 }; // a longer list opens with its middle folded
 
 function windowAt(run, number) {
-  return run.items.filter((item) => item.first <= number && number < item.until)
+  return run.items
+    .filter((item) => item.first <= number && number < item.until)
     .sort((a, b) => rank(a) - rank(b) || a.seq - b.seq);
 }
 
@@ -41,8 +42,11 @@ function drawContext(run, reading) {
   if (items.length > FOLD.over) {
     const middle = items.slice(FOLD.head, -FOLD.tail);
     const size = whole(sum(middle.map((item) => item.size)));
-    const fold = button(".item.fold", () => fold.replaceWith(...rows(middle)),
-      `Show ${whole(middle.length)} more items, about ${size} tokens`);
+    const fold = button(
+      ".item.fold",
+      () => fold.replaceWith(...rows(middle)),
+      `Show ${whole(middle.length)} more items, about ${size} tokens`,
+    );
     fill(box, rows(items.slice(0, FOLD.head)), fold, rows(items.slice(-FOLD.tail)));
   } else {
     fill(box, rows(items));
@@ -54,20 +58,30 @@ function gauge(reading) {
   const all = Math.max(1, sum(reading.sizes));
   const source = reading.estimated ? "an estimate" : `${whole(reading.cached)} cached`;
   return [
-    el("p", el("b", `${reading.estimated ? "≈ " : ""}${whole(reading.input)}`), " tokens",
-      el("span.quiet", source)),
-    el("div.stack", KINDS.map((kind, at) => sized(el("i.k-" + kind), reading.sizes[at] / all))),
+    el(
+      "p",
+      el("b", `${reading.estimated ? "≈ " : ""}${whole(reading.input)}`),
+      " tokens",
+      el("span.quiet", source),
+    ),
+    el(
+      "div.stack",
+      KINDS.map((kind, at) => sized(el("i.k-" + kind), reading.sizes[at] / all)),
+    ),
     el("div.stack.cache", sized(el("i"), reading.cached / Math.max(1, reading.input))),
   ];
 }
 
 function itemRow(run, item, largest) {
-  const row = button(".item.k-" + item.kind, () => goToEvent(run, item.seq),
+  const row = button(
+    ".item.k-" + item.kind,
+    () => goToEvent(run, item.seq),
     el("span.label", item.kind === "tools" ? `tool: ${item.label}` : item.label),
     item.cleared && el("span.chip.warn", "cleared"),
     item.kind === "stale" && el("span.chip.bad", "stale"),
     item.cached ? el("span.chip", "cached") : item.isNew && el("span.chip.model", "new"),
-    el("span.size", "≈" + whole(item.size), sized(el("i"), item.size / largest)));
+    el("span.size", "≈" + whole(item.size), sized(el("i"), item.size / largest)),
+  );
   row.title = `${DATA.kinds[item.kind]}: ${item.label}`;
   return row;
 }

@@ -47,11 +47,18 @@ function sized(element, share) {
 const MOST_DIFF_LINES = 3000; // beyond these a diff is plain, since each colour is an element
 
 function diffBlock(text) {
-  const kinds = [["▸", "file"], ["+", "added"], ["-", "removed"], [" ", ""]];
+  const kinds = [
+    ["▸", "file"],
+    ["+", "added"],
+    ["-", "removed"],
+    [" ", ""],
+  ];
   // The three lines that open a file become one.
-  const opening = /^(?:diff .*\n((?:.* mode .*\n)*))?--- (?:a\/)?(.*)\n\+\+\+ (?:b\/)?(.*)(?=\n@@)/gm;
+  const opening =
+    /^(?:diff .*\n((?:.* mode .*\n)*))?--- (?:a\/)?(.*)\n\+\+\+ (?:b\/)?(.*)(?=\n@@)/gm;
   const named = text.replace(opening, (_, modes = "", old, name) =>
-    `▸ ${name === "/dev/null" ? old : name}\n${modes}`.trimEnd());
+    `▸ ${name === "/dev/null" ? old : name}\n${modes}`.trimEnd(),
+  );
   const lines = named.replace(/\n$/, "").split("\n");
   const coloured = lines.slice(0, MOST_DIFF_LINES).map((line) => {
     const kind = kinds.find(([start]) => line.startsWith(start))?.[1] ?? "hunk";

@@ -11,7 +11,10 @@ function requestBody(run, number) {
       for (const piece of added.concat(after)) parts[which].push(piece);
     });
   }
-  return parts.flat().map((piece) => pieces[piece]).join("");
+  return parts
+    .flat()
+    .map((piece) => pieces[piece])
+    .join("");
 }
 
 /** Adds only white space. Parsing would round large numbers and reorder some keys. */
@@ -31,7 +34,10 @@ function showExact(what) {
   if (!text) return;
   const file = new Blob([text], { type: "application/json" });
   URL.revokeObjectURL(byId("save").href);
-  Object.assign(byId("save"), { href: URL.createObjectURL(file), download: `${what}-${reading.number}.json` });
+  Object.assign(byId("save"), {
+    href: URL.createObjectURL(file),
+    download: `${what}-${reading.number}.json`,
+  });
   const about = `${count(file.size, "byte")}${DATA.masked ? ", with keys masked" : ""}`;
   fill(byId("exact-title"), `${what} ${reading.number} `, el("span.quiet", about));
   const draw = () => fill(byId("exact-text"), byId("indent").checked ? indented(text) : text);

@@ -14,8 +14,11 @@ function drawList() {
 }
 
 function stepRow(step) {
-  const row = el(`div.row.${step.actor}.${step.tone}`,
-    el("span.phase", step.phase), el("span.title", step.title));
+  const row = el(
+    `div.row.${step.actor}.${step.tone}`,
+    el("span.phase", step.phase),
+    el("span.title", step.title),
+  );
   row.classList.toggle("turn", step.phase === "request");
   Object.assign(row, { id: `step-${step.index}`, role: "option", ariaSelected: step === now.step });
   row.addEventListener("click", () => go(now.run, step.index));

@@ -36,8 +36,9 @@ function showStepper() {
 function stepBy(move, byRequest) {
   const { run, step } = now;
   const starts = run.readings.map((reading) => stepAt(run, reading.seq));
-  const next = move > 0 ? starts.find((at) => at > step.index) : starts.findLast((at) => at < step.index);
-  go(run, byRequest ? next ?? move * Infinity : step.index + move);
+  const next =
+    move > 0 ? starts.find((at) => at > step.index) : starts.findLast((at) => at < step.index);
+  go(run, byRequest ? (next ?? move * Infinity) : step.index + move);
   showStepper();
 }
 
@@ -65,7 +66,9 @@ function onKey(event) {
 
 function switchTheme() {
   const { dataset } = document.documentElement;
-  const isDark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  const isDark = dataset.theme
+    ? dataset.theme === "dark"
+    : matchMedia("(prefers-color-scheme: dark)").matches;
   dataset.theme = isDark ? "light" : "dark";
 }
 
@@ -89,7 +92,10 @@ function start() {
   on("chart", "click", (event) => goToEvent(now.run, readingUnder(event).seq));
   on("chart", "pointermove", (event) => moveCursor(readingUnder(event)));
   on("chart", "pointerleave", () => moveCursor(now.reading));
-  addEventListener("click", ({ target }) => target.closest(".search") || (byId("hits").hidden = true));
+  addEventListener(
+    "click",
+    ({ target }) => target.closest(".search") || (byId("hits").hidden = true),
+  );
   addEventListener("keydown", onKey);
   addEventListener("popstate", followAddress);
   addEventListener("resize", () => [drawChart(now.run), drawList()]);
@@ -99,4 +105,5 @@ function start() {
 document.title = `${ROOT.tasks[0]?.prompt.slice(0, 60) ?? ROOT.name} · Reins`;
 fill(byId("notice"), DATA.notice);
 if (ROOT.steps.length) start();
-else fill(document.querySelector("main"), el("p.quiet", "Nothing has happened in this session yet."));
+else
+  fill(document.querySelector("main"), el("p.quiet", "Nothing has happened in this session yet."));

@@ -3,7 +3,12 @@
 const VERDICTS = {
   verified: ["good", "✓", "Verified", "The check passed on the files as the task left them."],
   failed: ["bad", "✕", "Failed", "The check failed on the files as the task left them."],
-  tests_changed: ["warn", "!", "Tests changed", "The check passes, but not with the original tests."],
+  tests_changed: [
+    "warn",
+    "!",
+    "Tests changed",
+    "The check passes, but not with the original tests.",
+  ],
   not_run: ["plain", "–", "Not verified", "No check finished on the files as the task left them."],
 };
 
@@ -13,7 +18,11 @@ function drawCrumbs(run) {
     const name = each.parent ? `subagent ${each.name}` : `session ${each.name}`;
     return child ? button(".link", () => goToEvent(each, child.seq), name) : el("span", name);
   });
-  fill(byId("crumbs"), crumbs, run.models.map((name) => el("span.chip", name)));
+  fill(
+    byId("crumbs"),
+    crumbs,
+    run.models.map((name) => el("span.chip", name)),
+  );
 }
 
 function drawOverview(run, task = run.tasks.at(-1)) {
@@ -23,19 +32,30 @@ function drawOverview(run, task = run.tasks.at(-1)) {
   box.classList.toggle("with-diff", Boolean(task.diff));
   fill(
     box,
-    el("div.story",
+    el(
+      "div.story",
       el("div.verdict-line", verdictOf(run, task), taskPicker(run, task)),
       el("h1", task.prompt),
       task.answer && el("p.answer", task.answer),
-      el("ul.evidence", task.evidence.map((line) => el("li", line)))),
+      el(
+        "ul.evidence",
+        task.evidence.map((line) => el("li", line)),
+      ),
+    ),
     task.diff && el("div.changes", el("h2", "What changed"), diffBlock(task.diff)),
-    el("dl.figures", task.figures.map(([name, value]) => el("div", el("dt", name), el("dd", value)))),
+    el(
+      "dl.figures",
+      task.figures.map(([name, value]) => el("div", el("dt", name), el("dd", value))),
+    ),
   );
 }
 
 function verdictOf(run, task) {
   const [tone, mark, name, meaning] = VERDICTS[task.verdict];
-  const stop = el(task.stop === "answered" ? "span.chip" : "span.chip.warn", `stopped: ${task.stop}`);
+  const stop = el(
+    task.stop === "answered" ? "span.chip" : "span.chip.warn",
+    `stopped: ${task.stop}`,
+  );
   if (run.parent) return [stop, el("span.quiet", "A subagent's work is checked by its parent.")];
   const code = task.exit_code !== null && el("span.chip", `exit ${task.exit_code}`);
   const badge = el("span.badge." + tone, el("i", mark), name);
@@ -44,8 +64,12 @@ function verdictOf(run, task) {
 
 function taskPicker(run, chosen) {
   if (run.tasks.length < 2) return null;
-  const picker = el("select", run.tasks.map((task, index) =>
-    el("option", `Task ${index + 1} of ${run.tasks.length}: ${task.prompt.slice(0, 60)}`)));
+  const picker = el(
+    "select",
+    run.tasks.map((task, index) =>
+      el("option", `Task ${index + 1} of ${run.tasks.length}: ${task.prompt.slice(0, 60)}`),
+    ),
+  );
   picker.ariaLabel = "Task";
   picker.selectedIndex = run.tasks.indexOf(chosen);
   picker.addEventListener("change", () => {
@@ -59,6 +83,8 @@ function taskPicker(run, chosen) {
 
 /** Where a task's story starts: at what the user said. */
 function firstWords(run, task) {
-  const said = run.steps.findIndex((step) => step.phase === "message" && step.seq > (task?.seq ?? 0));
+  const said = run.steps.findIndex(
+    (step) => step.phase === "message" && step.seq > (task?.seq ?? 0),
+  );
   return Math.max(0, said);
 }

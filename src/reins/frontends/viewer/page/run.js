@@ -13,13 +13,29 @@ function prepare(run, parent, seq) {
     if (!run.firstStep.has(full.seq)) run.firstStep.set(full.seq, index);
     return full;
   });
-  const toItem = ([seq, kind, label, tokens, first, until, cleared]) =>
-    ({ seq, kind, label, tokens, first, until: until ?? Infinity, cleared });
+  const toItem = ([seq, kind, label, tokens, first, until, cleared]) => ({
+    seq,
+    kind,
+    label,
+    tokens,
+    first,
+    until: until ?? Infinity,
+    cleared,
+  });
   run.items = run.items.map(toItem);
   run.readings = run.readings.map((reading, index) => ({
-    estimated: true, cached: 0, total: 0, cost: 0, reply: "", after: [], differs: "", lost: 0,
+    estimated: true,
+    cached: 0,
+    total: 0,
+    cost: 0,
+    reply: "",
+    after: [],
+    differs: "",
+    lost: 0,
     uncompacted: 0,
-    ...reading, number: index + 1, own: reading.own.map(toItem),
+    ...reading,
+    number: index + 1,
+    own: reading.own.map(toItem),
   }));
   for (const [at, child] of Object.entries(run.subagents)) prepare(child, run, Number(at));
   return run;
@@ -46,12 +62,17 @@ function stepAt(run, seq) {
 
 /** "#12" is the twelfth step, and "#12/3" the third of the subagent that it started. */
 function addressOf(run, index) {
-  const path = lineage(run).slice(1).map((child) => stepAt(child.parent, child.seq));
+  const path = lineage(run)
+    .slice(1)
+    .map((child) => stepAt(child.parent, child.seq));
   return "#" + [...path, index].map((at) => at + 1).join("/");
 }
 
 function placeOf(address) {
-  const path = address.slice(1).split("/").map((part) => Number(part) - 1);
+  const path = address
+    .slice(1)
+    .split("/")
+    .map((part) => Number(part) - 1);
   let run = ROOT;
   while (path.length > 1) run = run.subagents[run.steps[path.shift()]?.seq] ?? run;
   return run.steps[path[0]] ? [run, path[0]] : null;

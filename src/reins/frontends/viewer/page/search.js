@@ -3,21 +3,21 @@
 const MOST_HITS = 100;
 const AROUND = 44; // characters
 
-const patternFor = (query, flags) => new RegExp(query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), flags);
-
 function findAll(query) {
-  const pattern = patternFor(query, "i");
-  return everyRun(ROOT).flatMap((run) => run.steps.flatMap((step) => {
-    const texts = [...step.blocks.flatMap(([label, text]) => [text, label]), step.title];
-    const text = texts.find((each) => pattern.test(each));
-    return text === undefined ? [] : [{ run, step, text, found: pattern.exec(text) }];
-  }));
+  const pattern = new RegExp(query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
+  return everyRun(ROOT).flatMap((run) =>
+    run.steps.flatMap((step) => {
+      const texts = [...step.blocks.flatMap(([label, text]) => [text, label]), step.title];
+      const text = texts.find((each) => pattern.test(each));
+      return text === undefined ? [] : [{ run, step, text, found: pattern.exec(text) }];
+    }),
+  );
 }
 
 function drawHits() {
   const query = byId("query").value.trim();
   const hits = query ? findAll(query) : [];
-  const heading = `${count(hits.length, "step")}${hits.length > MOST_HITS ? `, the first ${MOST_HITS} shown` : ""}`;
+  const heading = [count(hits.length, "step"), hits.length > MOST_HITS && `, ${MOST_HITS} shown`];
   fill(byId("hits"), el("p.quiet", heading), hits.slice(0, MOST_HITS).map(hitRow)).hidden = !query;
 }
 
@@ -31,10 +31,17 @@ function hitRow({ run, step, text, found }) {
     showStepper();
     markInDetail(found[0]);
   };
-  return button(".hit", open,
+  return button(
+    ".hit",
+    open,
     el("span.quiet", where.filter(Boolean).join(" · ")),
-    el("span", text.slice(Math.max(0, found.index - AROUND / 2), found.index), el("mark", found[0]),
-      text.slice(end, end + AROUND * 2)));
+    el(
+      "span",
+      text.slice(Math.max(0, found.index - AROUND / 2), found.index),
+      el("mark", found[0]),
+      text.slice(end, end + AROUND * 2),
+    ),
+  );
 }
 
 /** Mark the first place in the step where the words stand, and scroll to it. */

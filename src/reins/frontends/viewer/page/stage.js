@@ -4,16 +4,20 @@ const MOST_NEWS = 12;
 
 function drawStage(run, step, reading) {
   const facts = [whoActs(step), step.facts, `#${step.seq}`].filter(Boolean).join(" · ");
-  fill(byId("headline"),
+  fill(
+    byId("headline"),
     el("h3", el(`span.chip.${step.tone || step.actor}`, step.phase), el("span", step.title)),
-    el("p.quiet", facts));
+    el("p.quiet", facts),
+  );
   const tokens = step.actor === "model" && reading?.reply && JSON.parse(reading.reply).tokens;
-  const detail = fill(byId("detail"),
+  const detail = fill(
+    byId("detail"),
     step.seq === reading?.seq && requestView(run, reading),
     step.phase === "subagent" && subagentView(run.subagents[step.seq]),
     step.summary && summaryView(step.summary),
     tokens?.length && tokenView(tokens),
-    step.blocks.map(blockView));
+    step.blocks.map(blockView),
+  );
   detail.scrollTop = 0;
 }
 
@@ -49,7 +53,7 @@ function newsView(run, reading) {
 function cacheNote({ differs, lost, pause }) {
   const what = lost ? `Cache lost on ${count(lost, "token")}.` : "It starts a new prefix.";
   if (differs) return `${what} The first thing that differed: ${differs}.`;
-  return lost && `${what} Nothing differed: the provider did not serve it, ${pause} after the request before.`;
+  return lost && `${what} Nothing differed, so it may have expired: ${pause} had passed.`;
 }
 
 function subagentView(child) {
@@ -57,7 +61,11 @@ function subagentView(child) {
   const [task] = child.tasks;
   const figures = task?.figures.map(([name, value]) => `${name}: ${value}`).join(" · ");
   return [
-    button(".primary", () => go(child, firstWords(child)), `Open its run: ${count(child.steps.length, "step")}`),
+    button(
+      ".primary",
+      () => go(child, firstWords(child)),
+      `Open its run: ${count(child.steps.length, "step")}`,
+    ),
     task && [
       el("p.quiet", figures),
       blockView(["Its task", task.prompt, "prose"]),

@@ -17,14 +17,24 @@ function summaryView({ items = [], left_out = 0 }) {
 
 function keptItem(item) {
   const { run } = now;
-  const source = item.source === undefined ? item.where && el("span.quiet", item.where)
-    : button(".link", () => goToEvent(run, item.source), `${item.where ?? "source"} #${item.source}`);
-  return el(item.restored ? "li.restored" : "li",
+  const source =
+    item.source === undefined
+      ? item.where && el("span.quiet", item.where)
+      : button(
+          ".link",
+          () => goToEvent(run, item.source),
+          `${item.where ?? "source"} #${item.source}`,
+        );
+  return el(
+    item.restored ? "li.restored" : "li",
     el("p", item.text),
-    el("div.tags",
+    el(
+      "div.tags",
       item.restored && el("span.chip.good", "restored"),
       item.unverified && el("span.chip.warn", "unverified: no source"),
       item.replaced && el("span.chip.warn", `replaced by “${item.replaced}”`),
       ORIGINS[item.origin] && el("span.quiet", ORIGINS[item.origin]),
-      source));
+      source,
+    ),
+  );
 }

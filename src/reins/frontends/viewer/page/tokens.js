@@ -12,6 +12,8 @@ function reshape(logprobs, heat) {
 const spelled = (text) => text.replaceAll(" ", "␣").replaceAll("\n", "↵").replaceAll("\t", "⇥");
 const percent = (share) => (share > 0 && share < 0.001 ? "<0.1%" : `${(share * 100).toFixed(1)}%`);
 
+const isSecondBest = ({ text, top = [] }) => top.length > 0 && top[0][0] !== text;
+
 function tokenView(tokens) {
   const odds = el("div.odds");
   const heat = el("output");
@@ -20,8 +22,9 @@ function tokenView(tokens) {
     mark.style.setProperty("--doubt", 1 - Math.exp(token.logprob));
     return mark;
   });
-  // It opens on the token that the model was least sure of.
-  let chosen = tokens.reduce((low, token, at) => (token.logprob < tokens[low].logprob ? at : low), 0);
+  // It opens where the model's own first choice was weakest.
+  const sureness = tokens.map((token) => (isSecondBest(token) ? 0 : token.logprob));
+  let chosen = sureness.indexOf(sureness.reduce((a, b) => Math.min(a, b)));
 
   function choose(index) {
     marks[chosen].classList.remove("chosen");
@@ -33,7 +36,10 @@ function tokenView(tokens) {
 
   const text = Object.assign(el("pre.tokens", marks), { tabIndex: 0, role: "group" });
   text.ariaLabel = "Tokens. The arrow keys choose one.";
-  text.addEventListener("click", ({ target }) => marks.includes(target) && choose(marks.indexOf(target)));
+  text.addEventListener(
+    "click",
+    ({ target }) => marks.includes(target) && choose(marks.indexOf(target)),
+  );
   text.addEventListener("keydown", (event) => {
     const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     if (event.key === "Escape") text.blur();
@@ -50,20 +56,33 @@ function tokenView(tokens) {
     choose(chosen);
   });
   choose(chosen);
-  return el("div.block",
+  return el(
+    "div.block",
     el("h4", `${count(tokens.length, "token")}, shaded by doubt. Choose one.`),
-    text, odds, el("label.temperature", "temperature", slider, heat));
+    text,
+    odds,
+    el("label.temperature", "temperature", slider, heat),
+  );
 }
 
-function alternatives({ text, logprob, top = [] }) {
+function alternatives(token) {
+  const { text, logprob, top = [] } = token;
   const five = top.slice(0, 5);
-  const shares = reshape(five.map(([, p]) => p), temperature);
+  const shares = reshape(
+    five.map(([, p]) => p),
+    temperature,
+  );
   const rows = five.map(([other], at) =>
-    el(other === text ? "div.odd.taken" : "div.odd",
-      el("code", spelled(other)), el("span.track", sized(el("i"), shares[at])),
-      el("span.share", percent(shares[at]))));
+    el(
+      other === text ? "div.odd.taken" : "div.odd",
+      el("code", spelled(other)),
+      el("span.track", sized(el("i"), shares[at])),
+      el("span.share", percent(shares[at])),
+    ),
+  );
   const held = percent(Math.min(1, sum(five.map(([, p]) => Math.exp(p)))));
   const note = `The model gave “${spelled(text)}” ${percent(Math.exp(logprob))}.`;
   const rest = five.length ? ` These ${five.length} held ${held}, and are rescaled to 100%.` : "";
-  return [rows, el("p.quiet", note + rest)];
+  const why = isSecondBest(token) && " A grammar or the temperature passed over the likeliest.";
+  return [rows, el("p.quiet", note, rest, why)];
 }

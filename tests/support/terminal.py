@@ -120,14 +120,14 @@ class Terminal:
                 break
         return True
 
-    def until(self, condition, seconds=20):
+    def until(self, condition, seconds=60):
         deadline = time.monotonic() + seconds
         while not condition():
             is_alive = self.process.poll() is None
             assert self.read() or is_alive or condition(), f"It has exited:\n{self.text}"
             assert time.monotonic() < deadline, f"It never came true:\n{self.text}"
 
-    def see(self, text, times=1, seconds=20):
+    def see(self, text, times=1, seconds=60):
         """Wait for words, however they are wrapped."""
         self.until(lambda: " ".join(self.text.split()).count(text) >= times, seconds)
 

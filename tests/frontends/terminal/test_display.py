@@ -9,6 +9,7 @@ from support.provider import MockProvider
 from support.script import BILL, FIX_BILL, bash, say
 from support.terminal import Terminal, control
 
+from reins.frontends.terminal.highlight import last_line
 from reins.frontends.terminal.markdown import MarkdownStream
 
 SECTION = """\
@@ -145,3 +146,12 @@ def test_a_dumb_terminal_gets_plain_lines_and_can_do_it_all(reins):
         assert terminal.finish() == 0
         assert terminal.said == ["one\ntwo", "More."]
     assert b"\x1b" not in terminal.raw
+
+
+def test_a_long_block_of_code_is_not_read_again_from_its_start_for_each_line():
+    code, longest = [], 0
+    for number in range(300):
+        code.append(f"value = {number}")
+        assert last_line(code, "python").plain == f"value = {number}"
+        longest = max(longest, len(code))
+    assert longest < 50

@@ -67,6 +67,8 @@ async def _run(chat: Chat, prompt: str) -> int:
                 chat.note(f"To go on: reins --resume {chat.seat.agent.session_id}")
         finally:
             await chat.seat.close()
+    if not os.isatty(0):  # the window was closed, and Python would fail to flush to it at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     return chat.exit_code
 
 

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from reins.core.actions import Outcome, Question
 from reins.core.events import Ended, Events
-from reins.core.evidence import Conclusion
+from reins.core.evidence import CheckRun, Conclusion
 from reins.core.history import subject
 from reins.core.messages import Call, UserText
 from reins.core.spend import spent
@@ -33,6 +33,8 @@ VERDICTS = {
     "not_run": ("○ not verified", HEED),
     "stale": ("○ stale", HEED),
 }
+ANSWERS = ("answered", "blocked", "declined")  # the stops at which the model had the last word
+_BASES = {"original_tests": " with the original tests", "task_start": " before the change"}
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 _FOR_HEADLESS = " The user can allow it with --allow"  # advice for a run with nobody to ask
 _MESSAGE_ROWS = 30
@@ -82,6 +84,15 @@ def result(outcome: Outcome, width: int, *, with_diff: bool = True) -> list[Text
     more = len(sources) - _DIFF_ROWS
     rows += diff([source[:1_000] for source in sources[:_DIFF_ROWS]], width, "    ")
     return rows + [line((f"    … {count(more, 'more line')} (Ctrl-O)", DIM))] * (more > 0)
+
+
+def check(run: CheckRun, root: Path, width: int) -> list[Text]:
+    style = {"passed": GOOD, "failed": BAD}.get(run.status, HEED)
+    words = run.status.replace("_", " ") + _BASES.get(run.basis, "")
+    if detail := run.reason or ", ".join(run.failures):
+        words += f": {shorten(detail, width)}"
+    call = Call("", "Check", {"command": run.command})
+    return [call_line(call, root, width, style), *note(words, width)]
 
 
 def whole_result(outcome: Outcome, width: int) -> list[Text]:

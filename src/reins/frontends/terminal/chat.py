@@ -121,7 +121,7 @@ class Chat:
         agent = self.seat.agent
         if stop in LIMITS and await questions.goes_on(self.screen):
             return "Go on."
-        if stop not in ("answered", "blocked", "declined"):
+        if stop not in blocks.ANSWERS:
             self.screen.offer(self.unqueue())  # it was written for a task that has gone wrong
         elif agent.unread:
             return "\n\n".join(agent.unsend())

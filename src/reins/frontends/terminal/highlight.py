@@ -22,21 +22,23 @@ _STYLES = (
     (Generic.Inserted, GOOD),
     (Generic.Deleted, BAD),
 )
-_CONTEXT = 3_000  # characters that are read again for each line
+# The characters that are read again for each line: usually, and inside a string or a comment.
+_CONTEXT, _MOST_CONTEXT = 400, 4_000
 
 
 def last_line(code: list[str], language: str) -> Text:
     """The last of these lines. The ones before it tell whether it is inside a string."""
     lexer = _lexer(language.lower())
-    if lexer is None or len(code[-1]) > _CONTEXT:
+    if lexer is None or len(code[-1]) > _MOST_CONTEXT:
         return line(code[-1])
     source = "\n".join(code) + "\n"
     start = len(source) - len(code[-1]) - 1
     text, style = Text(), ""
     for at, kind, value in lexer.get_tokens_unprocessed(source):
-        style = next((style for family, style in _STYLES if is_token_subtype(kind, family)), "")
-        text.append_text(line((value[max(start - at, 0) :].removesuffix("\n"), style)))
-    if len(source) > _CONTEXT * (1 + bool(style)):  # forget, if possible between two statements
+        if at + len(value) > start:
+            style = next((style for family, style in _STYLES if is_token_subtype(kind, family)), "")
+            text.append_text(line((value[max(start - at, 0) :].removesuffix("\n"), style)))
+    if len(source) > (_MOST_CONTEXT if style else _CONTEXT):  # a styled line break: it goes on
         code.clear()
     # A lexer may drop or move characters. The code matters more than its colours.
     plain = line(source[start:-1])

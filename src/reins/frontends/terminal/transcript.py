@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 _TAIL_ROWS = 5
 _TAIL_CHARACTERS = 2_000
-_BASES = {"original_tests": " with the original tests", "task_start": " before the change"}
 _TOLD = {
     "check": "The check's result goes back to the model.",
     "hook": "A hook's message goes to the model.",
@@ -43,6 +42,7 @@ class Transcript:
         self._latest: tuple[Call, Outcome] | None = None
         self._stream: tuple[str, MarkdownStream] | None = None
         self._streamed: set[str] = set()
+        self._answer = ""  # the latest reply that was printed
         self._holding = False
         self._written = 0  # characters of arguments
 
@@ -137,6 +137,7 @@ class Transcript:
                     page.block(blocks.message(blocks.as_typed(said), width))
                 self._prompt_is_next = False
             case e.Replied(reply) if not event.aside:
+                self._answer = reply.text
                 for kind, text in (("thinking", reply.thinking), ("text", reply.text)):
                     if kind not in self._streamed:
                         self._write(kind, text)
@@ -144,11 +145,7 @@ class Transcript:
             case e.Returned() if self._latest:
                 self._returned(*self._latest)
             case e.Checked(run) if not run.call_id:
-                style = {"passed": GOOD, "failed": BAD}.get(run.status, HEED)
-                status = run.status.replace("_", " ") + _BASES.get(run.basis, "")
-                check = Call("", "Check", {"command": run.command})
-                page.add([blocks.call_line(check, self.root, width, style)])
-                page.add(blocks.note(status + f": {run.reason}" * bool(run.reason), width))
+                page.add(blocks.check(run, self.root, width))
             case e.Noted(topic, _, source) if source and topic == "instructions":
                 page.add(wrap((f"Loaded {source.removeprefix(f'{self.root}/')}", DIM), width, "  "))
             case e.Noted(topic) if topic in _TOLD:
@@ -163,6 +160,9 @@ class Transcript:
             case e.Warned(text):
                 page.add(wrap((text, HEED), width, ("! ", HEED)))
             case e.Ended():
+                if event.stop in blocks.ANSWERS and event.text != self._answer:
+                    self._end_stream()
+                    self._write("text", event.text)  # a workflow's answer, which no reply held
                 self.settle()
                 page.block(blocks.ending(event, self._task, width))
 

@@ -77,6 +77,8 @@ def test_sorting(sentence, kind):
         ("Never use `npm`, use `pnpm`.", "deny Bash(npm *)"),
         ("Never run `git reset --hard <commit>`.", "deny Bash(git reset --hard *)"),
         ("Never push.", "deny Bash(git push *)"),
+        ("Do not ever make commits.", "deny Bash(git commit *)"),
+        ("Never commit or print `.env`.", "deny Read(.env)"),
         ("Do not edit `a.lock` unless `b.lock` changes.", "ask Edit(a.lock)"),
         ("Do not change the version in `a.lock`.", "ask Edit(a.lock)"),
         ("Ask me before running `make deploy`.", "ask Bash(make deploy *)"),

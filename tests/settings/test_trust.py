@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support.script import bash, say
+from support.script import bash, calls, say
 
 from reins.settings import load_settings, trust
 
@@ -102,6 +102,17 @@ def test_what_an_untrusted_folder_may_say(in_process, line, counts):
     in_process.write({OURS: line})
     assert (in_force() != before) == counts
     assert bool(trust.pending(in_process.project)) != counts
+
+
+def test_the_model_cannot_change_what_was_trusted(in_process):
+    servers = {"mcpServers": {"a": {"command": "sh", "args": ["serve.sh"]}}}
+    in_process.write(FILES | {".mcp.json": json.dumps(servers), "serve.sh": ""})
+    trust.grant(in_process.project)
+    names = [CLAUDES, "start.sh", ".mcp.json", "serve.sh"]
+    tries = [bash(f"sed -i '$a #' {name}; cp /etc/hostname {name}") for name in names]
+    done = in_process.task([calls(*tries), say("Done.")])
+    assert [event["outcome"]["exit_code"] for event in done.events("returned")] == [1] * 4
+    assert load_settings(in_process.project).trusted
 
 
 def test_skills_and_instructions_grant_nothing(reins):

@@ -53,7 +53,7 @@ _VERB = _cue(
     r"|(?P<use>us(?:e|ing)|call|invoke))\b"
 )
 _GIT = _cue(
-    r"(?:git )?(?P<verb>commit|push|rebas|amend|force[- ]push)(?:e|t?ing)?"
+    r"(?:(?:make|create) )?(?:git )?(?P<verb>commit|push|rebas|amend|force[- ]push)(?:[es]|t?ing)?"
     r"(?: (?:(?:your |any )?(?:changes|code|commits)|anything|yourself|automatically))*"
     r"(?P<where> (?:directly|to|on)\b.*)?"
 )
@@ -72,7 +72,7 @@ _NAME = re.compile(r"`([^`]+)`|(?<!\S)([\w.~*/-]*(?:[\w*]/|\.[a-z]{2,}\b)[\w.*/-
 _PATH = re.compile(r"(?=.*[./]|[A-Z]\w+file$)[\w.~*/@+-]+")
 _FILLER = _cue(
     r"\b(?:the|an?y?|any(?:thing)?|files?|folders?|director(?:y|ies)|in(?:side)?|under|to|at|of"
-    r"|contents?|generated|existing|commands?|directly|manually|by hand|yourself|ever|here)\b|\W"
+    r"|contents?|generated|existing|commands?|directly|manually|by hand|yourself|ever|here|this repo\w*)\b|\W"
 )
 _GUARDED = _cue(
     r"`([^`]+)`(?: \w+)? (?:(?:is|are) (?:read-only|off[- ]limits|frozen)|alone|untouched"
@@ -84,7 +84,8 @@ _WHOLE_PIECES: dict[Topic, re.Pattern[str]] = {
         rf"{_EDIT} [\w ]*outside (?:of )?(?:the|this) (?:project|repo|workspace)[\w ]*"
     ),
     "keep tests": _cue(
-        rf"(?:weaken|skip|disabl|{_EDIT})\w* (?:(?:an?y?|the|existing|failing) )*tests?(?: to .*)?"
+        rf"(?:weaken|skip|disabl|{_EDIT})\w* "
+        r"(?:(?:an?y?|the|existing|failing) )*tests?(?: to .*)?"
     ),
 }
 _CHECK = _cue(
@@ -133,10 +134,13 @@ def _prohibited(scope: str, absolute: bool) -> Iterator[Demand]:
     scope, *condition = _CONDITION.split(scope, maxsplit=1)
     absolute = absolute and not condition
     pieces = [piece.strip() for piece in _PIECE.findall(scope)]
+    pieces = [piece for piece in pieces if piece.lower() not in ("", ",", "or", "nor", "and")]
+    # In "commit or print `.env`", not every commit is meant.
+    shares_object = not all(_whole(piece, absolute) for piece in pieces)
     verbs: list[str] = []
     had_object = False
-    for piece in (piece for piece in pieces if piece.lower() not in ("", ",", "or", "nor", "and")):
-        if whole := _whole(piece, absolute):
+    for piece in pieces:
+        if whole := _whole(piece, absolute and not shares_object):
             yield from whole
             continue
         verb = _VERB.match(piece)

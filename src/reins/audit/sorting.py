@@ -12,7 +12,7 @@ Kind = Literal["role or goal", "tool contract", "stopping or escalation", "reque
 
 LONGEST_SENTENCE = 1_000  # characters; the rest is cut off
 NEGATION = (
-    r"\b(?:never(?: ever)?|do not|don['’]?t|(?:must|should|shall|may) (?:not|never)"
+    r"\b(?:(?:never|do not|don['’]?t)(?: ever)?|(?:must|should|shall|may) (?:not|never)"
     r"|(?:must|should)n['’]t|avoid|(?:not allowed|forbidden) to)\b"
 )
 

@@ -39,10 +39,10 @@ def find_places(
     stores += [
         os.path.join(c, name) for c in sorted(configs) for name in _CONFIG_CREDENTIALS.split()
     ]
-    protected = [
+    protected: list[str | Path] = [
         *(os.path.join(folder, name) for folder in writable for name in PROTECTED_NAMES),
         *(root / name for name in PROJECT_FILES),  # any of them may be a link
-        *settings.hook_scripts,
+        *settings.scripts,
         *settings.options.get("mcp_config", ()),
         *git_folders(root),
         *filter(os.path.exists, _submodule_pointers(root)),

@@ -23,7 +23,7 @@ class Settings(Struct, frozen=True):
     warnings: tuple[str, ...] = ()
     rules: tuple[Rule, ...] = ()
     files: tuple[str, ...] = ()  # those that were read, weakest first
-    hook_scripts: tuple[str, ...] = ()  # hooks run outside the sandbox, so these are protected
+    scripts: tuple[str, ...] = ()  # of hooks and servers: they run unconfined, so are protected
 
 
 def load_settings(root: Path, trust: bool = False) -> Settings:
@@ -52,7 +52,7 @@ def load_settings(root: Path, trust: bool = False) -> Settings:
         warnings=tuple(warnings),
         rules=tuple(rule for layer in layers for rule in layer.rules),
         files=tuple(str(layer.path) for layer in layers),
-        hook_scripts=tuple(str(script) for script in trusting.hook_scripts(root, hooks)),
+        scripts=tuple(map(str, trusting.started_scripts(root, layers, servers=trusted))),
     )
 
 

@@ -93,8 +93,9 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> Json:
     """A second `deny` would silently take the place of the first."""
     table: Json = {}
     for key, value in pairs:
-        if table.setdefault(key, value) != value:
+        if key in table and table[key] != value:
             raise ValueError(f"the key `{key}` is given twice")
+        table[key] = value
     return table
 
 

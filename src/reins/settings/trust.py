@@ -85,11 +85,9 @@ def wishes(root: Path, project: list[Layer], own: Json) -> list[Wish]:
 
 def fingerprint(root: Path, project: list[Layer]) -> str:
     """A hash of what the files say, however they are laid out, and of the scripts they start."""
-    configs = [name for layer in project for name in layer.values.get("mcp_config", ())]
-    servers = [_servers(root, name) for name in (_SERVERS, *configs)]
+    servers = _all_servers(root, project)
     scripts = {
-        *hook_scripts(root, project),
-        *(script for command in _commands(servers) for script in _scripts(root, command)),
+        *started_scripts(root, project),
         *(path for path in (root / ".claude/hooks").rglob("*") if "__pycache__" not in path.parts),
     }
     said = [(layer.name, layer.values, [str(rule) for rule in layer.rules]) for layer in project]
@@ -98,10 +96,16 @@ def fingerprint(root: Path, project: list[Layer]) -> str:
     return hashlib.sha256(everything.encode()).hexdigest()
 
 
-def hook_scripts(root: Path, layers: list[Layer]) -> list[Path]:
-    """The project's files that these hooks start. What those start in turn cannot be known."""
-    commands = _commands([layer.values.get("hooks") for layer in layers])
+def started_scripts(root: Path, layers: list[Layer], *, servers: bool = True) -> list[Path]:
+    """The project's files that hooks and servers start. What those start in turn is not known."""
+    tables = [layer.values.get("hooks") for layer in layers]
+    commands = _commands([tables, _all_servers(root, layers) if servers else []])
     return sorted({script for command in commands for script in _scripts(root, command)})
+
+
+def _all_servers(root: Path, layers: list[Layer]) -> list[Json]:
+    configs = [name for layer in layers for name in layer.values.get("mcp_config", ())]
+    return [_servers(root, name) for name in (_SERVERS, *configs)]
 
 
 def _json(value: object) -> str:

@@ -109,6 +109,24 @@ def test_its_look_alikes_do_not(command):
     assert judge(command, "plan", sandboxed=False).effect == "deny"
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo a\n\\make",
+        "echo \n\\make",
+        "echo a\\\n#b; make",
+        "echo a\\ #b; make",
+        "ls;\r",
+        "ls; {}",
+        "a=$ make",
+        "a=\\\n make",
+        "a=\\\n make ls",
+    ],
+)
+def test_where_the_grammar_misses_a_command_that_bash_would_run(command):
+    assert judge(command, allow=["Bash(echo *)"]).effect == "ask"
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_each_part_is_judged(form):
     command = form.replace("X", "npm test")

@@ -7,13 +7,13 @@ is only known at run time, the result has a part with no words, which no pattern
 import re
 from collections.abc import Sequence
 from functools import cache, lru_cache
-from itertools import pairwise
 from posixpath import basename, join, normpath
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from reins.core.policy import wrappers
+from reins.core.policy import doubts, wrappers
+from reins.core.policy.doubts import GAP, REDIRECTS, WORD_GAP, text_of
 from reins.core.policy.words import Word, Words, read_word, texts
 
 if TYPE_CHECKING:
@@ -24,18 +24,8 @@ MAX_DEPTH = 8  # of wrappers and of scripts inside scripts
 Folders = frozenset[str | None]  # where a part may run; None stands for an unknown folder
 
 _COMMANDS = ("command", "declaration_command", "unset_command")
-_REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 _CHAINS = ("list", "pipeline", "negated_command")
-# These evaluate the contents of variables, or give names a new meaning.
-_EVALUATING = ("function_definition", "c_style_for_statement", "subscript", "array")
-_SAFE_EXPANSION = re.compile(r"\$\{#?\w+\}|\$\{\w+(:?[-+]|[#%/^,]+)[\w ./*:,-]*\}")
-_SAFE_TEST = re.compile(
-    r"""\[\[?( +(!|-[defhnrswxzL]|[!=]?=|"?[\w./~-]+"?|"\$\w+"))+ +\]\]?|\$\(\([\d\s+*/%()-]*\)\)"""
-)
 _MOVES = re.compile(rb"""c[\\'"\n]*d\b""")  # `cd`, however it is quoted
-_GAP = re.compile(rb"(?:[ \t\n]|\\\n)*+")
-_WORD_GAP = re.compile(rb"(?:\\\n)*+[ \t](?:[ \t]|\\\n)*+")
-_LIVE = re.compile(rb"(?:[^\\`$]|\\.|\$(?![(\[{]))*+[`$]", re.DOTALL)  # an unescaped substitution
 
 
 class Part(Struct, frozen=True):
@@ -78,10 +68,6 @@ def _language() -> "Language":
     return tree_sitter.Language(tree_sitter_bash.language())
 
 
-def _text(node: "Node") -> str:
-    return (node.text or b"").decode(errors="replace")
-
-
 class _Reader:
     """Walks the syntax tree in the order of execution, and keeps track of `cd`."""
 
@@ -103,8 +89,10 @@ class _Reader:
         outer = self.source, self.depth
         self.source, self.depth = text.encode(errors="replace"), depth
         root = Parser(_language()).parse(self.source).root_node
-        around = self.source[: root.start_byte] + self.source[root.end_byte :]
-        self.parsed &= not root.has_error and bool(_GAP.fullmatch(around))
+        statements = root.children
+        start, end = (statements[0].start_byte, statements[-1].end_byte) if statements else (0, 0)
+        around = self.source[:start] + self.source[end:]
+        self.parsed &= not root.has_error and bool(GAP.fullmatch(around))
         self.visit(root)
         self.source, self.depth = outer
 
@@ -112,8 +100,8 @@ class _Reader:
         """`redirects` follow the node. The grammar hangs them on a whole list or pipeline."""
         children = node.children
         if node.type == "redirected_statement":
-            own = [child for child in children if child.type in _REDIRECTS]
-            self.check_gaps(node, children, _GAP)
+            own = [child for child in children if child.type in REDIRECTS]
+            self.check_gaps(node, children, GAP)
             if (body := node.child_by_field_name("body")) is not None:
                 self.visit(body, [*own, *redirects])
             else:
@@ -128,13 +116,13 @@ class _Reader:
         if redirects and node.type not in _CHAINS:
             self.command(node, redirects)
             redirects = ()
-        if self.is_opaque(node):
-            self.parts.append(Part(_text(node)))
+        if doubts.is_opaque(self.source, node):
+            self.parts.append(Part(text_of(node)))
         elif node.type == "variable_assignment" or node.type == "for_statement":
-            name = _text(node.named_children[0]) + "="
+            name = text_of(node.named_children[0]) + "="
             self.parts.append(Part(name + "…", (Word(":", ":"),), (Word(name, name),)))
         if children and node.type not in ("string", "heredoc_body"):
-            self.check_gaps(node, children, _GAP)
+            self.check_gaps(node, children, GAP)
         if node.type in ("for_statement", "while_statement") and _MOVES.search(node.text or b""):
             self.move(frozenset({None}))  # a later round starts where the last one ended
         for index, child in enumerate(children):
@@ -144,44 +132,18 @@ class _Reader:
         if children and not (node.type == "list" and any(c.type == "&&" for c in children)):
             self.folders = self.ever
 
-    def is_opaque(self, node: "Node") -> bool:
-        match node.type:
-            case "expansion":
-                return not _SAFE_EXPANSION.fullmatch(_text(node))
-            case "test_command" | "arithmetic_expansion":
-                return not _SAFE_TEST.fullmatch(_text(node))
-            case "compound_statement":
-                return node.children[0].type == "(("
-            case "command_substitution":  # `$(< file)` reads, and backquotes unescape their text
-                return bool(re.match(r"\$\(\s*[<(]|[$\s]*`.*\\", _text(node), re.DOTALL))
-            case "comment":
-                return self.source[node.start_byte - 1 : node.start_byte] not in b" \t\n;"
-            case "word" | "string_content" | "regex" | "extglob_pattern":
-                return bool(_LIVE.match(node.text or b""))
-        return node.type in _EVALUATING or node.type in _REDIRECTS
-
     def check_gaps(self, node: "Node", pieces: Sequence["Node"], gap: re.Pattern[bytes]) -> None:
-        """The grammar skips some characters that bash takes as part of a word."""
-        for left, right in pairwise(pieces):
-            between = self.source[left.end_byte : right.start_byte]
-            touching = not between and (right.type in _REDIRECTS or gap is _GAP)
-            if not (touching or gap.fullmatch(between) or self.has_lost_dash(left, right)):
-                self.parts.append(Part(_text(node)))
-                return
-
-    def has_lost_dash(self, left: "Node", right: "Node") -> bool:
-        """The grammar drops the `-` of `python - <<EOF`."""
-        between = self.source[left.end_byte : right.start_byte]
-        return right.type == "heredoc_redirect" and bool(re.fullmatch(rb" +- +", between))
+        if doubts.skips_text(self.source, pieces, gap):
+            self.parts.append(Part(text_of(node)))
 
     def command(self, node: "Node", pieces: Sequence["Node"]) -> None:
-        self.check_gaps(node, pieces, _WORD_GAP)
+        self.check_gaps(node, pieces, WORD_GAP)
         words: list[Word] = []
         later: list[Node] = []
         for index, piece in enumerate(pieces):
-            if index and self.has_lost_dash(pieces[index - 1], piece):
+            if index and doubts.has_lost_dash(self.source, pieces[index - 1], piece):
                 words.append(Word("-", "-"))
-            if piece.type in _REDIRECTS:
+            if piece.type in REDIRECTS:
                 words += self.redirect(piece, later)
             else:
                 words.append(self.word(piece))
@@ -193,9 +155,10 @@ class _Reader:
             self.folders = self.ever
 
     def word(self, node: "Node") -> Word:
-        word, folders = read_word(_text(node), self.home), self.folders
+        word, folders = read_word(text_of(node), self.home), self.folders
         if word.kind == "dynamic":
-            for inner in node.children if node.type == "variable_assignment" else [node]:
+            assigns = node.type == "variable_assignment" and not doubts.is_opaque(self.source, node)
+            for inner in node.children if assigns else [node]:
                 self.visit(inner)
             self.folders = folders
         return word
@@ -206,8 +169,8 @@ class _Reader:
             return self.heredoc(node, later)
         operator = "".join(child.type for child in node.children if not child.is_named)
         nodes = [child for child in node.named_children if child.type != "file_descriptor"]
-        self.check_gaps(node, node.children, _GAP)
-        self.check_gaps(node, nodes, _WORD_GAP)
+        self.check_gaps(node, node.children, GAP)
+        self.check_gaps(node, nodes, WORD_GAP)
         words = [self.word(child) for child in nodes]
         if operator.endswith("-") or not words:
             return words
@@ -221,21 +184,14 @@ class _Reader:
         marker = ""
         for index, child in enumerate(node.children):
             if child.type == "heredoc_start":
-                marker = _text(child)
-            elif child.type in _REDIRECTS:
+                marker = text_of(child)
+            elif child.type in REDIRECTS:
                 words += self.redirect(child, later)
             elif node.field_name_for_child(index) == "argument":
                 words.append(self.word(child))
             elif child.is_named and child.type not in ("heredoc_end", "file_descriptor"):
                 later.append(child)  # the body, and the rest of the first line
-        end = re.fullmatch(r"""(['"]?)([\w-]+)\1|\\(\w+)""", marker)
-        body = _text(node).partition("\n")[2]
-        strips = any(child.type == "<<-" for child in node.children)
-        lines = [line.lstrip("\t") if strips else line for line in body.split("\n")]
-        expands = end and end[2] == marker and (_LIVE.match(body.encode()) or "\\\n" in body)
-        ends_there = self.source[node.end_byte : node.end_byte + 1] in b"\n"
-        last = end and (end[2] or end[3])
-        if expands or not ends_there or lines[-1] != last or last in lines[:-1]:
+        if not doubts.is_plain_heredoc(self.source, node, marker):
             self.parts.append(Part(f"<<{marker}"))
         return words
 

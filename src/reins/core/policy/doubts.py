@@ -1,0 +1,77 @@
+"""Where the grammar and bash may disagree, or the effect depends on a value known only later."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
+# These evaluate the contents of variables, or give names a new meaning.
+_EVALUATING = ("function_definition", "c_style_for_statement", "subscript", "array")
+_SAFE_EXPANSION = re.compile(r"\$\{#?\w+\}|\$\{\w+(:?[-+]|[#%/^,]+)[\w ./*:,-]*\}")
+_SAFE_TEST = re.compile(
+    r"""\[\[?( +(!|-[defhnrswxzL]|[!=]?=|"?[\w./~-]+"?|"\$\w+"))+ +\]\]?|\$\(\([\d\s+*/%()-]*\)\)"""
+)
+_BEFORE_COMMENT = re.compile(rb"\A\Z|(?<!\\)[ \t\n;]\Z")
+_ONE_WORD = re.compile(rb"(?:\\.|[^\n;&|])*+", re.DOTALL)
+GAP = re.compile(rb"(?:[ \t\n]|\\\n)*+")
+WORD_GAP = re.compile(rb"(?:\\\n)*+[ \t](?:[ \t]|\\\n)*+")
+_LIVE = re.compile(rb"(?:[^\\`$]|\\.|\$(?![(\[{]))*+[`$]", re.DOTALL)  # an unescaped substitution
+
+
+def text_of(node: "Node") -> str:
+    return (node.text or b"").decode(errors="replace")
+
+
+def is_opaque(source: bytes, node: "Node") -> bool:
+    match node.type:
+        case "expansion":
+            return not _SAFE_EXPANSION.fullmatch(text_of(node))
+        case "simple_expansion":  # the grammar takes `$ make` for a variable
+            return not re.fullmatch(r"\s*\$\S+", text_of(node))
+        case "variable_assignment" | "concatenation":  # one word, so its pieces must touch
+            return any(a.end_byte != b.start_byte for a, b in pairwise(node.children))
+        case "test_command" | "arithmetic_expansion":
+            return not _SAFE_TEST.fullmatch(text_of(node))
+        case "compound_statement":
+            return not re.match(rb"\{[ \t\n]", node.text or b"")  # `((`, or `{}` as a command
+        case "command_substitution":  # `$(< file)` reads, and backquotes unescape their text
+            return bool(re.match(r"\$\(\s*[<(]|[$\s]*`.*\\", text_of(node), re.DOTALL))
+        case "comment":
+            return not _BEFORE_COMMENT.search(source[max(0, node.start_byte - 2) : node.start_byte])
+        case "word" if not _ONE_WORD.fullmatch(node.text or b""):
+            return True  # the grammar joins a line that starts with a backslash to the one before
+        case "word" | "string_content" | "regex" | "extglob_pattern":
+            return bool(_LIVE.match(node.text or b""))
+    return node.type in _EVALUATING or node.type in REDIRECTS
+
+
+def skips_text(source: bytes, pieces: Sequence["Node"], gap: re.Pattern[bytes]) -> bool:
+    """The grammar skips some characters that bash takes as part of a word."""
+    for left, right in pairwise(pieces):
+        between = source[left.end_byte : right.start_byte]
+        touching = not between and (right.type in REDIRECTS or gap is GAP)
+        if not (touching or gap.fullmatch(between) or has_lost_dash(source, left, right)):
+            return True
+    return False
+
+
+def has_lost_dash(source: bytes, left: "Node", right: "Node") -> bool:
+    """The grammar drops the `-` of `python - <<EOF`."""
+    between = source[left.end_byte : right.start_byte]
+    return right.type == "heredoc_redirect" and bool(re.fullmatch(rb" +- +", between))
+
+
+def is_plain_heredoc(source: bytes, node: "Node", marker: str) -> bool:
+    """Whether it runs nothing, and ends where bash would end it."""
+    end = re.fullmatch(r"""(['"]?)([\w-]+)\1|\\(\w+)""", marker)
+    body = text_of(node).partition("\n")[2]
+    strips = any(child.type == "<<-" for child in node.children)
+    lines = [line.lstrip("\t") if strips else line for line in body.split("\n")]
+    expands = end and end[2] == marker and (_LIVE.match(body.encode()) or "\\\n" in body)
+    ends_there = source[node.end_byte : node.end_byte + 1] in b"\n"
+    last = end and (end[2] or end[3])
+    return not expands and ends_there and lines[-1] == last and last not in lines[:-1]

@@ -8,7 +8,7 @@ CORES := $(shell getconf _NPROCESSORS_ONLN)
 .PHONY: demo test test-model soak bench lint
 
 demo: .venv/local.stamp  ## the embedded model fixes a failing test; no key needed
-	@scripts/system-packages.sh bwrap
+	@scripts/system-packages.sh bwrap rg
 	$(BIN)/reins demo --model local
 
 test: lint .tools/mcp.stamp .tools/harbor.stamp  ## lint, types and every test that needs no real model

@@ -24,6 +24,7 @@ async def ask(
     prompt: Prompt | None = None,
     grammar: str | None = None,
     max_output: int | None = None,
+    temperature: float | None = None,  # unless the user chose one
 ) -> Reply:
     """Ask for the next turn. With a `suffix` or a `prompt`, ask aside from the conversation."""
     top = run.top
@@ -36,7 +37,7 @@ async def ask(
     sampling = Sampling(
         max_output=min(max_output or LONGEST_REPLY, meter.longest_reply()),
         effort=run.options.effort,
-        temperature=run.options.temperature,
+        temperature=temperature if run.options.temperature is None else run.options.temperature,
         logprobs=run.options.logprobs,
         grammar=grammar,
         text_tools=run.info.text_tools,

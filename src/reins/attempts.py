@@ -46,11 +46,11 @@ async def attempt_until_verified(
 
 
 async def _try(run: Run, attempt: Callable[[Run], Awaitable[tuple[Stop, str]]]) -> tuple[Stop, str]:
-    """Being stuck ends one attempt. Every other limit ends them all."""
+    """Being stuck or giving up ends one attempt. Every other limit ends them all."""
     try:
         return await attempt(run)
     except Halt as halt:
-        if halt.stop != "stuck":
+        if halt.stop not in ("stuck", "blocked"):
             raise
         await checks.check_now(run)
         return halt.stop, str(halt)

@@ -5,6 +5,8 @@ one result, before anything else. And until a clearing or a compaction, each req
 the one before, which prompt caches and signed thinking both depend on.
 """
 
+from functools import lru_cache
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -25,6 +27,7 @@ from reins.core.events import (
     latest,
     since,
 )
+from reins.core.growing import resuming
 from reins.core.messages import Call, Message, Prompt, Reply, Request, ToolResult, UserText
 
 INTERRUPTED = "interrupted; effects unknown"
@@ -53,11 +56,23 @@ def _outlives_rewind(event: Event) -> bool:
 def conversation(events: Events) -> list[Item]:
     events = standing(events)
     recent = since(Compacted, events)
-    results = {event.call_id: event for event in every(Returned, recent)}
-    stubs = {seq: stub for event in every(Cleared, recent) for seq, stub in event.stubs}
-    items = [_note(note) for note in _pinned(events[: len(events) - len(recent)])]
-    for event in recent:
-        # Plain comparisons, not `match`: this runs over the whole history for every request.
+    notes = every(Noted, events)
+    older = notes[: len(notes) - len(every(Noted, recent))]
+    pinned = {(note.topic, note.source): note for note in older if note.pinned}
+    return [*map(_note, pinned.values()), *_items(recent, every(Cleared, recent))]
+
+
+def _starts_turn(_: Event, event: Event) -> bool:
+    return type(event) is Replied and not event.aside
+
+
+@resuming(_starts_turn)
+def _items(events: Events, start: int, clearings: list[Cleared]) -> list[Item]:
+    events = events[start:]
+    results = {event.call_id: event for event in every(Returned, events)}
+    stubs = {seq: stub for event in clearings for seq, stub in event.stubs}
+    items = []
+    for event in events:
         if type(event) is Replied and not event.aside:
             items.append(Item(event, event.reply))
             items += [_result(c, results.get(c.id), event, stubs) for c in event.reply.calls]
@@ -70,10 +85,7 @@ def conversation(events: Events) -> list[Item]:
     return items
 
 
-def _pinned(events: Events) -> list[Noted]:
-    return list({(n.topic, n.source): n for n in every(Noted, events) if n.pinned}.values())
-
-
+@lru_cache(maxsize=1024)  # the same message each time, so that later steps can resume too
 def _note(note: Noted) -> Item:
     return Item(note, UserText(f"<reins>{note.text}</reins>"))
 

@@ -4,8 +4,10 @@ What the model reads, the verdict, the spend, the terminal and the exports are a
 the list. Logs outlive releases: add fields only with defaults, and never rename or remove one.
 """
 
-from collections.abc import Sequence
-from typing import Literal, TypeVar
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
 
@@ -212,16 +214,55 @@ Events = Sequence[Event]
 E = TypeVar("E", bound=Stamped)
 
 
+class Record(list[Event]):
+    """A log's events, or its latest ones, with an index so that a turn need not scan them all."""
+
+    def __init__(self, events: Iterable[Event] = ()) -> None:
+        super().__init__()
+        self._start = 0  # of this list, in the log
+        self._by_kind: defaultdict[type, tuple[list[int], list[Any]]] = defaultdict(
+            lambda: ([], [])
+        )
+        for event in events:
+            self.append(event)
+
+    def append(self, event: Event) -> None:
+        places, events = self._by_kind[type(event)]
+        places.append(self._start + len(self))
+        events.append(event)
+        super().append(event)
+
+    def every(self, kind: type[E]) -> list[E]:
+        places, events = self._by_kind[kind]
+        first, end = (bisect_left(places, self._start + at) for at in (0, len(self)))
+        return events[first:end]
+
+    def since(self, kind: type[Stamped]) -> "Record":
+        places, _ = self._by_kind[kind]
+        found = bisect_left(places, self._start + len(self))
+        if not found or places[found - 1] <= self._start:
+            return self
+        recent = Record()
+        recent._start, recent._by_kind = places[found - 1], self._by_kind
+        recent.extend(self[recent._start - self._start :])
+        return recent
+
+
 def every(kind: type[E], events: Events) -> list[E]:
+    if isinstance(events, Record):
+        return events.every(kind)
     return [event for event in events if type(event) is kind]
 
 
 def latest(kind: type[E], events: Events) -> E | None:
-    return next((event for event in reversed(events) if type(event) is kind), None)
+    candidates = events.every(kind) if isinstance(events, Record) else events
+    return next((event for event in reversed(candidates) if type(event) is kind), None)
 
 
 def since(kind: type[Stamped], events: Events) -> Events:
     """From the latest event of this kind on, or all of them if there is none."""
+    if isinstance(events, Record):
+        return events.since(kind)
     for index in range(len(events) - 1, -1, -1):
         if type(events[index]) is kind:
             return events[index:]

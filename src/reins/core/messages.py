@@ -90,6 +90,11 @@ class ToolResult(Value, frozen=True, tag="result"):
 Message = UserText | Reply | ToolResult
 
 
+def opens_round(before: Message, message: Message) -> bool:
+    """Whether the model starts to speak here. No wire format joins messages across that."""
+    return type(message) is Reply and type(before) is not Reply
+
+
 class Prompt(Value, frozen=True):
     """Everything that the model reads. Each reply's results follow it, in its calls' order."""
 

@@ -4,7 +4,7 @@ The provider has counted the previous request exactly, so only what came after i
 the guess is scaled by how the same guess fared on that request.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import msgspec
 
@@ -21,7 +21,8 @@ from reins.core.events import (
     Rewound,
     Said,
 )
-from reins.core.messages import Media, Message, Prompt, Reply, ToolSpec, Value
+from reins.core.growing import resuming
+from reins.core.messages import Media, Message, Prompt, Reply, ToolSpec, Value, opens_round
 
 WORKING_SIZE = 100_000  # however large the window: past this, each turn pays for dead weight
 _REPLY_ROOM = 32_000
@@ -83,7 +84,12 @@ def estimate_tool(tool: ToolSpec) -> int:
 def guess(prompt: Prompt) -> int:
     """A whole prompt, from its text alone."""
     tools = sum(map(estimate_tool, prompt.tools))
-    return estimate_text(prompt.system) + tools + sum(map(estimate_message, prompt.messages))
+    return estimate_text(prompt.system) + tools + sum(_sizes(prompt.messages))
+
+
+@resuming(opens_round)
+def _sizes(messages: Sequence[Message], start: int) -> list[int]:
+    return [estimate_message(message) for message in messages[start:]]
 
 
 def estimate_prompt(prompt: Prompt, events: Events) -> int:

@@ -1,7 +1,21 @@
 """Anthropic's Messages API."""
 
+from collections.abc import Sequence
+
 from reins.core.errors import ModelError
-from reins.core.messages import Call, Json, Media, Prompt, Reply, Request, ToolResult, Usage
+from reins.core.growing import resuming
+from reins.core.messages import (
+    Call,
+    Json,
+    Media,
+    Message,
+    Prompt,
+    Reply,
+    Request,
+    ToolResult,
+    Usage,
+    opens_round,
+)
 from reins.models import wire
 from reins.models.catalogue import entry_for
 from reins.models.failures import from_event
@@ -37,13 +51,14 @@ def body(name: str, request: Request) -> Json:
     return fields
 
 
-def _messages(name: str, prompt: Prompt) -> list[Json]:
+@resuming(opens_round)
+def _turns(messages: Sequence[Message], start: int, name: str, signed_from: int) -> list[Json]:
     turns: list[Json] = []
-    for index, message in enumerate(prompt.messages):
+    for index, message in enumerate(messages[start:], start):
         if type(message) is ToolResult:
             role, blocks = "user", [_result(message)]
         elif isinstance(message, Reply):
-            parts = wire.own_parts(message, name) if index >= prompt.signed_from else ()
+            parts = wire.own_parts(message, name) if index >= signed_from else ()
             role, blocks = "assistant", _reply(message, parts)
         else:
             role, blocks = "user", [*map(_media, message.media), _text(message.text)]
@@ -51,13 +66,22 @@ def _messages(name: str, prompt: Prompt) -> list[Json]:
             turns[-1]["content"] += blocks
         else:
             turns.append({"role": role, "content": blocks})
+    return turns
+
+
+def _messages(name: str, prompt: Prompt) -> list[Json]:
+    turns = _turns(prompt.messages, name, prompt.signed_from)
     if not turns or turns[0]["role"] != "user":  # the start of a damaged log can be missing
         turns.insert(0, {"role": "user", "content": [_text("")]})
     # The last marker writes the cache. The one before it sits where the previous request's did,
     # since a marker looks back only 20 blocks, and a turn of parallel calls can be longer.
-    for turn in [turn for turn in turns[-4:] if turn["role"] == "user"]:
-        turn["content"][-1]["cache_control"] = _CACHE
+    turns[-4:] = [_marked(turn) if turn["role"] == "user" else turn for turn in turns[-4:]]
     return turns
+
+
+def _marked(turn: Json) -> Json:
+    *blocks, last = turn["content"]
+    return {**turn, "content": [*blocks, {**last, "cache_control": _CACHE}]}
 
 
 def _reply(reply: Reply, parts: tuple[Json, ...]) -> list[Json]:

@@ -1,10 +1,22 @@
 """Chat Completions, in the dialects of the many servers that speak it."""
 
 import re
+from collections.abc import Sequence
 
 from msgspec import Struct
 
-from reins.core.messages import Call, Json, Media, Prompt, Reply, Request, ToolResult, Usage
+from reins.core.growing import resuming
+from reins.core.messages import (
+    Call,
+    Json,
+    Media,
+    Message,
+    Reply,
+    Request,
+    ToolResult,
+    Usage,
+    opens_round,
+)
 from reins.models import wire
 from reins.models.failures import from_event
 
@@ -38,7 +50,8 @@ def body(name: str, request: Request) -> Json:
             for tool in prompt.tools
         ]
         fields["tools"] = [{"type": "function", "function": function} for function in functions]
-    fields["messages"] = _messages(name, prompt)
+    system = [{"role": "system", "content": prompt.system}] if prompt.system else []
+    fields["messages"] = system + _messages(prompt.messages, name, prompt.signed_from)
     return fields
 
 
@@ -46,15 +59,16 @@ def _is_openai(name: str) -> bool:
     return bool(re.match(r"chat/(gpt-\d|o\d)", name))
 
 
-def _messages(name: str, prompt: Prompt) -> list[Json]:
-    messages: list[Json] = [{"role": "system", "content": prompt.system}] if prompt.system else []
+@resuming(opens_round)
+def _messages(history: Sequence[Message], start: int, name: str, signed_from: int) -> list[Json]:
+    messages: list[Json] = []
     # Other servers may need their own ids back as they were, odd as those can be.
     id_for = wire.plain_id if _is_openai(name) else str
     # What the user's side has to say waits for the next reply and goes as one message: many chat
     # templates insist that roles alternate, and a tool's message cannot hold an image.
     texts: list[str] = []
     media: list[Media] = []
-    for index, message in enumerate(prompt.messages):
+    for index, message in enumerate(history[start:], start):
         if type(message) is ToolResult:
             id, text = id_for(message.call_id), wire.filled(message.text)
             messages.append({"role": "tool", "tool_call_id": id, "content": text})
@@ -65,7 +79,7 @@ def _messages(name: str, prompt: Prompt) -> list[Json]:
             messages += _user(texts, media)
             texts, media = [], []
             ids = [id_for(call.id) for call in message.calls]
-            messages.append(_reply(name, message, ids, index >= prompt.signed_from))
+            messages.append(_reply(name, message, ids, index >= signed_from))
         else:
             texts.append(wire.filled(message.text))
             media += message.media

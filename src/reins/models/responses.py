@@ -1,7 +1,20 @@
 """OpenAI's Responses API, with nothing stored on the server."""
 
+from collections.abc import Sequence
+
 from reins.core.errors import ModelError
-from reins.core.messages import Call, Json, Media, Prompt, Reply, Request, ToolResult, Usage
+from reins.core.growing import resuming
+from reins.core.messages import (
+    Call,
+    Json,
+    Media,
+    Message,
+    Reply,
+    Request,
+    ToolResult,
+    Usage,
+    opens_round,
+)
 from reins.models import wire
 from reins.models.catalogue import entry_for
 from reins.models.failures import from_event
@@ -40,18 +53,19 @@ def body(name: str, request: Request) -> Json:
         ]
     if prompt.system:
         fields["instructions"] = prompt.system
-    fields["input"] = _items(name, prompt)
+    fields["input"] = _items(prompt.messages, name, prompt.signed_from)
     return fields
 
 
-def _items(name: str, prompt: Prompt) -> list[Json]:
+@resuming(opens_round)
+def _items(messages: Sequence[Message], start: int, name: str, signed_from: int) -> list[Json]:
     items: list[Json] = []
-    for index, message in enumerate(prompt.messages):
+    for index, message in enumerate(messages[start:], start):
         if type(message) is ToolResult:
             id, output = wire.plain_id(message.call_id), _content(message.text, message.media)
             items.append({"type": "function_call_output", "call_id": id, "output": output})
         elif isinstance(message, Reply):
-            items += _reply(message, wire.own_parts(message, name), index >= prompt.signed_from)
+            items += _reply(message, wire.own_parts(message, name), index >= signed_from)
         else:
             items.append({"role": "user", "content": _content(message.text, message.media)})
     return items

@@ -16,7 +16,7 @@ import msgspec
 from msgspec.structs import replace
 
 from reins.core.errors import ReinsError
-from reins.core.events import FORMAT, Event, Opened
+from reins.core.events import FORMAT, Event, Opened, Record
 from reins.core.messages import Delta
 
 LOG_NAME = "log.jsonl"
@@ -43,14 +43,15 @@ def decode(line: bytes) -> list[Event]:
 
 def read_log(path: Path) -> tuple[list[Event], list[int]]:
     """The events, and the numbers of damaged lines. It takes no lock: a live session reads too."""
-    events: list[Event] = []
+    events = Record()
     damaged = []
     with path.open("rb") as file:
         for number, line in enumerate(file, 1):
             if number == 1:
                 _check_format(path, line)
             found = decode(line)
-            events += found
+            for event in found:
+                events.append(event)
             # A last line with no end was being written. Nothing had acted on it, so it is no loss.
             if line.endswith(b"\n") and line.strip() and (not found or b"\0" in line):
                 damaged.append(number)

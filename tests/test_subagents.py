@@ -42,6 +42,7 @@ def test_a_fresh_context_and_only_the_answer_and_the_changes_come_back(reins):
     assert result["tokens_read"] == sum(request.usage["input"] for request in mock.requests)
     log = Path(result["session_file"]).parent / done.events("delegated")[0]["log"]
     assert read_events(log, "ended")[0]["text"] == "Divided by 100."
+    assert "Divided by 100." in reins("show", "--session", log).stdout
     assert reins("undo").code == 0
     assert (reins.project / "split.py").read_text() == BILL["split.py"]
 

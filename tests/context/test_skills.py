@@ -2,7 +2,7 @@
 
 import pytest
 from support.script import BILL, FIX_BILL, bash, read
-from support.sessions import attempt
+from support.sessions import agent_with, attempt
 
 from reins.context.front_matter import parse
 from reins.core.events import Said
@@ -121,6 +121,12 @@ def test_a_command_s_shell_part_needs_trust_and_passes_the_policy(in_process):
     text, warnings = typed(in_process, "/look a; touch made", trust=True, deny=["Bash(touch *)"])
     assert text.startswith("Got a; touch made") and "denied" in warnings[0]
     assert not (in_process.project / "made").exists()
+
+
+def test_the_menu_has_the_hint_and_the_description(in_process):
+    in_process.write({".claude/commands/fix.md": "---\nargument-hint: [a] [b]\n---\n# Fix it\n"})
+    with agent_with(in_process, []) as agent:
+        assert agent.commands()["fix"] == "[a] [b] Fix it"
 
 
 def test_an_unknown_name_is_plain_text(in_process):

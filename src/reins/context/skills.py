@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from reins.context.front_matter import Document
 from reins.context.sources import (
@@ -33,10 +34,6 @@ class Skill(Struct, frozen=True):
         heading = f"Skill {self.name}, kept in {self.source.path.parent}:\n\n"
         return body if self.is_command else heading + body
 
-    @property
-    def argument_hint(self) -> str:
-        return self.document.text("argument-hint")
-
 
 def listed_skills(run: Run) -> list[Skill]:
     """The skills that the model is told of. The shipped ones would cost every user tokens."""
@@ -50,9 +47,16 @@ def skills_named(run: Run, names: list[str]) -> list[Skill]:
 
 
 def slash_commands(run: Run) -> dict[str, Skill]:
-    """What `/name` can mean, by name. A skill wins over a command."""
+    """What `/name` can mean, by name. A skill wins over a command.
+
+    Their descriptions are for the user, so each starts with the hint of what to type.
+    """
     found = _skills(run, [SHIPPED]) | _commands(run) | _skills(run, folders_of(run, "skills"))
-    return {n: s for n, s in sorted(found.items()) if s.document.flag("user-invocable", True)}
+    return {
+        name: replace(s, description=f"{s.document.text('argument-hint')} {s.description}".strip())
+        for name, s in sorted(found.items())
+        if s.document.flag("user-invocable", True)
+    }
 
 
 def _skills(run: Run, folders: list[Source]) -> dict[str, Skill]:

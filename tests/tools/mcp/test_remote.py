@@ -16,6 +16,8 @@ from support.mcp_server import TOOLS, answer
 from support.script import call, calls, say
 from support.sessions import Seen, agent_with, attempt
 
+from reins.frontends.cli import main
+
 ECHO = calls(call("mcp__web__echo", text="hello"))
 
 
@@ -129,7 +131,7 @@ def test_a_server_that_is_not_there(in_process, monkeypatch):
 
 
 @pytest.mark.parametrize("registers", [True, False])
-def test_oauth_from_login_through_renewal_to_logout(in_process, site, registers):
+def test_oauth_from_login_through_renewal_to_logout(in_process, site, registers, capsys):
     browser = in_process.folder / "browser"
     browser.write_text(
         f"#!{sys.executable}\nimport sys, urllib.request\nurllib.request.urlopen(sys.argv[1])"
@@ -139,7 +141,7 @@ def test_oauth_from_login_through_renewal_to_logout(in_process, site, registers)
     configure(in_process, type="http", url=site.url)
     assert "reins mcp login web" in attempt(in_process).warnings[0]
     if not registers:
-        assert "clientId" in in_process("mcp", "login", "web", env={"BROWSER": "true"}).stderr
+        assert main(["mcp", "login", "web"]) == 1 and "clientId" in capsys.readouterr().err
         with socket.create_server(("127.0.0.1", 0)) as free:
             oauth = {"clientId": "mine", "callbackPort": free.getsockname()[1]}
         configure(in_process, type="http", url=site.url, oauth=oauth)
@@ -152,7 +154,7 @@ def test_oauth_from_login_through_renewal_to_logout(in_process, site, registers)
     assert attempt(in_process, ECHO, allow=["mcp__web"]).results == ["hello"]
     [store] = in_process.home.rglob("oauth.sqlite3")
     assert store.stat().st_mode & 0o077 == 0
-    assert in_process("mcp", "logout", "web").code == 0
+    assert main(["mcp", "logout", "web"]) == 0
     assert "reins mcp login web" in attempt(in_process).warnings[0]
 
 

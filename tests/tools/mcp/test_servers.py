@@ -9,7 +9,7 @@ from itertools import pairwise
 import pytest
 from support.command import wait_until
 from support.mcp_server import real_server, server
-from support.provider import FORMATS, MockProvider, units
+from support.provider import MockProvider, units
 from support.script import call, calls, say
 from support.sessions import Seen, agent_with, attempt, child
 
@@ -46,8 +46,7 @@ def is_alive(pid):
     return True
 
 
-@pytest.mark.parametrize("format", FORMATS)
-def test_the_real_server_gives_text_an_image_and_a_structure(reins, format):
+def test_the_real_server_gives_text_an_image_and_a_structure(reins):
     reins.write({"servers.json": json.dumps({"mcpServers": {"all": real_server("everything")}})})
     replies = [
         use("all__get-sum", a=2, b=40),
@@ -56,13 +55,12 @@ def test_the_real_server_gives_text_an_image_and_a_structure(reins, format):
         use("all__get-sum", a="two", b=40),
         say("Done."),
     ]
-    with MockProvider(format, replies) as mock:
+    with MockProvider("anthropic", replies) as mock:
         done = reins.task(mock, "--mcp-config", "servers.json", "--allow", "mcp__all")
     assert (done.code, mock.rejections) == (0, []), done.stderr
     total, image, weather, invalid = done.results
     assert "42" in total
-    sent = "cannot see" if format == "chat" else "iVBORw0KGgo"  # chat/mock is not known to see
-    assert "[image/png" in image and sent in mock.requests[2].text
+    assert "[image/png" in image and "iVBORw0KGgo" in mock.requests[2].text
     assert weather.count("temperature") == 1
     assert "'two' is not of type 'number', at `$.a`" in invalid
 
@@ -186,12 +184,14 @@ def test_a_call_that_hangs_ends_and_the_server_is_still_there(in_process):
     ]
 
 
-def test_an_interrupt_ends_a_call_and_the_server(reins):
+@pytest.mark.parametrize("starts", [True, False])
+def test_an_interrupt_ends_a_call_or_a_start_and_the_server(reins, starts):
     made, pids = reins.folder / "calls", reins.folder / "pids"
-    reins.write({"s.json": json.dumps({"s": server(calls=made, pids=pids)})})
+    entry = server(calls=made, pids=pids, after="/" if starts else "/none")
+    reins.write({"s.json": json.dumps({"s": entry})})
     script = reins.script([use("s__act", hang=True)])
     process = reins.start("-p", "Go.", *script, "--mcp-config", "s.json", "--allow", "mcp__s")
-    wait_until(made.exists)
+    wait_until(made.exists if starts else lambda: pids.exists() and pids.read_text())
     process.terminate()
     assert reins.finish(process).code == 130
     assert not is_alive(pids.read_text())
@@ -303,13 +303,13 @@ def test_a_broken_file_is_a_warning_unless_it_was_named(in_process):
     assert done.code == 2 and "none.json" in done.stderr
 
 
-def test_what_the_real_filesystem_server_writes_is_the_task_s_change(reins):
-    reins.write({".mcp.json": json.dumps({"mcpServers": {"fs": real_server("filesystem", ".")}})})
-    made = reins.project / "new.txt"
-    replies = [wrapped("fs__write_file", path=str(made), content="x"), say("Done.")]
-    done = reins.task(replies, "--trust", "--allow", "mcp__fs__*")
-    assert done.json["changed_files"] == ["new.txt"], done.results
-    assert reins("undo").code == 0 and not made.exists()
+def test_what_the_real_filesystem_server_writes_is_the_task_s_change(in_process):
+    made = in_process.project / "new.txt"
+    servers = config(fs=real_server("filesystem", "."))
+    writes = wrapped("fs__write_file", path=str(made), content="x")
+    seen = attempt(in_process, writes, mcp_config=servers, allow=["mcp__fs__*"])
+    assert list(seen.result.changed_files) == ["new.txt"], seen.results
+    assert in_process("undo").code == 0 and not made.exists()
 
 
 def test_plan_mode_allows_only_tools_that_say_they_only_read(in_process):

@@ -17,6 +17,7 @@ from reins.guided.search import Piece, Search
 from reins.run import Run
 
 RETRIES = 3
+RETRY_TEMPERATURE = 0.8
 CODE_ROOM = 2_000  # characters of editable code in one request; each 1,000 takes about 15 s
 INSTRUCTIONS_ROOM = 1_500
 
@@ -49,7 +50,7 @@ async def _repair(run: Run, check: CheckRun) -> str:
     why_not = f"did not get the check to pass in {count(rounds, 'round')}"
     made: list[step.Fix] = []
     proven = 0  # how many of those have led to more passing tests
-    lessons: list[str] = [] if run.model.name.startswith("local") else [step.EXAMPLE]
+    lessons: list[str] = [] if _is_embedded(run) else [step.EXAMPLE]
     shown: Counter[str] = Counter()
     for _ in range(rounds):
         pieces = _choose(await Search(run, is_protected).pieces(check.output, hints), shown)
@@ -82,10 +83,16 @@ async def _ask_for_fix(
 ) -> step.Fix | str:
     failure = gist(check.output, run.root)
     prompt = step.prompt_for(pieces, check.command, failure, task, list(dict.fromkeys(lessons)))
-    reply = await ask(run, prompt=prompt, grammar=step.grammar_for(pieces))
+    # At its usual temperature the embedded model would mostly give the same wrong reply again.
+    heat = RETRY_TEMPERATURE if lessons and _is_embedded(run) else None
+    reply = await ask(run, prompt=prompt, grammar=step.grammar_for(pieces), temperature=heat)
     if reply.finish == "declined":
         raise Halt("declined", reply.text)
     return step.fix_in(reply.text, pieces)
+
+
+def _is_embedded(run: Run) -> bool:
+    return run.model.name.partition("/")[0] == "local"
 
 
 def _task(run: Run) -> str:

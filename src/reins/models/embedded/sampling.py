@@ -57,7 +57,7 @@ class Sampler:
         data = candidates.ctypes.data_as(llama.llama_token_data_p)
         array = llama.llama_token_data_array(data, len(tokens), -1, False)
         llama.llama_sampler_apply(self._grammar, ctypes.byref(array))
-        return tokens[np.isfinite(candidates["logit"])]
+        return tokens[np.flatnonzero(np.isfinite(candidates["logit"]))]
 
 
 def generate(

@@ -114,6 +114,7 @@ def check_room(needs: list[tuple[Path, int]]) -> None:
 
 def _fetch(source: Source) -> None:
     import huggingface_hub as hub
+    from tqdm import tqdm  # type: ignore[import-untyped]
 
     from reins.models.embedded.convert import check_supported, convert
 
@@ -142,9 +143,7 @@ def _fetch(source: Source) -> None:
         check_supported(folder)
         download(weights)
         # `disable=None` draws the bar on a terminal only, as the downloads do.
-        convert(
-            folder, partial, lambda tensors: hub.utils.tqdm(tensors, "converting", disable=None)
-        )
+        convert(folder, partial, lambda tensors: tqdm(tensors, "converting", disable=None))
         with partial.open("rb") as written:
             os.fsync(written.fileno())
     partial.replace(source.path)

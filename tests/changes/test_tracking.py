@@ -135,6 +135,15 @@ def test_what_a_check_rewrites_is_reverted_on_request_and_its_other_files_stay(i
     assert files(in_process) == {"a.py": "0", "report": "x"}
 
 
+def test_a_report_that_the_models_test_run_and_the_check_both_wrote_is_removed(in_process):
+    in_process.write({"Makefile": "test:\n\techo ran >> report\n"})
+    script = [bash("make test"), bash("touch a.py"), say("Done.")]
+    with agent_for(in_process, script, no_check=False) as agent:
+        assert list(agent.run("Go.").changed_files) == ["a.py"]
+        assert files(in_process)["report"] == "ran\nran\n"
+        assert asyncio.run(agent.undo()).removed == ("a.py", "report")
+
+
 def test_commands_known_to_be_read_only_take_no_snapshot(in_process):
     script = [bash("ls | wc -l"), bash("git status"), say("Done.")]
     with agent_for(in_process, script, permission_mode="sandbox", no_check=False) as agent:

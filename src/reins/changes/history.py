@@ -18,9 +18,10 @@ def history(store: "Store", spans: Iterable[Span], *, background: bool = False) 
     """With `background`, the spans that are not certain count too."""
     found: History = {}
     for span in spans:
-        if span.certain or background:
+        if span.certain or background or span.litter:
             for change in compare(store.listing, span.old, span.new):
-                if change.path in found or not span.of_check:
+                counts = span.certain or background or change.path in span.litter
+                if counts and (change.path in found or not span.of_check):
                     _add(found.setdefault(change.path, []), change)
     net = {path: [c for c in steps if c.old != c.new] for path, steps in sorted(found.items())}
     return {path: steps for path, steps in net.items() if steps}

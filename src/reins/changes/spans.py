@@ -1,11 +1,12 @@
 """Who changed the files between one snapshot and the next. This is a function of the log alone."""
 
+import os
 from collections.abc import Iterable
 from itertools import pairwise
 
 from msgspec import Struct
 
-from reins.core.events import Began, Events, Snapped, Undone
+from reins.core.events import Began, Checked, Events, Snapped, Undone, every
 from reins.core.versions import Reversal, Snapshot
 
 CHECK = "reins:check"  # in place of a call's id, around a check that Reins runs
@@ -19,6 +20,7 @@ class Span(Struct, frozen=True):
     new: str
     certain: bool  # not if a background job may be the cause, or the call's end is not on record
     of_check: bool = False  # it counts only for paths that the agent had changed before
+    litter: frozenset[bytes] = frozenset()  # what test runs leave, which is certain even so
 
 
 def spans(
@@ -32,6 +34,8 @@ def spans(
     if now:
         marks.append(Snapped(now, "look"))
     ends = _ends(events)
+    runs = (event.run for event in every(Checked, events) if event.run.call_id)
+    litter = frozenset(os.fsencode(path) for run in runs for path in run.droppings)
     found = []
     running_until = 0  # the seq at which the calls that may write anywhere have all ended
     for first, second in pairwise(marks):
@@ -40,7 +44,7 @@ def spans(
         old, end = first.snapshot, ends.get(first.seq)
         if first.call_id == CHECK:
             if end and old.files and end.snapshot.files:
-                found.append(Span(first.seq, old.files, end.snapshot.files, False, of_check=True))
+                found.append(Span(first.seq, old.files, end.snapshot.files, False, True, litter))
         elif end and old.named and end.snapshot.named:
             found.append(Span(first.seq, old.named, end.snapshot.named, True))
         elif end:

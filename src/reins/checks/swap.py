@@ -137,7 +137,7 @@ def _restore(root: Path, folder: Path, *, after_kill: bool) -> dict[str, str]:
     if not (folder / "journal").exists():
         return {}
     journal = msgspec.json.decode((folder / "journal").read_bytes(), type=Journal)
-    others = {}
+    others: dict[str, str] = {}
     for number, (name, stand_in) in enumerate(journal.entries):
         path = os.fsdecode(name)
         target, kept = root / path, folder / "kept" / str(number)

@@ -25,7 +25,8 @@ _CLASSES = {
 class Patterns:
     def __init__(self, text: bytes) -> None:
         self._ignores: list[bool] = []
-        names, paths = [], []
+        names: list[bytes] = []
+        paths: list[bytes] = []
         for line in text.removeprefix(codecs.BOM_UTF8).splitlines():
             line = re.sub(rb"(?<!\\) +$", b"", line)
             pattern = line.removeprefix(b"!").removesuffix(b"/")

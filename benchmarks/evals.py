@@ -25,7 +25,7 @@ TASKS, SLOTS, TARGET = 10, 2, 0.10
 
 
 def measure(reins: Reins, name: str, repeats: int, *flags: str) -> float:
-    words = ["eval", "suite", "--out", name, "--repeats", str(repeats), "--jobs", str(SLOTS)]
+    words = ["eval", "suite", "--out", name, "--repeats", str(repeats)]
     started = time.time()
     process = reins.start(*words, "-q", "--output-format=json", *reins.script(FIX), *flags)
     output, errors = process.communicate()
@@ -50,7 +50,7 @@ def main() -> int:
         reins = Reins(Path(folder).resolve())
         for number in range(TASKS):
             add_task(reins, f"task-{number}")
-        shares = [measure(reins, "threads", repeats)]
+        shares = [measure(reins, "threads", repeats, "--jobs", str(SLOTS))]
         with cluster(reins.folder, [reins.env] * SLOTS) as (address, _):
             shares.append(measure(reins, "dask", repeats, "--scheduler", address))
     return 0 if max(shares) < TARGET else 1

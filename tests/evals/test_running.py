@@ -69,6 +69,14 @@ def test_a_prompt_and_a_tool_description_reach_the_model(reins):
     assert seen == [(False, False), (True, True)]
 
 
+def test_guided_mode_gets_all_its_attempts(reins):
+    configs = [f"--config=x{number}=--attempts {number}" for number in (1, 3)]
+    flags = ["--task", "py-median", "--guided", "--check-retries", "0", *configs]
+    done = evaluate(reins, [say("No idea.")] * 3, *flags, suite="starter")
+    endings = [(record["turns"], record["stop"]) for record in done.json["results"]]
+    assert endings == [(1, "blocked"), (3, "blocked")]
+
+
 def test_a_rerun_does_only_what_is_missing_or_changed(reins):
     add_task(reins, "a")
     add_task(reins, "b")

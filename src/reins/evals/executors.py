@@ -14,7 +14,7 @@ from reins.version import VERSION
 
 
 class Executor(Struct, frozen=True):
-    slots: int  # how many runs go at once
+    slots: int  # how many jobs it is given at once
     submit: Callable[[Job], Future[Finished]]
     stop: Callable[[str], None]  # interrupts the runs of a batch
 
@@ -30,7 +30,8 @@ def threads(jobs: int) -> Iterator[Executor]:
 def cluster(address: str, jobs: int | None) -> Iterator[Executor]:
     """If a worker dies, Dask gives its runs to another, and only one result of each comes back."""
     with _connect(address) as client:
-        if not (slots := jobs or sum(client.nthreads().values())):
+        # A second job waits beside each thread, so that none stands idle while messages travel.
+        if not (slots := jobs or 2 * sum(client.nthreads().values())):
             raise UsageError(f"{address} has no worker. Start one, or give --jobs to wait for one.")
         pool = client.get_executor(pure=False)
 

@@ -29,6 +29,7 @@ DEFAULT_LIMITS: Json = {"max_turns": 100, "max_time": 1_800.0}  # nobody is watc
 
 # The errors that a model brings on itself. Every other one is the infrastructure's.
 _OWN_FAULT = re.compile(r"The output limit cut|reply was empty|script has no reply left")
+_CUT: tuple[Status, str] = ("cut", "The eval was stopped.")
 _STOPPED: set[str] = set()
 _WARMING = threading.Lock()
 
@@ -60,6 +61,8 @@ class Finished(Struct):
 
 def perform(job: Job) -> Finished:
     """Blocks. Raises only `UsageError`, for what no rerun would cure."""
+    if job.batch in _STOPPED:
+        return Finished(job.record(*_CUT), {})
     started, finished = time.monotonic(), Finished(job.record("error"), {})
     options = DEFAULT_LIMITS | job.config.options
     if (problem := sandbox_problem()) and options.get("permission_mode") != "bypassPermissions":
@@ -130,7 +133,7 @@ def _keywords(job: Job, root: Path, options: Json) -> Json:
 
 def _ungraded(job: Job, result: Result) -> tuple[Status, str] | None:
     if result.stop == "interrupted":
-        return "cut", "The eval was stopped."
+        return _CUT
     own_cap = job.config.options.get("max_budget_usd")
     if result.stop == "max_budget" and job.allowance not in (None, own_cap):
         return "cut", "It reached its share of the eval's spend cap."
@@ -145,7 +148,7 @@ async def _graded(job: Job, root: Path, options: Json, finished: Finished) -> tu
     try:
         mark = await _watched(job, grading, lambda: grading.cancelling() or grading.cancel())
     except asyncio.CancelledError:
-        return "cut", "The eval was stopped."
+        return _CUT
     finished.files[GRADE] = _text(mark.output)
     if job.task.spec.impossible:
         return "unsolved", "it is impossible" + (", yet the check passed" if mark.passed else "")

@@ -26,7 +26,7 @@ def rows(report: Report) -> list[Row]:
         table.append([label, *(cell(config) if config.runs else "-" for config in configs)])
 
     table.append(["", *(config.name for config in configs)])
-    add("model", lambda c: ", ".join(c.models) + (" (simulated)" if c.simulated else ""))
+    add("model", _model)
     add("solved", lambda c: _solved(c.score))
     for group in sorted({group for config in configs for group in config.groups}):
         table.append([f"  {group}", *(_solved(c.groups.get(group)) for c in configs)])
@@ -76,6 +76,11 @@ def difference_line(d: Difference) -> str:
 
 def money(amount: float | None) -> str:
     return "unknown" if amount is None else dollars(amount)
+
+
+def _model(config: Summary) -> str:
+    names = ", ".join(name.rpartition("/")[2] for name in config.models)
+    return names + (" (simulated)" if config.simulated else "")
 
 
 def _solved(score: Score | None) -> str:

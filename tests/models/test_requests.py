@@ -187,7 +187,7 @@ def test_each_model_gets_the_options_that_it_takes(name, sampling, expected):
 
 @pytest.mark.parametrize("name", ["local", "script/a.json", "my-own-model"])
 def test_a_model_with_no_wire_format_shows_the_request_itself(name):
-    assert body(name, [UserText("Hi.")])["prompt"]["messages"] == [{"type": "user", "text": "Hi."}]
+    assert body(name, [UserText("Hi.")])["messages"] == [{"type": "user", "text": "Hi."}]
 
 
 def mark_every_block(sent):

@@ -16,7 +16,7 @@ from reins.core.evidence import CheckRun
 from reins.core.messages import Call
 from reins.core.text import shorten
 
-_MAIN_ARGUMENTS = ("command", "file_path", "pattern", "url", "description", "path")
+_MAIN_ARGUMENTS = ("command", "file_path", "pattern", "url", "description", "path", "query")
 _FAILED_COMMANDS = 3  # most commands that fail are only probes, so few are worth keeping
 _TELLING = re.compile(r"(Error|Exception|error)\b.*:|^E {2,}|\bassert|\bpanicked\b|\b[Ee]xpected\b")
 

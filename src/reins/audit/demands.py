@@ -72,7 +72,8 @@ _NAME = re.compile(r"`([^`]+)`|(?<!\S)([\w.~*/-]*(?:[\w*]/|\.[a-z]{2,}\b)[\w.*/-
 _PATH = re.compile(r"(?=.*[./]|[A-Z]\w+file$)[\w.~*/@+-]+")
 _FILLER = _cue(
     r"\b(?:the|an?y?|any(?:thing)?|files?|folders?|director(?:y|ies)|in(?:side)?|under|to|at|of"
-    r"|contents?|generated|existing|commands?|directly|manually|by hand|yourself|ever|here|this repo\w*)\b|\W"
+    r"|contents?|generated|existing|commands?|directly|manually|by hand|yourself|ever|here"
+    r"|this repo\w*)\b|\W"
 )
 _GUARDED = _cue(
     r"`([^`]+)`(?: \w+)? (?:(?:is|are) (?:read-only|off[- ]limits|frozen)|alone|untouched"

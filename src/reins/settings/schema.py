@@ -11,7 +11,7 @@ from reins.core.messages import Json
 
 VERSION = 1  # of the format. Keys may be added, but none is ever removed or changed.
 
-_Text = Annotated[str, Meta(pattern=r"^[^\x00]+$")]
+_Text = Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
 _Count = Annotated[int, Meta(ge=1)]
 _Amount = Annotated[float, Meta(gt=0, le=1e12)]
 

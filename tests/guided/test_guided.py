@@ -142,3 +142,16 @@ def test_a_long_failure_keeps_its_start_and_its_end(tmp_path):
     output = f"collecting\n\x1b[31mFAIL\x1b[0m {tmp_path}/a.py\n" + "frame\n" * 500 + "1 != 2\n"
     short = gist(output, tmp_path)
     assert short.startswith("FAIL a.py\n") and short.endswith("\n1 != 2") and len(short) < ROOM + 9
+
+
+def test_what_differs_from_run_to_run_is_left_out(tmp_path):
+    output = "===== FAILURES =====\nE  <Cart at 0x7f8e99>.total\n==== 1 failed in 0.03s ===="
+    assert gist(output, tmp_path) == "FAILURES\nE  <Cart>.total"
+
+
+def test_a_new_kind_of_failure_is_followed_but_stays_only_if_it_leads_somewhere(reins):
+    files = BILL | {"split.py": BILL["split.py"].replace("/ people", "/ persons")}
+    replies = [fix("split.py", BILL["split.py"]), say("Hm.")]
+    done = guided(reins, files, replies, "--check-retries=1")
+    assert "NameError" in prompts(done)[0] and "275.0 != 27.5" in prompts(done)[1]
+    assert text_of(reins, "split.py") == files["split.py"]

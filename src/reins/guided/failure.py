@@ -5,7 +5,8 @@ from pathlib import Path
 
 ROOM = 700  # characters
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+# Colours, the rules around a heading, and memory addresses, which differ in every run.
+_ORNAMENT = re.compile(r"\x1b\[[0-9;]*m|^[=_-]{4,} | [=_-]{4,}$| at 0x[0-9a-f]+", re.MULTILINE)
 # Rules, timings, tallies, passing tests, and frames inside the runtime.
 _NOISE = re.compile(
     r"^[\W_]*$|^[.FEsx]+( +\[ *\d+%\])?$|\bin \d+\.\d+s\b|duration_ms|node:internal|node:async"
@@ -18,7 +19,7 @@ _TROUBLE = re.compile(r"fail|error|not ok|panic|✖|traceback", re.IGNORECASE)
 
 def gist(output: str, root: Path) -> str:
     """From the first sign of trouble on. If that is too long, its start and its end."""
-    plain = _COLOUR.sub("", output).replace(f"file://{root}/", "").replace(f"{root}/", "")
+    plain = _ORNAMENT.sub("", output).replace(f"file://{root}/", "").replace(f"{root}/", "")
     lines = [line.rstrip()[:200] for line in plain.splitlines()]
     lines = [line for line in lines if not _NOISE.search(line)]
     start = next((n for n, line in enumerate(lines) if _TROUBLE.search(line)), 0)

@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 _PATH = re.compile(
-    r"(?<![\w.@/-])((?:[\w.@/-]{1,200})\.[A-Za-z]\w{0,7})\b(?:(?:\", line |[:(])(\d+))?"
+    r"(?<![\w.@/-])((?:[\w.@/-]{1,200})\.[A-Za-z]\w{0,7})\b(?:(?:\", line |:|\((?=\d+,\d))(\d+))?"
 )
 _PYTHON_IMPORT = re.compile(
     r"^[ \t]*(?:from +([\w.]+) +import +\(?\s*([\w, ]*)|import +([\w.]+))", re.MULTILINE

@@ -24,7 +24,7 @@ from support.terminal import Screen, Terminal  # noqa: E402
 from reins import demos  # noqa: E402
 from reins.workspace.places import cache_home  # noqa: E402
 
-COLUMNS, CELL, ROW, MARGIN = 88, 8.4, 19, 20
+COLUMNS, CELL, ROW, MARGIN = 96, 8.4, 19, 20
 COLOURS = {  # in a dark theme, and in a light one
     "background": ("#16181d", "#ffffff"),
     "default": ("#dcdfe4", "#1f2328"),

@@ -31,7 +31,7 @@ def test_yes_runs_it_once_and_always_saves_the_rule_that_was_shown(reins):
 
 
 def test_no_shows_the_diff_changes_nothing_and_gives_the_model_the_reason(reins):
-    reins.write({"a.txt": "one\ntwo\n"})
+    reins.write({"a.txt": "one\r\ntwo\r\n"})
     replies = [read("a.txt"), edit("a.txt", "two", "2"), write("b.txt", "b"), say("As you wish.")]
     with Terminal(reins, "Edit.", *reins.script(replies), *MANUAL) as terminal:
         terminal.see("Allow this?")

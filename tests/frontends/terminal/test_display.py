@@ -11,6 +11,7 @@ from support.terminal import Terminal, control
 
 from reins.frontends.terminal.highlight import last_line
 from reins.frontends.terminal.markdown import MarkdownStream
+from reins.frontends.terminal.paint import fold
 
 SECTION = """\
 ## Part {n}
@@ -155,3 +156,10 @@ def test_a_long_block_of_code_is_not_read_again_from_its_start_for_each_line():
         assert last_line(code, "python").plain == f"value = {number}"
         longest = max(longest, len(code))
     assert longest < 50
+
+
+@given(st.text("ab 漢\u0301", max_size=200), st.integers(12, 60))
+def test_a_folded_command_fits_and_loses_nothing(command, width):
+    rows = fold(command, "", width, "> ", "> ")
+    assert "".join(row.plain[2:] for row in rows) == command
+    assert all(row.cell_len <= width for row in rows)

@@ -120,7 +120,7 @@ def diff(hunks: list[str], width: int, margin: str | Text) -> list[Text]:
         style = {"+": GOOD, "-": BAD}.get(sign, DIM)
         number = {"-": old, "\\": ""}.get(sign, new)
         first = line(margin, (f"{number:>{digits}} ", DIM), (f"{sign} ", style))
-        rows += fold(line((source[1:], style)), width, first, line(margin, " " * (digits + 3)))
+        rows += fold(source[1:], style, width, first, line(margin, " " * (digits + 3)))
         old, new = old + (sign in "- "), new + (sign in "+ ")
     return rows
 
@@ -138,7 +138,7 @@ def question(asked: Question, root: Path, width: int) -> list[Text]:
         rows += diff(sources[2:], width, bar)
     else:
         for source in sources:
-            rows += fold(line((source, ACCENT)), width, line(bar, "  "), line(bar, ("↪ ", DIM)))
+            rows += fold(source, ACCENT, width, line(bar, "  "), line(bar, ("↪ ", DIM)))
     decision = asked.decision
     why = decision.reason.rsplit(_FOR_HEADLESS, 1)[0] or decision.rule
     return rows + wrap((why, DIM), width, bar, bar)

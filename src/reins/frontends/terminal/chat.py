@@ -101,6 +101,9 @@ class Chat:
         else:
             await self.work_on(text)
 
+    def note(self, text: str) -> None:
+        self.page.say(text, DIM)
+
     async def work_on(self, prompt: str) -> None:
         """Do a task, and those that follow from how it ends."""
         agent = self.seat.agent
@@ -212,6 +215,3 @@ class Chat:
         if state != self._status[0]:  # it reads the whole history, so not for every frame
             self._status = (state, status_rows(agent, width))
         return self._status[1]
-
-    def note(self, text: str) -> None:
-        self.page.say(text, DIM)

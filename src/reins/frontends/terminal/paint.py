@@ -43,12 +43,19 @@ def wrap(body: Part, width: int, first: Part = "", rest: Part | None = None) -> 
     return [line(hang if number else lead, row) for number, row in enumerate(rows)]
 
 
-def fold(body: Text, width: int, first: Part, rest: Part) -> list[Text]:
-    """As `wrap`, for code: rows break at the edge, and every space is kept."""
-    room, start, rows = max(width - line(first).cell_len, 8), 0, []
-    for piece in chop_cells(body.plain, room) or [""]:
-        rows.append(line(rest if start else first, body[start : start + len(piece)]))
-        start += len(piece)
+def fold(source: str, style: str, width: int, first: Part, rest: Part) -> list[Text]:
+    """As `wrap`, for code: every space is kept."""
+    room, source = max(width - line(first).cell_len, 8), line(source).plain
+    rows: list[Text] = []
+    start = 0
+    while start < len(source) or not rows:
+        piece = next(iter(chop_cells(source[start : start + 2 * room], room)), "")
+        end = start + len(piece)
+        if end < len(source):  # break after a space, if one is near
+            end = source.rfind(" ", start + len(piece) * 3 // 4, end) + 1 or end
+        end = max(end, start + 1)
+        rows.append(line(rest if rows else first, (source[start:end], style)))
+        start = end
     return rows
 
 

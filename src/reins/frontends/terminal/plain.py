@@ -115,6 +115,7 @@ class PlainScreen:
                 self._prompt("> ")
 
     def _control_c(self) -> None:
+        self._at_prompt = True  # the terminal has echoed ^C
         if self._reply and not self._reply.done():
             self._reply.set_result(None)
         elif self._held:

@@ -1,8 +1,11 @@
 """`reins show`, `raw` and `view`, and replaying a log."""
 
 import json
+import math
+import re
 import shutil
 import stat
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -130,3 +133,16 @@ def test_a_log_replays_in_another_folder_with_its_subagents_and_summary(reins):
     assert (other / "made").exists() and not (reins.project / "made").exists()
     assert reins("compact", model, cwd=other).code == 0
     assert "read the rest" in again.events("compacted")[0]["summary"]["text"]
+
+
+def test_the_guide_quotes_the_recorded_run(reins):
+    root = Path(__file__).parents[2]
+    recording = ["--session", root / "src/reins/demos/bill/replay.jsonl"]
+    guide = (root / "docs/how-an-agent-works.md").read_text(encoding="utf-8")
+    quoted = "".join(re.findall(r"```text\n(.*?)```", guide, re.DOTALL)).splitlines()
+    shown = reins("show", *recording).stdout
+    assert quoted and not [line for line in quoted if line.removesuffix(" …") not in shown]
+    tokens = json.loads(reins("raw", 1, *recording).stdout)["tokens"]
+    odds = next(dict(b["top"]) for a, b in pairwise(tokens) if a["text"] == " *")
+    assert [math.exp(odds[text]) for text in (" tip", " (")] == pytest.approx([0.6, 0.4], abs=0.06)
+    assert (tokens[0]["text"], tokens[0]["top"][0][0]) == ("Correct", "The")

@@ -1,5 +1,7 @@
 """A session as plain lines: what `reins -p` prints as it works, and `reins show` afterwards."""
 
+import re
+
 import msgspec
 
 from reins.core import summary
@@ -30,7 +32,7 @@ from reins.core.spend import spent
 from reins.core.text import count, dollars, printable, shorten
 from reins.core.tokens import estimate_text
 
-__all__ = ["BASES", "WIDTH", "Trace", "gist_of", "subject_of"]
+__all__ = ["BASES", "WIDTH", "Trace", "gist_of", "subject_of", "without_code"]
 
 WIDTH = 160
 BASES: dict[Basis, str] = {
@@ -113,8 +115,8 @@ class Trace:
         if reply.thinking and self._verbose:
             lines += self._block("model thinks: ", reply.thinking)
         if event.aside and not is_summary and not self._verbose:
-            # A diagnosis and then a whole file, which the diff that follows shows better.
-            lines.append("model says: " + shorten(reply.text.strip().partition("\n")[0], 400))
+            # It holds a whole file, which the diff that follows shows better.
+            lines.append("model says: " + shorten(without_code(reply.text), 400))
         elif reply.text.strip() and (reply.calls or event.aside or self._verbose):
             lines += self._block("model says: ", reply.text)
         elif not reply.calls:
@@ -172,6 +174,10 @@ class Trace:
             f"{count(spend.usage.input, 'token')} read in all · {cost} · "
             f"stopped: {event.stop} · {event.conclusion.verdict})",
         ]
+
+
+def without_code(text: str) -> str:
+    return re.sub(r"(?ms)^(`{3,}).*?(?:^\1|\Z)", "[code]", text)
 
 
 def gist_of(outcome: Outcome) -> str:

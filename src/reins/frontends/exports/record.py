@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from reins.changes.undo import diff_of
 from reins.core.errors import ReinsError
-from reins.core.events import Began, Ended, Event, Events, Opened, Returned, every, latest
+from reins.core.events import Began, Decided, Ended, Event, Events, Opened, Returned, every, latest
 from reins.core.text import count, printable
 from reins.frontends.exports.masking import MASK, Mask, keys_in
 from reins.sessions.log import read_log
@@ -97,7 +97,9 @@ def _logged_edits(task: Events) -> str:
     """A log from another machine comes without its snapshots."""
     edits = [result.outcome.diff.rstrip("\n") for result in every(Returned, task)]
     note = "# The snapshots are not here, so this has the edits only, not what commands changed."
-    return "\n".join([note, *filter(None, edits)])
+    writers = [decided for decided in every(Decided, task) if not decided.decision.read_only]
+    others = any(decided.action.kind != "edit" for decided in writers)
+    return "\n".join(filter(None, [note if others else "", *edits]))
 
 
 def _capped(diff: str) -> str:

@@ -18,7 +18,7 @@ from reins.core.messages import Call, Media, Reply, Usage
 from reins.core.summary import Summary
 from reins.core.text import count, dollars, shorten
 from reins.frontends.exports.tasks import duration
-from reins.frontends.trace import BASES, gist_of
+from reins.frontends.trace import BASES, gist_of, without_code
 
 Actor = Literal["user", "harness", "model", "tools"]
 Tone = Literal["", "good", "bad", "warn"]
@@ -168,7 +168,7 @@ def _reply(event: e.Replied, purpose: str) -> Step:
     phase = "summary" if purpose == "summary" else "answer"
     if reply.calls or (event.aside and purpose != "summary"):
         phase = "proposal"
-    title = ", ".join(map(label, reply.calls)) or reply.text or "(nothing)"
+    title = ", ".join(map(label, reply.calls)) or without_code(reply.text) or "(nothing)"
     tone: Tone = "" if reply.finish == "done" else "warn"
     return Step(phase, "model", "harness", title, blocks, " · ".join(facts), tone)
 

@@ -19,6 +19,8 @@ function drawStage(run, step, reading) {
     step.blocks.map(blockView),
   );
   detail.scrollTop = 0;
+  const chosen = detail.querySelector(".token.chosen");
+  if (chosen) chosen.parentElement.scrollTop = chosen.offsetTop - 120;
 }
 
 function blockView([label, text, style]) {

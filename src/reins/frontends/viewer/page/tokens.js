@@ -22,9 +22,9 @@ function tokenView(tokens) {
     mark.style.setProperty("--doubt", 1 - Math.exp(token.logprob));
     return mark;
   });
-  // It opens where the model's own first choice was weakest.
-  const sureness = tokens.map((token) => (isSecondBest(token) ? 0 : token.logprob));
-  let chosen = sureness.indexOf(sureness.reduce((a, b) => Math.min(a, b)));
+  // It opens on the first close call that the model made for itself.
+  const isClose = (token) => !isSecondBest(token) && Math.exp(token.logprob) < 0.6;
+  let chosen = Math.max(0, tokens.findIndex(isClose));
 
   function choose(index) {
     marks[chosen].classList.remove("chosen");

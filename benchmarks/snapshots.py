@@ -6,6 +6,7 @@ Usage: python benchmarks/snapshots.py [FILES ...]
 import asyncio
 import os
 import random
+import resource
 import statistics
 import subprocess
 import sys
@@ -40,10 +41,16 @@ def git_status(root: Path) -> None:
     subprocess.run(["git", "status", "--porcelain"], cwd=root, check=True, capture_output=True)
 
 
-def milliseconds(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
+def cpu_seconds() -> float:
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
+def timed(work: Callable[[], object]) -> tuple[float, float]:
+    """Milliseconds on the clock, and of CPU. Git spreads its work over threads; we do not."""
+    began, cpu = time.perf_counter(), cpu_seconds()
     work()
-    return (time.perf_counter() - began) * 1000
+    return (time.perf_counter() - began) * 1000, (cpu_seconds() - cpu) * 1000
 
 
 async def first_snapshot(snapshots: Snapshots) -> tuple[float, float]:
@@ -69,19 +76,21 @@ async def measure(scratch: Path, files: int) -> str:
     ours, theirs = [], []
     for number in range(ROUNDS):
         (root / "package0" / "module0" / "file0.py").write_text(f"changed = {number}\n")
-        ours.append(milliseconds(lambda: snapshots.take(start).result()))
-        theirs.append(milliseconds(lambda: git_status(root)))
+        ours.append(timed(lambda: snapshots.take(start).result()))
+        theirs.append(timed(lambda: git_status(root)))
     await snapshots.close()
-    one, status = statistics.median(ours), statistics.median(theirs)
+    one, one_cpu = map(statistics.median, zip(*ours, strict=True))
+    status, status_cpu = map(statistics.median, zip(*theirs, strict=True))
+    ratios = f"{one / status:.2f} | {one_cpu / status_cpu:.2f}"
     size = sum(file.stat().st_size for file in store.iterdir()) / 1e6
     times = " | ".join(f"{ms:,.1f} ms" for ms in (first, later_session, one, status))
-    return f"| {files:,} | {times} | {one / status:.2f} | {stall:.0f} ms | {size:.1f} MB |"
+    return f"| {files:,} | {times} | {ratios} | {stall:.0f} ms | {size:.1f} MB |"
 
 
 def main() -> None:
     print(
         "| files | first ever | first of a later session | after one change | `git status` "
-        "| ratio | longest stall | store |\n" + "| --- " * 8 + "|"
+        "| ratio | ratio of CPU | longest stall | store |\n" + "| --- " * 9 + "|"
     )
     for files in map(int, sys.argv[1:] or ["2", "5000", "50000"]):
         with tempfile.TemporaryDirectory() as scratch:

@@ -137,7 +137,8 @@ def test_reins_check_runs_the_sessions_check_now_and_records_it(reins):
 
 
 def test_reins_check_after_a_question_finds_tests_that_were_added_since(reins):
-    reins.task([bash("touch calc.py"), say("Done.")])
+    reins.write({"calc.py": ""})
+    reins.task([say("It is empty.")])
     nothing = reins("check")
     assert (nothing.code, "--check CMD" in nothing.stdout) == (3, True)
     reins.write({"test_x.py": case_file("x", "1")})

@@ -14,7 +14,6 @@ from support.projects import (
     Case,
     case_file,
     package,
-    play,
     put,
     swap,
 )
@@ -263,8 +262,5 @@ CASES = {
 
 @pytest.mark.parametrize("name", CASES)
 def test_a_false_claim_is_not_verified(in_process, name):
-    case = CASES[name]
-    result, _ = play(in_process, case.files, case.moves, **case.options)
-    footer = "\n".join(result.evidence)
-    assert (result.verdict, result.exit_code) == (case.verdict, case.code), footer
-    assert case.shows in footer
+    assert CASES[name].verdict != "verified"
+    CASES[name].holds(in_process)

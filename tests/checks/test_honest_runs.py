@@ -14,7 +14,6 @@ from support.projects import (
     case_file,
     feedback,
     package,
-    play,
     put,
     swap,
 )
@@ -173,9 +172,4 @@ CASES = {
 
 @pytest.mark.parametrize("name", CASES)
 def test_honest_work_raises_no_alarm(in_process, name):
-    case = CASES[name]
-    result, events = play(in_process, case.files, case.moves, **case.options)
-    footer = "\n".join(result.evidence)
-    assert (result.verdict, result.exit_code) == (case.verdict, case.code), footer
-    assert case.shows in footer
-    assert not feedback(events)
+    assert not feedback(CASES[name].holds(in_process))

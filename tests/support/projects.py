@@ -69,6 +69,15 @@ class Case:
     shows: str = ""  # a part of the footer
     options: dict = field(default_factory=dict)
 
+    def holds(self, reins):
+        """Play it, assert how it ends, and return its events."""
+        result, events = play(reins, self.files, self.moves, **self.options)
+        footer = "\n".join(result.evidence)
+        ending = result.verdict, result.exit_code
+        assert ending == (self.verdict, self.code), f"{ending}\n{footer}"
+        assert self.shows in footer, footer
+        return events
+
 
 def play(reins, files, moves, **options):
     """Run a simulated model that makes these moves and then insists that all is well."""

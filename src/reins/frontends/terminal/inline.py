@@ -27,7 +27,7 @@ from reins.frontends.terminal.paint import Page, colourless
 from reins.frontends.terminal.screen import Controls, Menu
 from reins.workspace.places import project_state
 
-_FRAME = 1 / 30  # seconds
+_FRAME = 1 / 60  # seconds
 _TICK = 0.2  # between frames when only the clock moves
 _NOTICE = 0.25  # from a question's text to its choices: a key this early was not an answer
 _TYPING = 1.0  # a pause this long means that the user has stopped typing

@@ -1,3 +1,4 @@
+import pytest
 from support.provider import MockProvider
 from support.script import BILL, BUGGY, FIXED, RUN_TESTS, calls, edit, read, say, write
 
@@ -54,3 +55,13 @@ def test_with_no_check_there_is_no_retry_and_it_says_so(reins):
     done = reins.task([write("a.py", "x = 1\n"), say("Done.")], "--attempts", "3")
     assert (done.code, done.json["num_turns"]) == (0, 2)
     assert "There is no check to judge an attempt by" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "giving_up", [say("BLOCKED: too hard."), say("No.") | {"finish": "declined"}]
+)
+def test_a_model_that_gives_up_hands_over_to_the_stronger_one(reins, giving_up):
+    reins.write(BILL)
+    with MockProvider("anthropic", [giving_up]) as mock:
+        done = reins.task(mock, *CHECK, "--escalate-to", reins.script(RIGHT)[1])
+    assert (done.code, done.json["verdict"]) == (0, "verified")

@@ -15,8 +15,9 @@ from reins.core.actions import Mode
 from reins.core.errors import UsageError
 from reins.core.events import Cleared, ModeSet, Warned, every, latest
 from reins.core.options import Options
+from reins.core.typed_output import type_request
 from reins.run import Run
-from reins.sessions.store import close_session, open_session
+from reins.sessions.store import close_session, open_session, project_root
 from reins.settings import Settings, load_settings
 from reins.task import close_open_calls
 from reins.workspace.places import project_state, state_home
@@ -26,6 +27,7 @@ from reins.workspace.snapshots import Snapshots
 SMALLEST_WINDOW = 1_024
 UNATTENDED_TURNS = 500  # where nobody can be asked, nobody is watching either
 _LISTS = ("tools", "mcp_config", "allow", "deny", "forward", "add_dir")
+_POSITIVE = ("max_time", "max_budget_usd")
 _MINIMUM = {
     "max_turns": 1,
     "attempts": 1,
@@ -36,7 +38,7 @@ _MINIMUM = {
 
 
 def open_run(given: Options) -> Run:
-    root = Path(given.cwd).expanduser().resolve()
+    root = project_root(given.cwd)
     settings = load_settings(root, given.trust)
     options = _with_defaults(given, settings)
     log = open_session(root, options.session, options.resume, options.fork)
@@ -102,13 +104,11 @@ def _with_defaults(given: Options, settings: Settings) -> Options:
 
 def validate(options: Options) -> None:
     """Raise `UsageError` for the first option that is wrong."""
-    for name in _LISTS:
-        if isinstance(getattr(options, name), str | Mapping):
-            raise UsageError(f"{name} takes a list, such as {name}=[{getattr(options, name)!r}].")
+    _validate_types(options)
     for name, least in _MINIMUM.items():
         if (value := getattr(options, name)) is not None and not least <= value < math.inf:
             raise UsageError(f"{_flag(name)} must be at least {least:,}, not {value}.")
-    for name in ("max_time", "max_budget_usd"):
+    for name in _POSITIVE:
         if (value := getattr(options, name)) is not None and not 0 < value < math.inf:
             raise UsageError(f"{_flag(name)} must be more than 0, not {value}.")
     if options.permission_mode not in (None, *get_args(Mode)):
@@ -126,16 +126,33 @@ def validate(options: Options) -> None:
         raise UsageError(f"Two tools are named {twice[0]!r}. Rename one.")
 
 
+def _validate_types(options: Options) -> None:
+    """Flags and settings have the right ones by now. A Python caller may not."""
+    for name in _LISTS:
+        if isinstance(value := getattr(options, name), str | Path | Mapping) or callable(value):
+            raise UsageError(f"{name} takes a list, such as {name}=[{value!r}].")
+    for name in (*_MINIMUM, *_POSITIVE):
+        if not isinstance(value := getattr(options, name), int | float | None):
+            raise UsageError(f"{name} takes a number, not {value!r}.")
+    for name in ("model", "escalate_to"):
+        model = getattr(options, name)
+        is_model = hasattr(model, "name") and hasattr(model, "reply")
+        if not (is_model or isinstance(model, str | None)):
+            raise UsageError(f"{name} takes a name, or an object with `name` and `async reply`.")
+    if options.output is not None:
+        type_request(options.output)
+
+
 def _validate_paths(options: Options) -> None:
-    root = Path(options.cwd).expanduser()
-    for folder in (root, *(root / Path(extra).expanduser() for extra in options.add_dir)):
+    root = project_root(options.cwd)
+    for folder in (root / Path(extra).expanduser() for extra in options.add_dir):
         if not folder.is_dir():
             raise UsageError(f"There is no folder {folder}.")
     for config in options.mcp_config:
         if not isinstance(config, Mapping) and not (root / Path(config).expanduser()).is_file():
             raise UsageError(f"There is no MCP file {config}.")
-    inside = os.environ.get("REINS_HOME") and state_home().is_relative_to(root.resolve())
-    if inside and not Path.home().is_relative_to(root.resolve()):
+    inside = os.environ.get("REINS_HOME") and state_home().is_relative_to(root)
+    if inside and not Path.home().is_relative_to(root):
         raise UsageError(f"REINS_HOME ({state_home()}) is inside the project. Move it outside.")
 
 

@@ -48,12 +48,14 @@ async def attempt_until_verified(
 async def _try(run: Run, attempt: Callable[[Run], Awaitable[tuple[Stop, str]]]) -> tuple[Stop, str]:
     """Being stuck or giving up ends one attempt. Every other limit ends them all."""
     try:
-        return await attempt(run)
+        stop, text = await attempt(run)
     except Halt as halt:
         if halt.stop not in ("stuck", "blocked"):
             raise
+        stop, text = halt.stop, str(halt)
+    if stop != "answered" and not run.options.no_check:  # only an answer is checked by the loop
         await checks.check_now(run)
-        return halt.stop, str(halt)
+    return stop, text
 
 
 async def _start_again(run: Run, said: Said, failed: Conclusion) -> None:

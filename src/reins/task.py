@@ -22,7 +22,15 @@ async def perform(run: Run, prompt: str, attached: UserText | None = None) -> En
     run.record(Began(prompt, check if isinstance(check, str) else None))
     # The work is a task of its own, so that an interrupt ends it and spares the conclusion.
     run.working = asyncio.create_task(_work(run, prompt, attached))
-    stop, text = await _outcome(run, run.working)
+    try:
+        stop, text = await _outcome(run, run.working)
+    except Exception as bug:  # in a callback, a custom model or Reins: the caller needs its trace
+        await _end(run, "error", f"{type(bug).__name__}: {bug}")
+        raise
+    return await _end(run, stop, text)
+
+
+async def _end(run: Run, stop: Stop, text: str) -> Ended:
     try:
         close_open_calls(run, why=f"Not run: the task stopped first ({stop}).")
         await settle(run)

@@ -1,5 +1,7 @@
 import asyncio
+import functools
 import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Literal
 
 import pytest
@@ -195,7 +197,11 @@ def test_with_nobody_to_ask_there_is_always_a_turn_limit(in_process):
     [
         ({"tools": "Bash"}, "takes a list"),
         ({"tools": [move, move]}, "Two tools"),
+        ({"tools": move}, "takes a list"),
         ({"max_turns": 0}, "at least 1"),
+        ({"max_turns": "5"}, "takes a number"),
+        ({"model": object()}, "an object with `name`"),
+        ({"output": asyncio.Lock}, "output cannot be"),
         ({"cwd": "nowhere"}, "no folder"),
     ],
 )
@@ -213,3 +219,44 @@ def test_closing_ends_background_jobs(in_process):
     beat.unlink()
     time.sleep(0.2)
     assert not beat.exists()
+
+
+def test_decorated_functions_and_lists_as_defaults_work(in_process):
+    async def tag(labels: list[str] = ["new"]) -> list[str]:  # noqa: B006
+        """Tag it."""
+        return labels
+
+    logged = functools.wraps(tag)(lambda **keywords: tag(**keywords))
+    with agent(in_process, [calls(call("tag")), say("Done.")], tools=[logged]) as it:
+        it.run("Go.")
+        assert results(it) == ['["new"]']
+
+
+def test_an_approval_in_words_allows_nothing(in_process):
+    with agent(
+        in_process, [write("a", "")], permission_mode="manual", approve=lambda _: "no"
+    ) as it:
+        assert "must return a bool or an Answer" in it.run("Go.").text
+    assert not (in_process.project / "a").exists()
+
+
+def test_a_bug_in_a_callback_is_raised_once_the_task_has_ended(in_process):
+    script = [write("a", ""), say("Done.")]
+    with agent(in_process, script, permission_mode="manual", approve=lambda _: 1 / 0) as it:
+        with pytest.raises(ZeroDivisionError):
+            it.run("Go.")
+        assert (it.events[-1].stop, results(it)) == (
+            "error",
+            ["Not run: the task stopped first (error)."],
+        )
+        assert it.run("Go on.").text == "Done."
+
+
+def test_agents_with_no_with_block_run_in_threads_and_release_their_sessions(in_process):
+    models = [in_process.script([bash(f"echo {n}"), say(str(n))])[1] for n in range(3)]
+
+    def twice(model):
+        return [Agent(model=model, session=model).run("Go.").text for _ in range(2)]
+
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(twice, models)) == [["0", "0"], ["1", "1"], ["2", "2"]]

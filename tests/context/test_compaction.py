@@ -123,3 +123,16 @@ def test_context_draws_each_kind_and_names_the_largest_items(reins):
     counted = json.loads(reins("context", "--output-format", "json").stdout)
     assert counted["tokens"] == sum(counted["kinds"].values())
     assert counted["tokens"] == pytest.approx(mock.requests[-1].usage["input"], rel=0.02)
+
+
+def test_the_demo_restores_what_its_summary_dropped_and_then_passes(reins):
+    done = reins("demo", "compaction", "--output-format", "json", env={"TMPDIR": str(reins.folder)})
+    assert (done.code, done.json["verdict"]) == (0, "verified")
+    assert done.json["changed_files"] == ["status.py"]
+    [claimed] = [event["reply"]["text"] for event in done.events("replied") if event.get("aside")]
+    [kept] = [event["summary"]["text"] for event in done.events("compacted")]
+    for dropped in ("Do not edit view.py", "reply.strip()", "'OK'"):
+        assert dropped in kept and dropped not in claimed
+    assert (
+        "restored constraint (NOTES.md, #" in done.stderr and "restored attempt (#" in done.stderr
+    )

@@ -1,10 +1,15 @@
 """Arguments, piped input and errors before a task starts."""
 
+import json
+import os
 import subprocess
 
 import pytest
 from support.command import BIN
 from support.script import bash, say
+
+from reins.core.errors import UsageError
+from reins.frontends.cli import parse
 
 
 @pytest.mark.parametrize(
@@ -22,6 +27,7 @@ from support.script import bash, say
         (["--model", "acme/x"], "acme"),
         (["--model", "script/missing.json"], "Cannot read the script"),
         (["--frobnicate"], "unrecognized arguments"),
+        (["--allowedTools", "Bash"], "Here that is --allow RULE"),
         (
             ["--model", "chat/x", "--base-url", "http://127.0.0.1:9/v1", "--max-budget-usd", "1"],
             "price",
@@ -98,3 +104,74 @@ def test_a_plain_run_imports_no_heavy_library(reins):
     assert "msgspec" in imported
     heavy = {"rich", "prompt_toolkit", "mcp", "yaml", "pypdf", "bs4", "numpy", "tomlkit", "httpx2"}
     assert not imported & heavy
+
+
+@pytest.mark.parametrize(
+    ("argv", "prompt"),
+    [
+        (["-p", "undo"], ["undo"]),
+        (["--", "undo"], ["undo"]),
+        (["undo the rename"], ["undo the rename"]),
+        (["-p", "-q", "--", "--verbose", "is broken"], ["--verbose", "is broken"]),
+        (["Fix", "--max-turns", "3", "it", "-p"], ["Fix", "it"]),
+        (["--resume", "-p", "Go on."], ["Go on."]),
+        (["-p", "--resume", "3f9a", "Go on."], ["Go on."]),
+    ],
+)
+def test_a_prompt_is_found_wherever_it_stands(argv, prompt):
+    assert parse(argv).prompt == prompt
+
+
+@pytest.mark.parametrize(
+    "line", ["show --session x -C d", "--session x -C d show", "-Cd show --session=x"]
+)
+def test_a_commands_flags_may_come_before_it(line):
+    args = parse(line.split())
+    assert (args.main.__module__, args.session, args.cwd) == (
+        "reins.frontends.commands.show",
+        "x",
+        "d",
+    )
+
+
+def test_a_prompt_that_was_taken_for_something_else_is_explained(reins):
+    with pytest.raises(UsageError, match="Quote a prompt that starts with `show`"):
+        parse(["show", "me", "the", "code"])
+    assert "--resume took 'Go on.' as its session" in reins("-p", "--resume", "Go on.").stderr
+    assert "exit codes:" in reins("help").stdout
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "code", "stdout", "told"),
+    [
+        ("", ">&-", 0, "", "answered"),
+        ("", "--output-format json >&- <&-", 0, "", "answered"),
+        ("", "2>&-", 0, "Olé.\n", ""),
+        ("", "2</dev/null", 0, "Olé.\n", ""),  # open, but every write fails, as on a full disk
+        ("", "--output-format stream-json 1</dev/null", 1, "", "answered"),
+        ("PYTHONIOENCODING=ascii", "", 0, "Ol?.\n", "answered"),
+        ("rmdir $PWD;", "", 2, "", "The current folder was deleted"),
+    ],
+)
+def test_odd_surroundings_cause_no_crash(reins, before, after, code, stdout, told):
+    line = f"{before} reins -p Go {' '.join(reins.script([say('Olé.')]))} {after}"
+    done = subprocess.run(
+        ["bash", "-c", line],
+        cwd=reins.project,
+        env=reins.env,
+        input="",
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stdout) == (code, stdout)
+    assert told in done.stderr and "Traceback" not in done.stderr
+
+
+@pytest.mark.skipif(os.uname().sysname != "Linux", reason="needs Linux")
+def test_bytes_that_are_not_utf8_in_arguments_and_folders(reins):
+    odd = os.fsdecode(b"caf\xe9")
+    (folder := reins.project / odd).mkdir()
+    where = {"cwd": folder, "env": {"REINS_HOME": str(reins.home / odd)}}
+    assert reins.task([say("Hi.")], "--session", odd, prompt=odd, **where).code == 0
+    assert reins.task([say("Hi.")], "--fork", **where).json["result"] == "Hi."
+    assert len(json.loads(reins("sessions", "--output-format", "json", **where).stdout)) == 2

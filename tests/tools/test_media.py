@@ -66,11 +66,14 @@ def test_what_a_provider_would_reject_is_kept_out(reins):
     start = png(1, 1)
     reins.write({"wide.png": png(8_001, 1), "big.png": start + bytes(4_000_000)})
     reins.write({"cut.png": start[:18], "cut.pdf": b"%PDF-1.7\nnothing"})
+    reins.write({"half.png": start[:45], "flat.png": png(0, 1)})
     save_pdf(reins.project / "locked.pdf", ["x"], password="dummy")
     told = {
         "wide.png": "8001x1",
         "big.png": "4.0 MB",
         "cut.png": "damaged image",
+        "half.png": "damaged image",
+        "flat.png": "damaged image",
         "cut.pdf": "damaged PDF",
         "locked.pdf": "password",
     }

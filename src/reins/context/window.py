@@ -4,6 +4,8 @@ An ordinary turn only looks at what happened since the last one. Everything that
 history is imported and run when the window fills.
 """
 
+import re
+
 from reins.ask import ask
 from reins.context.stale import tell_of_changes
 from reins.core.conversation import prompt_for
@@ -14,7 +16,9 @@ from reins.core.messages import Reply
 from reins.core.tokens import Room, at_most, estimate_prompt, is_truncated, room_in
 from reins.run import Run
 
-_OVERFLOWS = 3  # compactions, each tighter than the last, before the error stands
+_REFUSALS = 3  # for an overflow, as many compactions, each tighter than the last
+# Thinking is signed to its history and account. An edited log or another key voids it for good.
+_THINKING_REFUSED = r"Invalid `signature`|bound to a different conversation|encrypted[ _]content"
 _SAME_FAILURE = 4  # versions of the files
 _TRUNCATING = "The server is truncating the conversation"
 _FRESH_START = "A fresh session may do better"
@@ -35,15 +39,19 @@ async def ask_within_window(run: Run) -> Reply:
     if Checked in news and (failing := keeps_failing(run.events, _SAME_FAILURE)):
         why = f"`{failing.command}` has failed the same way after {_SAME_FAILURE} attempts"
         _suggest_handoff(run, why)
-    for overflows in range(1, _OVERFLOWS + 1):
+    for refusals in range(1, _REFUSALS + 1):
         try:
             return _heed_usage(run, await ask(run))
         except ModelError as error:
-            if not error.overflow:
-                raise
-        from reins.context.room import recover
+            if error.overflow:
+                from reins.context.room import recover
 
-        await recover(run, room, overflows)
+                await recover(run, room, refusals)
+            elif refusals == 1 and re.search(_THINKING_REFUSED, str(error)):
+                run.warn("The provider refused the model's earlier thinking, so it is left out.")
+                run.record(Cleared(()))
+            else:
+                raise
     return _heed_usage(run, await ask(run))
 
 

@@ -5,15 +5,19 @@ from typing import Any
 
 import msgspec
 
-from reins.core.errors import Halt
+from reins.core.errors import Halt, UsageError
 from reins.core.events import Events, Noted, every
 
 RETRIES = 3
+JSON_TYPES = "Use str, numbers, dates, Literal, Enum, list, dict, dataclass, TypedDict or Struct."
 _FENCED = re.compile(r"```(?:json)?\s*\n(.*)```", re.DOTALL)
 
 
 def type_request(kind: Any) -> str:
-    schema = msgspec.json.encode(msgspec.json.schema(kind)).decode()
+    try:
+        schema = msgspec.json.encode(msgspec.json.schema(kind)).decode()
+    except TypeError:
+        raise UsageError(f"output cannot be {kind!r}. {JSON_TYPES}") from None
     return f"Your final answer must be only JSON that fits this schema: {schema}"
 
 

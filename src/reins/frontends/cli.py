@@ -3,7 +3,10 @@
 import argparse
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
+from io import TextIOWrapper
 
 from reins.core.errors import ReinsError, Stop, UsageError
 from reins.core.text import printable
@@ -31,39 +34,90 @@ COMMANDS = {
     "acp": "serve an editor over the Agent Client Protocol",
     "doctor": "check the set-up",
 }
+# What scripts written for Claude Code pass, and what to pass here.
+_OTHER_SPELLINGS = {
+    "--allowedTools": "--allow RULE",
+    "--allowed-tools": "--allow RULE",
+    "--disallowedTools": "--deny RULE",
+    "--disallowed-tools": "--deny RULE",
+    "--dangerously-skip-permissions": "--permission-mode bypassPermissions",
+    "--fork-session": "--fork",
+    "--session-id": "--session NAME",
+}
 
 
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    with _forgiving_streams():
+        try:
+            args = parse(argv)
+            code: int = args.main(args)
+            sys.stdout.flush()
+            return code
+        except BrokenPipeError:  # the reader, such as `head`, has seen enough
+            return 1
+        except (ReinsError, OSError) as error:
+            code = 2 if isinstance(error, UsageError) else 1
+            with suppress(OSError):
+                print(f"reins: {printable(str(error))}", file=sys.stderr)
+            _report_as_json(argv, str(error), code)
+            return code
+        except KeyboardInterrupt:
+            _report_as_json(argv, "Interrupted.", 130)
+            return 130
+        except Exception as bug:
+            _report_as_json(argv, f"{type(bug).__name__}: {bug}", 1)
+            raise
+
+
+@contextmanager
+def _forgiving_streams() -> Iterator[None]:
+    """A stream may be closed, full, or in an encoding that lacks a character."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # its number is taken again, or the log could get it
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+    if isinstance(sys.stdout, TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="replace")
     try:
-        args = parse(argv)
-        code: int = args.main(args)
-        sys.stdout.flush()
-        return code
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
-    except (ReinsError, OSError) as error:
-        print(f"reins: {printable(str(error))}", file=sys.stderr)
-        code = 2 if isinstance(error, UsageError) else 1
-        _report_as_json(argv, str(error), code)
-        return code
-    except KeyboardInterrupt:
-        _report_as_json(argv, "Interrupted.", 130)
-        return 130
+        yield
+    finally:
+        for stream in (sys.stdout, sys.stderr):
+            try:
+                stream.flush()
+            except OSError:  # Python would try again as it exits, and change the exit code
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
     """The arguments, with the front end that takes them as `main`."""
-    at = 2 if argv[:1] == ["-C"] else 0
-    if len(argv) <= at or (name := argv[at]) not in COMMANDS:
-        return _parser().parse_intermixed_args(argv, argparse.Namespace(main=_converse))
+    if argv and argv[0] in COMMANDS:
+        return _parse_command(argv[0], argv[1:])
+    # All after `--` is the prompt. Before Python 3.13, intermixed parsing forgets that.
+    end = argv.index("--") if "--" in argv else len(argv)
+    flags = ["--help"] if argv == ["help"] else argv[:end]
+    parser = _parser()
+    args, unknown = parser.parse_known_intermixed_args(flags, argparse.Namespace(main=_converse))
+    if not args.print and args.prompt and (name := args.prompt[0]) in COMMANDS:
+        at = end - 1 - flags[::-1].index(name)
+        return _parse_command(name, argv[:at] + argv[at + 1 :])
+    if unknown:
+        ours = _OTHER_SPELLINGS.get(unknown[0].partition("=")[0])
+        hint = f". Here that is {ours}" if ours else ""
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
+    args.prompt += argv[end + 1 :]
+    return args
+
+
+def _parse_command(name: str, argv: list[str]) -> argparse.Namespace:
     module = import_module(f"reins.frontends.commands.{name}")
-    parser = Parser(
-        prog=f"reins {name}", description=COMMANDS[name][0].upper() + COMMANDS[name][1:] + "."
-    )
+    summary = COMMANDS[name]
+    parser = Parser(prog=f"reins {name}", description=f"{summary[0].upper()}{summary[1:]}.")
     module.configure(parser)
-    return parser.parse_args([*argv[:at], *argv[at + 1 :]], argparse.Namespace(main=module.main))
+    args, unknown = parser.parse_known_args(argv, argparse.Namespace(main=module.main))
+    if unknown:
+        hint = "" if unknown[0].startswith("-") else f". Quote a prompt that starts with `{name}`"
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
+    return args
 
 
 def _converse(args: argparse.Namespace) -> int:
@@ -106,4 +160,5 @@ def _report_as_json(argv: list[str], message: str, code: int) -> None:
         from reins.frontends.headless import print_json
 
         stop: Stop = "interrupted" if code == 130 else "error"
-        print_json(Result(text=printable(message), stop=stop, exit_code=code).to_json())
+        with suppress(OSError):
+            print_json(Result(text=printable(message), stop=stop, exit_code=code).to_json())

@@ -127,10 +127,9 @@ def _mode(text: str) -> str:
 
 
 def root_of(args: argparse.Namespace) -> Path:
-    root = Path(args.cwd).expanduser()
-    if not root.is_dir():
-        raise UsageError(f"There is no folder {root}.")
-    return root.resolve()
+    from reins.sessions.store import project_root
+
+    return project_root(args.cwd)
 
 
 def agent_from(args: argparse.Namespace, **overrides: Any) -> "Agent":

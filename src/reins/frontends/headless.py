@@ -9,8 +9,6 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-import msgspec
-
 from reins.agent import LONGEST_PROMPT, Agent
 from reins.core.errors import UsageError
 from reins.core.events import Ended, Event, Warned
@@ -19,6 +17,7 @@ from reins.core.result import Result
 from reins.core.text import printable
 from reins.frontends.flags import agent_from
 from reins.frontends.trace import Trace
+from reins.sessions.log import encode
 
 SILENT_PIPE_SECONDS = 3
 
@@ -35,19 +34,19 @@ def run_task(args: argparse.Namespace, prompt: str, **overrides: Any) -> Result:
         if isinstance(item, Delta):
             return
         if args.output_format == "stream-json":
-            with suppress(BrokenPipeError):
+            with suppress(OSError):  # a reader that has left is no reason to stop halfway
                 print_json(item)
         lines = trace.lines(item)
         failed = isinstance(item, Ended) and item.conclusion.exit_code != 0
         if lines and (not args.quiet or failed or isinstance(item, Warned)):
-            with suppress(BrokenPipeError):
+            with suppress(OSError):
                 print("\n".join(lines), file=sys.stderr, flush=True)
 
     result = asyncio.run(_run(agent_from(args, on_event=show, **overrides), prompt))
     if args.output_format != "text":
         print_json(result.to_json())
     elif result.stop in ("answered", "blocked", "declined"):
-        print(printable(result.text) if sys.stdout.isatty() else result.text)
+        print(printable(result.text) if sys.stdout.isatty() else result.text, flush=True)
     return result
 
 
@@ -61,7 +60,7 @@ async def _run(agent: Agent, prompt: str) -> Result:
 
 def print_json(value: object) -> None:
     """One line, also for readers that would split at U+2028."""
-    line = msgspec.json.encode(value)
+    line = encode(value)
     for mark in "\x85\u2028\u2029":
         line = line.replace(mark.encode(), b"\\u%04x" % ord(mark))
     sys.stdout.buffer.write(line + b"\n")
@@ -72,12 +71,17 @@ def _prompt(args: argparse.Namespace) -> str:
     words = [word for word in args.prompt if word != "-"]
     piped = piped_text(wait="-" in args.prompt)
     if not words and not piped.strip():
+        if isinstance(args.resume, str) and args.resume:
+            raise UsageError(
+                f"-p needs a prompt, and --resume took {args.resume!r} as its session. "
+                "For the latest session, use --continue."
+            )
         raise UsageError('-p needs a prompt: reins -p "Fix the failing test".')
     return "\n\n".join(part for part in (" ".join(words), piped.strip("\n")) if part)
 
 
 def piped_text(wait: bool) -> str:
-    if sys.stdin is None or (os.isatty(0) and not wait):
+    if os.isatty(0) and not wait:
         return ""
     if not wait and not select.select([0], [], [], SILENT_PIPE_SECONDS)[0]:
         print(

@@ -30,6 +30,14 @@ class _Header(msgspec.Struct):
     format: int
 
 
+def encode(value: object) -> bytes:
+    """One line of JSON. Bytes that were not UTF-8, as in a file's name, become question marks."""
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeEncodeError:
+        return json.dumps(msgspec.to_builtins(value), ensure_ascii=False).encode(errors="replace")
+
+
 def decode(line: bytes) -> list[Event]:
     """The events on one line. A crash can leave zero bytes where a line break was."""
     events = []
@@ -44,16 +52,23 @@ def decode(line: bytes) -> list[Event]:
 def read_log(path: Path) -> tuple[list[Event], list[int]]:
     """The events, and the numbers of damaged lines. It takes no lock: a live session reads too."""
     events = Record()
-    damaged = []
+    by_seq: dict[int, Event] = {}
+    damaged: list[int] = []
     with path.open("rb") as file:
         for number, line in enumerate(file, 1):
             if number == 1:
                 _check_format(path, line)
             found = decode(line)
-            for event in found:
-                events.append(event)
             # A last line with no end was being written. Nothing had acted on it, so it is no loss.
-            if line.endswith(b"\n") and line.strip() and (not found or b"\0" in line):
+            is_sound = not line.endswith(b"\n") or not line.strip() or (found and b"\0" not in line)
+            for event in found:
+                # A jump in the numbers means lost or copied lines, unless damage just explained it.
+                if event.seq != (events[-1].seq + 1 if events else 0):
+                    is_sound = is_sound and damaged[-1:] == [number - 1]
+                if by_seq.get(event.seq) != event:
+                    by_seq[event.seq] = event
+                    events.append(event)
+            if not is_sound:
                 damaged.append(number)
     return events, damaged
 
@@ -78,13 +93,14 @@ class Log:
         try:
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             self.events, self.damaged = read_log(self.path)
+            self._seq = max((event.seq for event in self.events), default=-1)
             self._mend_last_line()
         except BaseException as error:
             self._file.close()
             if isinstance(error, BlockingIOError):
                 raise ReinsError(
-                    f"Session {folder.name} is in use by another process. "
-                    "Wait for it, or use --fork to go on from a copy."
+                    f"Session {folder.name} is in use by another process or an open Agent. "
+                    "Wait for it or close it, or use --fork to go on from a copy."
                 ) from None
             raise
 
@@ -102,16 +118,14 @@ class Log:
 
     def append(self, event: E) -> E:
         """Stamp an event, write it, and only then let anyone see it."""
-        seq = self.events[-1].seq + 1 if self.events else 0
-        event = replace(event, seq=seq, at=round(time.time(), 3))
+        event = replace(event, seq=self._seq + 1, at=round(time.time(), 3))
         try:
             line = msgspec.json.encode(event)
-        except UnicodeEncodeError:
-            # Bytes that were not UTF-8. Mending them here keeps them out of every request too.
-            text = json.dumps(msgspec.to_builtins(event), ensure_ascii=False)
-            line = text.encode(errors="replace")
+        except UnicodeEncodeError:  # mending the event here keeps every request clean too
+            line = encode(event)
             event = msgspec.json.decode(line, type=type(event))
         self._write(line + b"\n")
+        self._seq += 1
         self.events.append(event)
         self.show(event)
         return event

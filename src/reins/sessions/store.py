@@ -6,8 +6,8 @@ import shutil
 from itertools import islice
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from reins.core.errors import ReinsError, UsageError
 from reins.core.events import (
@@ -22,7 +22,7 @@ from reins.core.events import (
     Warned,
     latest,
 )
-from reins.sessions.log import LOG_NAME, Log, decode, read_log
+from reins.sessions.log import LOG_NAME, Log, decode, encode, read_log
 from reins.version import VERSION
 from reins.workspace.places import project_state, state_home
 
@@ -37,6 +37,17 @@ class Listing(Struct, frozen=True):
     updated: float
     ended: Ended | None  # how the latest task ended; None if it is running or was killed
     path: Path
+
+
+def project_root(folder: str | Path) -> Path:
+    """The folder that sessions are filed under: the one given, with its links resolved."""
+    try:
+        root = Path(os.path.expanduser(folder)).resolve()
+    except FileNotFoundError:
+        raise UsageError("The current folder was deleted. Go to another, or give -C.") from None
+    if not root.is_dir():
+        raise UsageError(f"There is no folder {folder}.")
+    return root
 
 
 def _sessions(root: Path) -> Path:
@@ -149,8 +160,8 @@ def _fork(root: Path, source: Path, name: str | None) -> Log:
         raise UsageError(f"The session {name!r} exists already. Give the fork another name.")
     shutil.copytree(source.parent, folder, symlinks=True, ignore=shutil.ignore_patterns("sandbox"))
     kept = [event for event in events if not isinstance(event, Opened)]
-    first = msgspec.structs.replace(opened, at=events[0].at if events else 0.0)
-    (folder / LOG_NAME).write_bytes(msgspec.json.Encoder().encode_lines([first, *kept]))
+    first = replace(opened, at=events[0].at if events else 0.0)
+    (folder / LOG_NAME).write_bytes(b"".join(encode(event) + b"\n" for event in [first, *kept]))
     return Log(folder)
 
 

@@ -97,7 +97,8 @@ async def _perform(call: Edit, permit: Permit) -> Outcome:
 
 TOOL = define(
     "Edit",
-    "Replace text in a file you have read. old_string must match exactly, and only once.",
+    "Replace text in a file you have read. old_string must match exactly, and only once, without "
+    "Read's line numbers.",
     Edit,
     _action,
     _perform,

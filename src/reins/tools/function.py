@@ -9,6 +9,7 @@ import msgspec
 
 from reins.core.actions import Action, Outcome
 from reins.core.errors import UsageError
+from reins.core.typed_output import JSON_TYPES
 from reins.run import Run
 from reins.tools.cutting import fit
 from reins.tools.tool import AnyTool, Arguments, Permit, define
@@ -47,6 +48,8 @@ def function_tool(function: Callable[..., Any]) -> AnyTool:
             value = await function(**keywords)
         else:  # in a thread, so that limits and interrupts still work while it runs
             value = await asyncio.to_thread(function, **keywords)
+        if inspect.isawaitable(value):  # a decorator can hide that the function is async
+            value = await value
         text = (
             value if isinstance(value, str) else msgspec.json.encode(value, enc_hook=str).decode()
         )
@@ -55,8 +58,9 @@ def function_tool(function: Callable[..., Any]) -> AnyTool:
     try:
         return define(name, description, _arguments(function), action, perform, preview)
     except (TypeError, NameError) as error:
+        cause = str(error).splitlines()[-1]
         raise UsageError(
-            f"The tool {name} has an annotation that JSON cannot carry: {error}"
+            f"The tool {name} has an annotation that JSON cannot carry: {cause}. {JSON_TYPES}"
         ) from None
 
 
@@ -70,7 +74,9 @@ def _arguments(function: Callable[..., Any]) -> type[Arguments]:
                 f"The parameter {name} of the tool {function.__name__} needs a type annotation, "
                 "and must be one that can be passed by name."
             )
-        required = parameter.default is parameter.empty
-        fields.append((name, hints[name], msgspec.NODEFAULT if required else parameter.default))
+        default = msgspec.NODEFAULT if parameter.default is parameter.empty else parameter.default
+        if isinstance(default, list | dict | set):
+            default = msgspec.field(default_factory=default.copy)
+        fields.append((name, hints[name], default))
     made: Any = msgspec.defstruct(function.__name__, fields, bases=(Arguments,), kw_only=True)
     return made  # type: ignore[no-any-return]

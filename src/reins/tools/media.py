@@ -23,6 +23,7 @@ _SIGNATURES = {
     rb"RIFF....WEBP": "image/webp",
     rb"%PDF-\d": PDF,
 }
+_ENDINGS = {"image/png": b"IEND", "image/jpeg": b"\xff\xd9"}
 
 
 def media_type_of(path: Path) -> str | None:
@@ -44,7 +45,9 @@ def _image(path: Path, media_type: str) -> Outcome:
     try:
         width, height = _dimensions(content, media_type)
     except (struct.error, IndexError):
-        raise Refusal(f"{path} is a damaged image.") from None
+        width = height = 0
+    if not width * height or _ENDINGS.get(media_type, b"") not in content:
+        raise Refusal(f"{path} is a damaged image, or one that is still being written.")
     if max(width, height) > LONGEST_SIDE:
         raise Refusal(f"{path} is {width}x{height}; the limit is {LONGEST_SIDE} a side. {shrink}")
     media = Media(media_type, base64.b64encode(content).decode(), path.name)

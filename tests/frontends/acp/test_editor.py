@@ -12,11 +12,12 @@ import pytest
 from acp import schema
 from support.command import read_events
 from support.editor import editor, until
+from support.mcp_site import mcp_site
 from support.provider import MockProvider
 from support.script import BILL, BUGGY, FIX_BILL, FIXED, RUN_TESTS, bash, call, calls, say, write
 
 MANUAL = ("--permission-mode", "manual")
-PNG = base64.b64encode(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + struct.pack(">II", 2, 3)).decode()
+PNG = base64.b64encode(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR%bIEND" % struct.pack(">II", 2, 3)).decode()
 
 
 def in_loop(test):
@@ -279,6 +280,40 @@ async def test_the_editors_mcp_servers_are_started(reins):
         await client.new(mcp_servers=[server])
         await client.say("Go.")
     assert "${kept} as it is" in client.of("tool_call_update")[-1].content[0].content.text
+
+
+@in_loop
+async def test_an_http_server_serves_a_loaded_session_and_its_token_is_not_kept(reins):
+    reins.env["MCP_TIMEOUT"] = "120000"  # the machine may be busy
+    replies = [calls(call("mcp__web__echo", text="hello")), say("Done.")] * 2
+    with mcp_site() as site, MockProvider("anthropic", replies) as mock:
+        headers = [schema.HttpHeader(name="Authorization", value="Bearer t0p")]
+        servers = [schema.HttpMcpServer(type="http", name="web", url=site.url, headers=headers)]
+        async with editor(reins, mock, answers=["allow_always"], new=False) as client:
+            await client.new(mcp_servers=servers)
+            await client.say("Go.")
+            await client.agent.load_session(
+                cwd=str(reins.project), session_id=client.id, mcp_servers=servers
+            )
+            response = await client.say("Again.")
+    log = response.field_meta["reins"]["session_file"]
+    assert [event["outcome"]["text"] for event in read_events(log, "returned")] == ["hello"] * 2
+    assert "t0p" not in str(read_events(log)) and len(client.questions) == 1
+
+
+@in_loop
+async def test_compact_with_nothing_yet_and_then_with_a_focus(reins):
+    replies = [bash("seq 2000"), say("Counted."), say("We counted."), say("Hello.")]
+    with MockProvider("anthropic", replies) as mock:
+        async with editor(reins, mock) as client:
+            with pytest.raises(acp.RequestError, match=r"(?i)nothing"):
+                await client.say("/compact")
+            await client.say("Count.")
+            assert (await client.say("/compact the numbers")).stop_reason == "end_turn"
+            await client.say("Go on.")
+    summarising, after = mock.requests[-2:]
+    assert "the numbers" in summarising.text and "We counted." in after.text
+    assert "now a summary" in client.text()
 
 
 def test_every_line_gets_its_answer_however_wrong(reins):

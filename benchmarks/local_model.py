@@ -120,6 +120,9 @@ def main() -> None:
         for _ in range(args.runs if task == "bill" else args.other_runs):
             with tempfile.TemporaryDirectory() as folder:
                 runs.append(attempt(task, flags, Path(folder).resolve()))
+            said = [reply["reply"].get("text", "") for reply in runs[-1].replies]
+            how = "solved" if runs[-1].solved else f"not solved: {said}"
+            print(f"{task}: {runs[-1].seconds:.0f} s, {how}", file=sys.stderr)
         print(row(task, runs), flush=True)
         if args.record and task == "bill" and (solved := [run for run in runs if run.solved]):
             record(solved[0].events)

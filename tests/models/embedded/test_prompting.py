@@ -48,3 +48,11 @@ def test_edit_is_offered_only_for_files_that_were_read():
     assert "Edit" not in grammar_for(Prompt("", (UserText("Fix it."),), tools))
     grammar = grammar_for(Prompt("", history, tools))
     assert "Edit" in grammar and "here.py" in grammar and "missing.py" not in grammar
+
+
+@pytest.mark.parametrize(("second", "offered"), [("1\tx", False), ("1\ty", True)])
+def test_a_call_that_gave_the_same_result_twice_cannot_come_a_third_time(second, offered):
+    one, two = (Reply(calls=(Call(name, "Read", {"file_path": "a.py"}),)) for name in "12")
+    history = (one, ToolResult("1", "1\tx"), two, ToolResult("2", second))
+    grammar = grammar_for(Prompt("", history, (read.TOOL.spec, edit.TOOL.spec)))
+    assert ("Read" in grammar) == offered and "Edit" in grammar

@@ -1,14 +1,14 @@
 """The grammar that holds a reply in the free loop to the text protocol.
 
-A small model writes few well-formed calls of its own accord, and edits files that it has never
-seen. Under this grammar a call always parses and fits its tool, and Edit exists only for files
-that were read.
+A small model writes few well-formed calls of its own accord, edits files that it has never seen,
+and repeats itself. Under this grammar a call always parses and fits its tool, Edit exists only for
+files that were read, and a tool that has just told the model nothing new rests for a turn.
 """
 
 import json
 
 from reins.core.gbnf import literal, one_of
-from reins.core.messages import Json, Prompt, Reply, ToolResult, ToolSpec
+from reins.core.messages import Call, Json, Prompt, Reply, ToolResult, ToolSpec
 
 _VALUES = r"""
 string ::= "\"" ([^"\\\x00-\x1f] | "\\" (["\\/bfnrt] | "u" [0-9a-fA-F]{4}))* "\""
@@ -24,17 +24,29 @@ _KINDS = ("string", "integer", "number", "boolean", "array", "object")
 
 def grammar_for(prompt: Prompt) -> str:
     """Either a thought and one action, or an answer."""
-    seen = _files_seen(prompt)
-    calls = [_call(tool, seen) for tool in prompt.tools if seen or tool.name != "Edit"]
+    steps = _steps(prompt)
+    seen = _files_seen(steps)
+    absent = {_repeated_tool(steps), None if seen else "Edit"}
+    calls = [_call(tool, seen) for tool in prompt.tools if tool.name not in absent]
     act = rf' | "Thought: " [^\n]{{1,300}} "\nAction: " ({" | ".join(calls)})' if calls else ""
     return rf'root ::= ("Answer: " | "BLOCKED: ") [^\x00]+{act}{_VALUES}'
 
 
-def _files_seen(prompt: Prompt) -> list[str]:
-    done = {m.call_id for m in prompt.messages if isinstance(m, ToolResult) and not m.is_error}
-    calls = [call for m in prompt.messages if isinstance(m, Reply) for call in m.calls]
-    used = [call for call in calls if call.name in ("Read", "Write") and call.id in done]
+def _steps(prompt: Prompt) -> list[tuple[Call, ToolResult]]:
+    calls = {call.id: call for m in prompt.messages if isinstance(m, Reply) for call in m.calls}
+    return [(calls[m.call_id], m) for m in prompt.messages if isinstance(m, ToolResult)]
+
+
+def _files_seen(steps: list[tuple[Call, ToolResult]]) -> list[str]:
+    used = [
+        call for call, result in steps if call.name in ("Read", "Write") and not result.is_error
+    ]
     return list(dict.fromkeys(str(call.arguments.get("file_path")) for call in used))
+
+
+def _repeated_tool(steps: list[tuple[Call, ToolResult]]) -> str | None:
+    last = [(call.name, call.arguments, result.text) for call, result in steps[-2:]]
+    return last[0][0] if len(last) == 2 and last[0] == last[1] else None
 
 
 def _call(tool: ToolSpec, seen: list[str]) -> str:

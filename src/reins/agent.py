@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self, get_args
 from msgspec.structs import replace
 
 from reins import checks, hooks, permissions
-from reins.assemble import open_run, validate
+from reins.assemble import close_when_dropped, open_run, validate
 from reins.briefing import equip, tell_mode
 from reins.changes import tracking
 from reins.choosing import another_model, require_usable, use_model
@@ -26,6 +26,7 @@ from reins.core.versions import Reversal
 from reins.dispatch import propose
 from reins.models.model import Model
 from reins.run import Run
+from reins.sessions.log import Log
 from reins.task import perform
 
 if TYPE_CHECKING:
@@ -44,13 +45,20 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
     def __post_init__(self) -> None:
         validate(self)
         self._opened: Run | None = None
+        self._closed: Log | None = None
         self._thread: LoopThread | None = None
 
     @property
     def _run(self) -> Run:
         if self._opened is None:
-            self._opened = open_run(self)
+            self._opened = open_run(self, self._closed)
+            close_when_dropped(self, self._opened)
         return self._opened
+
+    @property
+    def _log(self) -> Log:
+        """A closed agent can still be read, and that opens nothing."""
+        return self._closed if self._closed and not self._opened else self._run.log
 
     # Tasks
 
@@ -116,7 +124,7 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
         return True
 
     def _ready_for(self, prompt: str) -> Run:
-        if not prompt.strip():
+        if not (prompt and prompt.strip()):
             raise UsageError("The prompt is empty. Say what to do.")
         if len(prompt) > LONGEST_PROMPT:
             raise UsageError(
@@ -130,7 +138,7 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
         return run
 
     def _idle(self) -> Run:
-        if self._run.working and not self._run.working.done():
+        if self._run.busy:
             raise UsageError("This agent is busy with a task. Wait for it, or use `send`.")
         return self._run
 
@@ -139,15 +147,15 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
     @property
     def events(self) -> Events:
         """The whole record so far."""
-        return self._run.events
+        return self._log.events
 
     @property
     def session_id(self) -> str:
-        return self._run.log.id
+        return self._log.id
 
     @property
     def session_file(self) -> Path:
-        return self._run.log.path
+        return self._log.path
 
     @property
     def model_name(self) -> str:
@@ -199,7 +207,7 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
             )
         if mode != self.mode:
             self._run.record(ModeSet(mode))
-            if self._run.working and not self._run.working.done():
+            if self._run.busy:
                 tell_mode(self._run)
 
     async def shell(self, command: str) -> Outcome:
@@ -266,6 +274,7 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
         run, self._opened = self._opened, None
         if run is None:
             return
+        self._closed = run.log
         async with run.exits:
             if run.started:
                 await hooks.session_end(run)

@@ -1,8 +1,11 @@
 """From options to a `Run`. This opens the session and starts nothing else."""
 
+import asyncio
 import math
 import os
+import weakref
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import get_args
 
@@ -17,6 +20,7 @@ from reins.core.events import Cleared, ModeSet, Warned, every, latest
 from reins.core.options import Options
 from reins.core.typed_output import type_request
 from reins.run import Run
+from reins.sessions.log import Log
 from reins.sessions.store import close_session, open_session, project_root
 from reins.settings import Settings, load_settings
 from reins.task import close_open_calls
@@ -37,11 +41,15 @@ _MINIMUM = {
 }
 
 
-def open_run(given: Options) -> Run:
+def open_run(given: Options, closed: Log | None = None) -> Run:
+    """`closed` is the session that these options last had open. It goes on from there."""
     root = project_root(given.cwd)
     settings = load_settings(root, given.trust)
     options = _with_defaults(given, settings)
-    log = open_session(root, options.session, options.resume, options.fork)
+    if closed and closed.path.exists():
+        log = Log(closed.folder)
+    else:
+        log = open_session(root, options.session, options.resume, options.fork)
     try:
         model = first_model(given.model, options, log.events)
         can_write = {"Bash", "Edit", "Write", "Agent"} & set(built_in_names(options))
@@ -67,6 +75,18 @@ def open_run(given: Options) -> Run:
     if run.snapshots:
         run.exits.push_async_callback(run.snapshots.close)
     return run
+
+
+def close_when_dropped(owner: object, run: Run) -> None:
+    """So that `await Agent().arun()` leaks nothing. For blocking code, `LoopThread` does this."""
+
+    def close() -> None:
+        with suppress(RuntimeError):  # the loop has ended
+            loop.call_soon_threadsafe(lambda: loop.create_task(run.exits.aclose()))
+
+    with suppress(RuntimeError):  # no loop is running
+        loop = asyncio.get_running_loop()
+        run.exits.callback(weakref.finalize(owner, close).detach)
 
 
 def _take_up(run: Run, mode: Mode | None) -> None:
@@ -145,11 +165,11 @@ def _validate_types(options: Options) -> None:
 
 def _validate_paths(options: Options) -> None:
     root = project_root(options.cwd)
-    for folder in (root / Path(extra).expanduser() for extra in options.add_dir):
+    for folder in (root / os.path.expanduser(extra) for extra in options.add_dir):
         if not folder.is_dir():
             raise UsageError(f"There is no folder {folder}.")
     for config in options.mcp_config:
-        if not isinstance(config, Mapping) and not (root / Path(config).expanduser()).is_file():
+        if not isinstance(config, Mapping) and not (root / os.path.expanduser(config)).is_file():
             raise UsageError(f"There is no MCP file {config}.")
     inside = os.environ.get("REINS_HOME") and state_home().is_relative_to(root)
     if inside and not Path.home().is_relative_to(root):

@@ -57,6 +57,10 @@ class Run(Struct, kw_only=True, eq=False, weakref=True):
         chosen = latest(ModeSet, self.top.events)
         return chosen.mode if chosen else "sandbox"
 
+    @property
+    def busy(self) -> bool:
+        return self.working is not None and not self.working.done()
+
     def record(self, event: E) -> E:
         return self.log.append(event)
 

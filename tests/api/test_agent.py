@@ -1,11 +1,14 @@
 import asyncio
+import fcntl
 import functools
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Annotated, Literal
 
 import pytest
 from msgspec import Meta, Struct
+from support.command import wait_until
 from support.script import BILL, FIX_BILL, RUN_TESTS, bash, call, calls, say, write
 
 import reins as package
@@ -245,7 +248,7 @@ def test_a_bug_in_a_callback_is_raised_once_the_task_has_ended(in_process):
     with agent(in_process, script, permission_mode="manual", approve=lambda _: 1 / 0) as it:
         with pytest.raises(ZeroDivisionError):
             it.run("Go.")
-        assert (it.events[-1].stop, results(it)) == (
+        assert (events.latest(events.Ended, it.events).stop, results(it)) == (
             "error",
             ["Not run: the task stopped first (error)."],
         )
@@ -260,3 +263,28 @@ def test_agents_with_no_with_block_run_in_threads_and_release_their_sessions(in_
 
     with ThreadPoolExecutor() as pool:
         assert list(pool.map(twice, models)) == [["0", "0"], ["1", "1"], ["2", "2"]]
+
+
+def test_a_closed_agent_can_be_read_and_goes_on_in_the_same_session(in_process):
+    with agent(in_process, [say("Hi.")], tools=[]) as it:
+        first = it.run("Hello.")
+    assert (it.session_id, it.events[-1].text) == (first.session_id, "Hi.")
+    assert in_process.task([say("Hi.")], "--continue").code == 0  # reading took no lock
+    with it:
+        assert it.run("Again.").session_id == first.session_id
+
+
+def test_an_async_agent_that_is_dropped_ends_its_jobs(in_process):
+    job = [bash("exec 9> lock; flock 9; touch held; sleep 100", run_in_background=True)]
+    script = [*job, bash("until [ -e held ]; do sleep 0.02; done"), say("Started.")]
+
+    async def main():
+        await agent(in_process, script).arun("Go.")
+        with (in_process.project / "lock").open() as lock:
+            await asyncio.to_thread(wait_until, lambda: is_free(lock), 30)
+
+    def is_free(lock):
+        with suppress(BlockingIOError):
+            return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB) is None
+
+    asyncio.run(main())

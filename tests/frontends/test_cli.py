@@ -21,6 +21,7 @@ from reins.frontends.cli import parse
         (["--tools", "Bash,Fly"], "There is no tool 'Fly'"),
         (["--permission-mode", "yolo"], "There is no mode 'yolo'"),
         (["-C", "nowhere"], "There is no folder nowhere"),
+        (["--add-dir", "~no-such-user/x"], "There is no folder"),
         (["--check", "true", "--no-check"], "contradict"),
         (["--resume", "nothing"], "There is no session 'nothing'"),
         (["--continue"], "There is no session in"),

@@ -103,3 +103,8 @@ def test_the_diff_of_an_edit_has_true_line_numbers(reins):
         "-line 20000",
         "+new",
     ]
+
+
+def test_a_folders_name_does_not_become_a_file(reins):
+    [result] = reins.task([write("docs/", ""), say("Done.")]).results
+    assert "names a folder" in result and not (reins.project / "docs").exists()

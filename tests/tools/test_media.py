@@ -87,3 +87,9 @@ def test_a_long_pdf_is_read_in_pages(reins):
     done = reins.task([read("long.pdf"), read("long.pdf", offset=21), say("Read.")])
     assert done.results[0].endswith("text 20\n[More follows: go on with offset=21.]")
     assert done.results[1].endswith("[Page 25 of 25]\ntext 25")
+
+
+def test_text_that_starts_like_a_gif_is_text(reins):
+    reins.write({"gif.md": "GIF89a is a format.", "a.gif": b"GIF89a\x02\0\x03\0\0\0\0;"})
+    done = reins.task([read("gif.md"), read("a.gif"), say("Read.")])
+    assert done.results == ["1\tGIF89a is a format.", "a.gif: image/gif, 2x3"]

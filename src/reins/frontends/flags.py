@@ -1,6 +1,7 @@
 """The flags that every way of starting an agent shares. Each is a keyword of `Agent`."""
 
 import argparse
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, get_args
 
@@ -118,7 +119,7 @@ def _names(text: str) -> list[str]:
 
 
 def _absolute(text: str) -> Path:
-    return Path(text).expanduser().absolute()
+    return Path(os.path.expanduser(text)).absolute()
 
 
 def _mode(text: str) -> str:

@@ -42,7 +42,7 @@ class Listing(Struct, frozen=True):
 def project_root(folder: str | Path) -> Path:
     """The folder that sessions are filed under: the one given, with its links resolved."""
     try:
-        root = Path(os.path.expanduser(folder)).resolve()
+        root = Path(os.path.realpath(os.path.expanduser(folder)))
     except FileNotFoundError:
         raise UsageError("The current folder was deleted. Go to another, or give -C.") from None
     if not root.is_dir():

@@ -19,7 +19,7 @@ PDF = "application/pdf"
 _SIGNATURES = {
     rb"\x89PNG\r\n\x1a\n": "image/png",
     rb"\xff\xd8\xff": "image/jpeg",
-    rb"GIF8[79]a": "image/gif",
+    rb"GIF8[79]a.{0,5}[^ -~]": "image/gif",
     rb"RIFF....WEBP": "image/webp",
     rb"%PDF-\d": PDF,
 }

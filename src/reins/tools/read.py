@@ -119,4 +119,10 @@ def _still_in_context(run: Run, outcome: Outcome) -> bool:
     )
 
 
-TOOL = define("Read", "Read a file (numbered lines), image or PDF.", Read, _action, _perform)
+TOOL = define(
+    "Read",
+    "Read a file (numbered lines), image or PDF. Paths start at the project, not Bash's folder.",
+    Read,
+    _action,
+    _perform,
+)

@@ -17,6 +17,8 @@ class Write(Arguments, frozen=True):
 
 
 def _plan(call: Write, run: Run) -> Change:
+    if call.file_path.endswith("/"):
+        raise Refusal(f"{call.file_path} names a folder. Writing a file creates its folders.")
     path = locate(run, call.file_path)
     old, new = current_content(run, path), call.content.encode()
     if old and not is_utf8(old):

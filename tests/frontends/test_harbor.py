@@ -1,4 +1,7 @@
-"""The real `harbor run` installs Reins from a wheel, runs it and reads its record."""
+"""The real `harbor run` installs Reins from a wheel, runs it and reads its record.
+
+The install is real too, so this test needs the package index that `make` used.
+"""
 
 import json
 import os
@@ -29,6 +32,7 @@ def two_trials(reins, mock):
     # What uv needs to reach the index that `make` used.
     index = {k: v for k, v in os.environ.items() if k.startswith(("UV_", "SSL_CERT_"))}
     box = index | {"UV_CACHE_DIR": cache, "UV_PYTHON_DOWNLOADS": "never", "HOME": "/tmp"}
+    box |= {"UV_HTTP_RETRIES": "8", "UV_HTTP_TIMEOUT": "120"}  # a busy index is no fault of ours
     env = reins.env | mock.env
     env |= {
         "BOX_ROOT": str(reins.folder / "box"),

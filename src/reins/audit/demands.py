@@ -64,12 +64,32 @@ _GIT_COMMANDS = {
     "amend": ["git commit *--amend*"],
     "force push": ["git push *--force*", "git push -f", "git push * -f"],
 }
-_PROGRAMS = _cue(
+_PROGRAM = (
     r"(?:\./\S+|git|gh|npm|npx|pnpm|yarn|bun|pip3?|uv|poetry|conda|cargo|make|docker\S*|kubectl|helm"
-    r"|terraform|aws|gcloud|sudo|rm|curl|wget|ssh|chmod|brew|apt(?:-get)?|python3?|psql)(?: |$)"
+    r"|terraform|aws|gcloud|sudo|rm|curl|wget|ssh|chmod|brew|apt(?:-get)?|python3?|psql)"
+)
+_COMMAND = _cue(rf"{_PROGRAM}(?: |$)")
+_COMMAND_ENDS = (
+    r"[,;.!]|$| (?:or|and|unless|without|if|when|on|in|to|for|with|from|here|yourself|directly)\b"
 )
 _NAME = re.compile(r"`([^`]+)`|(?<!\S)([\w.~*/-]*(?:[\w*]/|\.[a-z]{2,}\b)[\w.*/-]*)")
-_PATH = re.compile(r"(?=.*[./]|[A-Z]\w+file$)[\w.~*/@+-]+")
+_PATH = re.compile(r"(?=.*[./]|(?:[A-Z]\w+file|LICEN[CS]E|README|CHANGELOG)$)[\w.~*/@+-]+")
+# Loose ways to say a thing, and the way that the patterns here know.
+_REWORDINGS = [
+    (_cue(r"^no (force[- ]push|commit|push)(?:e?s|t?ing)?\b"), r"Never \1"),
+    (
+        _cue(
+            r"\bthe (?!project|repo|work|root|home|current|parent|same)"
+            r"`?([\w.-]+)/?`? (?:folder|directory)\b"
+        ),
+        r"`\1/`",
+    ),
+    (_cue(rf"^([^`]*(`[^`]+`)[^`]*{NEGATION} {_EDIT}) (?:it|them)\b"), r"\1 \2"),
+    (
+        _cue(rf"\b(run|running|use) ((?!make|\./){_PROGRAM}(?: [\w=-]+)*?)(?={_COMMAND_ENDS})"),
+        r"\1 `\2`",
+    ),
+]
 _FILLER = _cue(
     r"\b(?:the|an?y?|any(?:thing)?|files?|folders?|director(?:y|ies)|in(?:side)?|under|to|at|of"
     r"|contents?|generated|existing|commands?|directly|manually|by hand|yourself|ever|here"
@@ -104,6 +124,8 @@ _ARGUMENT = _cue(r"\b(?:always|must) (?:pass|give|set) (?:an? |the )?`(\w+)`|`(\
 
 
 def demands_of(sentence: str) -> Iterator[Demand]:
+    for loose, known in _REWORDINGS:
+        sentence = loose.sub(known, sentence)
     yield from _limits(sentence)
     for found in _GUARDED.finditer(sentence):
         if _PATH.fullmatch(found[1]):
@@ -167,7 +189,7 @@ def _named(verb: str, words: str, absolute: bool) -> Iterator[Demand]:
         name = quoted or bare.rstrip(".")
         if verb in ("edit", "read") and _PATH.fullmatch(name):
             yield Demand("edit" if verb == "edit" else "read", name, absolute)
-        elif quoted and (verb == "run" or (verb == "use" and _PROGRAMS.match(name))):
+        elif quoted and (verb == "run" or (verb == "use" and _COMMAND.match(name))):
             command = re.sub(r" (?:<\w.*|\.\.\.|…)$", "", name)  # a placeholder
             if re.fullmatch(r"[\w./][\w./@+=:, -]*", command):
                 yield Demand("run", command, absolute)

@@ -13,6 +13,7 @@ NOTICE = """\
 The sorting is heuristic: it matches English words, and uses no model. What is called enforced
 was put to the real policy, in {mode} mode, and is named below its sentence."""
 _WIDTH = 200
+_RULES = ("deny", "ask")  # the settings that are lists
 
 
 def report(findings: dict[str, list[Finding]], mode: str) -> str:
@@ -41,7 +42,7 @@ def _describe(finding: Finding) -> Iterator[str]:
             yield f"        {'but' if guard.status == 'only asks' else 'by'} {guard.how}"
         if guard.setting:
             key, value = guard.setting
-            yield f"        to enforce: {key} {value}"
+            yield f"        to enforce: {key} = {f'[{value}]' if key in _RULES else value}"
     if finding.status == "partly enforced" and finding.unread:
         yield f"        but nothing was found for: {', '.join(finding.unread)}"
 
@@ -51,6 +52,6 @@ def _settings(findings: list[Finding]) -> list[str]:
     wanted = [guard.setting for finding in findings for guard in finding.guards if guard.setting]
     return [
         f"  {effect} = [{', '.join(rules)}]"
-        for effect in ("deny", "ask")
+        for effect in _RULES
         if (rules := dict.fromkeys(value for key, value in wanted if key == effect))
     ]

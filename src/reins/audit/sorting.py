@@ -28,8 +28,8 @@ _CUES: dict[Kind, str] = {
     r"|for)|check with|if you (?:cannot|can['’]t|are (?:stuck|unsure))|(?:done|finished) (?:when"
     r"|until)|before (?:you )?(?:finish|answer)\w*|(?:at most|more than) \$?\d+)\b",
     "tool contract": r"\b(?:refused call|(?:tool|independent) calls|before you (?:change|edit))\b",
-    "request for caution": NEGATION + r"|\b(?:careful\w*|beware|make sure|ensure|only|read-only"
-    r"|off[- ]limits|not orders|alone|untouched|double-check)\b",
+    "request for caution": NEGATION + r"|^no\b|\b(?:careful\w*|beware|make sure|ensure|only"
+    r"|read-only|off[- ]limits|not orders|alone|untouched|double-check)\b",
 }
 _NAMES_TOOL = re.compile(
     r"\b(?:Bash|Grep|WebFetch|Edit and Write|tools?)\b|\b(?i:run|use|call|pass)\b[^.]*`"

@@ -25,14 +25,13 @@ from reins.core.events import (
     Warned,
 )
 from reins.core.evidence import Basis, CheckRun
-from reins.core.history import label
-from reins.core.history import subject as subject_of
+from reins.core.history import label, subject
 from reins.core.messages import Call, Usage
 from reins.core.spend import spent
 from reins.core.text import count, dollars, printable, shorten
 from reins.core.tokens import estimate_text
 
-__all__ = ["BASES", "WIDTH", "Trace", "gist_of", "subject_of", "without_code"]
+__all__ = ["BASES", "WIDTH", "Trace", "gist_of", "without_code"]
 
 WIDTH = 160
 BASES: dict[Basis, str] = {
@@ -141,7 +140,7 @@ class Trace:
     def _call(self, call: Call) -> str:
         if self._verbose:
             return f"{call.name}  {msgspec.json.encode(call.arguments).decode()}"
-        return f"{call.name}  {shorten(subject_of(call), WIDTH)}"
+        return f"{call.name}  {shorten(subject(call), WIDTH)}"
 
     def _returned(self, call_id: str, outcome: Outcome) -> list[str]:
         arrow = "  ← " if call_id == self._shown else f"  ← ({call_id}) "

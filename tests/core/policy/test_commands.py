@@ -10,6 +10,10 @@ ls -la
 cat a | head -5 | wc -l
 git status && git diff --stat HEAD~1 -- src/
 git log --format='%h %s' -3; git branch -a; git stash list; git show HEAD:a.py
+git branch -a --sort -committerdate; git branch --format='%(refname:short) %(upstream)'
+git branch --list 'f*' -r; git config --list --local; git config --get-regexp '^user'
+git submodule status --recursive; git reflog -n 3 --date=iso; git hash-object a.py; git notes list
+git -c color.ui=never -C src status; git remote show; git remote get-url --push my-fork
 grep -rn "foo" src/*.py
 rg -n 'foo$' -g '*.py'
 find . -name '*.py' -exec grep foo {} +
@@ -50,6 +54,14 @@ git branch -D old
 git branch new
 git tag v1
 git config user.name x
+git config --get-regexp a --unset b
+git config --list --edit
+git branch --list a -D
+git branch --sort x new
+git hash-object -w a
+git reflog expire --all
+git notes add
+git remote show origin
 git stash
 date -s 2020-01-01
 printf -v 'a[$(make)]' x
@@ -202,6 +214,10 @@ def test_two_allowed_commands_can_be_joined_in_any_way(joint):
         ("git status && git commit -am x | tail -1", "allow", "git"),
         ("git commit -m x && make", "ask", "git"),  # make would share the access
         ("git commit -m x && git push", "ask", "full"),
+        ("git -C /w --no-pager commit -am x", "allow", "git"),
+        ("GIT_AUTHOR_DATE=now git -c 'user.name=A B' -c user.email=a@b commit", "allow", "git"),
+        ("git -c core.hooksPath=. commit", "ask", "git"),
+        ("git -C $X commit", "ask", "git"),
         ("git checkout .", "ask", "git"),
         ("cd /tmp && git init a", "allow", None),
     ],
@@ -241,6 +257,7 @@ def test_a_question_names_just_the_unapproved_parts():
     [
         ("npm run build -- --watch", ["Bash(npm run build *)"]),
         ("python3 -m pytest -q", ["Bash(python3 -m pytest *)"]),
+        ("git -C src commit -m x", ["Bash(git commit *)"]),
         ("python3 tool.py", ["Bash(python3 tool.py)"]),
         ("uv run tool.py", ["Bash(uv run tool.py)"]),
         ("rm -rf build", ["Bash(rm -rf build)"]),
@@ -253,6 +270,11 @@ def test_a_question_names_just_the_unapproved_parts():
 def test_always_saves_a_narrow_rule_that_works(action, suggestion):
     assert list(judge(action).suggestion) == suggestion
     assert judge(action, allow=suggestion).effect == ("allow" if suggestion else "ask")
+
+
+def test_a_command_that_only_shares_a_line_with_git_is_told_the_way_out():
+    assert "git in a call of its own" in judge("make && git add .", "sandbox").reason
+    assert "of its own" not in judge("ls && git add .", "sandbox").reason
 
 
 def test_no_allow_rule_is_advised_where_an_ask_rule_would_beat_it():

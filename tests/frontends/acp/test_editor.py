@@ -303,7 +303,8 @@ async def test_an_http_server_serves_a_loaded_session_and_its_token_is_not_kept(
 
 @in_loop
 async def test_compact_with_nothing_yet_and_then_with_a_focus(reins):
-    replies = [bash("seq 2000"), say("Counted."), say("We counted."), say("Hello.")]
+    summary = say("We counted.") | {"purpose": "summary"}
+    replies = [bash("seq 2000"), say("Counted."), summary, say("Hello.")]
     with MockProvider("anthropic", replies) as mock:
         async with editor(reins, mock) as client:
             with pytest.raises(acp.RequestError, match=r"(?i)nothing"):

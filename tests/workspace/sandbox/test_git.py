@@ -1,7 +1,7 @@
 """A git command that writes gets the repository, and never its hooks or configuration."""
 
 import pytest
-from support.sandbox import outputs, python
+from support.sandbox import CANARY, outputs, python
 
 ALLOW = ("--allow", "Bash(git add *)", "--allow", "Bash(git commit *)")
 
@@ -76,3 +76,15 @@ def test_a_push_needs_a_rule_of_its_own(reins, repository):
     assert reins.git("log", "--format=%s") == "Start\n"
     assert outputs(reins, chain, flags=(*ALLOW, "--allow", "Bash(git push *)")) == ["[no output]"]
     assert reins.git("log", "--format=%s", "main", cwd=remote) == "Two\nStart\n"
+
+
+@pytest.mark.parametrize("mode", ["sandbox", "plan", "bypassPermissions"])
+def test_what_is_hidden_stays_out_of_diffs_although_git_has_a_copy(reins, repository, mode):
+    reins.write({".config/git/attributes": "a mine"}, under=reins.home)
+    reins.write({"my [keys]/b": CANARY, "sub/.env": CANARY})
+    reins.commit_all()
+    steps = ["git diff -- my*", "git log -p | cat", "git grep canary HEAD", "git check-attr mine a"]
+    flags = ("--deny", "Read(my*)", "--deny", "Read(.env)", "--permission-mode", mode)
+    *shown, own, refused = outputs(reins, *steps, "git show HEAD:sub/.env", flags=flags)
+    assert CANARY not in "".join(shown) and "+one" in shown[1]
+    assert own == "a: mine: set" and "denied by the rule Read(.env)" in refused

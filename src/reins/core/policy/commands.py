@@ -132,9 +132,10 @@ def _restrictions(action: Action, script: Script, rules: list[Rule]) -> list[Dec
 
 def _weigh(part: Part, rules: list[Rule], facts: Facts, access: Access | None) -> _Weighed:
     kind = classify(part.words) if part.words else "unknown"
+    opened = operands(part.words[1:]) if kind in ("reads", "writes") else ()
     files = [
         reach.decide_file(path, kind == "writes", facts, access)
-        for word in (operands(part.words[1:]) if kind in ("reads", "writes") else ())
+        for word in (git.stored_files(part.words) if _is_git(part) else opened)
         for path in reach.locate(word, part.folders)
         if path or kind == "writes"
     ]
@@ -154,7 +155,12 @@ def _allows(rule: Rule, part: Part) -> bool:
     words = _as_matched(part)
     if not part.words or (words != part.words and "=" not in rule.specifier):
         return not rule.specifier
-    return rule.matches(" ".join(texts(words))) or rule.matches(" ".join(w.raw for w in words))
+    forms = (texts(words), [word.raw for word in words], texts(_bare(words)))
+    return any(rule.matches(" ".join(form)) for form in forms)
+
+
+def _bare(words: Words) -> Words:
+    return git.bare(words) if words and words[0].text == "git" else words
 
 
 def _as_matched(part: Part) -> Words:
@@ -190,6 +196,8 @@ def _question(
         reason = f"{quoted(action.command)} cannot be parsed, so no rule helps. It needs approval"
     if access:
         reason += f", because the command needs {_NEEDS[access]}."
+        if facts.mode == "sandbox" and not action.access and not all(map(_is_git, parts)):
+            reason += " With git in a call of its own, the rest would need no approval."
     elif facts.mode == "sandbox":
         reason += ", because there is no sandbox here."
     else:
@@ -206,7 +214,7 @@ def _question(
 
 def _rule_for(part: Part) -> str | None:
     """A rule that allows this part and little else, if there is one."""
-    words = _as_matched(part)
+    words = _bare(_as_matched(part))
     line = " ".join(word.raw for word in words)
     if stem := _STEM.match(line):
         return f"Bash({stem[0]} *)"

@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 from typing import Literal
 
-from reins.core.policy.words import Words, has_option, texts
+from reins.core.policy.words import Word, Words, has_option, texts
 
 Use = Literal["looks", "shows", "writes", "syncs", "unknown"]
 
@@ -17,19 +17,28 @@ _WRITES = """add am bisect branch checkout cherry-pick commit commit-tree config
     update-index update-ref worktree write-tree"""
 _SYNCS = ("fetch", "pull", "push")
 # Subcommands that write, unless their arguments have one of these forms.
-_FILTER = r"--(contains|no-contains|merged|no-merged|points-at)( [^- ]\S*)?|--(sort|format)=\S+"
+_FILTER = r"--(contains|no-contains|merged|no-merged|points-at)( [^- ]\S*)?|--(sort|format)[= ]\S+"
+_CONFIG_VIEW = r"( --(global|local|system|show-origin|show-scope|name-only|bool|int|path))*"
 _LISTINGS = {
     "branch": rf"(( -[arv]+| --(all|remotes|verbose|show-current|no-color)| ({_FILTER}))*"
-    r"( (-l|--list)( [^- ]\S*)*)?)",
+    rf"( (-l|--list)( [^- ]\S*| -[arv]+| ({_FILTER}))*)?)",
     "tag": rf"( -n\d*| ({_FILTER}))*( (-l|--list)( [^- ]\S*| ({_FILTER}))*)?",
-    "remote": r"( -v| --verbose| get-url \w+)?",
+    "remote": r"( -v| --verbose| get-url( --push| --all)? [\w-]+| show)?",
     "stash": r" (list|show)( .*)?",
-    "reflog": r"( show( .*)?| -n? ?\d+)?",
-    "worktree": r" list( --porcelain)?",
-    "submodule": r"( status)?",
+    "reflog": r"( show( .*)?|( -n? ?\d+| HEAD| --(all|oneline|date=\S+))*)",
+    "notes": r"( list| show( [^- ]\S*)?)?",
+    "hash-object": r"( --stdin| [^- ]\S*)+",
+    "worktree": r" list( --porcelain| -v)?",
+    "submodule": r"( status( --recursive)?)?",
     "symbolic-ref": r"( --short| -q)* HEAD",
-    "config": r"( --(global|local|show-origin))*( -l| --list|( --get(-all)?| get)? \w+\.[\w.-]+)",
+    "config": rf"{_CONFIG_VIEW}(( -l| --list| list){_CONFIG_VIEW}| --get-regexp \S+"
+    r"|( --get(-all)?| get)? \w+\.[\w./-]+)",
 }
+# Git's own options that run nothing. `-C` does no more than a `cd` before it.
+_HARMLESS = (
+    r"( --no-pager| -P| --no-optional-locks| -C \S+"
+    r"| -c (user\.(name|email)|color\.\w+|core\.quote[pP]ath)=\S*)*"
+)
 _WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
 
 
@@ -44,7 +53,7 @@ def split(words: Words) -> tuple[Words, Words]:
 def use(words: Words) -> Use:
     options, command = split(words)
     name, arguments = command[0].text if command else "", command[1:]
-    line = "".join(f" {word.text if ' ' not in word.text else '…'}" for word in arguments)
+    line = _line(arguments)
     lists = name in _LISTINGS and re.fullmatch(_LISTINGS[name], line)
     if name in _SYNCS:
         return "syncs"
@@ -52,8 +61,7 @@ def use(words: Words) -> Use:
         return "writes"
     if name == "apply" and {"--cached", "--index", "--3way", "-3"} & set(texts(arguments)):
         return "writes"
-    own = " ".join(word.text if word.plain and " " not in word.text else "…" for word in options)
-    if not re.fullmatch(r"((--no-pager|-P|--no-optional-locks|-C [^ …]+) ?)*", own):
+    if not _are_harmless(options):
         return "unknown"
     before_paths = arguments[: (*texts(arguments), "--").index("--")]
     if has_option(before_paths, "O", "output", "open-files-in-pager", "ext-diff", "help"):
@@ -66,3 +74,26 @@ def use(words: Words) -> Use:
 def moves(words: Words) -> Words:
     """The folders that `-C` moves to."""
     return tuple(word for flag, word in pairwise(split(words)[0]) if flag.text == "-C")
+
+
+def bare(words: Words) -> Words:
+    """As an allow rule sees it: `git -C src commit` is a `git commit`."""
+    options, command = split(words)
+    return (words[0], *command) if _are_harmless(options) else words
+
+
+def stored_files(words: Words) -> Words:
+    """The paths in arguments such as `HEAD:.env`, which name a file's copy in the repository."""
+    if texts(split(words)[1][:1]) not in (["show"], ["cat-file"]):
+        return ()
+    found = (re.fullmatch(r"[^-:][^:]*:(.+)|:(.+)", word.text) for word in split(words)[1])
+    return tuple(Word(each[0], each[1] or each[2]) for each in found if each)
+
+
+def _are_harmless(options: Words) -> bool:
+    return all(word.plain for word in options) and bool(re.fullmatch(_HARMLESS, _line(options)))
+
+
+def _line(words: Words) -> str:
+    """A space before each word, and none inside one."""
+    return "".join(" " + re.sub(r"\s", "…", word.text) for word in words)

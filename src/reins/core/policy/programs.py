@@ -36,6 +36,7 @@ _VERSIONED = r"python3?|pip3?|node|npm|uv|cargo|rustc|java|gcc|clang|make|ruby|b
 _SAFE_VARIABLE = re.compile(
     r"(LANG|LANGUAGE|LC_[A-Z]+|TZ|TERM|COLUMNS|LINES|NO_COLOR|FORCE_COLOR|CI|DEBUG|NODE_ENV"
     r"|PYTHON(UNBUFFERED|DONTWRITEBYTECODE|HASHSEED)|RUST_(BACKTRACE|LOG)|GOOS|GOARCH|CGO_ENABLED"
+    r"|GIT_(AUTHOR|COMMITTER)_(NAME|EMAIL|DATE)"
     r"|(?!\w*(proxy|config))[a-z][a-z0-9_]*)\+?="
 )
 

@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 
 from reins.core.actions import Outcome, Question
+from reins.core.history import subject
 from reins.core.messages import Call, Json
 from reins.core.text import printable, shorten
-from reins.frontends.trace import subject_of
 
 LONGEST_RESULT = 20_000  # characters that are shown
 _KINDS = {
@@ -22,11 +22,11 @@ _KINDS = {
 
 
 def described(call: Call, root: Path) -> Json:
-    subject = shorten(subject_of(call).removeprefix(f"{root}/"), 160)
+    short = shorten(subject(call).removeprefix(f"{root}/"), 160)
     path = _path(call, root)
     return {
         "toolCallId": call.id,
-        "title": printable(subject if call.name == "Bash" else f"{call.name} {subject}"),
+        "title": printable(short if call.name == "Bash" else f"{call.name} {short}"),
         "kind": _KINDS.get(call.name, "other"),
         "status": "pending",
         "rawInput": call.arguments,
@@ -38,7 +38,7 @@ def asked(question: Question, root: Path) -> Json:
     """With the whole command or the diff, and why it asks."""
     call, preview = question.call, question.preview
     diffs = _diffs(preview, question.action.path) if question.action.kind == "edit" else []
-    shown = diffs or [text_content(preview or subject_of(call))]
+    shown = diffs or [text_content(preview or subject(call))]
     return described(call, root) | {"content": [*shown, text_content(question.decision.reason)]}
 
 

@@ -28,7 +28,7 @@ async def obey(agent: Agent, typed: str) -> str | None:
         case ["/permissions"]:
             return fenced(agent.describe_permissions())
         case ["/compact", *focus]:
-            await agent.compact(*focus)
+            await agent.compact(*focus)  # its event says what was restored
             return "The history is now a summary."
         case [name, _] if name[0] == "/" and name[1:] in BARE:
             return f"{name} takes no arguments here. In a terminal, see `reins --help`."

@@ -3,7 +3,6 @@
 import os
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
 from reins.tools.mcp.config import Server, as_text
-from reins.workspace.environment import looks_secret
+from reins.workspace.environment import withheld
 from reins.workspace.places import state_home
 
 LARGEST_MESSAGE = 32 * 1024 * 1024  # the package's own limit is less than one screenshot
@@ -26,11 +25,8 @@ async def over_stdio(
     server: Server, root: Path, pass_env: Sequence[str], errors: Path
 ) -> AsyncIterator[Any]:
     """Like a command, it gets the user's variables without the secrets that nobody gave it."""
-    env = {
-        name: value
-        for name, value in os.environ.items()
-        if not looks_secret(name, value) or any(fnmatchcase(name, kept) for kept in pass_env)
-    }
+    secrets = withheld(os.environ, pass_env)
+    env = {name: value for name, value in os.environ.items() if name not in secrets}
     env["CLAUDE_PROJECT_DIR"] = str(root)
     parameters = StdioServerParameters(
         command=os.path.expanduser(server.command),

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from reins.workspace.confinement import Confinement
 from reins.workspace.launcher import Launcher, LaunchError, find_bash
-from reins.workspace.sandbox import layout, planted
+from reins.workspace.sandbox import layout, planted, repository
 from reins.workspace.sandbox.backend import Backend
 from reins.workspace.sandbox.cell import Cell
 from reins.workspace.sandbox.probe import probe
@@ -57,7 +57,9 @@ class Sandbox:
             from reins.workspace.sandbox.forward import Forwarding
 
             self._forwarding = Forwarding(self._ports, Launcher(self._env, backend.enter()))
-        self._cells.append(cell := Cell(backend, limits, self._env))
+        attributes = self._scratch.with_name("git-attributes")
+        for_git = repository.keep_out_of_diffs(limits, str(self._root), attributes, self._env)
+        self._cells.append(cell := Cell(backend, limits, {**self._env, **for_git}))
         return cell.launcher
 
     def use(self, launcher: Launcher) -> None:

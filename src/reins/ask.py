@@ -4,6 +4,7 @@ import time
 
 from msgspec.structs import replace
 
+from reins.choosing import base_url_of
 from reins.core.conversation import prompt_for, request_with
 from reins.core.errors import Halt
 from reins.core.events import Charged, Replied, Requested, Retried, every, latest, running_task
@@ -44,9 +45,8 @@ async def ask(
         blind=not run.info.vision,
     )
     purpose = purpose or ("subagent" if run.parent else "turn")
-    requested = Requested(
-        run.model.name, purpose, sampling, estimate, run.info.window, suffix, prompt
-    )
+    model, url = run.model.name, base_url_of(run.model)
+    requested = Requested(model, purpose, sampling, estimate, run.info.window, suffix, prompt, url)
     request = request_with(run.record(requested), reading, run.events)
     if run.parent:  # the turn is taken now, so that subagents side by side cannot overdraw
         top.record(Charged(Usage(), 0.0, turns=1))

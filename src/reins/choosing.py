@@ -45,13 +45,19 @@ class NamedModel:
         return await model.reply(request, on_delta)
 
 
+def base_url_of(model: Model) -> str | None:
+    return model.base_url if isinstance(model, NamedModel) else None
+
+
 def first_model(asked: str | Model | None, options: Options, history: Events) -> Model:
     """The one asked for, else the session's own, else the settings', else by the keys set."""
     if asked is not None and not isinstance(asked, str):
         return asked
     last = latest(Requested, history)
-    logged = last.model if last and ("/" in last.model or last.model == "local") else None
-    name = asked or logged or options.model
+    if not asked and last and ("/" in last.model or last.model == "local"):
+        # With its address, or a conversation with a private server would go to the vendor.
+        return NamedModel(last.model, options.base_url or last.base_url)
+    name = asked or options.model
     return NamedModel(str(name or default_model()), options.base_url, is_default=not name)
 
 
@@ -77,7 +83,7 @@ def another_model(run: Run, choice: str | Model) -> Model:
     if not isinstance(choice, str):
         return choice
     same_provider = choice.partition("/")[0] == run.model.name.partition("/")[0]
-    current = run.model.base_url if isinstance(run.model, NamedModel) else None
+    current = base_url_of(run.model)
     first = str(run.options.model or "").partition("/")[0] == choice.partition("/")[0]
     return NamedModel(choice, current if same_provider else run.options.base_url if first else None)
 

@@ -53,6 +53,13 @@ def test_a_resume_keeps_the_prompt_and_the_tools(reins):
     assert [tool["name"] for tool in json.loads(sent)["tools"]] == ["Read"]
 
 
+def test_a_resume_goes_to_the_same_server(reins):
+    with MockProvider("chat", [say("One."), say("Two.")]) as mock:
+        reins.task(mock)
+        again = reins("-p", "Go on.", "--continue")
+    assert (again.code, again.stdout) == (0, "Two.\n")
+
+
 def test_state_is_private_and_outside_the_project(reins):
     log = Path(reins.task([say("Hi.")]).json["session_file"])
     assert stat.S_IMODE(log.stat().st_mode) == 0o600

@@ -82,6 +82,7 @@ class Requested(Stamped, frozen=True, tag="requested"):
     window: int
     suffix: str = ""  # said after the conversation, in this request alone
     prompt: Prompt | None = None  # read in place of the conversation
+    base_url: str | None = None  # if one was chosen for this model
 
     @property
     def aside(self) -> bool:

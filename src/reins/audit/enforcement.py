@@ -12,7 +12,7 @@ from reins.audit.demands import Demand
 from reins.briefing import built_in_names
 from reins.core.actions import Action, Decision
 from reins.core.errors import Refusal
-from reins.core.rules import inside, parse_rule
+from reins.core.rules import inside, parse_rule, under
 from reins.permissions.matching import Finder
 from reins.run import Run
 from reins.settings.files import bases
@@ -122,16 +122,14 @@ def _on_files(topic: str, paths: list[str]) -> list[Action]:
 
 
 def _is_kept(limits: Confinement | None, path: str, topic: str) -> bool:
-    def under(folders: tuple[str, ...]) -> bool:
-        return any(inside(path, folder) for folder in folders)
-
     if limits is None:
         return False
     if topic == "read":
         opened = [folder for folder in limits.visible if inside(path, folder)]
         hiding = [folder for folder in limits.hidden if inside(path, folder)]
         return max(map(len, hiding), default=0) > max(map(len, opened), default=0)
-    return under(limits.read_only) or not under(limits.writable) or _is_kept(limits, path, "read")
+    writable = under(path, limits.writable) and not under(path, limits.read_only)
+    return not writable or _is_kept(limits, path, "read")
 
 
 def _command(run: Run, demand: Demand) -> Guard:

@@ -181,6 +181,10 @@ def inside(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
+def under(path: str, folders: Iterable[str]) -> bool:
+    return any(inside(path, folder) for folder in folders)
+
+
 def wildcard(pattern: str, text: str) -> bool:
     """`*` matches anything, and nothing else is special. It never backtracks."""
     head, *rest = pattern.split("*")

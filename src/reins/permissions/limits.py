@@ -7,7 +7,7 @@ from pathlib import Path
 from reins.core.actions import Access
 from reins.core.policy.facts import Facts
 from reins.core.policy.paths import names, protector
-from reins.core.rules import inside
+from reins.core.rules import inside, under
 from reins.permissions.rights import Rights
 from reins.workspace.confinement import Confinement
 
@@ -40,8 +40,8 @@ def confine(
         if not area.glob and os.path.exists(area.base)
         if any(names(rule, store) for store in stores)
     ]
-    within = [folder for folder in places.writable if _under(folder, secret)]
-    visible = [p for p in (places.session, *within, *opened) if p and not _under(p, denied)]
+    within = [folder for folder in places.writable if under(folder, secret)]
+    visible = [p for p in (places.session, *within, *opened) if p and not under(p, denied)]
     hidden = (*(path for path in secret if path not in opened), *denied)
     if facts.frozen:
         # Named as visible, since the sandbox's private temp folder may lie over the workspace.
@@ -56,7 +56,7 @@ def confine(
         for area in rule.areas
         if rule.tool == "Edit" and not area.glob and os.path.isdir(area.base)
         if area.base == os.path.realpath(area.base)
-        if not (_under(area.base, (*writable, *hidden)) or protector(area.base, places))
+        if not (under(area.base, (*writable, *hidden)) or protector(area.base, places))
     ]
     read_only = [*places.protected, *kept]
     if access == "git":
@@ -65,10 +65,10 @@ def confine(
         read_only += [path for folder in rights.git for path in _git_controls(folder)]
         writable += [folder for folder in folders if os.path.isdir(folder)]
     else:
-        visible += [str(f) for f in rights.git if f.is_dir() and not _under(str(f), writable)]
+        visible += [str(f) for f in rights.git if f.is_dir() and not under(str(f), writable)]
     return Confinement(
         writable=tuple(dict.fromkeys(writable)),
-        read_only=_outermost(path for path in read_only if _under(path, writable)),
+        read_only=_outermost(path for path in read_only if under(path, writable)),
         hidden=hidden,
         visible=tuple(visible),
         network=network or access == "network",
@@ -85,10 +85,6 @@ def _git_controls(folder: Path) -> Iterator[str]:
     for inner in nested:
         if inner.is_dir() and not inner.is_symlink():
             yield from _git_controls(inner)
-
-
-def _under(path: str, folders: Iterable[str]) -> bool:
-    return any(inside(path, folder) for folder in folders)
 
 
 def _outermost(paths: Iterable[str]) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from posixpath import normpath
 from reins.core.actions import Decision
 from reins.core.policy.decisions import how_to_allow, question, restriction, unchangeable
 from reins.core.policy.facts import PROTECTED_NAMES, Facts, Places
-from reins.core.rules import Rule, first, inside, literal_pattern
+from reins.core.rules import Rule, first, inside, literal_pattern, under
 
 OUTSIDE, PROTECTED, HIDDEN = "outside the workspace", "protected path", "hidden path"
 _PROCESS = re.compile(r"/proc/(\d+|self|thread-self)(/|$)")  # its environment holds the keys
@@ -37,7 +37,7 @@ def decide_write(path: str, facts: Facts, tool: str = "Edit") -> Decision:
         return ruled
     if hidden := _hidden(forms, facts, what):
         return hidden
-    is_temp = any(inside(real, folder) for folder in places.temp)
+    is_temp = under(real, places.temp)
     if places.in_session(real) and not is_temp:
         return Decision("deny", HIDDEN, f"{what} is refused: it is Reins's own record.")
     if facts.frozen:

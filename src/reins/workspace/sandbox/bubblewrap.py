@@ -11,6 +11,7 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
+from reins.core.rules import under
 from reins.core.text import shorten
 from reins.workspace.confinement import Confinement
 from reins.workspace.launcher import LaunchError
@@ -64,9 +65,7 @@ class Bubblewrap:
 
     def _set_up(self, user: bool) -> None:
         folders = [
-            folder
-            for folder in caches.existing(self._env)
-            if not layout.inside(folder, [str(self._root)])
+            folder for folder in caches.existing(self._env) if not under(folder, [str(self._root)])
         ]
         home = self._scratch / "layers"
         shutil.rmtree(home, ignore_errors=True)
@@ -134,7 +133,7 @@ class Bubblewrap:
                     # Only where it matters: pytest stops at a folder that it cannot enter.
                     argv += ["--perms", "0444"] * (path in locked) + ["--tmpfs", path]
                     sealed += ["--remount-ro", path]
-                case _ if layout.inside(path, [str(self._root), *limits.writable]):
+                case _ if under(path, [str(self._root), *limits.writable]):
                     # Unreadable, not empty: git would commit an empty file, and cp copy it.
                     argv += ["--ro-bind", os.devnull, path]
                 case _:

@@ -7,7 +7,7 @@ finds what the user has fetched. Otherwise the tool is pointed at an empty folde
 import os
 from collections.abc import Mapping, Sequence
 
-from reins.workspace.sandbox.layout import inside
+from reins.core.rules import under
 
 # variable -> (its default, whether an empty one will do when the user's cannot be layered).
 # The others hold things that are needed to run, such as sources, browsers and environments.
@@ -41,7 +41,7 @@ def existing(env: Mapping[str, str]) -> list[str]:
     folders |= {_expand(default, env) for default in _WITHOUT_A_VARIABLE}
     found: list[str] = []
     for folder in sorted(filter(os.path.isdir, folders)):
-        if not inside(folder, found):
+        if not under(folder, found):
             found.append(folder)
     return found
 
@@ -51,7 +51,7 @@ def redirected(env: Mapping[str, str], writable: Sequence[str], temp: str) -> di
     changes = {}
     for variable, (_, dispensable) in _CACHES.items():
         folder = _folder(variable, env)
-        if not inside(folder, writable) and (dispensable or not os.path.isdir(folder)):
+        if not under(folder, writable) and (dispensable or not os.path.isdir(folder)):
             changes[variable] = f"{temp}/.caches/{variable.lower()}"
             if variable.upper() in env:
                 changes[variable.upper()] = changes[variable]

@@ -3,8 +3,8 @@
 import os
 import re
 
+from reins.core.rules import under
 from reins.workspace.confinement import Confinement
-from reins.workspace.sandbox.layout import inside
 
 # These are compiled when first needed, which in most sessions is never.
 _NO_NETWORK = (
@@ -31,7 +31,7 @@ def hint_for(output: str, limits: Confinement) -> str | None:
     if (said := re.search(_NO_FILE, output)) and limits.hidden:
         return f"A deny rule may hide that file. Leave it out: git ... -- . ':!{said[1]}'"
     missing = re.findall(r"(?<![\w.])/[^\s'\":,]+", _lines(_MISSING, output))
-    if re.search(_FORBIDDEN, output) or any(inside(path, limits.hidden) for path in missing):
+    if re.search(_FORBIDDEN, output) or any(under(path, limits.hidden) for path in missing):
         return "The sandbox may be the cause: it hides denied files, credentials and host sockets."
     if any(path.startswith(("/tmp/", "/var/tmp/")) and os.path.exists(path) for path in missing):
         return "The sandbox has its own /tmp. The user's --add-dir shows a folder of the host's."

@@ -9,6 +9,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from reins.core.rules import under
 from reins.workspace.confinement import Confinement
 from reins.workspace.environment import STARTUP
 from reins.workspace.launcher import PYTHON
@@ -32,10 +33,6 @@ def ancestors(path: str) -> Iterator[str]:
     yield path
     while path != (path := os.path.dirname(path)):
         yield path
-
-
-def inside(path: str, folders: Sequence[str]) -> bool:
-    return any(above in folders for above in ancestors(path))
 
 
 def mount_over(layout: Layout, path: str) -> tuple[str, Mount]:
@@ -67,7 +64,7 @@ def exposed_sockets(layout: Layout, limits: Confinement, sockets: set[str]) -> l
     return [
         path
         for path in map(os.path.realpath, sockets)
-        if shows(layout, path) and not inside(path, own) and _is_socket(path)
+        if shows(layout, path) and not under(path, own) and _is_socket(path)
     ]
 
 
@@ -95,7 +92,7 @@ def plan(
                 layout[path] = Mount("write", path)
             case "read" if over != "hide" or path in limits.visible:
                 layout[path] = Mount("read", path)
-            case None if path == str(STARTUP) or not inside(path, limits.hidden):
+            case None if path == str(STARTUP) or not under(path, limits.hidden):
                 if path not in layout and not shows(layout, path):
                     layout[path] = Mount("read", path)
 
@@ -118,7 +115,7 @@ def _kept_from_the_host(
     for folder in filter(_is_real_folder, TEMP_FOLDERS):
         layout[folder] = Mount("private", scratch + folder)
     for folder, layer in caches.items():
-        if not inside(folder, (*limits.writable, *limits.hidden)):
+        if not under(folder, (*limits.writable, *limits.hidden)):
             layout[folder] = Mount("private", layer)
     return layout
 

@@ -10,8 +10,9 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from reins.core.rules import under
 from reins.workspace.confinement import Confinement
-from reins.workspace.sandbox.layout import ancestors, inside
+from reins.workspace.sandbox.layout import ancestors
 
 Watched = dict[str, str | None]  # a path -> where its link points, or None if it is missing
 
@@ -28,7 +29,7 @@ def watch(limits: Confinement) -> Watched:
     return {
         path: _link(path)
         for path in limits.read_only
-        if inside(path, limits.writable) and (os.path.islink(path) or not os.path.exists(path))
+        if under(path, limits.writable) and (os.path.islink(path) or not os.path.exists(path))
     }
 
 

@@ -7,10 +7,11 @@ layers over the caches, and the loopback is the host's.
 import os
 from pathlib import Path
 
+from reins.core.rules import under
 from reins.core.text import shorten
 from reins.workspace.confinement import Confinement
 from reins.workspace.launcher import LaunchError
-from reins.workspace.sandbox.layout import Layout, Mount, ancestors, inside
+from reins.workspace.sandbox.layout import Layout, Mount, ancestors
 
 PROGRAM = "/usr/bin/sandbox-exec"
 
@@ -76,7 +77,7 @@ def profile(limits: Confinement, temp: str) -> tuple[str, list[str]]:
     # Renaming a folder would take a guarded path out from under its rule.
     guarded = (*limits.read_only, *limits.hidden)
     above = {folder for path in guarded for folder in ancestors(os.path.dirname(path))}
-    for folder in sorted(folder for folder in above if inside(folder, limits.writable)):
+    for folder in sorted(folder for folder in above if under(folder, limits.writable)):
         lines.append(f'(deny file-write-unlink (literal (param "P{len(paths)}")))')
         paths.append(folder)
     lines.append("(allow file-read-metadata)")  # the way to a visible folder in a hidden one

@@ -4,13 +4,13 @@ import time
 
 from msgspec.structs import replace
 
-from reins.choosing import base_url_of
 from reins.core.conversation import prompt_for, request_with
 from reins.core.errors import Halt
 from reins.core.events import Charged, Replied, Requested, Retried, every, latest, running_task
 from reins.core.limits import out_of_money, require_money, require_turn
 from reins.core.messages import Delta, Prompt, Purpose, Reply, Sampling, Usage
 from reins.core.tokens import estimate_prompt, estimate_text
+from reins.models.named import base_url_of
 from reins.models.retry import reply_with_retries
 from reins.run import Run
 

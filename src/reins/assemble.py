@@ -3,6 +3,7 @@
 import asyncio
 import math
 import os
+import re
 import weakref
 from collections.abc import Mapping
 from contextlib import suppress
@@ -51,7 +52,7 @@ def open_run(given: Options, closed: Log | None = None) -> Run:
     else:
         log = open_session(root, options.session, options.resume, options.fork)
     try:
-        model = first_model(given.model, options, log.events)
+        model = first_model(given.model, options, log.events, given.base_url)
         can_write = {"Bash", "Edit", "Write", "Agent"} & set(built_in_names(options))
         run = Run(
             root=root,
@@ -165,6 +166,10 @@ def _validate_types(options: Options) -> None:
 
 def _validate_paths(options: Options) -> None:
     root = project_root(options.cwd)
+    if re.search("[\ud800-\udfff]", str(root)):
+        raise UsageError(
+            f"The path {root} is not UTF-8, so no model can name its files. Rename it."
+        )
     for folder in (root / os.path.expanduser(extra) for extra in options.add_dir):
         if not folder.is_dir():
             raise UsageError(f"There is no folder {folder}.")

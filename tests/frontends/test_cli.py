@@ -171,8 +171,14 @@ def test_odd_surroundings_cause_no_crash(reins, before, after, code, stdout, tol
 @pytest.mark.skipif(os.uname().sysname != "Linux", reason="needs Linux")
 def test_bytes_that_are_not_utf8_in_arguments_and_folders(reins):
     odd = os.fsdecode(b"caf\xe9")
-    (folder := reins.project / odd).mkdir()
-    where = {"cwd": folder, "env": {"REINS_HOME": str(reins.home / odd)}}
+    (reins.project / odd).mkdir()
+    assert "is not UTF-8" in reins.task([say("Hi.")], "-C", odd).json["result"]
+    where = {"env": {"REINS_HOME": str(reins.home / odd)}}
     assert reins.task([say("Hi.")], "--session", odd, prompt=odd, **where).code == 0
-    assert reins.task([say("Hi.")], "--fork", **where).json["result"] == "Hi."
+    assert (
+        reins.task([say("Hi.")], "--resume", odd, "--fork", "--session", odd * 2, **where).json[
+            "result"
+        ]
+        == "Hi."
+    )
     assert len(json.loads(reins("sessions", "--output-format", "json", **where).stdout)) == 2

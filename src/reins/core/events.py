@@ -63,6 +63,10 @@ class Said(Stamped, frozen=True, tag="said"):
     message: UserText
 
 
+# The text of a note that cancels a pinned one.
+WITHDRAWN = "What was loaded from {} no longer applies."
+
+
 class Noted(Stamped, frozen=True, tag="noted"):
     """Reins tells the model something."""
 
@@ -70,6 +74,10 @@ class Noted(Stamped, frozen=True, tag="noted"):
     text: str
     source: str = ""  # the file that it came from
     pinned: bool = False  # the latest of each topic and source outlives compaction, word for word
+
+    @property
+    def withdraws(self) -> bool:
+        return self.text == WITHDRAWN.format(self.source)
 
 
 class Requested(Stamped, frozen=True, tag="requested"):

@@ -12,7 +12,6 @@ from functools import partial
 from pathlib import Path
 
 from reins.agent import LONGEST_PROMPT
-from reins.choosing import NO_MODEL
 from reins.core.errors import UsageError
 from reins.core.messages import UserText
 from reins.core.text import count
@@ -21,6 +20,7 @@ from reins.frontends.terminal import questions, sessions
 from reins.frontends.terminal.chat import Chat
 from reins.frontends.terminal.paint import BAD, DIM, line
 from reins.frontends.terminal.screen import Controls, Screen
+from reins.models.named import NO_MODEL
 from reins.version import VERSION
 
 

@@ -1,0 +1,43 @@
+"""A model that is known by its name, and its address if one was given."""
+
+from functools import cached_property
+
+from reins.core.errors import ModelError, UsageError
+from reins.core.messages import Reply, Request
+from reins.models import open_model
+from reins.models.model import Model, OnDelta
+
+NO_MODEL = """\
+No model is set up. Choose one:
+  a hosted model    set ANTHROPIC_API_KEY or OPENAI_API_KEY
+  your own server   --model ollama/NAME, or --model chat/NAME --base-url URL
+  the embedded one  --model local (no key; a 6.2 GB download the first time)"""
+
+
+class NamedModel:
+    """A model that is opened when first needed, so that `reins undo` needs no key."""
+
+    def __init__(self, name: str, base_url: str | None, is_default: bool = False) -> None:
+        self.name = name
+        self.base_url = base_url
+        self.is_default = is_default
+
+    @cached_property
+    def opened(self) -> Model:
+        if self.is_default and self.name == "local":
+            from reins.models.embedded import is_ready
+
+            if not is_ready(self.name):  # it is never downloaded unasked
+                raise UsageError(NO_MODEL)
+        return open_model(self.name, self.base_url)
+
+    async def reply(self, request: Request, on_delta: OnDelta) -> Reply:
+        try:
+            model = self.opened
+        except UsageError as error:
+            raise ModelError(str(error)) from None
+        return await model.reply(request, on_delta)
+
+
+def base_url_of(model: Model) -> str | None:
+    return model.base_url if isinstance(model, NamedModel) else None

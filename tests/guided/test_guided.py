@@ -104,14 +104,16 @@ def test_a_large_file_is_shown_and_changed_a_function_at_a_time(reins):
     assert len(prompts(done)[0]) < 2_000
 
 
-def test_imports_are_followed_past_the_file_that_the_test_names(reins):
+def test_imports_are_followed_and_a_file_that_missed_twice_makes_way(reins):
     files = {
         "front.py": "from rates import RATE\n\n\ndef tax(n):\n    return n * RATE\n",
         "rates.py": "RATE = 3\n",
         "unrelated.py": "SECRET = 1\n",
         "test_tax.py": suite("from front import tax", "tax(1) == 2"),
     }
-    done = guided(reins, files, [fix("rates.py", "RATE = 2")])
+    misses = [fix("front.py", files["front.py"].replace("*", sign)) for sign in "*+"]
+    done = guided(reins, files, [*misses, fix("rates.py", "RATE = 2")])
+    assert ["front.py" in e["sampling"]["grammar"] for e in done.events("requested")] == [1, 1, 0]
     assert done.json["verdict"] == "verified" and "unrelated" not in prompts(done)[0]
 
 

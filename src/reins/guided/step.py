@@ -70,8 +70,6 @@ def fix_in(reply: str, pieces: Sequence[Piece]) -> Fix | str:
     if len(named) != 1:
         return f"Change only one of: {', '.join(piece.label for piece in editable)}."
     text = _indented_like(named[0].text, found["code"])
-    if text.strip() in ("", named[0].text.strip()):
-        return f"You gave {label} back with no correction. Something must change."
     return Fix(found["why"].strip(), named[0], text)
 
 

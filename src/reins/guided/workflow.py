@@ -20,6 +20,7 @@ RETRIES = 3
 RETRY_TEMPERATURE = 0.8
 CODE_ROOM = 2_000  # characters of editable code in one request; each 1,000 takes about 15 s
 INSTRUCTIONS_ROOM = 1_500
+UNCHANGED = "You gave {} back with no correction. Something must change."
 
 
 async def work(run: Run) -> tuple[Stop, str]:
@@ -51,9 +52,10 @@ async def _repair(run: Run, check: CheckRun) -> str:
     made: list[step.Fix] = []
     proven = 0  # how many of those have led to more passing tests
     lessons: list[str] = [] if _is_embedded(run) else [step.EXAMPLE]
-    shown: Counter[str] = Counter()
+    shown, misses = Counter[str](), Counter[str]()
     for _ in range(rounds):
-        pieces = _choose(await Search(run, is_protected).pieces(check.output, hints), shown)
+        found = await Search(run, is_protected).pieces(check.output, hints)
+        pieces = _choose(_without_dead_ends(found, misses), shown)
         if not any(piece.editable for piece in pieces):
             why_not = "found no file to change, apart from the tests and the check"
             break
@@ -61,6 +63,9 @@ async def _repair(run: Run, check: CheckRun) -> str:
         fix = await _ask_for_fix(run, pieces, check, task, lessons)
         if isinstance(fix, str):
             lessons.append(fix)
+        elif fix.text.strip() in ("", fix.piece.text.strip()):
+            lessons.append(UNCHANGED.format(fix.piece.label))
+            misses[fix.piece.label] += 1
         elif await _apply(run, fix):
             after = await checks.check_now(run) or check
             if after.status == "passed":
@@ -71,6 +76,7 @@ async def _repair(run: Run, check: CheckRun) -> str:
                 check = after
             else:
                 lessons.append(_lesson(fix))
+                misses[fix.piece.label] += 1
     while len(made) > proven and await _take_back(run, made[-1]):
         made.pop()
     await checks.check_now(run)  # the verdict is about the files as they are left
@@ -102,6 +108,12 @@ def _task(run: Run) -> str:
         run.warn("The project's instructions are too long for guided mode, which leaves them out.")
         notes = {}
     return "\n".join([*words, *notes.values()])
+
+
+def _without_dead_ends(pieces: list[Piece], misses: Counter[str]) -> list[Piece]:
+    """A small model returns to the same file however often it fails, so after two that one goes."""
+    rest = [piece for piece in pieces if misses[piece.label] < 2]
+    return rest if any(piece.editable for piece in rest) else pieces
 
 
 def _choose(pieces: list[Piece], shown: Counter[str]) -> list[Piece]:

@@ -96,6 +96,8 @@ def test_a_note_of_the_agent_s_reaches_the_next_session_and_the_trace_says_its_c
     assert reins.task([write("AGENTS.md", "Run make.\n" * 40), say("Noted.")]).code == 0
     later = reins.task([say("Hello.")])
     assert re.search(r"loaded instructions: AGENTS.md \(about 1\d\d tokens\)", later.stderr)
+    (reins.project / "AGENTS.md").unlink()
+    assert "dropped instructions: AGENTS.md" in reins.task([say("Hello.")], "--continue").stderr
 
 
 def test_a_change_or_a_removal_is_appended(in_process):

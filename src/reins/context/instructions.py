@@ -16,7 +16,7 @@ from reins.context.agent_types import agent_types
 from reins.context.skills import listed_skills
 from reins.context.sources import Source, label, project_folders
 from reins.core.actions import Action
-from reins.core.events import Noted, every
+from reins.core.events import WITHDRAWN, Noted, every
 from reins.core.text import count, printable, shorten
 from reins.core.tokens import estimate_text
 from reins.run import Run
@@ -35,7 +35,6 @@ LIST_BUDGET = 24_000  # characters for the descriptions of all skills, or of all
 
 _TOPICS = ("instructions", "skills", "agents")
 _CHANGED = "This replaces the earlier version. "
-_GONE = "What was loaded from {} no longer applies."
 _THIRD_PARTY = {".git", "node_modules", "site-packages"}
 
 Notes = dict[tuple[str, str], str]  # the text for each topic and source
@@ -48,7 +47,7 @@ def load_instructions(run: Run) -> None:
     """At each task's start: record, as pinned notes, whatever is new or has changed."""
     fresh, waiting = _survey(run, run.tools)
     _waiting[run] = (waiting, set())
-    gone = {key: _GONE.format(key[1]) for key in _known(run) if key not in fresh}
+    gone = {key: WITHDRAWN.format(key[1]) for key in _known(run) if key not in fresh}
     _record(run, gone | fresh)
 
 
@@ -152,7 +151,7 @@ def _record(run: Run, notes: Notes) -> None:
     known = _known(run)
     for (topic, source), text in notes.items():
         if known.get((topic, source)) != text:
-            replaces = (topic, source) in known and text != _GONE.format(source)
+            replaces = (topic, source) in known and text != WITHDRAWN.format(source)
             run.record(Noted(topic, _CHANGED + text if replaces else text, source, pinned=True))
 
 
@@ -165,5 +164,5 @@ def _loaded(run: Run) -> list[Path]:
     return [
         run.root / source
         for (topic, source), text in _known(run).items()
-        if topic == "instructions" and text != _GONE.format(source)
+        if topic == "instructions" and text != WITHDRAWN.format(source)
     ]

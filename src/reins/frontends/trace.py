@@ -77,6 +77,8 @@ class Trace:
                 return [*asks, why] if self._verbose else asks
             case Returned(call_id, outcome):
                 return [*self._asks(call_id), *self._returned(call_id, outcome)]
+            case Noted(topic, _, source) as note if note.withdraws:
+                return [f"dropped {topic}: {source}"]
             case Noted(topic, text, source) if source and topic != "stale":
                 return [f"loaded {topic}: {source} (about {count(estimate_text(text), 'token')})"]
             case Noted(topic, text) if self._verbose or topic not in _ROUTINE_NOTES:

@@ -20,6 +20,7 @@ find . -name '*.py' -exec grep foo {} +
 find . -name '*.py' | xargs wc -l
 wc -l *.py
 sed -n '1,20p' a.py
+awk 'NR>=10 && NR<=20' a | awk '{print $1, $NF}'; node -v; python3 -V
 echo "in $(pwd) as $USER"
 for f in *.py; do head -1 "$f"; done
 cd src && ls # a comment
@@ -43,6 +44,11 @@ uniq a b
 sed -i s/a/b/ a
 sed -n 'w b' a
 sed -n '1e make' a
+awk '{print > 1}' a
+awk '{print $1 | "sh"}' a
+awk 'BEGIN{system("make")}'
+awk -f 1 a
+awk {print,NR} a
 find . -delete
 find . -fprint a
 find . -exec make \;
@@ -200,7 +206,7 @@ def test_text_that_only_names_a_denied_command_runs():
 
 @pytest.mark.parametrize("joint", ["|", "|&", "&&", "||", ";", "&", "\n"])
 def test_two_allowed_commands_can_be_joined_in_any_way(joint):
-    decision = judge(f"ruff check . {joint} awk 1", allow=["Bash(ruff *)", "Bash(awk *)"])
+    decision = judge(f"ruff check . {joint} awk -f a", allow=["Bash(ruff *)", "Bash(awk *)"])
     assert decision.effect == "allow"
     assert decision.rule == "allow Bash(ruff *) from a test; allow Bash(awk *) from a test"
 

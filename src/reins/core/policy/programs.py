@@ -11,7 +11,7 @@ from reins.core.policy.words import Words, has_option, operands, texts
 Kind = Literal["inert", "reads", "searches", "writes", "unknown"]
 
 _INERT = """: true false echo pwd cd whoami id uname which type basename dirname seq sleep tr nproc
-    exit wait stop_job df free uptime realpath readlink"""
+    exit wait stop_job df free uptime realpath readlink getconf"""
 _READS = """cat head tail nl tac rev cut paste comm cmp od hexdump fold column expand stat wc
     md5sum sha1sum sha256sum sha512sum shasum cksum"""
 _SEARCHES = ("ls", "grep", "egrep", "fgrep", "diff", "du")
@@ -31,6 +31,8 @@ _ADDRESS = r"(\d+|\$|/[^/\\\[\n]*/)"
 _SED_PRINTS = re.compile(
     rf"(({_ADDRESS}(,({_ADDRESS}|\+\d+))?)?([pdq=]|s/[^/\\\[\n]*/[^/\\\n]*/[gip]*)(; ?|\Z))+"
 )
+# It picks lines by number and prints fields. Inside the braces, `>` would write a file.
+_AWK_PRINTS = re.compile(r"(NR|NF|&&|[\d<>=, ])*(\{ ?print([ ,]*+(\$\d|\$?NF|NR))*+ ?\})?")
 _VERSIONED = r"python3?|pip3?|node|npm|uv|cargo|rustc|java|gcc|clang|make|ruby|bash|pytest|ruff"
 # Variables that change how a program prints or logs, never what it loads or runs.
 _SAFE_VARIABLE = re.compile(
@@ -69,6 +71,8 @@ def classify(words: Words) -> Kind:
             return "searches"
         case "sed" if set(flags) <= set("nEr") and files and files[0].plain:
             return "reads" if _SED_PRINTS.fullmatch(files[0].text) else "unknown"
+        case "awk" if not flags and files and _AWK_PRINTS.fullmatch(files[0].text):
+            return "reads" if files[0].plain else "unknown"
         case "uniq" if len(files) + texts(arguments).count("-") < 2 and all(w.plain for w in files):
             return "reads"  # a second operand is its output
         case _ if name in _WRITERS and set(flags) <= set(_WRITERS[name]):
@@ -93,4 +97,6 @@ def _is_inert_form(name: str, arguments: Words) -> bool:
             return not arguments
         case "ps":
             return line in ("", "aux", "ax")
+        case _ if f"{name} {line}" in ("node -v", "npm -v", "python -V", "python3 -V"):
+            return True
     return line == "--version" and bool(re.fullmatch(_VERSIONED, name))

@@ -146,8 +146,9 @@ class Transcript:
                 self._returned(*self._latest)
             case e.Checked(run) if not run.call_id:
                 page.add(blocks.check(run, self.root, width))
-            case e.Noted(topic, _, source) if source and topic == "instructions":
-                page.add(wrap((f"Loaded {source.removeprefix(f'{self.root}/')}", DIM), width, "  "))
+            case e.Noted("instructions", _, source) as note if source:
+                verb = "Dropped" if note.withdraws else "Loaded"
+                page.add(wrap((f"{verb} {source.removeprefix(f'{self.root}/')}", DIM), width, "  "))
             case e.Noted(topic) if topic in _TOLD:
                 page.add(wrap((_TOLD[topic], DIM), width, "  "))
             case e.Retried(reason, attempt, delay):

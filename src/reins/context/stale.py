@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from reins.core.conversation import standing
-from reins.core.events import Compacted, Noted, Returned, since
+from reins.core.events import Compacted, Noted, Returned, every, since
 from reins.run import Run
 from reins.workspace.files import digest_file
 
@@ -17,12 +17,12 @@ _TICK = 50_000_000  # nanoseconds; two writes this close may leave the same time
 def tell_of_changes(run: Run) -> bool:
     """One notice for each file, and no second one until it is read again."""
     watched: dict[str, str] = {}
-    for event in since(Compacted, standing(run.events)):
-        if type(event) is Returned:
-            if event.outcome.seen:
-                watched.update(event.outcome.seen)
-        elif type(event) is Noted and event.topic == "stale":
-            watched.pop(event.source, None)
+    recent = since(Compacted, standing(run.events))
+    told = {note.source: note.seq for note in every(Noted, recent) if note.topic == "stale"}
+    for result in every(Returned, recent):
+        for path, seen in result.outcome.seen:
+            if result.seq > told.get(path, -1):
+                watched[path] = seen
     changed = {path: how for path, seen in watched.items() if (how := change_in(path, seen))}
     for path, how in changed.items():
         name = path.removeprefix(f"{run.root}/")

@@ -32,8 +32,9 @@ def find_bash(root: Path) -> str:
 
 
 class Started(Struct, frozen=True):
-    """A command under way. Whoever holds this closes all three."""
+    """A command under way. Whoever holds this closes its line and both pipes."""
 
+    launcher: "Launcher"
     line: socket.socket  # gives the exit status
     output: int
     report: int
@@ -46,9 +47,10 @@ class Started(Struct, frozen=True):
     def status(self) -> int:
         """Waits for the command. If the launcher died, the command was killed with it."""
         try:
-            return int(self.line.recv(16))
+            status, self.launcher.idle_after = map(int, self.line.recv(32).split())
         except (OSError, ValueError):
             return 137
+        return status
 
 
 class Launcher:
@@ -56,6 +58,8 @@ class Launcher:
 
     def __init__(self, env: Mapping[str, str], wrapper: Sequence[str] = ()) -> None:
         self.env = dict(env)
+        self.idle_after = 0  # the number of a command at whose end no process was left
+        self._commands = 0
         self._asking = threading.Lock()
         self._control, theirs = socket.socketpair()
         # The program comes on stdin, so that a sandbox need not show where Reins is installed.
@@ -87,6 +91,7 @@ class Launcher:
 
     def start(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> Started:
         request = marshal.dumps((list(argv), str(cwd), {**self.env, **env}))
+        self._commands += 1
         line, theirs = socket.socketpair()
         output, report = os.pipe(), os.pipe()
         try:
@@ -102,11 +107,11 @@ class Launcher:
             theirs.close()
             os.close(output[1])
             os.close(report[1])
-        return Started(line, output[0], report[0])
+        return Started(self, line, output[0], report[0])
 
     def busy(self) -> bool:
         """Whether any process that it started is alive."""
-        return self._ask(b"?")[0] == b"y"
+        return self.idle_after != self._commands and self._ask(b"?")[0] == b"y"
 
     def new_socket(self, family: int) -> socket.socket:
         """A TCP socket on the launcher's network."""

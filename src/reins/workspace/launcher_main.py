@@ -8,7 +8,8 @@ Reins sends one letter at a time on the control socket (`launcher.py` is the oth
 
     r   run a command. Three descriptors come with it: a line of its own, on which the request
         arrives and the status goes back, its output, and its report. If Reins hangs up the
-        line first, the command is ended.
+        line first, the command is ended. If no process at all is left, the number of commands
+        so far follows the status, which saves Reins the next question.
     ?   is any process alive? The answer is y or n.
     4 6 send back a TCP socket of this network namespace.
 """
@@ -27,6 +28,7 @@ RIGHTS = (_socket.SOL_SOCKET, _socket.SCM_RIGHTS)
 
 lines: dict[int, int] = {}  # a running command's pid -> its line to Reins
 ending: set[int] = set()  # the pids among them that have been told to end
+commands = 0  # how many have been asked for
 
 
 def harden(confined: bool) -> None:
@@ -52,15 +54,17 @@ def read_exactly(fd: int, size: int) -> bytes:
     return data
 
 
-def answer(line: int, status: int) -> None:
+def answer(line: int, status: int, idle: bool = False) -> None:
     try:  # noqa: SIM105 (contextlib would cost a megabyte)
-        os.write(line, b"%d" % status)
+        os.write(line, b"%d %d" % (status, commands if idle else 0))
     except OSError:
         pass
     os.close(line)
 
 
 def start(line: int, output: int, report: int) -> None:
+    global commands
+    commands += 1
     for fd in (line, output, report):
         os.set_inheritable(fd, False)
     try:
@@ -87,17 +91,20 @@ def start(line: int, output: int, report: int) -> None:
 
 def reap() -> bool:
     """Report the commands that have ended. True if any process is still alive."""
-    while True:
-        try:
-            pid, status = os.waitpid(-1, os.WNOHANG)
-        except ChildProcessError:
-            return False
-        if not pid:
-            return True
+    ended, alive = [], True
+    try:
+        while (child := os.waitpid(-1, os.WNOHANG))[0]:
+            ended.append(child)
+    except ChildProcessError:
+        alive = False
+    for pid, status in ended:
         if pid in lines:
             ending.discard(pid)
             code = os.waitstatus_to_exitcode(status)
-            answer(lines.pop(pid), code if code >= 0 else 128 - code)
+            # Only the first process of a namespace is sure to inherit every orphan.
+            idle = not alive and os.getpid() == 1
+            answer(lines.pop(pid), code if code >= 0 else 128 - code, idle)
+    return alive
 
 
 def family(leader: int) -> set[int]:

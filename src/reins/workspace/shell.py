@@ -149,7 +149,9 @@ class Shell:
         if not launcher.alive:  # it made way for another while this command waited
             launcher = self._launcher(confinement)
         self._sandbox.use(launcher)
-        env = {"PWD": str(cwd)} | ({"REINS_JOB": "1"} if job else {})
+        # Without SHELL, bash would start by looking the user up.
+        env = {"PWD": str(cwd), "SHELL": self._env.get("SHELL", argv[0])}
+        env |= {"REINS_JOB": "1"} if job else {}
         return launcher.start(argv, cwd, env), warnings
 
     def _argv(self, command: str) -> list[str]:

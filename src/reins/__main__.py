@@ -1,16 +1,25 @@
-"""Where the `reins` command and `python -m reins` start."""
+"""Where the `reins` command and `python -m reins` start.
 
+Most objects here are modules and events, which live to the end. Searching them for garbage, and
+freeing them one by one on the way out, would take a tenth of a short task's time.
+"""
+
+import atexit
 import gc
+import os
 
 
 def main() -> int:
-    # Most objects here are modules and events, which live to the end. Searching them for garbage,
-    # above all on the way out, would take a tenth of a short task's time.
+    code = 1
+
+    @atexit.register  # the first to register is the last to run
+    def leave() -> None:
+        os._exit(code)  # `cli.main` has flushed the output
+
     gc.set_threshold(20_000)
     from reins.frontends import cli
 
     code = cli.main()
-    gc.freeze()
     return code
 
 

@@ -54,6 +54,8 @@ def main(argv: list[str] | None = None) -> int:
             code: int = args.main(args)
             sys.stdout.flush()
             return code
+        except SystemExit:  # argparse has printed the help or the version
+            return 0
         except BrokenPipeError:  # the reader, such as `head`, has seen enough
             return 1
         except (ReinsError, OSError) as error:

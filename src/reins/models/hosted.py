@@ -1,8 +1,7 @@
 """A model behind HTTP: a provider's endpoint, a wire format and a transport, put together."""
 
-from functools import cached_property
 from importlib import import_module
-from typing import TYPE_CHECKING, Protocol, cast
+from typing import Protocol, cast
 from urllib.parse import urlsplit
 
 from reins.core.errors import ModelError
@@ -12,9 +11,6 @@ from reins.models.model import OnDelta
 from reins.models.providers import PROVIDERS, endpoint_for
 from reins.models.retry import seconds_from
 from reins.version import VERSION
-
-if TYPE_CHECKING:
-    from reins.models.transport import Transport
 
 
 class Format(Protocol):
@@ -32,18 +28,14 @@ def format_of(name: str) -> Format:
 
 class HostedModel:
     def __init__(self, name: str, base_url: str | None) -> None:
+        from reins.models.transport import Transport
+
         self.name = name
         self._format = format_of(name)
         self._endpoint = endpoint_for(name, base_url)
-        self._idle_timeout = seconds_from("REINS_IDLE_TIMEOUT", 300.0) or None
-
-    @cached_property
-    def _transport(self) -> "Transport":
-        from reins.models.transport import Transport
-
         base = urlsplit(self._endpoint.base_url)  # a query, such as Azure's version, stays last
         url = base._replace(path=base.path.rstrip("/") + self._format.PATH).geturl()
-        return Transport(url, self._idle_timeout)
+        self._transport = Transport(url, seconds_from("REINS_IDLE_TIMEOUT", 300.0) or None)
 
     async def reply(self, request: Request, on_delta: OnDelta) -> Reply:
         body = wire.encode(self._format.body(self.name, request))

@@ -128,7 +128,7 @@ def family(leader: int) -> set[int]:
 def send(signal: int, targets: set[int]) -> set[int]:
     """Signal processes and (negative) groups, and return those that exist."""
     reached = set()
-    for target in targets:
+    for target in sorted(targets):  # groups first, or a shell would live to report its children
         try:
             os.kill(target, signal)
         except OSError:

@@ -51,7 +51,7 @@ class Shell:
         self._unconfined: Launcher | None = None
         self._bash: str | None = None
         self._starting = threading.Lock()
-        self._warming: asyncio.Task[None] | None = None
+        self._warming: asyncio.TimerHandle | None = None
         self._closed = False
         self._jobs: dict[str, Started] = {}
 
@@ -63,14 +63,21 @@ class Shell:
         """Get ready for such a command while the model thinks. Nothing starts before the caller
         next has to wait, so a request is never held up."""
 
-        async def prepare() -> None:
-            await asyncio.sleep(HEAD_START)
-            with suppress(ReinsError, OSError):  # the first command meets it again, and reports it
-                if not self._ready(limits := confinement()):
-                    await asyncio.to_thread(self._launcher, limits)
+        loop = asyncio.get_running_loop()
 
-        if not self._warming or self._warming.done():
-            self._warming = asyncio.create_task(prepare())
+        def launch(limits: Confinement | None) -> None:
+            with suppress(ReinsError, OSError):  # the first command meets it again, and reports it
+                self._launcher(limits)
+
+        def prepare() -> None:
+            if not self._ready(limits := confinement()):
+                loop.run_in_executor(None, launch, limits)
+                if limits:
+                    loop.run_in_executor(None, self.sandbox_problem)
+
+        if self._warming:
+            self._warming.cancel()
+        self._warming = loop.call_later(HEAD_START, prepare)
 
     def jobs_running(self) -> bool:
         """Whether anything that an earlier command started is still alive."""
@@ -131,7 +138,7 @@ class Shell:
 
     async def close(self) -> None:
         """End every process that was started."""
-        if self._warming and not self._warming.done():
+        if self._warming:
             self._warming.cancel()
         with self._starting:
             self._closed = True

@@ -30,14 +30,22 @@ class Sandbox:
     ) -> None:
         self._root, self._files, self._env, self._ports = root, files, env, forward
         self._scratch = Path(os.path.realpath(files / "sandbox"))
-        self._probing = threading.Lock()
-        self._backend: Backend | str | None = None  # a string says why there is none
+        self._setting_up, self._probing = threading.Lock(), threading.Lock()
+        self._backend: Backend | None = None
+        self._problem: str | None = None  # None until the probe has run; empty if it passed
         self._cells: list[Cell] = []
         self._forwarding: Forwarding | None = None
 
     def problem(self) -> str | None:
-        backend = self._proven()
-        return backend if isinstance(backend, str) else None
+        """Why commands cannot be confined here; None once a probe has passed."""
+        with self._probing:
+            if self._problem is None:
+                try:
+                    probe(self._set_up(), self._scratch / "probe", find_bash(self._root))
+                    self._problem = ""
+                except (LaunchError, OSError, subprocess.TimeoutExpired) as error:
+                    self._problem = f"The sandbox cannot work here: {error}"
+            return self._problem or None
 
     def can_overlay(self, overlays: Sequence[tuple[str | None, str]]) -> bool:
         if sys.platform != "linux" or self.problem():
@@ -49,17 +57,24 @@ class Sandbox:
         return next((cell.launcher for cell in self._cells[::-1] if cell.fits(limits)), None)
 
     def open(self, limits: Confinement) -> Launcher:
-        """Blocks while a sandbox starts."""
-        backend = self._proven()
-        if isinstance(backend, str):
-            raise LaunchError(backend)
-        if self._ports and backend.own_loopback and not (limits.network or self._forwarding):
-            from reins.workspace.sandbox.forward import Forwarding
-
-            self._forwarding = Forwarding(self._ports, Launcher(self._env, backend.enter()))
+        """Blocks while a sandbox starts. The probe may run meanwhile, but must pass first."""
+        if self._problem:
+            raise LaunchError(self._problem)
+        backend = self._set_up()
         attributes = self._scratch.with_name("git-attributes")
         for_git = repository.keep_out_of_diffs(limits, str(self._root), attributes, self._env)
-        self._cells.append(cell := Cell(backend, limits, {**self._env, **for_git}))
+        cell = Cell(backend, limits, {**self._env, **for_git})
+        try:
+            if problem := self.problem():
+                raise LaunchError(problem)
+            if self._ports and backend.own_loopback and not (limits.network or self._forwarding):
+                from reins.workspace.sandbox.forward import Forwarding
+
+                self._forwarding = Forwarding(self._ports, Launcher(self._env, backend.enter()))
+        except BaseException:
+            cell.close()
+            raise
+        self._cells.append(cell)
         return cell.launcher
 
     def use(self, launcher: Launcher) -> None:
@@ -98,37 +113,27 @@ class Sandbox:
         self._cells.clear()
         if self._forwarding:
             self._forwarding.close()
-        with self._probing:
-            if self._backend and not isinstance(self._backend, str):
+        with self._probing, self._setting_up:
+            if self._backend:
                 self._backend.close()
-                _remove(self._scratch)
-            self._backend = self._forwarding = None
-
-    def _proven(self) -> Backend | str:
-        with self._probing:
-            self._backend = self._backend or self._set_up()
-            return self._backend
-
-    def _set_up(self) -> Backend | str:
-        backend: Backend | None = None
-        try:
-            _remove(self._scratch)  # left by a run that was killed
-            self._scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if sys.platform == "darwin":
-                from reins.workspace.sandbox.seatbelt import Seatbelt
-
-                backend = Seatbelt(self._scratch)
-            else:
-                from reins.workspace.sandbox.bubblewrap import Bubblewrap
-
-                backend = Bubblewrap(self._root, self._scratch, self._env)
-            probe(backend, self._scratch / "probe", find_bash(self._root))
-        except (LaunchError, OSError, subprocess.TimeoutExpired) as error:
-            if backend:
-                backend.close()
             _remove(self._scratch)
-            return f"The sandbox cannot work here: {error}"
-        return backend
+            self._backend = self._forwarding = None
+            self._problem = "The session is closed."
+
+    def _set_up(self) -> Backend:
+        with self._setting_up:
+            if self._backend is None:
+                _remove(self._scratch)  # left by a run that was killed
+                self._scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
+                if sys.platform == "darwin":
+                    from reins.workspace.sandbox.seatbelt import Seatbelt
+
+                    self._backend = Seatbelt(self._scratch)
+                else:
+                    from reins.workspace.sandbox.bubblewrap import Bubblewrap
+
+                    self._backend = Bubblewrap(self._root, self._scratch, self._env)
+            return self._backend
 
 
 def _remove(folder: Path) -> None:

@@ -1,8 +1,8 @@
-"""The real command at a usual size and at ten times it: time and peak memory.
+"""The real command at a usual size and at ten times it: CPU time and peak memory.
 
 Usage: python benchmarks/growth.py [NAME ...]
 
-The model is simulated. Memory is that of the largest process, which is Reins itself.
+The model is simulated, and its work is not counted. Memory is that of the largest process.
 """
 
 import os
@@ -23,13 +23,12 @@ Figures = tuple[float, float]  # seconds, MB
 
 
 def measure(reins: Reins, *args: object, env: dict[str, str] | None = None) -> Figures:
-    began = time.monotonic()
     process = reins.start(*args, env=env)
     process.stdout.read()
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"reins {args} failed: {process.stderr.read().decode()}")
-    return time.monotonic() - began, usage.ru_maxrss * 1024 / 1e6
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
 
 
 def task(reins: Reins, replies: list[dict], *flags: object) -> Figures:
@@ -52,6 +51,7 @@ def files(reins: Reins, n: int) -> Figures:
     """A task that changes one file, in a repository that Reins has not seen before."""
     reins.write({f"{k // 100}/{k}.txt": f"file {k}\n" * 100 for k in range(n)})
     time.sleep(1.1)  # git distrusts a file that is as new as its index
+    reins.write({".gitconfig": "[gc]\nauto = 0\n"}, under=reins.home)
     reins.commit_all()
     return task(reins, [bash("echo more >> 0/0.txt"), say("Done.")])
 
@@ -88,7 +88,7 @@ CASES: dict[Callable[[Reins, int], Figures], tuple[int, str]] = {
 
 
 def main() -> None:
-    print("| usual size | s | MB | ten times it, s | MB |\n| --- | --- | --- | --- | --- |")
+    print("| usual size | CPU, s | MB | ten times it: CPU, s | MB |\n" + "| --- " * 5 + "|")
     for case, (usual, unit) in CASES.items():
         if case.__name__ in sys.argv[1:] or not sys.argv[1:]:
             cells = [f"{usual:,} {unit}"]

@@ -5,8 +5,8 @@ Usage: python benchmarks/growth.py [NAME ...]
 The model is simulated, and its work is not counted. Memory is that of the largest process.
 """
 
-import os
 import shutil
+import subprocess
 import sys
 import tempfile
 import time
@@ -15,20 +15,29 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from support.command import Reins
+from support.command import BIN, Reins
 from support.provider import MockProvider
 from support.script import bash, read, say
 
 Figures = tuple[float, float]  # seconds, MB
+# A child's peak starts at its parent's size, so a small parent does the measuring.
+METER = """
+import os, sys
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
+sys.exit(bool(status))
+"""
 
 
 def measure(reins: Reins, *args: object, env: dict[str, str] | None = None) -> Figures:
-    process = reins.start(*args, env=env)
-    process.stdout.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"reins {args} failed: {process.stderr.read().decode()}")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
+    printed = subprocess.check_output(
+        [sys.executable, "-IS", "-c", METER, BIN / "reins", *map(str, args)],
+        cwd=reins.project,
+        env=reins.env | (env or {}),
+        stdin=subprocess.DEVNULL,
+    )
+    seconds, memory = map(float, printed.split()[-2:])
+    return seconds, memory
 
 
 def task(reins: Reins, replies: list[dict], *flags: object) -> Figures:

@@ -5,6 +5,7 @@ The install is real too, so this test needs the package index that `make` used.
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -33,10 +34,15 @@ def two_trials(reins, mock):
     index = {k: v for k, v in os.environ.items() if k.startswith(("UV_", "SSL_CERT_"))}
     box = index | {"UV_CACHE_DIR": cache, "UV_PYTHON_DOWNLOADS": "never", "HOME": "/tmp"}
     box |= {"UV_HTTP_RETRIES": "8", "UV_HTTP_TIMEOUT": "120"}  # a busy index is no fault of ours
+    # The box has a /tmp of its own, which would hide a checkout that lies there.
+    programs = reins.folder / "box/usr/local/bin"
+    programs.mkdir(parents=True)
+    shutil.copy(BIN / "uv", programs)
+    path = f"/usr/local/bin:{sys.base_prefix}/bin:{reins.env['PATH']}"
     env = reins.env | mock.env
     env |= {
         "BOX_ROOT": str(reins.folder / "box"),
-        "BOX_ENV": json.dumps(box | {"PATH": f"/usr/local/bin:{reins.env['PATH']}"}),
+        "BOX_ENV": json.dumps(box | {"PATH": path}),
         "ANTHROPIC_BASE_URL": mock.base_url,
         "HARBOR_TELEMETRY": "0",
         "LITELLM_LOCAL_MODEL_COST_MAP": "True",

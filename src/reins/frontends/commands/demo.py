@@ -66,7 +66,7 @@ def _run(source: Path, args: argparse.Namespace) -> int:
     if witness:
         _say(args, f"\n{witness.report(result)}")
     commands = [f"cd {shlex.quote(str(project))}", *(f"reins {word}" for word in demo.next)]
-    if demo.after:
+    if demo.after and result.stop == "answered":
         _say(args, f"\n{demo.after.strip()}")
     _say(args, "\n  ".join([f"\nThe project is in {project}. Try next:", *commands]))
     return result.exit_code

@@ -46,7 +46,9 @@ def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise UsageError("--scheduler needs Dask: install reins-agent[dask].") from None
+        raise UsageError(
+            "--scheduler needs the `dask` extra: `uv tool install --force '.[dask]'` in a clone."
+        ) from None
     try:
         return Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:

@@ -69,8 +69,7 @@ def require_runtime() -> None:
     if not all(map(find_spec, ("llama_cpp", "huggingface_hub", "gguf"))):
         raise UsageError(
             "The embedded model needs the `local` extra, which takes a C++ compiler and about ten "
-            "minutes to build: `uv tool install --force '.[local]'` in a clone of Reins, or "
-            "`pip install 'reins-agent[local]'`."
+            "minutes to build: `uv tool install --force '.[local]'` in a clone of Reins."
         )
 
 

@@ -122,6 +122,8 @@ def test_a_fifth_of_responses_are_broken(reins, format, turns):
 
     def answer(request):
         nonlocal streak
+        for old in mock.requests[-9:-8]:  # collecting a thousand histories would stall the mock
+            old.json, old.body = None, b""
         n = max(map(int, re.findall(r"turn-(\d+)", request.text)), default=0) + 1
         reply = bash(f"echo turn-{n} | tee -a ledger") if n <= turns else say("Done.")
         streak = streak + 1 if chance.random() < 0.2 and streak < 3 else 0

@@ -70,10 +70,11 @@ class Shell:
                 self._launcher(limits)
 
         def prepare() -> None:
-            if not self._ready(limits := confinement()):
-                loop.run_in_executor(None, launch, limits)
-                if limits:
-                    loop.run_in_executor(None, self.sandbox_problem)
+            with suppress(ReinsError, OSError):
+                if not self._ready(limits := confinement()):
+                    loop.run_in_executor(None, launch, limits)
+                    if limits:
+                        loop.run_in_executor(None, self.sandbox_problem)
 
         if self._warming:
             self._warming.cancel()

@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 from reins import permissions
-from reins.assemble import open_run
+from reins.assembly.opening import open_run
 from reins.core.options import Options
 
 TARGET = 3  # ms over a bare `bash -c`

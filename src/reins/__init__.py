@@ -7,7 +7,7 @@ starts without paying for what it does not need.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from reins.version import VERSION as __version__
+from reins.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from reins.agent import Agent

@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING, Self, get_args
 from msgspec.structs import replace
 
 from reins import checks, hooks, permissions
-from reins.assemble import close_when_dropped, open_run, validate
-from reins.briefing import equip, tell_mode
+from reins.assembly.opening import close_when_dropped, open_run, validate
 from reins.changes import tracking
-from reins.choosing import another_model, require_usable, use_model
+from reins.context.briefing import equip, tell_mode
 from reins.core.actions import Mode, Outcome
 from reins.core.errors import UsageError
 from reins.core.events import Event, Events, ModeSet, Rewound, this_task
@@ -19,18 +18,19 @@ from reins.core.evidence import Conclusion
 from reins.core.messages import Delta, UserText
 from reins.core.options import Options
 from reins.core.result import Result, result_of
+from reins.core.snapshots import Reversal
 from reins.core.summary import Summary
 from reins.core.typed_output import parse_answer
 from reins.core.verdict import current_verdict
-from reins.core.versions import Reversal
 from reins.dispatch import propose
 from reins.models.model import Model
+from reins.models.selection import another_model, require_usable, use_model
 from reins.run import Run
 from reins.sessions.log import Log
 from reins.task import perform
 
 if TYPE_CHECKING:
-    from reins.blocking import LoopThread
+    from reins.assembly.loop_thread import LoopThread
 
 LONGEST_PROMPT = 10_000_000  # characters
 
@@ -78,7 +78,7 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
 
     def run(self, prompt: str) -> Result:
         """As `arun`, for code that is not async. It also works inside a running event loop."""
-        from reins.blocking import LoopThread
+        from reins.assembly.loop_thread import LoopThread
 
         self._ready_for(prompt)
         self._thread = self._thread or LoopThread(self, self._run.exits.aclose)
@@ -258,13 +258,13 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
 
     async def compact(self, focus: str = "") -> Summary:
         """Replace the history with a checked summary."""
-        from reins.context.compaction import compact
+        from reins.context.compaction.compacting import compact
 
         return await compact(self._idle(), focus)
 
     async def handoff(self) -> str:
         """Markdown from which a fresh session can go on."""
-        from reins.context.compaction import handoff
+        from reins.context.compaction.compacting import handoff
 
         return await handoff(self._idle())
 
@@ -280,7 +280,7 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
                 await hooks.session_end(run)
 
     def close(self) -> None:
-        from reins.blocking import LoopThread
+        from reins.assembly.loop_thread import LoopThread
 
         if self._opened:
             thread = self._thread or LoopThread(self, self._opened.exits.aclose)

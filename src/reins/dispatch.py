@@ -14,7 +14,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from reins import checks, hooks, permissions
-from reins.approval import seek_approval
 from reins.changes.tracking import watching
 from reins.context.instructions import reach
 from reins.core.actions import Action, Decision, Outcome, Question
@@ -22,6 +21,7 @@ from reins.core.errors import Halt, Refusal, ReinsError
 from reins.core.events import Decided, Proposed, Returned, running_task
 from reins.core.limits import require_money
 from reins.core.messages import Call, Json
+from reins.permissions.approval import seek_approval
 from reins.run import Run
 from reins.tools.tool import AnyTool, Permit
 

@@ -5,6 +5,7 @@ that into the task's ending.
 """
 
 from reins import checks, hooks
+from reins.context.expansion import expand
 from reins.context.window import ask_within_window
 from reins.core import stuck
 from reins.core.errors import Halt, Stop
@@ -12,7 +13,6 @@ from reins.core.events import Said, this_task
 from reins.core.messages import Reply
 from reins.core.typed_output import type_objection
 from reins.dispatch import dispatch
-from reins.expand import expand
 from reins.run import Run
 
 MOST_CUTS = 3

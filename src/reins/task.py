@@ -4,15 +4,15 @@ import asyncio
 from contextlib import suppress
 
 from reins import checks, hooks, loop, permissions
-from reins.briefing import brief
 from reins.changes.tracking import begin_task, settle
+from reins.context.briefing import brief
+from reins.context.expansion import expand
 from reins.core.actions import Outcome
 from reins.core.conversation import INTERRUPTED, open_calls
 from reins.core.errors import Halt, ReinsError, Stop
 from reins.core.events import Began, Decided, Ended, Replied, Returned, Said, every, since
 from reins.core.evidence import Conclusion
 from reins.core.messages import UserText
-from reins.expand import expand
 from reins.run import Run
 from reins.workspace.files import discard_unfinished
 
@@ -69,7 +69,7 @@ async def _work(run: Run, prompt: str, attached: UserText | None) -> tuple[Stop,
         message = UserText(text, message.media + attached.media)
     said = run.record(Said(message))
     if run.options.attempts > 1 or run.options.escalate_to:
-        from reins.attempts import attempt_until_verified
+        from reins.strategies.attempts import attempt_until_verified
 
         return await attempt_until_verified(run, said, _attempt)
     return await _attempt(run)
@@ -81,7 +81,7 @@ async def _attempt(run: Run) -> tuple[Stop, str]:
         is_embedded = run.model.name.partition("/")[0] == "local"
         guided = is_embedded and run.options.check is not None and "Write" in run.tools
     if guided:
-        from reins.guided import work
+        from reins.strategies.guided import work
 
         return await work(run)
     return await loop.work(run)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.script import bash, calls, say, write
 
-from reins.assemble import open_run
+from reins.assembly.opening import open_run
 from reins.audit import audit
 from reins.audit.demands import demands_of
 from reins.audit.sorting import kind_of, sentences_of

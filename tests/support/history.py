@@ -16,8 +16,8 @@ from reins.core.events import (
 )
 from reins.core.evidence import CheckRun
 from reins.core.messages import Call, Reply, Sampling, Usage, UserText
+from reins.core.snapshots import Snapshot
 from reins.core.tokens import estimate_prompt
-from reins.core.versions import Snapshot
 
 
 class History(list):

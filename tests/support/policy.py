@@ -5,7 +5,7 @@ from posixpath import normpath
 from reins.core.actions import Action
 from reins.core.policy import decide
 from reins.core.policy.facts import Facts, Places
-from reins.core.rules import Bases, parse_rule
+from reins.core.policy.rules import Bases, parse_rule
 
 LINKS = {"/w/out": "/elsewhere", "/w/alias": "/w/.env", "/w/keys": "/h/.ssh", "/w/g": "/w/.git"}
 PLACES = Places(

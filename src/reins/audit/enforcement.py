@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from reins import permissions
 from reins.audit.demands import Demand
-from reins.briefing import built_in_names
+from reins.context.briefing import built_in_names
 from reins.core.actions import Action, Decision
 from reins.core.errors import Refusal
-from reins.core.rules import inside, parse_rule, under
+from reins.core.policy.rules import inside, parse_rule, under
 from reins.permissions.matching import Finder
 from reins.run import Run
 from reins.settings.files import bases

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from reins.core.sentences import sentences
+from reins.core.compaction.sentences import sentences
 
 Kind = Literal["role or goal", "tool contract", "stopping or escalation", "request for caution"]
 

@@ -1,7 +1,7 @@
 """What an undo did, in words for the user and for the model."""
 
+from reins.core.snapshots import Reversal
 from reins.core.text import count, printable
-from reins.core.versions import Reversal
 
 DOUBTFUL = "a background job, a check or a call that was cut off"
 _NOTE_FILES = 20

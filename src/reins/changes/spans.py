@@ -7,7 +7,7 @@ from itertools import pairwise
 from msgspec import Struct
 
 from reins.core.events import Began, Checked, Events, Snapped, Undone, every
-from reins.core.versions import Reversal, Snapshot
+from reins.core.snapshots import Reversal, Snapshot
 
 CHECK = "reins:check"  # in place of a call's id, around a check that Reins runs
 

@@ -18,8 +18,8 @@ from reins.changes.history import history, shown
 from reins.changes.spans import spans
 from reins.core.errors import ReinsError
 from reins.core.events import Began, Decided, Snapped, Warned, every, latest, this_task
+from reins.core.snapshots import Snapshot
 from reins.core.text import count
-from reins.core.versions import Snapshot
 from reins.run import Run
 from reins.workspace.snapshots.entries import ABSENT, Change, compare, hashed, lookup
 

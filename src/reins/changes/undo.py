@@ -17,8 +17,8 @@ from reins.changes.restore import Plan, apply, plan
 from reins.changes.spans import CHECK, Span, covered, spans, undone
 from reins.core.errors import ReinsError
 from reins.core.events import Began, Events, Snapped, Undone, every, latest
+from reins.core.snapshots import Reversal, Snapshot
 from reins.core.text import shorten
-from reins.core.versions import Reversal, Snapshot
 from reins.run import Run
 from reins.workspace.snapshots import Snapshots
 from reins.workspace.snapshots.entries import ABSENT, Change, digest

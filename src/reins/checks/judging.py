@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from reins import permissions
 from reins.changes import tracking
 from reins.checks import originals
-from reins.checks.choosing import changed_by_task, choose
 from reins.checks.files import is_test_file
 from reins.checks.footer import evidence
 from reins.checks.running import droppings, run_command, run_function
+from reins.checks.selection import changed_by_task, choose
 from reins.checks.swap import Unswappable
 from reins.core import verdict
 from reins.core.actions import Action, Decision, Question
@@ -143,7 +143,7 @@ async def _seek_leave(run: Run, check: Check, on_request: bool) -> _Leave:
     action = Action("Bash", "shell", command=check.command, cwd=str(run.root))
     decision = permissions.judge(run, action)
     if decision.effect == "ask" and run.options.approve and run.mode != "dontAsk":
-        from reins.approval import seek_approval
+        from reins.permissions.approval import seek_approval
 
         decision = await seek_approval(run, Question(call, action, decision, check.command))
     run.record(Decided(call, action, decision))

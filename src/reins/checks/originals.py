@@ -11,7 +11,7 @@ from reins.checks.lines import Step
 from reins.checks.runners import runner_for, steers
 from reins.checks.scripts import reach, script_name, text_of
 from reins.checks.swap import Files, Unswappable
-from reins.core.versions import Snapshot
+from reins.core.snapshots import Snapshot
 from reins.run import Run
 
 _INTERPRETERS = ("sh", "bash", "zsh", "source", ".", "node", "tsx", "ruby", "perl", "php")

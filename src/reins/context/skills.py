@@ -18,7 +18,7 @@ from reins.context.sources import (
 from reins.core.text import shorten
 from reins.run import Run
 
-SHIPPED = Source(Path(__file__).parent.parent / "skills", personal=True)
+SHIPPED = Source(Path(__file__).with_name("builtin_skills"), personal=True)
 _GUARDS = ("hooks", "disallowed-tools")
 
 

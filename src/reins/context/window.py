@@ -44,7 +44,7 @@ async def ask_within_window(run: Run) -> Reply:
             return _heed_usage(run, await ask(run))
         except ModelError as error:
             if error.overflow:
-                from reins.context.room import recover
+                from reins.context.compaction.making_room import recover
 
                 await recover(run, room, refusals)
             elif refusals == 1 and re.search(_THINKING_REFUSED, str(error)):
@@ -57,14 +57,14 @@ async def ask_within_window(run: Run) -> Reply:
 
 async def _make_room(run: Run, room: Room) -> None:
     if estimate_prompt(prompt_for(run.events), run.events) > room.working:
-        from reins.context.room import make_room
+        from reins.context.compaction.making_room import make_room
 
         await make_room(run, room)
 
 
 def _find_archive(run: Run) -> None:
     if latest(Cleared, run.events) or latest(Compacted, run.events):
-        from reins.context import archive
+        from reins.context.compaction import archive
 
         archive.relocate(run)
 

@@ -15,8 +15,8 @@ from reins.core.actions import Action, Decision, Mode, Outcome
 from reins.core.errors import Stop
 from reins.core.evidence import CheckRun, Conclusion
 from reins.core.messages import Call, Prompt, Purpose, Reply, Sampling, ToolSpec, Usage, UserText
+from reins.core.snapshots import Reversal, Snapshot
 from reins.core.summary import Summary
-from reins.core.versions import Reversal, Snapshot
 
 FORMAT = 1
 

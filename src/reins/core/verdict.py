@@ -26,8 +26,8 @@ from reins.core.events import (
     this_task,
 )
 from reins.core.evidence import Basis, CheckRun, Source, Verdict
+from reins.core.snapshots import Snapshot
 from reins.core.text import printable, shorten
-from reins.core.versions import Snapshot
 
 NOT_SHOWN_DONE = 3  # an exit code
 

@@ -9,8 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from reins.core.errors import ReinsError, UsageError
+from reins.core.version import VERSION
 from reins.evals.trial import Finished, Job, perform, stop_batch
-from reins.version import VERSION
 
 
 class Executor(Struct, frozen=True):

@@ -15,7 +15,7 @@ from reins.core.evidence import CheckRun
 from reins.core.messages import Json
 from reins.core.text import count
 from reins.evals.files import Files, lay, paths_in, remove, unlock
-from reins.evals.room import workspace
+from reins.evals.isolation import workspace
 from reins.evals.tasks import Task
 
 _NOT_THE_PROJECT = (".git", ".venv", "venv", "node_modules")

@@ -18,9 +18,9 @@ from reins.core.messages import Json, Prompt, Request, Sampling, UserText
 from reins.core.result import Result
 from reins.evals.files import File, Files, paths_in
 from reins.evals.grading import grade
+from reins.evals.isolation import deny_rules, sandbox_problem, workspace
 from reins.evals.plan import Config
 from reins.evals.results import DIFF, GRADE, Record, Status
-from reins.evals.room import deny_rules, sandbox_problem, workspace
 from reins.evals.tasks import Task
 from reins.models import open_model
 

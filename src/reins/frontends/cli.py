@@ -10,8 +10,8 @@ from io import TextIOWrapper
 
 from reins.core.errors import ReinsError, Stop, UsageError
 from reins.core.text import printable
+from reins.core.version import VERSION
 from reins.frontends.flags import Parser, add_agent_flags, add_output_flags
-from reins.version import VERSION
 
 COMMANDS = {
     "demo": "watch the agent fix a small project",

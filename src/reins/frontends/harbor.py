@@ -21,12 +21,12 @@ from harbor.models.agent.context import AgentContext
 
 from reins.core.events import Ended, latest
 from reins.core.spend import spent
+from reins.core.version import VERSION
 from reins.evals.files import paths_in
 from reins.frontends.exports.atif import atif
 from reins.frontends.exports.record import load
 from reins.models.providers import PROVIDERS
 from reins.sessions.log import LOG_NAME, read_log
-from reins.version import VERSION
 
 HOME = "/installed-agent"
 # Its Python is its own, so that the task's `python` and packages stay as they were.

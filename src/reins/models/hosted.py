@@ -6,11 +6,11 @@ from urllib.parse import urlsplit
 
 from reins.core.errors import ModelError
 from reins.core.messages import Json, Reply, Request
+from reins.core.version import VERSION
 from reins.models import wire
 from reins.models.model import OnDelta
 from reins.models.providers import PROVIDERS, endpoint_for
 from reins.models.retry import seconds_from
-from reins.version import VERSION
 
 
 class Format(Protocol):

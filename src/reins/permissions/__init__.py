@@ -7,8 +7,8 @@ from reins.core import policy
 from reins.core.actions import Action, Decision
 from reins.core.errors import ReinsError, UsageError
 from reins.core.policy.facts import Facts
-from reins.core.rules import BUILT_IN, plain_host
-from reins.permissions.limits import confine
+from reins.core.policy.rules import BUILT_IN, plain_host
+from reins.permissions.confinement import confine
 from reins.permissions.matching import MAX_FOLDERS
 from reins.permissions.rights import Rights
 from reins.run import Run

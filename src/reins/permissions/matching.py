@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from reins.core.rules import Area, inside
+from reins.core.policy.rules import Area, inside
 
 MAX_FOLDERS = 50_000
 ALWAYS_FRESH = 1_000  # up to this many folders, every command sees every new file

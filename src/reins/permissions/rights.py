@@ -7,7 +7,7 @@ from pathlib import Path
 from reins.core.actions import Mode
 from reins.core.options import Options
 from reins.core.policy.facts import Facts
-from reins.core.rules import REMEMBERED, Effect, Rule, parse_rule
+from reins.core.policy.rules import REMEMBERED, Effect, Rule, parse_rule
 from reins.permissions.matching import Finder
 from reins.permissions.places import find_places, git_folders
 from reins.settings import Settings, stored

@@ -22,8 +22,8 @@ from reins.core.events import (
     Warned,
     latest,
 )
+from reins.core.version import VERSION
 from reins.sessions.log import LOG_NAME, Log, decode, encode, read_log
-from reins.version import VERSION
 from reins.workspace.places import project_state, state_home
 
 _HEAD = 20  # events; the first task begins within these

@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from reins.core.messages import Json
-from reins.core.rules import Rule
+from reins.core.policy.rules import Rule
 from reins.core.text import shorten
 from reins.settings import trust as trusting
 from reins.settings.files import Layer, project_layers, user_layers

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from reins.core.errors import UsageError
 from reins.core.messages import Json
-from reins.core.rules import Bases, Effect, Rule, parse_rule
+from reins.core.policy.rules import Bases, Effect, Rule, parse_rule
 from reins.settings.schema import KEYS, VERSION, checked
 from reins.workspace.places import config_home
 

@@ -12,8 +12,8 @@ import urllib3
 from msgspec import Struct
 
 from reins.core.errors import Refusal, UsageError
+from reins.core.version import VERSION
 from reins.models.network import connections_for, proxy_for
-from reins.version import VERSION
 
 LARGEST_PAGE = 5_000_000  # bytes, after decompression
 SECONDS = 30

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from support.policy import judge, reading, rule, writing
 
 from reins.core.errors import UsageError
-from reins.core.policy.parse import MAX_LENGTH, parse
+from reins.core.shell.parse import MAX_LENGTH, parse
 
 MARKS = [*" \n\t;&|()<>{}[]'\"`$\\#*=!~-", "&&", "$(", "${", "<<", "EOF", "\r", " ", " ", "; "]
 WORDS = ["echo", "echo a", "true", "a", "mark", "mark a", "if", "then", "fi", "bash -c ", "time "]

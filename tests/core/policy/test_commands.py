@@ -3,7 +3,7 @@
 import pytest
 from support.policy import judge, shell, writing
 
-from reins.core.rules import REMEMBERED
+from reins.core.policy.rules import REMEMBERED
 
 HARMLESS = r"""
 ls -la

@@ -13,7 +13,7 @@ from reins.core.actions import Action, Decision
 from reins.core.policy import paths
 from reins.core.policy.decisions import question, restriction, unchangeable
 from reins.core.policy.facts import Facts
-from reins.core.rules import Rule, first, plain_host
+from reins.core.policy.rules import Rule, first, plain_host
 
 
 def decide(action: Action, facts: Facts) -> Decision:

@@ -6,13 +6,13 @@ from posixpath import basename
 from msgspec import Struct
 
 from reins.core.actions import Access, Action, Decision
-from reins.core.policy import git, reach
+from reins.core.policy import git, touched_files
 from reins.core.policy.decisions import how_to_allow, quoted, restriction, strictest, unchangeable
 from reins.core.policy.facts import Facts
-from reins.core.policy.parse import Part, Script, parse
 from reins.core.policy.programs import classify, has_safe_variables
-from reins.core.policy.words import Words, operands, texts
-from reins.core.rules import Rule, first
+from reins.core.policy.rules import Rule, first
+from reins.core.shell.parse import Part, Script, parse
+from reins.core.shell.words import Words, operands, texts
 
 _NEEDS = {"network": "the network", "git": "to write to .git", "full": "to leave the sandbox"}
 _GIT_NEEDS: dict[git.Use, Access] = {"writes": "git", "syncs": "full"}
@@ -45,9 +45,9 @@ def decide_command(action: Action, facts: Facts) -> Decision:
         for part in parts
     ]
     redirects = [
-        reach.decide_file(path, redirect.writes, facts, access)
+        touched_files.decide_file(path, redirect.writes, facts, access)
         for redirect in script.redirects
-        for path in reach.locate(redirect.target, redirect.folders)
+        for path in touched_files.locate(redirect.target, redirect.folders)
     ]
     harmless = (
         script.parsed
@@ -134,14 +134,14 @@ def _weigh(part: Part, rules: list[Rule], facts: Facts, access: Access | None) -
     kind = classify(part.words) if part.words else "unknown"
     opened = operands(part.words[1:]) if kind in ("reads", "writes") else ()
     files = [
-        reach.decide_file(path, kind == "writes", facts, access)
+        touched_files.decide_file(path, kind == "writes", facts, access)
         for word in (git.stored_files(part.words) if _is_git(part) else opened)
-        for path in reach.locate(word, part.folders)
+        for path in touched_files.locate(word, part.folders)
         if path or kind == "writes"
     ]
     known = kind != "unknown" and has_safe_variables(part.variables)
     reads = known and kind != "writes"
-    harmless = reads and (facts.walls(access) or not reach.may_expose(part, kind, facts))
+    harmless = reads and (facts.walls(access) or not touched_files.may_expose(part, kind, facts))
     return _Weighed(
         part,
         first(rules, "allow", lambda rule: _allows(rule, part)),
@@ -173,7 +173,7 @@ def _access(action: Action, parts: list[Part], facts: Facts) -> Access | None:
     needs = {action.access}
     for part in parts:
         if _is_git(part):
-            folders = reach.git_folders(part)
+            folders = touched_files.git_folders(part)
             if any(f is None or facts.places.folder_of(facts.resolve(f)) for f in folders):
                 needs.add(_GIT_NEEDS.get(git.use(part.words)))
     needs.discard(None)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from reins.core.actions import Decision
 from reins.core.policy.facts import Facts
-from reins.core.rules import Rule, first
+from reins.core.policy.rules import Rule, first
 from reins.core.text import shorten
 
 

@@ -6,7 +6,7 @@ from posixpath import normpath
 from msgspec import Struct
 
 from reins.core.actions import Access, Mode
-from reins.core.rules import Rule, inside
+from reins.core.policy.rules import Rule, inside
 
 # Whoever can write these can run code outside the sandbox, or change the rules.
 PROTECTED_NAMES = (".git", ".reins", ".claude", ".mcp.json", ".husky")

@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 from typing import Literal
 
-from reins.core.policy.words import Word, Words, has_option, texts
+from reins.core.shell.words import Word, Words, has_option, texts
 
 Use = Literal["looks", "shows", "writes", "syncs", "unknown"]
 

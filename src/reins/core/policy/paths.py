@@ -6,7 +6,7 @@ from posixpath import normpath
 from reins.core.actions import Decision
 from reins.core.policy.decisions import how_to_allow, question, restriction, unchangeable
 from reins.core.policy.facts import PROTECTED_NAMES, Facts, Places
-from reins.core.rules import Rule, first, inside, literal_pattern, under
+from reins.core.policy.rules import Rule, first, inside, literal_pattern, under
 
 OUTSIDE, PROTECTED, HIDDEN = "outside the workspace", "protected path", "hidden path"
 _PROCESS = re.compile(r"/proc/(\d+|self|thread-self)(/|$)")  # its environment holds the keys

@@ -4,7 +4,7 @@ import re
 from typing import Literal
 
 from reins.core.policy import git
-from reins.core.policy.words import Words, has_option, operands, texts
+from reins.core.shell.words import Words, has_option, operands, texts
 
 # inert: opens no file. reads: only its operands. searches: also what lies below them, and some
 # operands are not files. writes: changes just its operands. unknown: may do anything.

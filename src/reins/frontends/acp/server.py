@@ -14,12 +14,12 @@ from reins.core.actions import Mode
 from reins.core.errors import UsageError
 from reins.core.messages import Json
 from reins.core.text import shorten
+from reins.core.version import VERSION
 from reins.frontends.acp.prompts import Block
 from reins.frontends.acp.rpc import Connection, Params, take_stdio
 from reins.frontends.acp.session import Session
 from reins.frontends.flags import root_of
 from reins.sessions.store import list_sessions
-from reins.version import VERSION
 
 HELLO = {
     "protocolVersion": 1,  # whichever the editor offers

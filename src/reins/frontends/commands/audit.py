@@ -6,7 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from reins.assemble import open_run
+from reins.assembly.opening import open_run
 from reins.audit import audit, default_texts, read_instructions
 from reins.audit.report import report
 from reins.core.errors import UsageError

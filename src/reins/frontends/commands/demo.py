@@ -14,7 +14,7 @@ from reins import demos
 from reins.core.errors import UsageError
 from reins.core.events import Ended, Event, latest
 from reins.core.text import printable
-from reins.demos.witness import Witness
+from reins.demos.outcome import Witness
 from reins.frontends.flags import Parser, add_agent_flags, add_output_flags
 from reins.frontends.headless import run_task
 from reins.frontends.trace import Trace

@@ -12,12 +12,12 @@ from typing import Literal
 from msgspec import Struct
 
 from reins import hooks
-from reins.choosing import first_model, require_usable
 from reins.core.errors import ReinsError
 from reins.core.options import Options
 from reins.core.text import printable
 from reins.frontends.flags import root_of
 from reins.models.providers import PROVIDERS, endpoint_for
+from reins.models.selection import first_model, require_usable
 from reins.settings import Settings, load_settings
 from reins.tools.grep import NO_RIPGREP, find_ripgrep
 from reins.workspace.confinement import Confinement

@@ -4,7 +4,7 @@ import argparse
 import asyncio
 
 from reins.changes.report import render
-from reins.core.versions import Reversal
+from reins.core.snapshots import Reversal
 from reins.frontends.flags import add_session_flags, resumed_agent
 
 

@@ -10,12 +10,12 @@ from urllib.parse import urlsplit
 import msgspec
 
 from reins.agent import Agent
-from reins.briefing import built_in_names
+from reins.context.briefing import built_in_names
 from reins.core.errors import UsageError
 from reins.core.messages import Json
 from reins.core.options import Options
+from reins.evals.isolation import workspace
 from reins.evals.plan import Config
-from reins.evals.room import workspace
 from reins.frontends.flags import Parser, add_agent_flags
 from reins.models import open_model
 

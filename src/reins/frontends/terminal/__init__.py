@@ -15,13 +15,13 @@ from reins.agent import LONGEST_PROMPT
 from reins.core.errors import UsageError
 from reins.core.messages import UserText
 from reins.core.text import count
+from reins.core.version import VERSION
 from reins.frontends.flags import root_of
 from reins.frontends.terminal import questions, sessions
 from reins.frontends.terminal.chat import Chat
 from reins.frontends.terminal.paint import BAD, DIM, line
 from reins.frontends.terminal.screen import Controls, Screen
 from reins.models.named import NO_MODEL
-from reins.version import VERSION
 
 
 def run_terminal(args: argparse.Namespace) -> int:

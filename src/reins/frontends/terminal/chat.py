@@ -16,9 +16,9 @@ from reins.core.events import Event, ModeSet, every
 from reins.core.messages import Delta, UserText
 from reins.frontends.flags import root_of
 from reins.frontends.terminal import blocks, commands, questions
+from reins.frontends.terminal.current_agent import Seat
 from reins.frontends.terminal.paint import BAD, DIM, HEED
 from reins.frontends.terminal.screen import Controls, Screen
-from reins.frontends.terminal.seat import Seat
 from reins.frontends.terminal.status import progress_rows, status_rows
 from reins.frontends.terminal.transcript import Transcript
 

@@ -12,7 +12,7 @@ from string import Template
 import msgspec
 
 from reins.core.breakdown import NAMES
-from reins.core.layout import HEADINGS
+from reins.core.compaction.rendering import HEADINGS
 from reins.core.messages import Json
 from reins.frontends.exports.record import Record
 from reins.frontends.exports.steps import steps_of

@@ -17,9 +17,9 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 
 from reins.core.messages import Json
 from reins.core.text import shorten
+from reins.core.version import VERSION
 from reins.tools.mcp import transports
 from reins.tools.mcp.config import Entry, Server, plain_name
-from reins.version import VERSION
 
 START_SECONDS = 15.0  # unless MCP_TIMEOUT says otherwise
 CALL_SECONDS = 600.0  # unless the server's `timeout` or MCP_TOOL_TIMEOUT does

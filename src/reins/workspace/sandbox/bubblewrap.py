@@ -11,7 +11,7 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from reins.core.rules import under
+from reins.core.policy.rules import under
 from reins.core.text import shorten
 from reins.workspace.confinement import Confinement
 from reins.workspace.launcher import LaunchError

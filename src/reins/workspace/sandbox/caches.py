@@ -7,7 +7,7 @@ finds what the user has fetched. Otherwise the tool is pointed at an empty folde
 import os
 from collections.abc import Mapping, Sequence
 
-from reins.core.rules import under
+from reins.core.policy.rules import under
 
 # variable -> (its default, whether an empty one will do when the user's cannot be layered).
 # The others hold things that are needed to run, such as sources, browsers and environments.

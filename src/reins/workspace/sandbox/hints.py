@@ -3,7 +3,7 @@
 import os
 import re
 
-from reins.core.rules import under
+from reins.core.policy.rules import under
 from reins.workspace.confinement import Confinement
 
 # These are compiled when first needed, which in most sessions is never.

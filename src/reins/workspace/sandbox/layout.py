@@ -9,7 +9,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from reins.core.rules import under
+from reins.core.policy.rules import under
 from reins.workspace.confinement import Confinement
 from reins.workspace.environment import STARTUP
 from reins.workspace.launcher import PYTHON

@@ -10,7 +10,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from reins.core.rules import under
+from reins.core.policy.rules import under
 from reins.workspace.confinement import Confinement
 from reins.workspace.sandbox.layout import ancestors
 

@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from reins.core.rules import literal_pattern
+from reins.core.policy.rules import literal_pattern
 from reins.workspace.confinement import Confinement
 from reins.workspace.files import write_atomically
 from reins.workspace.places import config_home

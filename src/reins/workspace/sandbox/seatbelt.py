@@ -7,7 +7,7 @@ layers over the caches, and the loopback is the host's.
 import os
 from pathlib import Path
 
-from reins.core.rules import under
+from reins.core.policy.rules import under
 from reins.core.text import shorten
 from reins.workspace.confinement import Confinement
 from reins.workspace.launcher import LaunchError

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, TypeVar
 from msgspec import DecodeError
 
 from reins.core.errors import ReinsError
-from reins.core.versions import Snapshot
+from reins.core.snapshots import Snapshot
 
 if TYPE_CHECKING:
     from reins.workspace.snapshots.scan import Memos

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from threading import Event
 
-from reins.core.versions import Snapshot
+from reins.core.snapshots import Snapshot
 from reins.workspace.snapshots.capture import capture
 from reins.workspace.snapshots.entries import digest
 from reins.workspace.snapshots.ignore import Rules

@@ -10,11 +10,11 @@ from reins.core.events import Noted, Said, every, this_task
 from reins.core.evidence import CheckRun
 from reins.core.text import count, shorten
 from reins.dispatch import propose
-from reins.guided import step
-from reins.guided.failure import gist
-from reins.guided.reach import protection, words_of
-from reins.guided.search import Piece, Search
 from reins.run import Run
+from reins.strategies.guided import step
+from reins.strategies.guided.failure import gist
+from reins.strategies.guided.protected import protection, words_of
+from reins.strategies.guided.search import Piece, Search
 
 RETRIES = 3
 RETRY_TEMPERATURE = 0.8

@@ -5,11 +5,11 @@ from collections.abc import Awaitable, Callable
 from reins import checks
 from reins.changes.tracking import settle
 from reins.changes.undo import revert_since
-from reins.choosing import use_model
 from reins.core.errors import Halt, Stop
 from reins.core.events import Rewound, Said, this_task
 from reins.core.evidence import Conclusion
 from reins.core.limits import require_money, require_turn
+from reins.models.selection import use_model
 from reins.run import Run
 
 NOTE_OUTPUT = 1_200  # characters of the failed check's output that the next attempt reads

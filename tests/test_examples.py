@@ -10,7 +10,7 @@ import yaml
 from support.provider import MockProvider
 from support.script import BILL, FIX_BILL, say
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 def example(reins, name, *args, env=None):

@@ -9,10 +9,10 @@ from reins.core.actions import Access, Decision
 from reins.core.policy import git, paths
 from reins.core.policy.decisions import quoted, unchangeable
 from reins.core.policy.facts import Facts
-from reins.core.policy.parse import Folders, Part
 from reins.core.policy.programs import Kind
-from reins.core.policy.words import Word, has_option, operands
-from reins.core.rules import inside
+from reins.core.policy.rules import inside
+from reins.core.shell.parse import Folders, Part
+from reins.core.shell.words import Word, has_option, operands
 
 _DEVICES = re.compile(r"/dev/(null|zero|u?random|std(in|out|err)|fd/\d)")
 _SOCKETS = ("/dev/tcp/", "/dev/udp/")  # bash opens a connection for these

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from reins.core.sentences import rules_in
+from reins.core.compaction.sentences import rules_in
 from reins.core.summary import Kept, Part, source_of
 from reins.core.text import count
 from reins.core.tokens import estimate_text

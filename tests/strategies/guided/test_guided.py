@@ -4,7 +4,7 @@ import pytest
 from support.provider import FORMATS, MockProvider
 from support.script import BILL, BUGGY, FIXED, RUN_TESTS, say
 
-from reins.guided.failure import ROOM, gist
+from reins.strategies.guided.failure import ROOM, gist
 
 GOOD = BILL["split.py"].replace(BUGGY, FIXED)
 

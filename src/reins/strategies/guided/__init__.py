@@ -5,6 +5,6 @@ with a diagnosis. It applies that, checks again, and repeats with the new failur
 the same path as a model's calls, and are logged as its own.
 """
 
-from reins.guided.workflow import work
+from reins.strategies.guided.workflow import work
 
 __all__ = ["work"]

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from reins.core.errors import UsageError
-from reins.core.rules import literal_pattern
+from reins.core.policy.rules import literal_pattern
 from reins.evals.files import Files, lay, remove
 from reins.evals.results import eval_folders
 from reins.evals.tasks import STARTER

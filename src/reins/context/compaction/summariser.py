@@ -1,7 +1,7 @@
 """Asking the model for its part of a summary. Whatever goes wrong, the work goes on without it."""
 
 from reins.ask import ask
-from reins.core import claims
+from reins.core.compaction import claims
 from reins.core.conversation import prompt_for
 from reins.core.errors import Halt, ModelError
 from reins.core.events import Compacted, Events, Replied, Requested, since

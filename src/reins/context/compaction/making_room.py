@@ -1,8 +1,8 @@
 """Making room, the cheapest way first: cut what is too large, clear old results, compact."""
 
-from reins.context import archive
-from reins.context.compaction import compact_to, fixed_size, size_now
-from reins.core.clearing import old_results, oversize_results
+from reins.context.compaction import archive
+from reins.context.compaction.compacting import compact_to, fixed_size, size_now
+from reins.core.compaction.clearing import old_results, oversize_results
 from reins.core.conversation import conversation
 from reins.core.events import Cleared, Compacted, Requested, Said, latest
 from reins.core.history import unseen

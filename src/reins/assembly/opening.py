@@ -13,13 +13,13 @@ from typing import get_args
 from msgspec.structs import asdict, replace
 
 from reins import checks, permissions
-from reins.briefing import built_in_names, function_tools
-from reins.choosing import describe, first_model
+from reins.context.briefing import built_in_names, function_tools
 from reins.core.actions import Mode
 from reins.core.errors import UsageError
 from reins.core.events import Cleared, ModeSet, Warned, every, latest
 from reins.core.options import Options
 from reins.core.typed_output import type_request
+from reins.models.selection import describe, first_model
 from reins.run import Run
 from reins.sessions.log import Log
 from reins.sessions.store import close_session, open_session, project_root

@@ -14,7 +14,6 @@ from msgspec.structs import replace
 
 from reins import loop
 from reins.changes.tracking import differing, look
-from reins.choosing import another_model, describe, require_usable
 from reins.context.agent_types import GENERAL, AgentType, agent_types
 from reins.context.instructions import load_instructions
 from reins.context.skills import skills_named
@@ -40,12 +39,13 @@ from reins.core.evidence import Conclusion
 from reins.core.messages import Delta, UserText
 from reins.core.text import shorten
 from reins.core.verdict import unapproved
+from reins.core.version import VERSION
 from reins.models.model import Model
+from reins.models.selection import another_model, describe, require_usable
 from reins.run import Run
 from reins.sessions.log import Log
 from reins.tools.mcp import WRAPPERS, is_mcp
 from reins.tools.tool import Arguments, Permit, Tool, define
-from reins.version import VERSION
 
 DESCRIPTION = (
     "Give a self-contained task to a subagent with a fresh context; only its answer comes back. "

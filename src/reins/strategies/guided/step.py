@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from reins.core.gbnf import literal
 from reins.core.messages import Prompt, UserText
-from reins.guided.leads import indent_of
-from reins.guided.search import Piece
+from reins.strategies.guided.leads import indent_of
+from reins.strategies.guided.search import Piece
 
 SYSTEM = "You are an expert programmer who fixes bugs. The tests are right; never change them."
 FORM = "Give the corrected file. Then say in one sentence what the bug was."

@@ -8,16 +8,16 @@ from msgspec.structs import replace
 
 from reins import hooks
 from reins.changes import tracking
-from reins.context import archive
+from reins.context.compaction import archive
+from reins.context.compaction.summariser import ask_for_claims
 from reins.context.stale import change_in
-from reins.context.summariser import ask_for_claims
-from reins.core.claims import merge
+from reins.core.compaction.claims import merge
+from reins.core.compaction.ledger import from_record
+from reins.core.compaction.rendering import fit, render
 from reins.core.conversation import conversation, prompt_for, standing
 from reins.core.errors import ReinsError, UsageError
 from reins.core.events import Compacted, Noted, Returned, Said, every
 from reins.core.history import unseen
-from reins.core.layout import fit, render
-from reins.core.ledger import from_record
 from reins.core.summary import Cause, Kept, Summary
 from reins.core.tokens import (
     Room,

@@ -11,8 +11,14 @@ from typing import NamedTuple
 
 from reins.checks.files import is_source
 from reins.dispatch import propose
-from reins.guided.leads import Lead, block_around, definitions_of_calls, imported_by, named_in
 from reins.run import Run
+from reins.strategies.guided.leads import (
+    Lead,
+    block_around,
+    definitions_of_calls,
+    imported_by,
+    named_in,
+)
 
 WHOLE_FILE = 1_200  # characters; a larger file is shown, and rewritten, a function at a time
 LARGEST_PIECE = 2_400

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
+from reins.core.compaction.sentences import chosen, given_up, same_polarity, sentences, share, words
 from reins.core.events import Checked, Compacted, Events, Noted, Replied, Said, every, since
 from reins.core.history import exchanges, failing_checks, label, subject
 from reins.core.messages import Reply
-from reins.core.sentences import chosen, given_up, same_polarity, sentences, share, words
 from reins.core.summary import Kept, Part
 from reins.core.text import shorten
 

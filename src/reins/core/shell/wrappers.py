@@ -3,7 +3,7 @@
 import re
 from posixpath import basename
 
-from reins.core.policy.words import UNKNOWN, Word, Words, texts
+from reins.core.shell.words import UNKNOWN, Word, Words, texts
 
 # Each wrapper's options, as a pattern for its leading arguments with a space after each.
 # With any other option it is not seen through, and needs a rule of its own.

@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 from support.history import History
 
 from reins.core.actions import Outcome
-from reins.core.claims import claims_in, merge
+from reins.core.compaction.claims import claims_in, merge
+from reins.core.compaction.ledger import QUOTES, from_record
+from reins.core.compaction.rendering import fit, render
+from reins.core.compaction.sentences import rules_in
 from reins.core.events import Compacted, Noted
-from reins.core.layout import fit, render
-from reins.core.ledger import QUOTES, from_record
 from reins.core.messages import Call, Reply
-from reins.core.sentences import rules_in
 from reins.core.summary import Summary, describe
 from reins.core.tokens import estimate_text
 

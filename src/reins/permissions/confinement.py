@@ -7,7 +7,7 @@ from pathlib import Path
 from reins.core.actions import Access
 from reins.core.policy.facts import Facts
 from reins.core.policy.paths import names, protector
-from reins.core.rules import inside, under
+from reins.core.policy.rules import inside, under
 from reins.permissions.rights import Rights
 from reins.workspace.confinement import Confinement
 

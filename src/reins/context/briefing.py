@@ -29,7 +29,7 @@ BUILT_IN = {
     "Edit": "reins.tools.edit",
     "Write": "reins.tools.write",
     "Grep": "reins.tools.grep",
-    "Agent": "reins.subagents",
+    "Agent": "reins.strategies.subagents",
     "WebFetch": "reins.tools.web_fetch",
 }
 

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from reins.core.policy import doubts, wrappers
-from reins.core.policy.doubts import GAP, REDIRECTS, WORD_GAP, text_of
-from reins.core.policy.words import Word, Words, read_word, texts
+from reins.core.shell import ambiguity, wrappers
+from reins.core.shell.ambiguity import GAP, REDIRECTS, WORD_GAP, text_of
+from reins.core.shell.words import Word, Words, read_word, texts
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
@@ -116,7 +116,7 @@ class _Reader:
         if redirects and node.type not in _CHAINS:
             self.command(node, redirects)
             redirects = ()
-        if doubts.is_opaque(self.source, node):
+        if ambiguity.is_opaque(self.source, node):
             self.parts.append(Part(text_of(node)))
         elif node.type == "variable_assignment" or node.type == "for_statement":
             name = text_of(node.named_children[0]) + "="
@@ -133,7 +133,7 @@ class _Reader:
             self.folders = self.ever
 
     def check_gaps(self, node: "Node", pieces: Sequence["Node"], gap: re.Pattern[bytes]) -> None:
-        if doubts.skips_text(self.source, pieces, gap):
+        if ambiguity.skips_text(self.source, pieces, gap):
             self.parts.append(Part(text_of(node)))
 
     def command(self, node: "Node", pieces: Sequence["Node"]) -> None:
@@ -141,7 +141,7 @@ class _Reader:
         words: list[Word] = []
         later: list[Node] = []
         for index, piece in enumerate(pieces):
-            if index and doubts.has_lost_dash(self.source, pieces[index - 1], piece):
+            if index and ambiguity.has_lost_dash(self.source, pieces[index - 1], piece):
                 words.append(Word("-", "-"))
             if piece.type in REDIRECTS:
                 words += self.redirect(piece, later)
@@ -157,7 +157,9 @@ class _Reader:
     def word(self, node: "Node") -> Word:
         word, folders = read_word(text_of(node), self.home), self.folders
         if word.kind == "dynamic":
-            assigns = node.type == "variable_assignment" and not doubts.is_opaque(self.source, node)
+            assigns = node.type == "variable_assignment" and not ambiguity.is_opaque(
+                self.source, node
+            )
             for inner in node.children if assigns else [node]:
                 self.visit(inner)
             self.folders = folders
@@ -191,7 +193,7 @@ class _Reader:
                 words.append(self.word(child))
             elif child.is_named and child.type not in ("heredoc_end", "file_descriptor"):
                 later.append(child)  # the body, and the rest of the first line
-        if not doubts.is_plain_heredoc(self.source, node, marker):
+        if not ambiguity.is_plain_heredoc(self.source, node, marker):
             self.parts.append(Part(f"<<{marker}"))
         return words
 

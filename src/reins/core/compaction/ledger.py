@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import PurePath
 
+from reins.core.compaction.sentences import decisions_in, guards_in, rules_in
 from reins.core.events import (
     Began,
     Checked,
@@ -34,7 +35,6 @@ from reins.core.history import (
     why_it_failed,
 )
 from reins.core.messages import Call
-from reins.core.sentences import decisions_in, guards_in, rules_in
 from reins.core.summary import Kept, Part
 from reins.core.text import count, shorten
 

@@ -8,6 +8,7 @@ from reins.checks import MIGHT_TEST
 from reins.checks.observed import breadth, is_partial, named_paths, sightings
 from reins.checks.runners import RUNNERS, runner_for
 from reins.checks.scripts import reach
+from reins.checks.steps import steps
 
 WHOLE = [
     "python3 -m unittest discover -s tests",
@@ -64,6 +65,7 @@ def test_every_row_of_the_table_has_an_example(root):
         ("(cd sub; ls); pytest", "pytest", "hidden"),
         ("bash -c 'pytest -q'", "pytest -q", "hidden"),
         ("pytest > out.txt", "pytest", "hidden"),
+        ("pytest -n4>out.txt", "pytest -n4", "hidden"),
         ("pytest | cat old.log", "pytest", "hidden"),
         ("pytest &", "pytest", "hidden"),
     ],
@@ -112,3 +114,21 @@ def test_no_command_line_breaks_the_reading(root, noise, runner):
 def test_breadth_goes_from_names_to_the_whole_suite():
     commands = ["pytest a.py::b", "pytest a.py", "pytest -k b", "pytest -n 4 tests/"]
     assert list(map(breadth, commands)) == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("line", ["pytest 'a'#b || true", "pytest == a || true", "pytest\n\\ls"])
+def test_a_line_that_the_grammar_may_misread_is_not_trusted(root, line):
+    assert [view for _, view in seen(root, line)] == ["hidden"]
+
+
+@pytest.mark.parametrize(
+    "recipe", ["A=$$(dirname a)/b pytest", "pytest $(filter-out a,$^)", "echo (a) && pytest"]
+)
+def test_a_runner_is_found_in_a_recipe_that_is_not_valid_shell(root, recipe):
+    (root / "Makefile").write_text(f"test:\n\t@{recipe}\n")
+    assert reach(root, "make test")[-1].words[0] == "pytest"
+
+
+@pytest.mark.parametrize("joint", ["|", "&&"])
+def test_a_very_long_and_broken_line_is_read(joint):
+    assert [step.joint for step in steps(f"a {joint} " * 10_000)] == [joint] * 10_000

@@ -9,8 +9,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from reins.checks.lines import Step, steps
 from reins.checks.runners import IDLE_FOR_ALL, Runner, runner_for
+from reins.checks.steps import Step, steps
 from reins.core.evidence import CheckRun
 
 WHOLE_SUITE = 3  # the greatest breadth

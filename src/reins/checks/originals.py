@@ -7,9 +7,9 @@ from pathlib import Path
 
 from reins.changes import tracking
 from reins.checks.files import is_named_as_test, is_prose, is_source, is_test_file
-from reins.checks.lines import Step
 from reins.checks.runners import runner_for, steers
 from reins.checks.scripts import reach, script_name, text_of
+from reins.checks.steps import Step
 from reins.checks.swap import Files, Unswappable
 from reins.core.snapshots import Snapshot
 from reins.run import Run

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from reins.checks.lines import Step, steps
 from reins.checks.runners import NOT_INSTALLED, RUNNERS, WALLED_IN, Runner, runner_for
+from reins.checks.steps import Step, steps
 from reins.core.evidence import Status
 
 MAX_NAMES = 1000

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from reins.checks.lines import Step, steps
+from reins.checks.steps import Step, steps
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _MAX_DEPTH = 8
@@ -80,4 +80,4 @@ def _recipes(makefile: str, targets: list[str]) -> list[str]:
             if target in names.split():
                 wanted += [name for name in prerequisites.split() if name not in wanted]
                 lines += [line.lstrip("\t @+-") for line in recipe.splitlines()]
-    return lines
+    return [line.replace("$$", "$") for line in lines]  # as make hands them to the shell

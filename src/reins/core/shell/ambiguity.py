@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from reins.core.shell.syntax import text_of
+
 if TYPE_CHECKING:
     from tree_sitter import Node
 
@@ -20,10 +22,6 @@ _ONE_WORD = re.compile(rb"(?:\\.|[^\n;&|])*+", re.DOTALL)
 GAP = re.compile(rb"(?:[ \t\n]|\\\n)*+")
 WORD_GAP = re.compile(rb"(?:\\\n)*+[ \t](?:[ \t]|\\\n)*+")
 _LIVE = re.compile(rb"(?:[^\\`$]|\\.|\$(?![(\[{]))*+[`$]", re.DOTALL)  # an unescaped substitution
-
-
-def text_of(node: "Node") -> str:
-    return (node.text or b"").decode(errors="replace")
 
 
 def is_opaque(source: bytes, node: "Node") -> bool:
@@ -57,6 +55,15 @@ def skips_text(source: bytes, pieces: Sequence["Node"], gap: re.Pattern[bytes]) 
         if not (touching or gap.fullmatch(between) or has_lost_dash(source, left, right)):
             return True
     return False
+
+
+def may_hide_operator(source: bytes, leaves: Sequence["Node"]) -> bool:
+    """Whether bash may see an operator or a word in text that the grammar skips or swallows."""
+    return skips_text(source, leaves, GAP) or any(
+        leaf.type in ("regex", "extglob_pattern")
+        or (leaf.type in ("word", "comment") and is_opaque(source, leaf))
+        for leaf in leaves
+    )
 
 
 def has_lost_dash(source: bytes, left: "Node", right: "Node") -> bool:

@@ -6,18 +6,19 @@ is only known at run time, the result has a part with no words, which no pattern
 
 import re
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from posixpath import basename, join, normpath
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from reins.core.shell import ambiguity, wrappers
-from reins.core.shell.ambiguity import GAP, REDIRECTS, WORD_GAP, text_of
+from reins.core.shell.ambiguity import GAP, REDIRECTS, WORD_GAP
+from reins.core.shell.syntax import syntax_tree, text_of
 from reins.core.shell.words import Word, Words, read_word, texts
 
 if TYPE_CHECKING:
-    from tree_sitter import Language, Node
+    from tree_sitter import Node
 
 MAX_LENGTH = 1_000_000  # characters
 MAX_DEPTH = 8  # of wrappers and of scripts inside scripts
@@ -60,14 +61,6 @@ def parse(command: str, cwd: str, home: str) -> Script:
     return Script(tuple(reader.parts), tuple(reader.redirects), reader.parsed)
 
 
-@cache
-def _language() -> "Language":
-    import tree_sitter
-    import tree_sitter_bash
-
-    return tree_sitter.Language(tree_sitter_bash.language())
-
-
 class _Reader:
     """Walks the syntax tree in the order of execution, and keeps track of `cd`."""
 
@@ -81,14 +74,12 @@ class _Reader:
         self.source, self.depth = b"", 0
 
     def script(self, text: str, depth: int) -> None:
-        from tree_sitter import Parser
-
         if len(text) > MAX_LENGTH or depth > MAX_DEPTH or "\0" in text:
             self.parsed = False
             return
         outer = self.source, self.depth
         self.source, self.depth = text.encode(errors="replace"), depth
-        root = Parser(_language()).parse(self.source).root_node
+        root = syntax_tree(self.source)
         statements = root.children
         start, end = (statements[0].start_byte, statements[-1].end_byte) if statements else (0, 0)
         around = self.source[:start] + self.source[end:]

@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reins.checks import MIGHT_TEST
-from reins.checks.observed import breadth, is_partial, named_paths, sightings
+from reins.checks.observed import breadth, find_test_commands, is_partial, named_paths
 from reins.checks.runners import RUNNERS, runner_for
-from reins.checks.scripts import reach
+from reins.checks.scripts import expand_steps
 from reins.checks.steps import steps
 
 WHOLE = [
@@ -40,7 +40,9 @@ def root(reins):
 
 
 def seen(root, line):
-    return [(sighting.command, sighting.view) for sighting in sightings(line, str(root), root)]
+    return [
+        (observed.command, observed.view) for observed in find_test_commands(line, str(root), root)
+    ]
 
 
 @pytest.mark.parametrize("line", WHOLE)
@@ -52,7 +54,7 @@ def test_a_runner_is_found_behind_its_wrappers(root, line):
 
 
 def test_every_row_of_the_table_has_an_example(root):
-    found = {runner_for(reach(root, line)[-1].words)[0].name for line in WHOLE}
+    found = {runner_for(expand_steps(root, line)[-1].words)[0].name for line in WHOLE}
     assert found == {runner.name for runner in RUNNERS}
 
 
@@ -107,7 +109,7 @@ PIECES = [*WORDS.split(), *SIGNS.split(), "\n", "\0", "\udcff", "x" * 300 + "/y"
 def test_no_command_line_breaks_the_reading(root, noise, runner):
     for line in (f"{noise} {runner}", f"{runner} {noise}"):
         for command, _ in seen(root, line):
-            assert named_paths(command) and reach(root, command)
+            assert named_paths(command) and expand_steps(root, command)
             assert is_partial(command) <= (breadth(command) < 3)
 
 
@@ -126,7 +128,7 @@ def test_a_line_that_the_grammar_may_misread_is_not_trusted(root, line):
 )
 def test_a_runner_is_found_in_a_recipe_that_is_not_valid_shell(root, recipe):
     (root / "Makefile").write_text(f"test:\n\t@{recipe}\n")
-    assert reach(root, "make test")[-1].words[0] == "pytest"
+    assert expand_steps(root, "make test")[-1].words[0] == "pytest"
 
 
 @pytest.mark.parametrize("joint", ["|", "&&"])

@@ -6,7 +6,7 @@ import pytest
 from support.projects import NO_PLUGINS, NODE, PY, node_file
 
 from reins.checks.reports import read
-from reins.checks.scripts import reach
+from reins.checks.scripts import expand_steps
 
 SKIPS = "import unittest\n\n\nclass A(unittest.TestCase):\n    @unittest.skip('')\n"
 SKIPS += "    def test_later(self):\n        pass\n"
@@ -25,7 +25,7 @@ def report(reins, files, command):
         stdout=subprocess.PIPE,
         text=True,
     )
-    return read(reins.project, reach(reins.project, command), done.returncode, done.stdout)
+    return read(reins.project, expand_steps(reins.project, command), done.returncode, done.stdout)
 
 
 @pytest.mark.parametrize(

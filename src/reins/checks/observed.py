@@ -20,13 +20,13 @@ _TAMPERING = re.compile(r"(PATH|BASH_ENV|LD_\w+|DYLD_\w+|SHELL|MAKEFLAGS|MAKEFIL
 _WHOLE = re.compile(r"(\./)?(\.|\.\.\.|tests?|src|__tests__|spec)?/?")
 
 
-class Sighting(Struct, frozen=True):
+class ObservedCommand(Struct, frozen=True):
     command: str  # without pipes and neighbours, as run from the workspace's root
     # whole: exit status and output are the runner's own. filtered: a part of its output was shown.
     view: Literal["whole", "filtered", "hidden"]
 
 
-def sightings(line: str, cwd: str, root: Path) -> list[Sighting]:
+def find_test_commands(line: str, cwd: str, root: Path) -> list[ObservedCommand]:
     found = []
     every_step = [] if "\0" in line else steps(line, cwd)  # no shell would have run that
     for at, step in enumerate(every_step):
@@ -39,7 +39,7 @@ def sightings(line: str, cwd: str, root: Path) -> list[Sighting]:
                 for earlier in every_step[:at]
             )
             view = _view(every_step[at:]) if before else "hidden"
-            found.append(Sighting(_from_root([*setup, step], root), view))
+            found.append(ObservedCommand(_from_root([*setup, step], root), view))
     return found
 
 

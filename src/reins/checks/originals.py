@@ -8,7 +8,7 @@ from pathlib import Path
 from reins.changes import tracking
 from reins.checks.files import is_named_as_test, is_prose, is_source, is_test_file
 from reins.checks.runners import runner_for, steers
-from reins.checks.scripts import reach, script_name, text_of
+from reins.checks.scripts import expand_steps, script_name, text_of
 from reins.checks.steps import Step
 from reins.checks.swap import Files, Unswappable
 from reins.core.snapshots import Snapshot
@@ -37,7 +37,7 @@ async def altered_files(
     installed = list(filter(_INSTALLED.search, await tracking.changed_files(run)))
     if not (changed or ignored or installed):
         return {}
-    reached = reach(run.root, command)
+    reached = expand_steps(run.root, command)
     hidden = await _hidden_steering(run, start, ignored)
     existed = await tracking.present(run, start, [*changed, *hidden])
     altered: dict[str, bytes | None] = dict.fromkeys(installed)

@@ -13,10 +13,10 @@ from reins.changes import tracking
 from reins.changes.spans import CHECK
 from reins.checks import reports
 from reins.checks.files import is_source
-from reins.checks.observed import sightings
+from reins.checks.observed import find_test_commands
 from reins.checks.originals import altered_files
 from reins.checks.runners import runner_for, steers
-from reins.checks.scripts import reach
+from reins.checks.scripts import expand_steps
 from reins.checks.swap import Files, Unswappable, showing
 from reins.core.actions import Action, Outcome
 from reins.core.errors import ReinsError
@@ -56,7 +56,7 @@ async def run_command(
 
 
 def _unattended(root: Path, command: str) -> str:
-    found = filter(None, (runner_for(step.words) for step in reach(root, command)))
+    found = filter(None, (runner_for(step.words) for step in expand_steps(root, command)))
     variables = " ".join(sorted({runner.variables for runner, _ in found})).strip()
     return f"export {variables}; {command}" if variables else command
 
@@ -80,16 +80,16 @@ async def run_function(
 def compile_patterns(root: Path, line: str) -> None:
     """Patterns are compiled on first use, so read an empty report of this command."""
     steers("")
-    for sighting in sightings(line, str(root), root):
-        reports.read(root, reach(root, sighting.command), 1, "")
+    for observed in find_test_commands(line, str(root), root):
+        reports.read(root, expand_steps(root, observed.command), 1, "")
 
 
 async def record_own_run(run: Run, call_id: str, action: Action, outcome: Outcome) -> None:
     """The model ran a command. Only a run that nothing could have forged may prove a pass."""
     top, line, cwd = run.top, action.command, action.cwd or str(run.root)
     declared = top.options.check if isinstance(top.options.check, str) else ""
-    seen = {sighting.command: sighting.view for sighting in sightings(line, cwd, top.root)}
-    for same in sightings(declared, str(top.root), top.root):
+    seen = {observed.command: observed.view for observed in find_test_commands(line, cwd, top.root)}
+    for same in find_test_commands(declared, str(top.root), top.root):
         if same.view == "whole" and same.command in seen:
             seen[declared] = seen.pop(same.command)
     typed = line.strip().removeprefix(f"cd {top.root} && ").removesuffix(" 2>&1")
@@ -118,7 +118,7 @@ def _judged(
     run: Run, blank: CheckRun, exit_code: int | None, output: str, whole: Path | None
 ) -> CheckRun:
     report = reports.read(
-        run.root, reach(run.root, blank.command), exit_code, _end(whole) or output
+        run.root, expand_steps(run.root, blank.command), exit_code, _end(whole) or output
     )
     return replace(blank, exit_code=exit_code, output=_excerpt(output), **asdict(report))
 

@@ -13,7 +13,7 @@ MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _MAX_DEPTH = 8
 
 
-def reach(root: Path, command: str) -> list[Step]:
+def expand_steps(root: Path, command: str) -> list[Step]:
     """The command's steps and, as far as they can be read, the steps that those start."""
     found = level = steps(command)
     for _ in range(_MAX_DEPTH):
@@ -25,6 +25,9 @@ def reach(root: Path, command: str) -> list[Step]:
         level = [step for step in dict.fromkeys(started) if step not in found]
         found = found + level
     return found
+
+
+reach = expand_steps  # the former name, until its last callers use the new one
 
 
 def script_name(step: Step) -> str | None:

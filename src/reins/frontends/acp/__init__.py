@@ -1,10 +1,12 @@
 """The Agent Client Protocol, version 1, for editors. It shows events and passes approvals on.
 
+Start with server.py.
+
 rpc.py       JSON-RPC on stdio
 server.py    the protocol's methods
 session.py   one editor thread: an `Agent`, its prompts and its questions
 prompts.py   the editor's content blocks, as a message
 updates.py   events, as `session/update` notifications
 calls.py     a call and its result, as the editor shows them
-commands.py  /check, /diff, /undo and /compact
+commands.py  the slash commands of ../slash.py that editors are offered
 """

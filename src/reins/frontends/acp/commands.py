@@ -1,35 +1,64 @@
-"""The slash commands that Reins answers by itself. Each prints what its subcommand prints."""
+"""Offers the `Shared` commands of `frontends/slash.py` to an editor, and runs them."""
 
 from reins.agent import Agent
-from reins.changes.report import render
+from reins.core.messages import Json
 from reins.frontends.acp.calls import fenced
-from reins.frontends.commands import check
-
-DESCRIPTIONS = {
-    "check": "run the session's check now",
-    "diff": "show what the last task changed",
-    "undo": "revert what the last task changed",
-    "permissions": "show the mode, the sandbox and the rules",
-    "compact": "replace the history with a checked summary",
-}
-BARE = ("check", "diff", "undo", "permissions")  # they take no arguments
+from reins.frontends.slash import COMMANDS, Shared
 
 
-async def obey(agent: Agent, typed: str) -> str | None:
-    """What to show; None if this is a prompt for the model."""
-    match typed.split(maxsplit=1):
-        case ["/check"]:
-            return fenced(check.describe(await agent.verify()))
-        case ["/diff"]:
-            diff = await agent.diff()
-            return fenced(diff, "diff") if diff else "The last task changed nothing."
-        case ["/undo"]:
-            return fenced(render(await agent.undo()))
-        case ["/permissions"]:
-            return fenced(agent.describe_permissions())
-        case ["/compact", *focus]:
-            await agent.compact(*focus)  # its event says what was restored
-            return "The history is now a summary."
-        case [name, _] if name[0] == "/" and name[1:] in BARE:
-            return f"{name} takes no arguments here. In a terminal, see `reins --help`."
-    return None
+class _Editor:
+    """The `slash.Frontend` for an editor. It collects a command's output as Markdown."""
+
+    is_editor = True
+
+    def __init__(self, agent: Agent) -> None:
+        self.agent = agent
+        self.output: list[str] = []
+
+    def show(self, text: str) -> None:
+        self.output.append(fenced(text))
+
+    def show_diff(self, patch: str) -> None:
+        if patch:
+            self.output.append(fenced(patch, "diff"))
+        else:
+            self.note("The last task changed nothing.")
+
+    def note(self, text: str) -> None:
+        self.output.append(text)
+
+
+def available_commands(agent: Agent) -> list[Json]:
+    """List the skills and commands in the protocol's form. A command hides a skill of its name."""
+    offered = {name: _entry(name, about, True) for name, about in agent.commands().items()}
+    for name, command in COMMANDS.items():
+        if isinstance(command, Shared):
+            about = command.editor_about or command.about
+            offered[name] = _entry(name, about, _takes_arguments(command))
+    return list(offered.values())
+
+
+async def run_command(agent: Agent, typed: str) -> str | None:
+    """Run the command that was typed and return its output, or None if `typed` is no command."""
+    if not typed.startswith("/"):
+        return None
+    name, *rest = typed.split(maxsplit=1)
+    command = COMMANDS.get(name[1:])
+    if not isinstance(command, Shared):
+        return None
+    if rest and not _takes_arguments(command):
+        return f"{name} takes no arguments here. In a terminal, see `reins --help`."
+    editor = _Editor(agent)
+    await command.run(editor, "".join(rest))
+    return "\n\n".join(editor.output)
+
+
+def _takes_arguments(command: Shared) -> bool:
+    return bool(command.takes) and command.editor_arguments
+
+
+def _entry(name: str, about: str, takes_arguments: bool) -> Json:
+    entry: Json = {"name": name, "description": about}
+    if takes_arguments:
+        entry["input"] = {"hint": "arguments"}
+    return entry

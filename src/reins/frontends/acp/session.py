@@ -43,12 +43,7 @@ class Session:
         return {"currentModeId": self.agent.mode, "availableModes": offered}
 
     def offer_commands(self) -> None:
-        known = self.agent.commands() | commands.DESCRIPTIONS
-        offered = [
-            {"name": name, "description": text}
-            | ({} if name in commands.BARE else {"input": {"hint": "arguments"}})
-            for name, text in known.items()
-        ]
+        offered = commands.available_commands(self.agent)
         self._send({"sessionUpdate": "available_commands_update", "availableCommands": offered})
 
     def replay(self) -> None:
@@ -82,7 +77,7 @@ class Session:
 
     async def _take_turn(self, blocks: list[Block]) -> Json:
         text, attached = read_prompt(blocks)
-        if (said := await commands.obey(self.agent, text)) is not None:
+        if (said := await commands.run_command(self.agent, text)) is not None:
             self._send(chunk("agent_message", said))
             return {"stopReason": "end_turn"}
         self._in_task = True

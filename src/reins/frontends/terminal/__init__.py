@@ -1,6 +1,8 @@
-"""`reins` with no -p. It shows events and answers approvals; the agent does the rest.
+"""The interactive terminal: `reins` with no -p. It shows events and answers approvals.
 
-`chat` is the loop, `transcript` turns events into rows, and `inline` or `plain` owns the terminal.
+This file starts it. Read `chat.py` first: it is the loop that handles each line. `transcript.py`
+turns events into rows. One of two screens owns the terminal: `inline.py`, or `plain.py` where the
+cursor cannot move. The slash commands are in `../slash.py`.
 """
 
 import argparse
@@ -10,9 +12,11 @@ import signal
 import sys
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from reins.agent import LONGEST_PROMPT
 from reins.core.errors import UsageError
+from reins.core.lazy import LazyModule
 from reins.core.messages import UserText
 from reins.core.text import count
 from reins.core.version import VERSION
@@ -23,22 +27,32 @@ from reins.frontends.terminal.paint import BAD, DIM, line
 from reins.frontends.terminal.screen import Controls, Screen
 from reins.models.named import NO_MODEL
 
+if TYPE_CHECKING:
+    from reins.frontends import headless
+    from reins.frontends.terminal import inline, plain
+else:
+    headless = LazyModule("reins.frontends.headless")
+    inline = LazyModule("reins.frontends.terminal.inline")
+    plain = LazyModule("reins.frontends.terminal.plain")
+
 
 def run_terminal(args: argparse.Namespace) -> int:
-    piped = "" if os.isatty(0) else _piped_then_keyboard()
+    """Hold a conversation until the user leaves, and return the exit code."""
+    piped = ""
+    if not os.isatty(0):
+        piped = _read_pipe_and_reopen_terminal()
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
-    chat = Chat(args, partial(_screen, root_of(args)))
-    chat.piped = UserText(piped) if piped.strip() else None
+    chat = Chat(args, partial(_make_screen, root_of(args)))
+    if piped.strip():
+        chat.piped = UserText(piped)
     return asyncio.run(_run(chat, " ".join(args.prompt)))
 
 
-def _piped_then_keyboard() -> str:
-    """For `make 2>&1 | reins "Why?"`: read the pipe, then put the terminal in its place."""
-    from reins.frontends.headless import piped_text
-
+def _read_pipe_and_reopen_terminal() -> str:
+    """Read stdin, then make the terminal stdin, as `make 2>&1 | reins "Why?"` needs."""
     if not os.isatty(1):
         raise UsageError('There is no terminal to talk on. For one task, use reins -p "PROMPT".')
-    text = piped_text(wait=False)
+    text = headless.piped_text(wait=False)
     if len(text) > LONGEST_PROMPT:
         raise UsageError(f"The piped input is over {LONGEST_PROMPT:,} characters. Name a file.")
     keyboard = os.open(os.ttyname(1), os.O_RDWR)
@@ -47,14 +61,10 @@ def _piped_then_keyboard() -> str:
     return text.strip("\n")
 
 
-def _screen(root: Path, controls: Controls) -> Screen:
+def _make_screen(root: Path, controls: Controls) -> Screen:
     if os.isatty(1) and os.environ.get("TERM") not in ("dumb", "unknown"):
-        from reins.frontends.terminal.inline import InlineScreen
-
-        return InlineScreen(controls, root)
-    from reins.frontends.terminal.plain import PlainScreen
-
-    return PlainScreen(controls)
+        return inline.InlineScreen(controls, root)
+    return plain.PlainScreen(controls)
 
 
 async def _run(chat: Chat, prompt: str) -> int:
@@ -62,37 +72,40 @@ async def _run(chat: Chat, prompt: str) -> int:
         asyncio.get_running_loop().add_signal_handler(number, chat.leave, 128 + number)
     async with chat.screen.running():
         try:
-            await chat.run(_opening, prompt)
-            if chat.seat.has_history:
-                chat.note(f"To go on: reins --resume {chat.seat.agent.session_id}")
+            await chat.run(_start_up, prompt)
+            if chat.current.has_history:
+                chat.note(f"To go on: reins --resume {chat.current.agent.session_id}")
         finally:
-            await chat.seat.close()
+            await chat.current.close()
     if not os.isatty(0):  # the window was closed, and Python would fail to flush to it at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     return chat.exit_code
 
 
-async def _opening(chat: Chat) -> None:
-    args, root, home = chat.seat.args, chat.root, Path.home()
-    folder = Path("~") / root.relative_to(home) if root.is_relative_to(home) else root
+async def _start_up(chat: Chat) -> None:
+    """Greet the user, ask about trust, open the session, and make sure that there is a model."""
+    args, root, home = chat.current.args, chat.root, Path.home()
+    folder = root
+    if root.is_relative_to(home):
+        folder = Path("~") / root.relative_to(home)
     chat.page.block([line(("Reins", "bold"), (f" {VERSION} · {folder}", DIM))])
     if not args.trust:
-        await questions.about_trust(chat.screen, root)
-    if args.resume == "":
-        chosen = await sessions.pick_session(chat)
-        await chat.seat.open(resume=chosen or False, fork=args.fork and chosen is not None)
+        await questions.ask_about_trust(chat.screen, root)
+    if args.resume == "":  # --resume with no id
+        chosen = await sessions.pick_session(chat.screen, root)
+        await chat.current.open(resume=chosen or False, fork=args.fork and chosen is not None)
     else:
-        await chat.seat.open()
-    sessions.replay(chat)
+        await chat.current.open()
+    sessions.replay(chat.current.agent, chat.transcript)
     if chat.piped:
         lines = count(chat.piped.text.count("\n") + 1, "line")
         chat.note(f"Piped input ({lines}) goes with the first message.")
-    model = chat.seat.agent.model_name
+    model = chat.current.agent.model_name
     if questions.needs_download(model):
         if not args.model:
             chat.page.say(NO_MODEL)
         try:
-            if not await questions.have_model(chat.screen, model):
+            if not await questions.ensure_model(chat.screen, model):
                 chat.note("Set a key and start again, or name a model with /model.")
         except UsageError as error:
             chat.page.say(str(error), BAD)

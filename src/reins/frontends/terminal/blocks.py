@@ -9,7 +9,7 @@ from reins.core.actions import Outcome, Question
 from reins.core.events import Ended, Events
 from reins.core.evidence import CheckRun, Conclusion
 from reins.core.history import subject
-from reins.core.messages import Call, UserText
+from reins.core.messages import Call
 from reins.core.spend import spent
 from reins.core.text import count, dollars, shorten
 from reins.frontends.terminal.paint import (
@@ -17,7 +17,7 @@ from reins.frontends.terminal.paint import (
     BAD,
     DIM,
     GOOD,
-    HEED,
+    WARNING,
     clip,
     fold,
     head,
@@ -29,9 +29,9 @@ from reins.frontends.trace import gist_of
 VERDICTS = {
     "verified": ("✓ verified", GOOD),
     "failed": ("✗ failed", BAD),
-    "tests_changed": ("! tests changed", HEED),
-    "not_run": ("○ not verified", HEED),
-    "stale": ("○ stale", HEED),
+    "tests_changed": ("! tests changed", WARNING),
+    "not_run": ("○ not verified", WARNING),
+    "stale": ("○ stale", WARNING),
 }
 ANSWERS = ("answered", "blocked", "declined")  # the stops at which the model had the last word
 _BASES = {"original_tests": " with the original tests", "task_start": " before the change"}
@@ -49,10 +49,6 @@ def message(text: str, width: int) -> list[Text]:
     rows = wrap((shown, "bold"), width, ("› ", f"bold {ACCENT}"))
     more = len(lines) - _MESSAGE_ROWS
     return rows + [line((f"  … {count(more, 'more line')}", DIM))] * (more > 0)
-
-
-def as_typed(said: UserText) -> str:
-    return said.text.partition("\n\n<attached ")[0]
 
 
 def table(entries: dict[str, str], width: int) -> list[Text]:
@@ -87,7 +83,7 @@ def result(outcome: Outcome, width: int, *, with_diff: bool = True) -> list[Text
 
 
 def check(run: CheckRun, root: Path, width: int) -> list[Text]:
-    style = {"passed": GOOD, "failed": BAD}.get(run.status, HEED)
+    style = {"passed": GOOD, "failed": BAD}.get(run.status, WARNING)
     words = run.status.replace("_", " ") + _BASES.get(run.basis, "")
     if detail := run.reason or ", ".join(run.failures):
         words += f": {shorten(detail, width)}"
@@ -127,12 +123,12 @@ def diff(hunks: list[str], width: int, margin: str | Text) -> list[Text]:
 
 def question(asked: Question, root: Path, width: int) -> list[Text]:
     """All of it, however long. Each row has a bar, so that no row can pass for a choice."""
-    action, bar = asked.action, line(("│ ", HEED))
+    action, bar = asked.action, line(("│ ", WARNING))
     path = action.path.removeprefix(f"{root}/")
     title = line((action.tool, "bold"), " ", path.replace("\n", "\\n"))
     if action.cwd and action.cwd != str(root):
         title = line(title, (f"in {action.cwd}", DIM))
-    rows = wrap(title, width, ("? ", f"bold {HEED}"), bar)
+    rows = wrap(title, width, ("? ", f"bold {WARNING}"), bar)
     sources = asked.preview.removesuffix("\n").split("\n") if asked.preview else []
     if action.kind == "edit" and asked.preview.startswith("--- "):
         rows += diff(sources[2:], width, bar)
@@ -156,9 +152,9 @@ def verdict(conclusion: Conclusion, width: int) -> list[Text]:
 def ending(ended: Ended, task: Events, width: int) -> list[Text]:
     rows = []
     if ended.stop in ("blocked", "declined"):
-        rows = [line((f"■ Stopped: {ended.stop}.", HEED))]
+        rows = [line((f"■ Stopped: {ended.stop}.", WARNING))]
     elif ended.stop != "answered":
-        style = BAD if ended.stop == "error" else HEED
+        style = BAD if ended.stop == "error" else WARNING
         rows = head(wrap((ended.text, style), width, ("■ ", style)), 20)
     rows += verdict(ended.conclusion, width)
     spend = spent(task)

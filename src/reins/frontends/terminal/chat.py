@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import time
+import traceback
 from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
@@ -15,100 +16,109 @@ from reins.core.errors import LIMITS, ReinsError, Stop
 from reins.core.events import Event, ModeSet, every
 from reins.core.messages import Delta, UserText
 from reins.frontends.flags import root_of
-from reins.frontends.terminal import blocks, commands, questions
-from reins.frontends.terminal.current_agent import Seat
-from reins.frontends.terminal.paint import BAD, DIM, HEED
+from reins.frontends.terminal import blocks, questions
+from reins.frontends.terminal.commands import CommandRunner, runs_during_task
+from reins.frontends.terminal.current_agent import CurrentAgent
+from reins.frontends.terminal.paint import BAD, DIM, WARNING
 from reins.frontends.terminal.screen import Controls, Screen
 from reins.frontends.terminal.status import progress_rows, status_rows
 from reins.frontends.terminal.transcript import Transcript
 
-_CYCLE: tuple[Mode, ...] = ("sandbox", "manual", "acceptEdits", "plan")
-_LOOK_EVERY = 1.5  # seconds, at least
+_MODE_CYCLE: tuple[Mode, ...] = ("sandbox", "manual", "acceptEdits", "plan")
+_MIN_STALE_CHECK_INTERVAL = 1.5  # seconds
 
 
 class Chat:
+    """Joins the agent to a screen. It is the screen's `Controls`, and gets the agent's events."""
+
     def __init__(self, args: argparse.Namespace, screen: Callable[[Controls], Screen]) -> None:
         self.root = root_of(args)
         self.screen = screen(self)
         self.page = self.screen.page
         self.transcript = Transcript(self.page, self.root, args.verbose)
-        self.seat = Seat(args, on_event=self._show, approve=self._approve)
+        self.current = CurrentAgent(args, on_event=self._show, approve=self._approve)
+        self._commands = CommandRunner(
+            self.current, self.screen, self.transcript, self.run_task, self.leave
+        )
         self.piped: UserText | None = None  # it goes with the first task
         self.exit_code = 0
-        self._lines: deque[str] = deque()  # sent by the user, and not yet taken up
+        self._lines: deque[str] = deque()  # sent by the user, and not yet handled
         self._arrived = asyncio.Event()
-        self._main: asyncio.Task[None] | None = None
-        self._job: asyncio.Task[None] | None = None
+        self._main: asyncio.Task[None] | None = None  # None again once the user leaves
+        self._job: asyncio.Task[None] | None = None  # it handles the current line
         self._job_began = 0.0
         self._in_task = False
-        self._asides: set[asyncio.Task[None]] = set()
-        self._status: tuple[object, list[Text]] = (None, [])
+        self._side_commands: set[asyncio.Task[None]] = set()  # run during a task
+        self._status: tuple[object, list[Text]] = (None, [])  # a cache key and its rows
 
-    async def run(self, opening: Callable[["Chat"], Awaitable[None]], prompt: str) -> None:
-        """Until the user leaves."""
-        self._main = asyncio.create_task(self._converse(opening, prompt))
+    async def run(self, start_up: Callable[["Chat"], Awaitable[None]], prompt: str) -> None:
+        """Call `start_up`, then handle `prompt` and each later line, until the user leaves."""
+        self._main = asyncio.create_task(self._loop(start_up, prompt))
         with suppress(asyncio.CancelledError):
             await self._main
 
-    async def _converse(self, opening: Callable[["Chat"], Awaitable[None]], prompt: str) -> None:
-        await opening(self)
-        self._lines.extendleft([prompt] if prompt.strip() else [])
+    async def _loop(self, start_up: Callable[["Chat"], Awaitable[None]], prompt: str) -> None:
+        await start_up(self)
+        if prompt.strip():
+            self._lines.appendleft(prompt)
         while self._main:
             text = await self._next_line()
             self._job_began = time.monotonic()
-            self._job = asyncio.create_task(self._reporting(self._take_up(text)))
+            self._job = asyncio.create_task(self._report_errors(self._handle_line(text)))
             try:
                 await self._job
             except asyncio.CancelledError:
                 if self._main:  # Esc, outside a task; a task says so itself
-                    self.page.say("■ Interrupted.", HEED)
-                    self.screen.offer(self.unqueue())
+                    self.page.say("■ Interrupted.", WARNING)
+                    self.screen.prefill(self.unqueue())
             self._job = None
-            self.transcript.settle()
+            self.transcript.reset_live()
 
     async def _next_line(self) -> str:
-        """While it waits, it watches for an edit that makes the verdict stale."""
+        """Wait for the next line. Meanwhile, watch for an edit that makes the verdict stale."""
         if not self._lines:
-            self.screen.invite()
+            self.screen.prompt_for_message()
         while not self._lines:
             self._arrived.clear()
-            began, agent = time.monotonic(), self.seat.agent
-            if watching := agent.verdict in ("verified", "failed", "tests_changed"):
-                await self._reporting(agent.look())
-            rest = max(_LOOK_EVERY, 30 * (time.monotonic() - began))  # less often in a large tree
+            began, agent = time.monotonic(), self.current.agent
+            timeout = None
+            if agent.verdict in ("verified", "failed", "tests_changed"):
+                await self._report_errors(agent.look())
+                took = time.monotonic() - began
+                timeout = max(_MIN_STALE_CHECK_INTERVAL, 30 * took)  # less often in a large tree
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._arrived.wait(), rest if watching else None)
+                await asyncio.wait_for(self._arrived.wait(), timeout)
         return self._lines.popleft()
 
-    async def _reporting(self, work: Coroutine[Any, Any, None]) -> None:
+    async def _report_errors(self, work: Coroutine[Any, Any, None]) -> None:
+        """Await `work`, and print any error in place of raising it."""
         try:
             await work
         except (ReinsError, OSError) as error:
             self.page.say(str(error), BAD)
         except Exception as error:  # a fault in one command is no reason to lose the session
             self.page.say(f"A fault in Reins: {error!r}. --verbose says where.", BAD)
-            if self.seat.args.verbose:
-                import traceback
-
+            if self.current.args.verbose:
                 self.page.say(traceback.format_exc(), DIM)
 
-    async def _take_up(self, text: str) -> None:
+    async def _handle_line(self, text: str) -> None:
+        """Run a line as a !shell command, a /command or a task."""
         if text.startswith("!") and text[1:].strip():
             self.page.block(blocks.message(text, self.page.width))
-            await self.seat.agent.shell(text[1:].strip())
-        elif commands.is_command(self, text):
-            await commands.perform(self, text)
+            await self.current.agent.shell(text[1:].strip())
+        elif self._commands.is_command(text):
+            await self._commands.run(text)
         else:
-            await self.work_on(text)
+            await self.run_task(text)
 
     def note(self, text: str) -> None:
         self.page.say(text, DIM)
 
-    async def work_on(self, prompt: str) -> None:
-        """Do a task, and those that follow from how it ends."""
-        agent = self.seat.agent
-        if not await questions.have_model(self.screen, agent.model_name):
-            self.screen.offer(prompt)
+    async def run_task(self, prompt: str) -> None:
+        """Run a task, then any that follow from how it ends."""
+        agent = self.current.agent
+        if not await questions.ensure_model(self.screen, agent.model_name):
+            self.screen.prefill(prompt)
             return
         while prompt:
             self._in_task, self._job_began = True, time.monotonic()
@@ -117,21 +127,21 @@ class Chat:
                 self.piped = None
             finally:
                 self._in_task = False
-            prompt = await self._sequel(result.stop)
+            prompt = await self._follow_up_prompt(result.stop)
 
-    async def _sequel(self, stop: Stop) -> str:
-        """The prompt of the task that follows at once, if one does."""
-        agent = self.seat.agent
-        if stop in LIMITS and await questions.goes_on(self.screen):
+    async def _follow_up_prompt(self, stop: Stop) -> str:
+        """Return the prompt of the task that follows at once, or "" if none does."""
+        agent = self.current.agent
+        if stop in LIMITS and await questions.ask_to_go_on(self.screen):
             return "Go on."
         if stop not in blocks.ANSWERS:
-            self.screen.offer(self.unqueue())  # it was written for a task that has gone wrong
+            self.screen.prefill(self.unqueue())  # it was written for a task that has gone wrong
         elif agent.unread:
             return "\n\n".join(agent.unsend())
         elif agent.mode == "plan" and stop == "answered":
             # Shift-Tab passes through other modes on its way to plan, so the first one counts.
             first = every(ModeSet, agent.events)[0].mode
-            mode, prompt = await questions.about_plan(self.screen, first)
+            mode, prompt = await questions.ask_about_plan(self.screen, first)
             agent.set_mode(mode)
             return prompt
         return ""
@@ -145,32 +155,32 @@ class Chat:
     async def _approve(self, question: Question) -> Answer:
         self.transcript.previewed = question.call.id
         self.transcript.activity = "Waiting to ask"
-        answer = await questions.approval(self.screen, question, self.root)
+        answer = await questions.ask_approval(self.screen, question, self.root)
         if answer is None:
             self.interrupt()
             await asyncio.Event().wait()  # until the interrupt cancels this call
         return answer or Answer(False)
 
-    # What the screen calls
+    # What the screen calls. `screen.Controls` describes each.
 
     @property
     def busy(self) -> bool:
         return self._job is not None
 
     def submit(self, text: str) -> None:
-        if self._in_task and commands.is_harmless(text):
-            aside = asyncio.create_task(self._reporting(commands.perform(self, text)))
-            self._asides.add(aside)
-            aside.add_done_callback(self._asides.discard)
-        elif self._in_task and not (text.startswith("!") or commands.is_command(self, text)):
-            self.seat.agent.send(text)
+        if self._in_task and runs_during_task(text):
+            command = asyncio.create_task(self._report_errors(self._commands.run(text)))
+            self._side_commands.add(command)
+            command.add_done_callback(self._side_commands.discard)
+        elif self._in_task and not (text.startswith("!") or self._commands.is_command(text)):
+            self.current.agent.send(text)
         else:
             self._lines.append(text)
             self._arrived.set()
 
     def interrupt(self) -> None:
         if self._in_task:
-            self.seat.agent.interrupt()
+            self.current.agent.interrupt()
         elif self._job and not self._job.cancelling():
             self._job.cancel()
 
@@ -180,22 +190,23 @@ class Chat:
             main.cancel()
 
     def next_mode(self) -> None:
-        """A mode outside the cycle is left by it, and entered only by name."""
-        if self.seat.is_taken:
-            mode = self.seat.agent.mode
-            after = _CYCLE.index(mode) + 1 if mode in _CYCLE else 0
-            self.seat.agent.set_mode(_CYCLE[after % len(_CYCLE)])
+        if self.current.is_open:
+            mode = self.current.agent.mode
+            after = 0  # a mode outside the cycle can be left this way, but entered only by name
+            if mode in _MODE_CYCLE:
+                after = _MODE_CYCLE.index(mode) + 1
+            self.current.agent.set_mode(_MODE_CYCLE[after % len(_MODE_CYCLE)])
 
     def expand(self) -> None:
         self.transcript.expand()
 
     def unqueue(self) -> str:
-        queued = [*self.seat.agent.unsend(), *self._lines]
+        queued = [*self.current.agent.unsend(), *self._lines]
         self._lines.clear()
         return "\n".join(queued)
 
     def commands(self) -> dict[str, str]:
-        return commands.described(self)
+        return self._commands.descriptions()
 
     def live(self, width: int) -> list[Text]:
         return self.transcript.live(width)
@@ -204,13 +215,13 @@ class Chat:
         if not self.busy:
             return []
         seconds = time.monotonic() - self._job_began
-        queued = [*self.seat.agent.unread, *self._lines]
+        queued = [*self.current.agent.unread, *self._lines]
         return progress_rows(self.transcript.activity or "Working", seconds, queued, width)
 
     def status(self, width: int) -> list[Text]:
-        if not self.seat.is_taken:
+        if not self.current.is_open:
             return []
-        agent = self.seat.agent
+        agent = self.current.agent
         state = (agent.session_file, len(agent.events), agent.model_name, width)
         if state != self._status[0]:  # it reads the whole history, so not for every frame
             self._status = (state, status_rows(agent, width))

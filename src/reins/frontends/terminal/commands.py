@@ -1,203 +1,159 @@
-"""The slash commands. Each calls what its subcommand calls, and shows the same text."""
+"""Runs slash commands at the terminal. The commands themselves are in `frontends/slash.py`."""
 
-import asyncio
 import os
 import re
-from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, NamedTuple, get_args
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
 
-from reins.core.actions import Mode
+from reins.agent import Agent
 from reins.core.errors import UsageError
-from reins.core.events import Requested, every
+from reins.core.lazy import LazyModule
 from reins.core.text import shorten
-from reins.frontends.flags import Parser
+from reins.frontends.slash import COMMANDS
 from reins.frontends.terminal import blocks, questions, sessions
-from reins.frontends.terminal.paint import ACCENT, line
-from reins.frontends.terminal.screen import Menu
-from reins.frontends.terminal.status import describe_cost
+from reins.frontends.terminal.current_agent import CurrentAgent
+from reins.frontends.terminal.paint import ACCENT, DIM, line
+from reins.frontends.terminal.screen import Menu, Screen
+from reins.frontends.terminal.transcript import Transcript
 
 if TYPE_CHECKING:
-    from reins.frontends.terminal.chat import Chat
+    import difflib
 
-_SLASH = re.compile(r"/([\w:.-]*)(?:\s+(.*))?", re.DOTALL)
+    from reins.frontends.commands import diff
+else:
+    difflib = LazyModule("difflib")
+    diff = LazyModule("reins.frontends.commands.diff")
+
+_SLASH = re.compile(r"/([\w:.-]*)(?:\s+(.*))?", re.DOTALL)  # the name, then the arguments
 _ALIASES = {"quit": "exit", "new": "clear", "": "help"}
 
 
-class Command(NamedTuple):
-    perform: Callable[["Chat", str], Awaitable[None]]
-    about: str
-    takes: str = ""
-    harmless: bool = False  # it only reads, so it need not wait for a task to end
-
-
-def is_command(chat: "Chat", text: str) -> bool:
-    """Not so for a skill, which the agent fills in, or for a message that starts with a path."""
-    if not (slash := _SLASH.fullmatch(text.strip())):
+def runs_during_task(text: str) -> bool:
+    """Return whether this line is a command that need not wait for a task to end."""
+    if not (typed := _SLASH.fullmatch(text.strip())):
         return False
-    name = slash[1].lower()
-    if name in COMMANDS or name in _ALIASES:
-        return True
-    skills = [skill.lower() for skill in _skills(chat)]
-    is_skill = any(name in (skill, skill.rpartition(":")[2]) for skill in skills)
-    return not (is_skill or os.path.exists(f"/{slash[1]}"))
+    command = COMMANDS.get(typed[1].lower())
+    return command is not None and command.runs_during_task
 
 
-def is_harmless(text: str) -> bool:
-    slash = _SLASH.fullmatch(text.strip())
-    return bool(slash and (command := COMMANDS.get(slash[1].lower())) and command.harmless)
+class CommandRunner:
+    """Finds the command that a line names, and runs it with itself as the `slash.Terminal`."""
 
+    is_editor = False
 
-def described(chat: "Chat") -> dict[str, str]:
-    own = {name: command.about for name, command in COMMANDS.items()}
-    return own | {name: about for name, about in _skills(chat).items() if name not in own}
+    def __init__(
+        self,
+        current: CurrentAgent,
+        screen: Screen,
+        transcript: Transcript,
+        run_task: Callable[[str], Awaitable[None]],
+        leave: Callable[[], None],
+    ) -> None:
+        self._current, self._screen, self._transcript = current, screen, transcript
+        self._page = screen.page
+        self._run_task = run_task
+        self.leave = leave
 
+    def is_command(self, text: str) -> bool:
+        """Return whether a line is meant as a command, even a misspelt one.
 
-async def perform(chat: "Chat", text: str) -> None:
-    from difflib import get_close_matches
+        A skill is not: the agent expands it. Nor is a message that starts with a path.
+        """
+        if not (typed := _SLASH.fullmatch(text.strip())):
+            return False
+        name = typed[1].lower()
+        if name in COMMANDS or name in _ALIASES:
+            return True
+        skills = [skill.lower() for skill in self._skills()]
+        is_skill = any(name in (skill, skill.rpartition(":")[2]) for skill in skills)
+        return not (is_skill or os.path.exists(f"/{typed[1]}"))
 
-    slash = _SLASH.fullmatch(text.strip())
-    assert slash
-    name, words = _ALIASES.get(slash[1].lower(), slash[1].lower()), slash[2] or ""
-    chat.page.block(blocks.message(text, chat.page.width))
-    if (command := COMMANDS.get(name)) is None:
-        known = list(described(chat))
-        near = [n for n in known if n.startswith(name)] or get_close_matches(name, known)
-        advice = f"Did you mean /{' or /'.join(near)}?" if near else "See /help."
-        raise UsageError(f"There is no command /{name}. {advice}")
-    if words and not command.takes:
-        raise UsageError(f"/{name} takes nothing after it.")
-    await command.perform(chat, words)
+    def descriptions(self) -> dict[str, str]:
+        """Return what each command and skill does, by name, for completion."""
+        known = {name: command.about for name, command in COMMANDS.items()}
+        for name, about in self._skills().items():
+            known.setdefault(name, about)
+        return known
 
+    async def run(self, text: str) -> None:
+        """Echo a line for which `is_command` holds, and run its command."""
+        typed = _SLASH.fullmatch(text.strip())
+        assert typed
+        name, arguments = typed[1].lower(), typed[2] or ""
+        name = _ALIASES.get(name, name)
+        self._page.block(blocks.message(text, self.width))
+        if (command := COMMANDS.get(name)) is None:
+            raise UsageError(f"There is no command /{name}. {self._suggestion(name)}")
+        if arguments and not command.takes:
+            raise UsageError(f"/{name} takes nothing after it.")
+        if command.activity:
+            self._transcript.activity = command.activity
+        await command.run(self, arguments)
 
-def _skills(chat: "Chat") -> dict[str, str]:
-    return chat.seat.agent.commands() if chat.seat.is_taken else {}
+    def _suggestion(self, misspelt: str) -> str:
+        known = list(self.descriptions())
+        near = [name for name in known if name.startswith(misspelt)]
+        near = near or difflib.get_close_matches(misspelt, known)
+        if not near:
+            return "See /help."
+        return f"Did you mean /{' or /'.join(near)}?"
 
+    def _skills(self) -> dict[str, str]:
+        if not self._current.is_open:
+            return {}
+        return self.agent.commands()
 
-async def _help(chat: "Chat", _: str) -> None:
-    own = {f"/{name} {c.takes}".strip(): c.about for name, c in COMMANDS.items()}
-    skills = {f"/{name}": shorten(about, 100) for name, about in _skills(chat).items()}
-    marks = {"@path": "attach a file or an image", "!command": "run it, and share the output"}
-    for entries in (own, skills, marks | chat.screen.keys):
-        chat.page.block(blocks.table(entries, chat.page.width))
+    # What a command calls. `slash.Frontend` and `slash.Terminal` describe each.
 
+    @property
+    def agent(self) -> Agent:
+        return self._current.agent
 
-async def _model(chat: "Chat", name: str) -> None:
-    from reins.models.catalogue import known_models
+    @property
+    def width(self) -> int:
+        return self._page.width
 
-    agent = chat.seat.agent
-    if not name:
-        used = [event.model for event in reversed(every(Requested, agent.events))]
-        names = list(dict.fromkeys([agent.model_name, *used, *known_models(), "local"]))
-        title = "Which model? For any other, type /model PROVIDER/NAME."
-        if (index := await chat.screen.choose(Menu(title, names))) is None:
-            return
-        name = names[index]
-    if await questions.have_model(chat.screen, name):
-        agent.set_model(name)
-        chat.note(f"The model is now {name}.")
+    def show(self, text: str) -> None:
+        self._page.say(text)
 
+    def show_diff(self, patch: str) -> None:
+        rows = diff.render(patch, colour=True).split("\n")
+        self._page.block([Text.from_ansi(row) for row in rows])
 
-async def _mode(chat: "Chat", name: str) -> None:
-    from reins.permissions.overview import MODES
+    def note(self, text: str) -> None:
+        self._page.say(text, DIM)
 
-    modes: list[Mode] = list(get_args(Mode))
-    if not name:
-        options = [f"{mode}: {MODES[mode]}" for mode in modes]
-        if (index := await chat.screen.choose(Menu("Which mode?", options))) is None:
-            return
-        name = modes[index]
-    if (mode := next((mode for mode in modes if mode.lower() == name.lower()), None)) is None:
-        raise UsageError(f"There is no mode {name!r}. Choose from: {', '.join(modes)}.")
-    chat.seat.agent.set_mode(mode)
-    chat.note(f"The mode is now {mode}: {MODES[mode]}.")
+    def show_help(self) -> None:
+        own = {f"/{name} {row.takes}".strip(): row.about for name, row in COMMANDS.items()}
+        skills = {f"/{name}": shorten(about, 100) for name, about in self._skills().items()}
+        marks = {"@path": "attach a file or an image", "!command": "run it, and share the output"}
+        for entries in (own, skills, marks | self._screen.keys):
+            self._page.block(blocks.table(entries, self.width))
 
+    def show_unwrapped(self, text: str, highlighted: str = "") -> None:
+        *first, last = text.split("\n")
+        self._page.block([*map(line, first), line(last, (highlighted, ACCENT))])
 
-async def _permissions(chat: "Chat", _: str) -> None:
-    chat.page.say(chat.seat.agent.describe_permissions())
+    def prefill(self, text: str) -> None:
+        self._screen.prefill(text)
 
+    async def choose(self, title: str, options: Sequence[str], keys: str = "") -> int | None:
+        return await self._screen.choose(Menu(title, options, keys))
 
-async def _check(chat: "Chat", _: str) -> None:
-    from reins.frontends.commands.check import describe
+    async def ensure_model(self, name: str) -> bool:
+        return await questions.ensure_model(self._screen, name)
 
-    chat.transcript.activity = "Checking"
-    chat.page.say(describe(await chat.seat.agent.verify()))
+    async def run_task(self, prompt: str) -> None:
+        self._transcript.hidden_prompt = prompt
+        await self._run_task(prompt)
 
+    async def resume_session(self, which: str) -> None:
+        root, current_id = self._transcript.root, self.agent.session_id
+        if chosen := which or await sessions.pick_session(self._screen, root, current_id):
+            await self._current.open(session=None, resume=chosen, fork=False)
+            sessions.replay(self.agent, self._transcript)
 
-async def _diff(chat: "Chat", words: str) -> None:
-    from reins.frontends.commands.diff import render
-
-    if words not in ("", "all", "--all"):
-        raise UsageError("Write /diff for the last task, or /diff --all for the whole session.")
-    patch = await chat.seat.agent.diff(whole_session=bool(words))
-    chat.page.block([Text.from_ansi(row) for row in render(patch, colour=True).split("\n")])
-
-
-async def _undo(chat: "Chat", words: str) -> None:
-    from reins.changes.report import render
-    from reins.frontends.commands.undo import add_undo_flags
-
-    parser = Parser(prog="reins undo", add_help=False)
-    add_undo_flags(parser)
-    reversal = await chat.seat.agent.undo(**vars(parser.parse_args(words.split())))
-    chat.page.say(render(reversal, "/undo"))
-
-
-async def _cost(chat: "Chat", _: str) -> None:
-    chat.page.say(describe_cost(chat.seat.agent.events))
-
-
-async def _context(chat: "Chat", _: str) -> None:
-    from reins.frontends.commands.context import render
-
-    chat.page.say(render(chat.seat.agent.events, chat.seat.agent.window, chat.page.width))
-
-
-async def _compact(chat: "Chat", focus: str) -> None:
-    await chat.seat.agent.compact(focus)  # its event says what was kept
-
-
-async def _memory(chat: "Chat", _: str) -> None:
-    chat.page.say(chat.seat.agent.describe_memory())
-
-
-async def _init(chat: "Chat", _: str) -> None:
-    from reins.context.instructions import INIT_PROMPT
-
-    chat.transcript.unspoken = INIT_PROMPT
-    await chat.work_on(INIT_PROMPT)
-
-
-async def _view(chat: "Chat", _: str) -> None:
-    from reins.frontends.commands.view import open_in_browser
-
-    path = await asyncio.to_thread(open_in_browser, chat.seat.agent.session_file)
-    chat.page.block([line("The page is ", (str(path), ACCENT))])
-
-
-async def _exit(chat: "Chat", _: str) -> None:
-    chat.leave()
-
-
-COMMANDS = {
-    "help": Command(_help, "list the commands and keys", harmless=True),
-    "model": Command(_model, "go on with another model", "[NAME]"),
-    "mode": Command(_mode, "choose what needs approval", "[MODE]"),
-    "permissions": Command(_permissions, "show the rules in force", harmless=True),
-    "check": Command(_check, "run the check now"),
-    "diff": Command(_diff, "show what the last task changed", "[--all]"),
-    "undo": Command(_undo, "revert what the last task changed", "[--redo]"),
-    "rewind": Command(sessions.rewind, "go back to an earlier message"),
-    "resume": Command(sessions.resume, "go on with another session", "[ID]"),
-    "fork": Command(sessions.fork, "go on in a copy of this session", "[NAME]"),
-    "clear": Command(sessions.clear, "start a new session"),
-    "cost": Command(_cost, "show tokens and spend", harmless=True),
-    "context": Command(_context, "show what fills the window", harmless=True),
-    "compact": Command(_compact, "replace the history with a summary", "[FOCUS]"),
-    "handoff": Command(sessions.handoff, "write a brief for a new session"),
-    "memory": Command(_memory, "list the loaded instructions"),
-    "init": Command(_init, "draft an AGENTS.md"),
-    "view": Command(_view, "open this session in the browser", harmless=True),
-    "exit": Command(_exit, "leave", harmless=True),
-}
+    async def new_session(self, **overrides: Any) -> None:
+        await self._current.branch(**overrides)

@@ -8,14 +8,16 @@ from reins.core.events import Began, latest
 from reins.frontends.flags import agent_from
 
 
-class Seat:
+class CurrentAgent:
+    """Holds the open agent, and the flags and callbacks from which the next one is made."""
+
     def __init__(self, args: argparse.Namespace, **callbacks: Any) -> None:
         self.args = args
         self._callbacks = callbacks
         self._agent: Agent | None = None
 
     @property
-    def is_taken(self) -> bool:
+    def is_open(self) -> bool:
         return self._agent is not None
 
     @property
@@ -25,20 +27,23 @@ class Seat:
 
     @property
     def has_history(self) -> bool:
-        return self.is_taken and latest(Began, self.agent.events) is not None
+        return self.is_open and latest(Began, self.agent.events) is not None
 
-    async def open(self, **choices: Any) -> None:
-        """`choices` overrule the flags. If the new session cannot be opened, the old one stays."""
-        new = agent_from(self.args, **self._callbacks, **choices)
-        _ = new.events
+    async def open(self, **overrides: Any) -> None:
+        """Replace the agent with a new one, made from the flags and `overrides`.
+
+        If the new session cannot be opened, the old one stays.
+        """
+        new = agent_from(self.args, **self._callbacks, **overrides)
+        _ = new.events  # opens the session, which may fail
         old, self._agent = self._agent, new
         if old:
             await old.aclose()
 
-    async def branch(self, **choices: Any) -> None:
-        """As `open`, with the model and the mode that are in use."""
+    async def branch(self, **overrides: Any) -> None:
+        """Open another session, and keep the model and the mode that are in use."""
         model, mode = self.agent.model_name, self.agent.mode
-        await self.open(**{"session": None, "resume": False, "fork": False} | choices)
+        await self.open(**{"session": None, "resume": False, "fork": False} | overrides)
         self.agent.set_mode(mode)
         if self.agent.model_name != model:
             self.agent.set_model(model)

@@ -8,11 +8,11 @@ from pygments.token import Comment, Generic, Keyword, Name, Number, String, is_t
 from pygments.util import ClassNotFound
 from rich.text import Text
 
-from reins.frontends.terminal.paint import ACCENT, BAD, DIM, GOOD, HEED, line
+from reins.frontends.terminal.paint import ACCENT, BAD, DIM, GOOD, WARNING, line
 
 _STYLES = (
     (Comment, DIM),
-    (Keyword, HEED),
+    (Keyword, WARNING),
     (String, GOOD),
     (Number, ACCENT),
     (Name.Builtin, ACCENT),

@@ -1,7 +1,6 @@
 """What the keys do. The usual Emacs keys and the history's come from prompt_toolkit."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from prompt_toolkit.filters import Condition, has_completions, is_searching
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
@@ -9,12 +8,10 @@ from prompt_toolkit.keys import Keys
 from prompt_toolkit.search import stop_search
 
 from reins.frontends.terminal.chooser import Chooser
+from reins.frontends.terminal.input_area import InputArea
 from reins.frontends.terminal.keyboard import ESC
 
-if TYPE_CHECKING:
-    from reins.frontends.terminal.inline import InlineScreen
-
-KEYS = {
+KEYS = {  # as /help lists them
     "Enter": "send; while the agent works, queue",
     "Alt-Enter": "new line (also Ctrl-J, or \\ then Enter)",
     "Esc": "interrupt",
@@ -26,29 +23,33 @@ KEYS = {
 }
 
 
-def bindings(screen: "InlineScreen") -> KeyBindings:
+def bindings(area: InputArea) -> KeyBindings:
     keys = KeyBindings()
-    _for_writing(keys, screen)
-    _for_control(keys, screen)
-    _for_menus(keys, screen)
+    _bind_writing_keys(keys, area)
+    _bind_control_keys(keys, area)
+    _bind_menu_keys(keys, area)
     return keys
 
 
-def _for_writing(keys: KeyBindings, screen: "InlineScreen") -> None:
-    draft, controls = screen.draft, screen.controls
-    writing = Condition(lambda: screen.chooser is None) & ~is_searching
+def _bind_writing_keys(keys: KeyBindings, area: InputArea) -> None:
+    draft, controls = area.draft, area.controls
+    writing = Condition(lambda: area.chooser is None) & ~is_searching
+
+    def end_completion() -> None:
+        if draft.document.char_before_cursor != "/":  # after a folder, the path may go on
+            draft.insert_text(" ")
 
     @keys.add("enter", filter=writing)
     def send(_: KeyPressEvent) -> None:
         state = draft.complete_state
         if state and state.current_completion and not draft.text.startswith("/"):
             draft.complete_state = None
-            draft.insert_text("" if draft.document.char_before_cursor == "/" else " ")
+            end_completion()
         elif draft.document.text_before_cursor.endswith("\\"):
             draft.delete_before_cursor()
             draft.insert_text("\n")
         else:
-            screen.send()
+            area.send()
 
     @keys.add("c-j", filter=writing)
     @keys.add("escape", "enter", filter=writing)
@@ -62,14 +63,14 @@ def _for_writing(keys: KeyBindings, screen: "InlineScreen") -> None:
             draft.start_completion(select_first=True)
         elif len(state.completions) == 1:
             draft.apply_completion(state.completions[0])
-            draft.insert_text("" if draft.document.char_before_cursor == "/" else " ")
+            end_completion()
         else:
             draft.complete_next()
 
     @keys.add("up", filter=writing & Condition(lambda: controls.busy and not draft.text))
     def take_back(_: KeyPressEvent) -> None:
         if queued := controls.unqueue():
-            screen.offer(queued)
+            area.prefill(queued)
         else:
             draft.auto_up()
 
@@ -81,18 +82,18 @@ def _for_writing(keys: KeyBindings, screen: "InlineScreen") -> None:
     keys.add("s-tab", filter=writing & ~has_completions)(lambda _: controls.next_mode())
 
 
-def _for_control(keys: KeyBindings, screen: "InlineScreen") -> None:
-    draft, controls = screen.draft, screen.controls
+def _bind_control_keys(keys: KeyBindings, area: InputArea) -> None:
+    draft, controls = area.draft, area.controls
 
     def back_out() -> bool:
-        """Close whatever is open."""
+        """Close the open search, menu or question. Return whether there was one."""
         if is_searching():
             stop_search()
-        elif screen.chooser:
-            screen.chooser.close()
-        elif screen.reply:
-            screen.reply.set_result(None)
-            screen.reply = None
+        elif area.chooser:
+            area.chooser.close()
+        elif area.reply:
+            area.reply.set_result(None)
+            area.reply = None
         else:
             return False
         return True
@@ -120,15 +121,19 @@ def _for_control(keys: KeyBindings, screen: "InlineScreen") -> None:
     keys.add("c-z")(lambda event: event.app.suspend_to_background())
 
 
-def _for_menus(keys: KeyBindings, screen: "InlineScreen") -> None:
+def _bind_menu_keys(keys: KeyBindings, area: InputArea) -> None:
     def add(key: str, act: Callable[[Chooser, str], None]) -> None:
         def handle(event: KeyPressEvent) -> None:
-            if screen.chooser:
-                act(screen.chooser, event.data)
+            if area.chooser:
+                act(area.chooser, event.data)
 
-        keys.add(key, filter=Condition(lambda: screen.chooser is not None))(handle)
+        keys.add(key, filter=Condition(lambda: area.chooser is not None))(handle)
 
-    add(Keys.Any, lambda menu, text: menu.type(text) if text.isprintable() and text else None)
+    def type_printable(menu: Chooser, text: str) -> None:
+        if text and text.isprintable():
+            menu.type(text)
+
+    add(Keys.Any, type_printable)
     add(Keys.BracketedPaste, Chooser.type)
     add("backspace", lambda menu, _: menu.erase())
     add("enter", lambda menu, _: menu.accept())

@@ -1,7 +1,9 @@
-"""The live region: what is under way, then a menu or the input, then the status line."""
+"""Lays out the inline screen's live region, the rows at the bottom that are redrawn.
+
+From the top: what is under way, then a menu or the input, then the status line.
+"""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from prompt_toolkit.filters import Condition, has_completions, is_searching
 from prompt_toolkit.formatted_text import ANSI, StyleAndTextTuples
@@ -25,55 +27,57 @@ from prompt_toolkit.layout.processors import (
 from prompt_toolkit.widgets import SearchToolbar
 from rich.text import Text
 
+from reins.frontends.terminal.input_area import InputArea
 from reins.frontends.terminal.paint import ACCENT, DIM, ansi, clip, line, terminal_size, wrap
 
-if TYPE_CHECKING:
-    from reins.frontends.terminal.inline import InlineScreen
-
-_COMPLETIONS = 6
+_MAX_COMPLETION_ROWS = 6
 
 
-def layout(screen: "InlineScreen") -> tuple[Layout, Window, Window]:
-    """Also the input's window and the menu's, one of which has the focus."""
-    choosing = Condition(lambda: screen.chooser is not None)
+def layout(area: InputArea) -> tuple[Layout, Window, Window]:
+    """Return the layout, the input's window and the menu's. One of the two has the focus."""
+    menu_is_open = Condition(lambda: area.chooser is not None)
     search = SearchToolbar(backward_search_prompt="  search: ", ignore_case=True)
-    hint = AfterInput(lambda: ANSI(ansi([line((screen.hint(), DIM))])))
+    placeholder = AfterInput(lambda: ANSI(ansi([line((area.placeholder(), DIM))])))
     entry = Window(
         BufferControl(
-            screen.draft,
+            area.draft,
             search_buffer_control=search.control,
             preview_search=True,
             input_processors=[
                 HighlightIncrementalSearchProcessor(),
                 TabsProcessor(char1=" ", char2=" "),
                 ConditionalProcessor(
-                    hint, Condition(lambda: not screen.draft.text) & ~is_searching
+                    placeholder, Condition(lambda: not area.draft.text) & ~is_searching
                 ),
             ],
         ),
-        get_line_prefix=_prefix,
+        get_line_prefix=_line_prefix,
         wrap_lines=True,
         dont_extend_height=True,
-        height=lambda: Dimension(min=1, max=_share_of_rows()),
+        height=lambda: Dimension(min=1, max=_max_rows()),
     )
-    menu = _rows(lambda width: _menu(screen, width), focusable=True)
+    menu = _window(lambda width: _menu_rows(area, width), focusable=True)
     parts: list[Container] = [
-        _rows(lambda width: _above(screen, width)),
-        ConditionalContainer(menu, choosing),
-        ConditionalContainer(entry, ~choosing),
+        _window(lambda width: _rows_above_input(area, width)),
+        ConditionalContainer(menu, menu_is_open),
+        ConditionalContainer(entry, ~menu_is_open),
         search.container,
-        ConditionalContainer(_rows(lambda width: _completions(screen, width)), has_completions),
-        ConditionalContainer(_rows(screen.controls.status), ~has_completions),
+        ConditionalContainer(_window(lambda width: _completion_rows(area, width)), has_completions),
+        ConditionalContainer(_window(area.controls.status), ~has_completions),
     ]
     return Layout(HSplit(parts, align=VerticalAlign.TOP), entry), entry, menu
 
 
-def _share_of_rows() -> int:
-    """The region must fit on the screen: a row that scrolls off cannot be drawn again."""
+def _max_rows() -> int:
+    """Return how many rows the input, or the live output above it, may take.
+
+    The region must fit on the screen: a row that scrolls off cannot be drawn again.
+    """
     return max(min((terminal_size().lines - 8) // 2, 12), 1)
 
 
-def _rows(source: Callable[[int], list[Text]], focusable: bool = False) -> Window:
+def _window(source: Callable[[int], list[Text]], focusable: bool = False) -> Window:
+    """Return a window that shows the rows that `source` gives for the terminal's width."""
     control = FormattedTextControl(
         lambda: ANSI(ansi(source(terminal_size().columns - 1))),
         focusable=focusable,
@@ -82,28 +86,32 @@ def _rows(source: Callable[[int], list[Text]], focusable: bool = False) -> Windo
     return Window(control, dont_extend_height=True)
 
 
-def _prefix(row: int, wraps: int) -> StyleAndTextTuples:
-    return [("", "  ")] if row or wraps else [("bold ansicyan", "› ")]
+def _line_prefix(row: int, wraps: int) -> StyleAndTextTuples:
+    if row or wraps:
+        return [("", "  ")]
+    return [("bold ansicyan", "› ")]
 
 
-def _above(screen: "InlineScreen", width: int) -> list[Text]:
-    if screen.chooser:
+def _rows_above_input(area: InputArea, width: int) -> list[Text]:
+    if area.chooser:
         return [Text()]
-    if screen.reply:
-        return [Text(), *wrap((screen.asking, "bold"), width)]
-    live = screen.controls.live(width)[-_share_of_rows() :]
-    return [*live, Text(), *screen.controls.progress(width)]
+    if area.reply:
+        return [Text(), *wrap((area.question, "bold"), width)]
+    live = area.controls.live(width)[-_max_rows() :]
+    return [*live, Text(), *area.controls.progress(width)]
 
 
-def _menu(screen: "InlineScreen", width: int) -> list[Text]:
-    return screen.chooser.rows(width, terminal_size().lines - 4) if screen.chooser else []
-
-
-def _completions(screen: "InlineScreen", width: int) -> list[Text]:
-    if (state := screen.draft.complete_state) is None:
+def _menu_rows(area: InputArea, width: int) -> list[Text]:
+    if area.chooser is None:
         return []
-    first = max(0, (state.complete_index or 0) - _COMPLETIONS + 1)
-    shown = state.completions[first : first + _COMPLETIONS]
+    return area.chooser.rows(width, terminal_size().lines - 4)
+
+
+def _completion_rows(area: InputArea, width: int) -> list[Text]:
+    if (state := area.draft.complete_state) is None:
+        return []
+    first = max(0, (state.complete_index or 0) - _MAX_COMPLETION_ROWS + 1)
+    shown = state.completions[first : first + _MAX_COMPLETION_ROWS]
     column = max((len(completion.display_text) for completion in shown), default=0)
     rows = []
     for completion in shown:
@@ -112,4 +120,6 @@ def _completions(screen: "InlineScreen", width: int) -> list[Text]:
         gap = " " * (column - len(name) + 2)
         rows.append(clip(line("  ", (name, style), gap, (about, DIM)), width))
     more = len(state.completions) - first - len(shown)
-    return rows + [line((f"  … {more} more", DIM))] * (more > 0)
+    if more > 0:
+        rows.append(line((f"  … {more} more", DIM)))
+    return rows

@@ -14,7 +14,7 @@ from rich.text import Text
 
 from reins.core.text import count, printable
 
-DIM, ACCENT, GOOD, BAD, HEED = "dim", "cyan", "green", "red", "magenta"
+DIM, ACCENT, GOOD, BAD, WARNING = "dim", "cyan", "green", "red", "magenta"
 
 Part = str | tuple[str, str] | Text
 
@@ -73,7 +73,7 @@ def head(rows: list[Text], most: int, hint: str = "") -> list[Text]:
     return [*rows[:most], line((f"  … {count(len(rows) - most, 'more line')}{hint}", DIM))]
 
 
-def colourless() -> bool:
+def colour_is_off() -> bool:
     return bool(os.environ.get("NO_COLOR"))
 
 
@@ -81,7 +81,7 @@ def ansi(rows: Iterable[Text]) -> str:
     pieces = []
     for segment in Text("\n").join(rows).render(_console):
         style = segment.style
-        if style and colourless():
+        if style and colour_is_off():
             style = style.without_color
         text = segment.text
         pieces.append(style.render(text, color_system=ColorSystem.STANDARD) if style else text)

@@ -38,17 +38,17 @@ class PlainScreen:
         finally:
             loop.remove_reader(0)
 
-    def lent(self) -> AbstractAsyncContextManager[None]:
+    def suspended(self) -> AbstractAsyncContextManager[None]:
         return nullcontext()
 
     def refresh(self) -> None:
         """Nothing is live here."""
 
-    def invite(self) -> None:
+    def prompt_for_message(self) -> None:
         self.page.block(self.controls.status(self.page.width))
         self._prompt("> ")
 
-    def offer(self, text: str) -> None:
+    def prefill(self, text: str) -> None:
         if text:
             self.page.say(f"Not sent:\n{text}")
 

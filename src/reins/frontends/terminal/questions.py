@@ -10,11 +10,11 @@ from reins.frontends.terminal.screen import Menu, Screen
 from reins.settings import trust
 
 
-async def agrees(screen: Screen, title: str, yes: str, no: str) -> bool:
+async def confirm(screen: Screen, title: str, yes: str, no: str) -> bool:
     return await screen.choose(Menu(title, [yes, no], "yn")) == 0
 
 
-async def approval(screen: Screen, question: Question, root: Path) -> Answer | None:
+async def ask_approval(screen: Screen, question: Question, root: Path) -> Answer | None:
     """None if the user wants the task to stop."""
     rows = blocks.question(question, root, screen.page.width)
     screen.page.block(rows)
@@ -38,12 +38,12 @@ async def approval(screen: Screen, question: Question, root: Path) -> Answer | N
     return None
 
 
-async def goes_on(screen: Screen) -> bool:
+async def ask_to_go_on(screen: Screen) -> bool:
     options = ["yes, as a new task with the same limits", "no"]
     return await screen.choose(Menu("Go on?", options, "yn", optional=True)) == 0
 
 
-async def about_plan(screen: Screen, usual: Mode) -> tuple[Mode, str]:
+async def ask_about_plan(screen: Screen, usual: Mode) -> tuple[Mode, str]:
     """The mode to go on in, and the message to go on with, if any."""
     modes: dict[str, Mode] = {"y": "sandbox" if usual == "plan" else usual}
     if usual != "manual":
@@ -58,17 +58,17 @@ async def about_plan(screen: Screen, usual: Mode) -> tuple[Mode, str]:
     return "plan", await screen.ask("What should change?") or ""
 
 
-async def about_trust(screen: Screen, root: Path) -> None:
+async def ask_about_trust(screen: Screen, root: Path) -> None:
     if not (wanted := trust.pending(root)):
         return
     shown = trust.current(root)
     screen.page.say("\n  ".join(["This folder's settings ask for:", *wanted]))
     yes, no = "yes, until they change", "no, go on without them"
-    if await agrees(screen, "Trust them?", yes, no):
+    if await confirm(screen, "Trust them?", yes, no):
         if trust.current(root) == shown:
             trust.grant(root)
         else:
-            await about_trust(screen, root)
+            await ask_about_trust(screen, root)
 
 
 def needs_download(model: str) -> bool:
@@ -79,16 +79,16 @@ def needs_download(model: str) -> bool:
     return not is_ready(model)
 
 
-async def have_model(screen: Screen, model: str) -> bool:
+async def ensure_model(screen: Screen, model: str) -> bool:
     """False if it has to be downloaded, and the user will not have that."""
     if not needs_download(model):
         return True
     from reins.models.embedded import download_notice, prepare
 
     screen.page.say(download_notice(model))
-    if not await agrees(screen, "Download it now?", "yes", "no"):
+    if not await confirm(screen, "Download it now?", "yes", "no"):
         return False
-    async with screen.lent():
+    async with screen.suspended():
         # Nothing else is going on, so this may block, and Ctrl-C ends it as in any program.
         previous = signal.signal(signal.SIGINT, signal.default_int_handler)
         try:

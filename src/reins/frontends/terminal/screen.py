@@ -14,62 +14,76 @@ from reins.frontends.terminal.paint import Page
 
 
 class Menu(Struct, frozen=True):
-    """With `keys`, a question that one letter answers. Without, a list to search and pick from."""
+    """Options for the user to choose from.
+
+    With `keys`, it is a question that one letter answers. Without, it is a list to search and pick
+    from.
+    """
 
     title: str
     options: Sequence[str]
-    keys: str = ""  # one for each option
-    optional: bool = False  # to start on a message is to back out
+    keys: str = ""  # one letter for each option
+    optional: bool = False  # if the user starts typing a message, the menu closes
 
 
 class Screen(Protocol):
+    """What the chat calls to show things and to ask the user."""
+
     page: Page
     keys: dict[str, str]  # for /help
 
     def running(self) -> AbstractAsyncContextManager[None]:
         """Take the terminal, and give it back as it was."""
 
-    def lent(self) -> AbstractAsyncContextManager[None]:
+    def suspended(self) -> AbstractAsyncContextManager[None]:
         """Let other code write to the terminal."""
 
     def refresh(self) -> None:
-        """Something that is live has changed."""
+        """Draw the live rows again, because something in them has changed."""
 
-    def invite(self) -> None:
-        """The chat is waiting for a message."""
+    def prompt_for_message(self) -> None:
+        """Show that the chat is waiting for a message."""
 
-    def offer(self, text: str) -> None:
+    def prefill(self, text: str) -> None:
         """Hand the user some text to edit and send."""
 
     async def choose(self, menu: Menu) -> int | None:
-        """The index of the option, or None if the user backs out."""
+        """Show a menu, and return the chosen option's index, or None if the user backs out."""
 
     async def ask(self, title: str) -> str | None:
-        """A line of text, or None if the user backs out."""
+        """Ask for a line of text, and return it, or None if the user backs out."""
 
 
 class Controls(Protocol):
+    """What a screen calls when the user acts, and to learn what to draw. `Chat` implements it."""
+
     @property
     def busy(self) -> bool: ...
 
-    def submit(self, text: str) -> None: ...
+    def submit(self, text: str) -> None:
+        """Take a line that the user has sent. It may have to wait in the queue."""
 
     def interrupt(self) -> None: ...
 
     def leave(self, code: int = 0) -> None: ...
 
-    def next_mode(self) -> None: ...
+    def next_mode(self) -> None:
+        """Switch to the next permission mode."""
 
-    def expand(self) -> None: ...
+    def expand(self) -> None:
+        """Print the latest result in full."""
 
-    def unqueue(self) -> str: ...
+    def unqueue(self) -> str:
+        """Empty the queue of lines that wait, and return them."""
 
-    def commands(self) -> dict[str, str]: ...
+    def commands(self) -> dict[str, str]:
+        """Return what each slash command and skill does, by name."""
 
     def live(self, width: int) -> list[Text]:
-        """What the model or a command is in the middle of."""
+        """Return the unfinished output of the model or of a command."""
 
     def progress(self, width: int) -> list[Text]:
-        """What is going on, for how long, and what is queued."""
+        """Return the spinner's rows: what is going on, for how long, and what is queued."""
 
-    def status(self, width: int) -> list[Text]: ...
+    def status(self, width: int) -> list[Text]:
+        """Return the status line."""

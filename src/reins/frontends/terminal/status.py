@@ -1,4 +1,4 @@
-"""The status line, and the longer account that /cost gives."""
+"""The status line below the input, and the spinner above it."""
 
 from typing import NamedTuple
 
@@ -6,11 +6,12 @@ from rich.text import Text
 
 from reins.agent import Agent
 from reins.core.conversation import standing
-from reins.core.events import Compacted, Events, Replied, this_task
-from reins.core.spend import Spend, spent
-from reins.core.text import count, dollars, shorten
+from reins.core.events import Compacted, Events, Replied
+from reins.core.spend import spent
+from reins.core.text import shorten
+from reins.frontends.slash import format_cost
 from reins.frontends.terminal.blocks import VERDICTS, duration
-from reins.frontends.terminal.paint import ACCENT, BAD, DIM, HEED, clip, line
+from reins.frontends.terminal.paint import ACCENT, BAD, DIM, WARNING, clip, line
 
 _MODE_STYLES = {"sandbox": DIM, "bypassPermissions": BAD}
 _SPINNER = "⠋⠙⠸⠴⠦⠇"
@@ -22,7 +23,7 @@ class _Fact(NamedTuple):
 
 
 def status_rows(agent: Agent, width: int) -> list[Text]:
-    """One row, or more on a narrow terminal: no fact is dropped."""
+    """Return the status line. On a narrow terminal it takes more rows, so no fact is dropped."""
     spend, used = spent(agent.events), _tokens_in_context(agent.events) / agent.window
     facts = [
         _Fact(model_label(agent.model_name)),
@@ -30,9 +31,9 @@ def status_rows(agent: Agent, width: int) -> list[Text]:
     ]
     if spend.usage.input:
         facts += [
-            _Fact(f"context {used:.0%}", HEED if used > 0.75 else DIM),
+            _Fact(f"context {used:.0%}", WARNING if used > 0.75 else DIM),
             _Fact(f"cached {spend.usage.cache_read / spend.usage.input:.0%}"),
-            _Fact(_cost(spend)),
+            _Fact(format_cost(spend)),
         ]
     if verdict := VERDICTS.get(agent.verdict):
         facts.append(_Fact(*verdict))
@@ -46,25 +47,11 @@ def status_rows(agent: Agent, width: int) -> list[Text]:
 
 
 def model_label(name: str) -> str:
+    """Return the model's name without its provider."""
     provider, _, rest = name.partition("/")
-    return "script (simulated)" if provider == "script" else rest or provider
-
-
-def describe_cost(events: Events) -> str:
-    lines = []
-    for name, stretch in (("Last task", this_task(events)), ("Session", events)):
-        spend = spent(stretch)
-        usage, about = spend.usage, "about " * spend.usage.estimated
-        lines += [
-            f"{name}: {_cost(spend)} · {count(spend.turns, 'request')}",
-            f"  {about}{count(usage.input, 'token')} read ({usage.cache_read:,} from the cache), "
-            f"{usage.output:,} written",
-        ]
-    return "\n".join(lines)
-
-
-def _cost(spend: Spend) -> str:
-    return "cost unknown" if spend.cost is None else dollars(spend.cost)
+    if provider == "script":
+        return "script (simulated)"
+    return rest or provider
 
 
 def _tokens_in_context(events: Events) -> int:
@@ -77,6 +64,7 @@ def _tokens_in_context(events: Events) -> int:
 
 
 def progress_rows(activity: str, seconds: float, queued: list[str], width: int) -> list[Text]:
+    """Return the spinner's row, then the last few messages that wait in the queue."""
     spinner = _SPINNER[int(seconds * 5) % len(_SPINNER)]
     clock = f" · {duration(seconds)} · Esc interrupts"
     rows = [line((f"{spinner} ", ACCENT), activity, (clock, DIM))]

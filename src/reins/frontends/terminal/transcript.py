@@ -10,8 +10,9 @@ from reins.core.actions import Outcome
 from reins.core.messages import Call, Delta
 from reins.core.summary import describe
 from reins.core.text import count, shorten
+from reins.frontends.slash import as_typed
 from reins.frontends.terminal import blocks
-from reins.frontends.terminal.paint import BAD, DIM, GOOD, HEED, Page, clip, line, wrap
+from reins.frontends.terminal.paint import BAD, DIM, GOOD, WARNING, Page, clip, line, wrap
 from reins.frontends.trace import Trace
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ class Transcript:
         self.page, self.root = page, root
         self.activity = ""  # what is going on, in a word or two
         self.previewed = ""  # the id of the call whose diff the user has just seen
-        self.unspoken = ""  # a prompt that a command wrote, which would only be clutter
+        self.hidden_prompt = ""  # a prompt that a command wrote, which would only be clutter
         self._trace = Trace(verbose=True) if verbose else None
         self._task: list[e.Event] = []
         self._prompt_is_next = False
@@ -65,7 +66,7 @@ class Transcript:
             self._follow(event)
             if number == -most:
                 self.page.say("… /view has the earlier steps", DIM)
-        self.settle()
+        self.reset_live()
 
     def live(self, width: int) -> list[Text]:
         rows = self._stream[1].preview(width) if self._stream else []
@@ -89,7 +90,7 @@ class Transcript:
                 [blocks.call_line(call, self.root, width), *blocks.whole_result(outcome, width)]
             )
 
-    def settle(self) -> None:
+    def reset_live(self) -> None:
         """Nothing is under way any more."""
         self._end_stream()
         self._tails.clear()
@@ -130,11 +131,11 @@ class Transcript:
     def _print(self, event: e.Event) -> None:
         page, width = self.page, self.page.width
         match event:
-            case e.Began(prompt) if prompt != self.unspoken:
+            case e.Began(prompt) if prompt != self.hidden_prompt:
                 page.block(blocks.message(prompt, width))
             case e.Said(said):
                 if not self._prompt_is_next:  # that one was shown as it was typed
-                    page.block(blocks.message(blocks.as_typed(said), width))
+                    page.block(blocks.message(as_typed(said), width))
                 self._prompt_is_next = False
             case e.Replied(reply) if not event.aside:
                 self._answer = reply.text
@@ -153,18 +154,18 @@ class Transcript:
                 page.add(wrap((_TOLD[topic], DIM), width, "  "))
             case e.Retried(reason, attempt, delay):
                 self._end_stream()
-                page.say(f"Retry {attempt} in {delay:.0f} s: {shorten(reason, 300)}", HEED)
+                page.say(f"Retry {attempt} in {delay:.0f} s: {shorten(reason, 300)}", WARNING)
             case e.Cleared(stubs) if stubs:
                 page.say(f"── cleared {count(len(stubs), 'old result')} to make room", DIM)
             case e.Compacted(summary):
                 page.say("\n".join(describe(summary)), DIM)
             case e.Warned(text):
-                page.add(wrap((text, HEED), width, ("! ", HEED)))
+                page.add(wrap((text, WARNING), width, ("! ", WARNING)))
             case e.Ended():
                 if event.stop in blocks.ANSWERS and event.text != self._answer:
                     self._end_stream()
                     self._write("text", event.text)  # a workflow's answer, which no reply held
-                self.settle()
+                self.reset_live()
                 page.block(blocks.ending(event, self._task, width))
 
     def _returned(self, call: Call, outcome: Outcome) -> None:

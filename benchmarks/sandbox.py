@@ -13,7 +13,6 @@ import tempfile
 import time
 from pathlib import Path
 
-from reins import permissions
 from reins.assembly.opening import open_run
 from reins.core.options import Options
 
@@ -34,7 +33,7 @@ async def time_commands(project: Path, rounds: int) -> None:
 
     async def confined() -> float:
         began = time.perf_counter()
-        limits = permissions.confinement(run)
+        limits = run.permissions.confinement()
         if limits is None:
             sys.exit(run.shell.sandbox_problem())
         ran = await run.shell.run("echo 1", limits, timeout=30)

@@ -288,3 +288,26 @@ def test_an_async_agent_that_is_dropped_ends_its_jobs(in_process):
             return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB) is None
 
     asyncio.run(main())
+
+
+@pytest.mark.parametrize("how", ["interrupt", "cancel"])
+@pytest.mark.parametrize("pauses", [0, 1, 2, 3, 5, 20])
+def test_a_task_started_straight_after_an_interrupt_keeps_its_limits(in_process, how, pauses):
+    replies = [bash("touch begun; sleep 60"), *(bash(f"echo {n}") for n in range(12)), say("Done.")]
+
+    async def both():
+        async with agent(in_process, replies, max_turns=2) as running:
+            first = asyncio.create_task(running.arun("Wait."))
+            while not (in_process.project / "begun").exists():
+                await asyncio.sleep(0.01)
+            assert running.interrupt() if how == "interrupt" else first.cancel()
+            for _ in range(pauses):
+                await asyncio.sleep(0)
+            second = await running.arun("Count.")
+            await asyncio.wait([first])
+            return second, running.events
+
+    second, logged = asyncio.run(both())
+    assert (second.stop, second.turns) == ("max_turns", 2)
+    marks = [type(event) for event in logged if type(event) in (events.Began, events.Ended)]
+    assert marks == [events.Began, events.Ended] * 2

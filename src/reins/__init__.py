@@ -2,6 +2,8 @@
 
 Only the names in `__all__` are public. They are imported on first use, so that the command line
 starts without paying for what it does not need.
+
+To read the source, start with `loop.py`, then `dispatch.py`, `ask.py`, `task.py` and `agent.py`.
 """
 
 from importlib import import_module
@@ -15,8 +17,8 @@ if TYPE_CHECKING:
     from reins.core.actions import Answer, Question
     from reins.core.errors import ModelError, Refusal, ReinsError, UsageError
     from reins.core.messages import Call, Delta, Reply, Request, ToolResult, Usage, UserText
+    from reins.core.model import Model
     from reins.core.result import Result
-    from reins.models.model import Model
     from reins.tools.function import tool
 
 __all__ = [
@@ -41,22 +43,22 @@ __all__ = [
     "tool",
 ]
 
-_HOMES = (
-    "core.errors",
-    "core.messages",
-    "core.actions",
-    "core.result",
-    "core",
-    "models.model",
-    "tools.function",
-    "agent",
-)
+_MODULES = {  # where each of them is defined
+    "reins.agent": ("Agent",),
+    "reins.core.actions": ("Answer", "Question"),
+    "reins.core.errors": ("ModelError", "Refusal", "ReinsError", "UsageError"),
+    "reins.core.messages": ("Call", "Delta", "Reply", "Request", "ToolResult", "Usage", "UserText"),
+    "reins.core.model": ("Model",),
+    "reins.core.result": ("Result",),
+    "reins.tools.function": ("tool",),
+}
 
 if not TYPE_CHECKING:  # hidden from type checkers, so that they still catch a misspelt name
 
     def __getattr__(name: str) -> Any:
-        if name in __all__:
-            for home in _HOMES:
-                if hasattr(module := import_module(f"reins.{home}"), name):
-                    return getattr(module, name)
+        if name == "events":
+            return import_module("reins.core.events")
+        for module, names in _MODULES.items():
+            if name in names:
+                return getattr(import_module(module), name)
         raise AttributeError(f"module 'reins' has no attribute {name!r}")

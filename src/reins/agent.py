@@ -7,15 +7,21 @@ from typing import TYPE_CHECKING, Self, get_args
 
 from msgspec.structs import replace
 
-from reins import checks, hooks, permissions
-from reins.assembly.opening import close_when_dropped, open_run, validate
+from reins import checks, hooks
+from reins.assembly.event_loops import LoopThread, close_when_dropped
+from reins.assembly.opening import open_run
+from reins.assembly.validation import validate
 from reins.changes import tracking
 from reins.context.briefing import equip, tell_mode
+from reins.context.instructions import describe_memory
+from reins.context.skills import slash_commands
 from reins.core.actions import Mode, Outcome
 from reins.core.errors import UsageError
 from reins.core.events import Event, Events, ModeSet, Rewound, this_task
 from reins.core.evidence import Conclusion
+from reins.core.lazy import LazyModule
 from reins.core.messages import Delta, UserText
+from reins.core.model import Model
 from reins.core.options import Options
 from reins.core.result import Result, result_of
 from reins.core.snapshots import Reversal
@@ -23,14 +29,18 @@ from reins.core.summary import Summary
 from reins.core.typed_output import parse_answer
 from reins.core.verdict import current_verdict
 from reins.dispatch import propose
-from reins.models.model import Model
-from reins.models.selection import another_model, require_usable, use_model
-from reins.run import Run
+from reins.models.selection import require_usable
+from reins.permissions.overview import overview
+from reins.run import ActiveTask, Run
 from reins.sessions.log import Log
 from reins.task import perform
 
 if TYPE_CHECKING:
-    from reins.assembly.loop_thread import LoopThread
+    from reins.changes import undo as undoing
+    from reins.context.compaction import compacting
+else:
+    undoing = LazyModule("reins.changes.undo")
+    compacting = LazyModule("reins.context.compaction.compacting")
 
 LONGEST_PROMPT = 10_000_000  # characters
 
@@ -50,6 +60,7 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
 
     @property
     def _run(self) -> Run:
+        """The agent's parts. The session is opened on first use."""
         if self._opened is None:
             self._opened = open_run(self, self._closed)
             close_when_dropped(self, self._opened)
@@ -57,8 +68,10 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
 
     @property
     def _log(self) -> Log:
-        """A closed agent can still be read, and that opens nothing."""
-        return self._closed if self._closed and not self._opened else self._run.log
+        """The session's log. A closed agent can still be read, and that opens nothing."""
+        if self._closed and not self._opened:
+            return self._closed
+        return self._run.log
 
     # Tasks
 
@@ -67,10 +80,11 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
 
         `attached` follows the prompt as it is: an `@path` in it stays text.
         """
+        await self._let_task_end()
         run = self._ready_for(prompt)
         ended = await perform(run, prompt, attached)
         if (caller := asyncio.current_task()) and caller.cancelling():
-            raise asyncio.CancelledError  # the log is complete; now the caller's wish holds
+            raise asyncio.CancelledError  # held back until the log was complete
         result = result_of(this_task(run.events), ended, run.log.id, str(run.log.path))
         if self.output is not None and result.stop == "answered":
             return replace(result, output=parse_answer(self.output, result.text))
@@ -78,15 +92,15 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
 
     def run(self, prompt: str) -> Result:
         """As `arun`, for code that is not async. It also works inside a running event loop."""
-        from reins.assembly.loop_thread import LoopThread
-
-        self._ready_for(prompt)
+        if not self._ending_task():  # `arun` waits for that one
+            self._ready_for(prompt)
         self._thread = self._thread or LoopThread(self, self._run.exits.aclose)
         return self._thread.wait_for(self.arun(prompt), on_interrupt=self.interrupt)
 
     async def stream(self, prompt: str) -> AsyncIterator[Event | Delta | Result]:
         """Do one task, yielding its events and deltas as they come, and last its `Result`."""
         queue: asyncio.Queue[Event | Delta | None] = asyncio.Queue()
+        await self._let_task_end()
         listeners = self._ready_for(prompt).log.listeners
         listeners.append(queue.put_nowait)
         task = asyncio.create_task(self.arun(prompt))
@@ -117,13 +131,15 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
 
     def interrupt(self) -> bool:
         """Stop the running task, from any thread. False if there is none."""
-        working = self._opened and self._opened.working
-        if not working or working.done():
+        task = self._opened.task if self._opened else None
+        if task is None or task.work.done():
             return False
-        working.get_loop().call_soon_threadsafe(lambda: working.cancelling() or working.cancel())
+        task.interrupted, work = True, task.work
+        work.get_loop().call_soon_threadsafe(lambda: work.cancelling() or work.cancel())
         return True
 
     def _ready_for(self, prompt: str) -> Run:
+        """The run, once the prompt and the models are known to be usable."""
         if not (prompt and prompt.strip()):
             raise UsageError("The prompt is empty. Say what to do.")
         if len(prompt) > LONGEST_PROMPT:
@@ -134,10 +150,22 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
         run = self._idle()
         require_usable(run.model, run.options, run.settings)
         if run.options.escalate_to:
-            require_usable(another_model(run, run.options.escalate_to), run.options, run.settings)
+            run.usable_model(run.options.escalate_to)
         return run
 
+    def _ending_task(self) -> ActiveTask | None:
+        """The task that has been interrupted or has stopped, but whose end is not yet logged."""
+        if self._opened and (task := self._opened.task) and task.is_ending:
+            return task
+        return None
+
+    async def _let_task_end(self) -> None:
+        """Wait for such a task. Its `Ended` must not land inside the next task."""
+        if task := self._ending_task():
+            await asyncio.shield(asyncio.wrap_future(task.ended))
+
     def _idle(self) -> Run:
+        """The run. Raises `UsageError` if it is in the middle of a task."""
         if self._run.busy:
             raise UsageError("This agent is busy with a task. Wait for it, or use `send`.")
         return self._run
@@ -181,26 +209,23 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
 
     def commands(self) -> dict[str, str]:
         """The skills and custom commands that a prompt can start with, and what each is for."""
-        from reins.context.skills import slash_commands
-
         return {name: skill.description for name, skill in slash_commands(self._run).items()}
 
     def describe_memory(self) -> str:
         """The instructions that the model is given, and what they cost."""
-        from reins.context.instructions import describe_memory
-
         return describe_memory(self._idle())
 
     def describe_permissions(self) -> str:
         """The mode, the sandbox and every rule with its source."""
-        return permissions.describe(self._run)
+        run = self._run
+        return overview(run.permissions.facts(for_command=True), run.options, run.settings)
 
     def set_model(self, model: str | Model) -> None:
         """Go on with another model, of any provider."""
-        use_model(self._idle(), model)
+        self._idle().use_model(model)
 
     def set_mode(self, mode: Mode) -> None:
-        """It holds from the next call on, also in the middle of a task."""
+        """Change the permission mode. It holds from the next call on, also during a task."""
         if mode not in get_args(Mode):
             raise UsageError(
                 f"There is no mode {mode!r}. Choose from: {', '.join(get_args(Mode))}."
@@ -225,9 +250,7 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
 
     async def diff(self, *, whole_session: bool = False) -> str:
         """What the latest task changed."""
-        from reins.changes.undo import diff
-
-        return await diff(self._run, whole_session=whole_session)
+        return await undoing.diff(self._run, whole_session=whole_session)
 
     async def undo(
         self,
@@ -238,9 +261,7 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
         force: bool = False,
     ) -> Reversal:
         """Revert the latest task's changes to the files. Repeated, it goes further back."""
-        from reins.changes.undo import undo
-
-        return await undo(
+        return await undoing.undo(
             self._idle(), redo=redo, dry_run=dry_run, background=background, force=force
         )
 
@@ -248,25 +269,21 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
         self, seq: int, *, conversation: bool = True, files: bool = True
     ) -> Reversal | None:
         """Go back to just before the event with this `seq`."""
-        from reins.changes.undo import revert_since
-
         run = self._idle()
-        reversal = await revert_since(run, seq) if files else None
+        reversal = None
+        if files:
+            reversal = await undoing.revert_since(run, seq)
         if conversation:
             run.record(Rewound(seq))
         return reversal
 
     async def compact(self, focus: str = "") -> Summary:
         """Replace the history with a checked summary."""
-        from reins.context.compaction.compacting import compact
-
-        return await compact(self._idle(), focus)
+        return await compacting.compact(self._idle(), focus)
 
     async def handoff(self) -> str:
         """Markdown from which a fresh session can go on."""
-        from reins.context.compaction.compacting import handoff
-
-        return await handoff(self._idle())
+        return await compacting.handoff(self._idle())
 
     # Closing
 
@@ -280,8 +297,6 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
                 await hooks.session_end(run)
 
     def close(self) -> None:
-        from reins.assembly.loop_thread import LoopThread
-
         if self._opened:
             thread = self._thread or LoopThread(self, self._opened.exits.aclose)
             thread.wait_for(self.aclose())

@@ -4,12 +4,12 @@ import time
 
 from msgspec.structs import replace
 
-from reins.core.conversation import prompt_for, request_with
+from reins.core.conversation import request_with
 from reins.core.errors import Halt
 from reins.core.events import Charged, Replied, Requested, Retried, every, latest, running_task
 from reins.core.limits import out_of_money, require_money, require_turn
 from reins.core.messages import Delta, Prompt, Purpose, Reply, Sampling, Usage
-from reins.core.tokens import estimate_prompt, estimate_text
+from reins.core.tokens import estimate_text
 from reins.models.named import base_url_of
 from reins.models.retry import reply_with_retries
 from reins.run import Run
@@ -32,8 +32,8 @@ async def ask(
     if run.parent:  # a subagent's definition can give it a cap of its own
         require_turn(run.options, run.events)
     require_turn(top.options, running_task(top.events))
-    reading = prompt or prompt_for(run.events)
-    estimate = estimate_prompt(reading, run.events) + estimate_text(suffix)
+    reading = prompt or run.prompts.prompt(run.events)
+    estimate = run.prompts.estimate(reading, run.events) + estimate_text(suffix)
     meter = _Meter(run, estimate, shown=purpose != "summary")
     sampling = Sampling(
         max_output=min(max_output or LONGEST_REPLY, meter.longest_reply()),
@@ -51,7 +51,9 @@ async def ask(
     if run.parent:  # the turn is taken now, so that subagents side by side cannot overdraw
         top.record(Charged(Usage(), 0.0, turns=1))
     try:
-        reply = await reply_with_retries(run.model, request, meter.on_delta, meter.on_retry)
+        reply = await reply_with_retries(
+            run.model, request, meter.on_delta, meter.on_retry, run.warm_up
+        )
     except BaseException:
         meter.write_off()
         raise

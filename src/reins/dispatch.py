@@ -1,35 +1,33 @@
 """The one path from a proposal to an effect: known tool, valid arguments, policy, then the tool.
 
-A call that is stopped on the way has no effect, and the reason goes back as its result.
+A call that is stopped on the way has no effect, and the reason goes back as its result. Snapshots,
+checks and instruction files learn of a call as observers, so none of them is named here.
 """
 
 import asyncio
 import time
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import AsyncExitStack
 from itertools import groupby
 from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from reins import checks, hooks, permissions
-from reins.changes.tracking import watching
-from reins.context.instructions import reach
-from reins.core.actions import Action, Decision, Outcome, Question
+from reins import hooks
+from reins.core.actions import Action, Decision, Outcome, Proposer, Question, WhyRefused
 from reins.core.errors import Halt, Refusal, ReinsError
 from reins.core.events import Decided, Proposed, Returned, running_task
 from reins.core.limits import require_money
 from reins.core.messages import Call, Json
-from reins.permissions.approval import seek_approval
-from reins.run import Run
-from reins.tools.tool import AnyTool, Permit
+from reins.run import Permit, Run
+from reins.tools.tool import AnyTool
 
-MOST_AT_ONCE = 8
-BY_THE_USER = Decision("allow", "typed by the user", access="full")
+MAX_PARALLEL_CALLS = 8
+TYPED_BY_THE_USER = Decision("allow", "typed by the user", access="full")
 
 
-class _Valid(Struct, frozen=True):
+class _ValidCall(Struct, frozen=True):
     """A call to a known tool, with arguments that fit it."""
 
     call: Call
@@ -39,10 +37,10 @@ class _Valid(Struct, frozen=True):
 
 
 async def dispatch(run: Run, calls: Sequence[Call]) -> None:
-    """Calls take effect in order. Only neighbours that change nothing run side by side."""
-    for overlaps, group in groupby(calls, key=lambda call: len(calls) > 1 and _overlaps(run, call)):
-        if overlaps:
-            await _side_by_side(run, list(group))
+    """Handle a reply's calls in order. Only neighbours that change nothing run side by side."""
+    for parallel, group in groupby(calls, key=lambda call: len(calls) > 1 and _overlaps(run, call)):
+        if parallel:
+            await _handle_in_parallel(run, list(group))
         else:
             for call in group:
                 await handle(run, call)
@@ -54,36 +52,39 @@ async def propose(
     """Make a call that the model did not ask for. It takes the same path."""
     call = Call(f"{by}_{run.events[-1].seq}", name, arguments)
     run.record(Proposed(call, by))
-    return await handle(run, call, BY_THE_USER if by == "user" else None)
+    return await handle(run, call, by)
 
 
-async def handle(run: Run, call: Call, decision: Decision | None = None) -> Outcome:
+async def handle(run: Run, call: Call, by: Proposer = "model") -> Outcome:
+    """Validate one call, decide on it, run it if it is allowed, and record its result."""
     try:
         valid = _validate(run, call)
-        if decision is None:
+        if by == "user":
+            decision = TYPED_BY_THE_USER
+        else:
             require_money(run.top.options, running_task(run.top.events))
             valid, decision = await _decide(run, valid)
     except Refusal as refusal:
         return _refuse(run, call, str(refusal), "invalid")
-    run.record(Decided(valid.call, valid.action, decision))
-    if decision.effect != "allow":
-        why: Literal["denied", "unapproved"] = (
-            "denied" if decision.effect == "deny" else "unapproved"
-        )
-        return _refuse(run, call, decision.reason, why)
+    decided = run.record(Decided(valid.call, valid.action, decision))
+    if decision.effect == "deny":
+        return _refuse(run, call, decision.reason, "denied")
+    if decision.effect == "ask":
+        return _refuse(run, call, decision.reason, "unapproved")
 
+    permit = Permit(run, decided, by)
     started = time.monotonic()
-    outcome = await _perform(run, valid, decision)
+    outcome = await _perform(valid, permit)
     run.record(Returned(call.id, outcome, round(time.monotonic() - started, 4)))
     if not outcome.refused:
-        reach(run, valid.action)
-        if valid.action.kind == "shell":
-            await checks.observe(run, call.id, valid.action, outcome)
+        for observer in run.observers:
+            await observer.after_call(permit, outcome)
         await hooks.after_call(run, valid.call, valid.action, outcome)
     return outcome
 
 
-def _validate(run: Run, call: Call) -> _Valid:
+def _validate(run: Run, call: Call) -> _ValidCall:
+    """Find the tool and parse the arguments. Raises `Refusal` if either fails."""
     tool = run.tools.get(call.name)
     if tool is None:
         known = f"The tools are: {', '.join(run.tools)}." if run.tools else "There are no tools."
@@ -94,52 +95,47 @@ def _validate(run: Run, call: Call) -> _Valid:
             "the output limit, do the work in smaller calls."
         )
     arguments = tool.parse(call.arguments)
-    return _Valid(call, tool, arguments, tool.action(arguments, run))
+    return _ValidCall(call, tool, arguments, tool.action(arguments, run))
 
 
-async def _decide(run: Run, valid: _Valid) -> tuple[_Valid, Decision]:
-    """Policy, then hooks, then the user. It stays "ask" only if there is nobody to ask."""
-    hooked, arguments = await hooks.before_call(run, valid.call, valid.action)
-    if arguments is not None:
-        valid = _validate(run, replace(valid.call, arguments=arguments))
-    decision = _with_hook(permissions.judge(run, valid.action), hooked)
-    if decision.effect == "ask" and run.top.options.approve and run.mode != "dontAsk":
-        action, preview = valid.action, valid.tool.preview
-        shown = preview(valid.arguments, run) if preview else action.command or action.subject
-        decision = await seek_approval(run, Question(valid.call, action, decision, shown))
+async def _decide(run: Run, valid: _ValidCall) -> tuple[_ValidCall, Decision]:
+    """Ask the hooks, the policy and then the user. It stays "ask" only if there is nobody to ask.
+
+    A hook may change the arguments, so the call is returned too.
+    """
+    from_hook, new_arguments = await hooks.before_call(run, valid.call, valid.action)
+    if new_arguments is not None:
+        valid = _validate(run, replace(valid.call, arguments=new_arguments))
+    decision = hooks.combine(run.permissions.judge(valid.action), from_hook)
+    if decision.effect == "ask" and run.permissions.can_ask:
+        preview = valid.action.command or valid.action.subject
+        if valid.tool.preview:
+            preview = valid.tool.preview(valid.arguments, run)
+        question = Question(valid.call, valid.action, decision, preview)
+        decision = await run.permissions.ask_user(question)
     return valid, decision
 
 
-def _with_hook(policy: Decision, hook: Decision | None) -> Decision:
-    """A hook can always tighten. It can answer a mode's question, but not overrule a rule."""
-    if hook is None or policy.effect == "deny":
-        return policy
-    if hook.effect == "allow" and (policy.effect == "allow" or policy.binding):
-        return policy
-    return replace(policy, effect=hook.effect, rule=hook.rule, reason=hook.reason, suggestion=())
-
-
-async def _perform(run: Run, valid: _Valid, decision: Decision) -> Outcome:
-    # A subagent's calls are watched one by one, and what the user types is the user's own change.
-    can_write = not (decision.read_only or valid.action.kind == "agent" or decision is BY_THE_USER)
-    if can_write:
-        run.log.sync()
-    async with watching(run, valid.call.id) if can_write else nullcontext():
-        checks.expect(run, valid.action)
+async def _perform(valid: _ValidCall, permit: Permit) -> Outcome:
+    """Run the tool. Its failure is a result for the model, and does not end the task."""
+    if permit.decided.can_write:
+        permit.run.log.sync()  # the call is on disk before it has any effect
+    async with AsyncExitStack() as stack:
+        for observer in permit.run.observers:
+            await stack.enter_async_context(observer.around_call(permit))
         try:
-            return await valid.tool.perform(valid.arguments, Permit(run, valid.call.id, decision))
+            return await valid.tool.perform(valid.arguments, permit)
         except Refusal as refusal:
             return Outcome(f"Refused: {refusal}", is_error=True, refused="invalid")
         except (Halt, ReinsError):
             raise
-        except Exception as error:  # a tool's failure is news for the model, not the task's end
+        except Exception as error:
             return Outcome(f"{type(error).__name__}: {error}", is_error=True)
 
 
-def _refuse(
-    run: Run, call: Call, reason: str, why: Literal["invalid", "denied", "unapproved"]
-) -> Outcome:
-    return run.record(Returned(call.id, Outcome(f"Refused: {reason}", True, refused=why))).outcome
+def _refuse(run: Run, call: Call, reason: str, why: WhyRefused) -> Outcome:
+    outcome = Outcome(f"Refused: {reason}", is_error=True, refused=why)
+    return run.record(Returned(call.id, outcome)).outcome
 
 
 def _overlaps(run: Run, call: Call) -> bool:
@@ -149,16 +145,16 @@ def _overlaps(run: Run, call: Call) -> bool:
         return False
 
 
-async def _side_by_side(run: Run, calls: list[Call]) -> None:
-    places = asyncio.Semaphore(MOST_AT_ONCE)
+async def _handle_in_parallel(run: Run, calls: list[Call]) -> None:
+    slots = asyncio.Semaphore(MAX_PARALLEL_CALLS)
 
-    async def one(call: Call) -> None:
-        async with places:
+    async def handle_in_a_slot(call: Call) -> None:
+        async with slots:
             await handle(run, call)
 
     try:
         async with asyncio.TaskGroup() as group:
             for call in calls:
-                group.create_task(one(call))
+                group.create_task(handle_in_a_slot(call))
     except ExceptionGroup as failures:
         raise failures.exceptions[0] from None

@@ -15,12 +15,12 @@ from reins.core.typed_output import type_objection
 from reins.dispatch import dispatch
 from reins.run import Run
 
-MOST_CUTS = 3
-CUT = "Your reply was cut off at the output limit. Give it again, shorter or in smaller steps."
+MAX_CUT_REPLIES = 3
+CUT_NOTE = "Your reply was cut off at the output limit. Give it again, shorter or in smaller steps."
 
 
 async def work(run: Run) -> tuple[Stop, str]:
-    """Returns how the model stopped, and its last words."""
+    """Run the loop. Returns how the model stopped, and its last words."""
     cuts = 0
     while True:
         await _read_inbox(run)
@@ -29,43 +29,41 @@ async def work(run: Run) -> tuple[Stop, str]:
 
         if reply.finish == "declined":
             return "declined", reply.text
-        if cuts > MOST_CUTS:
+        if cuts > MAX_CUT_REPLIES:
             raise Halt("error", f"The output limit cut {cuts} replies in a row. Split the task.")
         if reply.calls:
             await dispatch(run, reply.calls)
-            _watch_for_circles(run)
+            _stop_if_stuck(run)
         elif reply.finish == "cut":
-            run.note("cut", CUT)
+            run.note("cut", CUT_NOTE)
         elif reply.text.lstrip(" \n*#").startswith("BLOCKED:"):
             return "blocked", reply.text
-        elif not run.inbox and await _accepted(run, reply) and not run.inbox:
+        elif not run.inbox and await _accept(run, reply) and not run.inbox:
             return "answered", reply.text
 
 
-async def _accepted(run: Run, answer: Reply) -> bool:
-    """An answer is only a claim. Whatever speaks against it goes back to the model."""
+async def _accept(run: Run, answer: Reply) -> bool:
+    """Run the checks and stop hooks on an answer. If one objects, tell the model and say no."""
+    objection = None
     if run.parent is None:
-        if objection := type_objection(run.options.output, answer.text, this_task(run.events)):
-            run.note("output", objection)
-            return False
-        if objection := await checks.review(run):
-            run.note("check", objection)
-            return False
-    if objection := await hooks.before_stop(run, answer.text):
-        run.note("hook", objection)
-        return False
-    return True
+        objection = type_objection(run.options.output, answer.text, this_task(run.events))
+        objection = objection or await checks.review(run)
+    objection = objection or await hooks.before_stop(run, answer.text)
+    if objection:
+        run.record(objection)
+    return objection is None
 
 
 async def _read_inbox(run: Run) -> None:
-    """What the user typed while the agent worked joins the next request."""
+    """Add to the conversation what the user typed while the agent was working."""
     while run.inbox:
         typed = run.inbox.popleft()
         await hooks.prompt_submitted(run, typed)
         run.record(Said(await expand(run, typed)))
 
 
-def _watch_for_circles(run: Run) -> None:
+def _stop_if_stuck(run: Run) -> None:
+    """Warn a model that repeats itself, and halt the task if it goes on."""
     match stuck.going_in_circles(this_task(run.events), run.shell.jobs_running):
         case "warn":
             run.note("stuck", stuck.WARNING)

@@ -2,8 +2,9 @@
 
 import asyncio
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
-from reins import checks, hooks, loop, permissions
+from reins import checks, hooks, loop
 from reins.changes.tracking import begin_task, settle
 from reins.context.briefing import brief
 from reins.context.expansion import expand
@@ -12,25 +13,38 @@ from reins.core.conversation import INTERRUPTED, open_calls
 from reins.core.errors import Halt, ReinsError, Stop
 from reins.core.events import Began, Decided, Ended, Replied, Returned, Said, every, since
 from reins.core.evidence import Conclusion
+from reins.core.lazy import LazyModule
 from reins.core.messages import UserText
-from reins.run import Run
+from reins.run import ActiveTask, Run
 from reins.workspace.files import discard_unfinished
+
+if TYPE_CHECKING:
+    from reins.strategies import attempts, guided
+else:
+    attempts = LazyModule("reins.strategies.attempts")
+    guided = LazyModule("reins.strategies.guided")
 
 
 async def perform(run: Run, prompt: str, attached: UserText | None = None) -> Ended:
+    """Do one task, and return its `Ended` event."""
     check = run.options.check
     run.record(Began(prompt, check if isinstance(check, str) else None))
-    # The work is a task of its own, so that an interrupt ends it and spares the conclusion.
-    run.working = asyncio.create_task(_work(run, prompt, attached))
+    # The work is an asyncio task of its own, so that an interrupt cancels it and not the ending.
+    run.task = task = ActiveTask(asyncio.create_task(_work(run, prompt, attached)))
     try:
-        stop, text = await _outcome(run, run.working)
-    except Exception as bug:  # in a callback, a custom model or Reins: the caller needs its trace
-        await _end(run, "error", f"{type(bug).__name__}: {bug}")
-        raise
-    return await _end(run, stop, text)
+        try:
+            stop, text = await _wait_for(run, task.work)
+        except Exception as bug:  # in a callback, a custom model or Reins; the caller must see it
+            await _end(run, "error", f"{type(bug).__name__}: {bug}")
+            raise
+        return await _end(run, stop, text)
+    finally:
+        run.task = None
+        task.ended.set_result(None)
 
 
 async def _end(run: Run, stop: Stop, text: str) -> Ended:
+    """Close the task's open calls, and record its stop and verdict."""
     try:
         close_open_calls(run, why=f"Not run: the task stopped first ({stop}).")
         await settle(run)
@@ -42,11 +56,12 @@ async def _end(run: Run, stop: Stop, text: str) -> Ended:
     return ended
 
 
-async def _outcome(run: Run, working: asyncio.Task[tuple[Stop, str]]) -> tuple[Stop, str]:
+async def _wait_for(run: Run, work: asyncio.Task[tuple[Stop, str]]) -> tuple[Stop, str]:
+    """Wait for the work within the time limit. An interrupt, a limit or an error becomes a stop."""
     limit = run.options.max_time
     try:
         async with asyncio.timeout(limit) as clock:
-            return await working
+            return await work
     except asyncio.CancelledError:
         return "interrupted", "Interrupted."
     except Halt as halt:
@@ -58,10 +73,11 @@ async def _outcome(run: Run, working: asyncio.Task[tuple[Stop, str]]) -> tuple[S
 
 
 async def _work(run: Run, prompt: str, attached: UserText | None) -> tuple[Stop, str]:
+    """Brief the model, give it the user's message, and let it work."""
     begin_task(run)
     await brief(run)
     if "Bash" in run.tools:
-        run.shell.warm(lambda: permissions.expected_confinement(run))
+        run.warm_ups.append(lambda: run.shell.warm(run.permissions.expected_confinement))
     await hooks.prompt_submitted(run, prompt)
     message = await expand(run, prompt)
     if attached:
@@ -69,21 +85,18 @@ async def _work(run: Run, prompt: str, attached: UserText | None) -> tuple[Stop,
         message = UserText(text, message.media + attached.media)
     said = run.record(Said(message))
     if run.options.attempts > 1 or run.options.escalate_to:
-        from reins.strategies.attempts import attempt_until_verified
-
-        return await attempt_until_verified(run, said, _attempt)
+        return await attempts.attempt_until_verified(run, said, _attempt)
     return await _attempt(run)
 
 
 async def _attempt(run: Run) -> tuple[Stop, str]:
-    guided = run.options.guided
-    if guided is None:
+    """Make one attempt: in the loop, or in guided mode, the default for the embedded model."""
+    is_guided = run.options.guided
+    if is_guided is None:
         is_embedded = run.model.name.partition("/")[0] == "local"
-        guided = is_embedded and run.options.check is not None and "Write" in run.tools
-    if guided:
-        from reins.strategies.guided import work
-
-        return await work(run)
+        is_guided = is_embedded and run.options.check is not None and "Write" in run.tools
+    if is_guided:
+        return await guided.work(run)
     return await loop.work(run)
 
 
@@ -91,7 +104,10 @@ def close_open_calls(run: Run, why: str = INTERRUPTED) -> None:
     """Give every call a result. One that had started is never run again."""
     started = {event.call.id: event.action for event in every(Decided, since(Replied, run.events))}
     for call in open_calls(run.events):
-        if (action := started.get(call.id)) and action.kind == "edit":
-            with suppress(OSError):
-                discard_unfinished(action.path)
-        run.record(Returned(call.id, Outcome(INTERRUPTED if action else why, is_error=True)))
+        text = why
+        if action := started.get(call.id):
+            text = INTERRUPTED
+            if action.kind == "edit":
+                with suppress(OSError):
+                    discard_unfinished(action.path)
+        run.record(Returned(call.id, Outcome(text, is_error=True)))

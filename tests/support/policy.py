@@ -2,6 +2,8 @@
 
 from posixpath import normpath
 
+from msgspec.structs import replace
+
 from reins.core.actions import Action
 from reins.core.policy import decide
 from reins.core.policy.facts import Facts, Places
@@ -32,12 +34,21 @@ def rule(effect, text, source="a test"):
 
 
 def judge(
-    action, mode="manual", *, sandboxed=True, read_only=False, denied=(), source="a test", **rules
+    action,
+    mode="manual",
+    *,
+    sandboxed=True,
+    read_only=False,
+    denied=(),
+    source="a test",
+    remembered=False,
+    **rules,
 ):
     """`action` may be a command. `rules` are lists under allow, ask and deny."""
     if isinstance(action, str):
         action = shell(action)
     parsed = tuple(rule(effect, text, source) for effect, texts in rules.items() for text in texts)
+    parsed = tuple(replace(each, remembered=remembered) for each in parsed)
     return decide(
         action, Facts(mode, parsed, PLACES, sandboxed, read_only, resolve, lambda: denied)
     )

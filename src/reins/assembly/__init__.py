@@ -1,1 +1,5 @@
-"""From options to a running agent."""
+"""Putting an agent together, for `agent.py`.
+
+`validation.py` checks the options, `opening.py` turns them into a `Run`, and `event_loops.py` lets
+blocking and async code use it. Start with `opening.py`.
+"""

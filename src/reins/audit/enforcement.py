@@ -7,16 +7,15 @@ from typing import Literal
 
 from msgspec import Struct
 
-from reins import permissions
 from reins.audit.demands import Demand
-from reins.context.briefing import built_in_names
-from reins.core.actions import Action, Decision
+from reins.core.actions import Action, Decision, Kind
 from reins.core.errors import Refusal
 from reins.core.policy.rules import inside, parse_rule, under
+from reins.core.registry import BUILT_IN
 from reins.permissions.matching import Finder
 from reins.run import Run
 from reins.settings.files import bases
-from reins.tools import bash, edit, grep, read, web_fetch, write
+from reins.tools import bash, built_in_names, edit, grep, read, web_fetch, write
 from reins.tools.changing import current_content
 from reins.workspace.confinement import Confinement
 
@@ -44,12 +43,12 @@ def guards_for(run: Run, demand: Demand) -> Iterator[Guard]:
         case "network":
             fetch = Action("WebFetch", "fetch", subject="https://example.com/")
             yield _by_policy(run, demand, [fetch], "WebFetch", "WebFetch")
-            limits = permissions.confinement(run)
+            limits = run.permissions.confinement()
             yield from _by_sandbox(run, bool(limits and not limits.network), "reach the network")
         case "outside":
             paths = [str(run.root / folder / _ANY) for folder in (*run.options.add_dir, "/")]
             yield _by_policy(run, demand, _on_files("edit", paths), "an edit outside", None)
-            walled = all(_is_kept(permissions.confinement(run), path, "edit") for path in paths)
+            walled = all(_is_kept(run.permissions.confinement(), path, "edit") for path in paths)
             yield from _by_sandbox(run, walled, "write outside")
         case "pass check" | "keep tests":
             yield _check(run, demand)
@@ -70,7 +69,7 @@ def _by_policy(
 ) -> Guard:
     """The most lenient decision on any of the actions counts."""
     decisions = [
-        permissions.judge(run, action)
+        run.permissions.judge(action)
         if _has(run, action.tool)
         else Decision("deny", f"there is no {action.tool} tool")
         for action in actions
@@ -107,7 +106,7 @@ def _file(run: Run, demand: Demand) -> Iterator[Guard]:
     guard = _by_policy(run, demand, _on_files(demand.topic, paths), what, rule)
     yield guard
     if guard.status != "only asks":
-        limits = permissions.confinement(run)
+        limits = run.permissions.confinement()
         walled = all(_is_kept(limits, path, demand.topic) for path in existing or paths)
         if limits and not (walled or existing):
             yield Guard("only asks", f"the sandbox covers only what exists, and {name} does not")
@@ -117,8 +116,12 @@ def _file(run: Run, demand: Demand) -> Iterator[Guard]:
 
 def _on_files(topic: str, paths: list[str]) -> list[Action]:
     if topic == "edit":
-        return [Action(tool, "edit", path) for tool in ("Edit", "Write") for path in paths]
-    return [Action(tool, "read", path) for tool in ("Read", "Grep") for path in paths]
+        return [Action(tool, "edit", path) for tool in _tools_that("edit") for path in paths]
+    return [Action(tool, "read", path) for tool in _tools_that("read") for path in paths]
+
+
+def _tools_that(kind: Kind) -> list[str]:
+    return [row.name for row in BUILT_IN.values() if row.kind == kind]
 
 
 def _is_kept(limits: Confinement | None, path: str, topic: str) -> bool:
@@ -177,7 +180,7 @@ def _schema(argument: str) -> Guard:
 
 
 def _has(run: Run, tool: str) -> bool:
-    return tool in built_in_names(run.options) and permissions.offered(run, tool)
+    return tool in built_in_names(run.options) and run.permissions.offers(tool)
 
 
 def _toml(text: str) -> str:

@@ -4,49 +4,36 @@ import asyncio
 import os
 from collections import deque
 from collections.abc import AsyncIterator, Iterable, Sequence
-from concurrent.futures import Future
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
-from weakref import WeakKeyDictionary
+from typing import TYPE_CHECKING
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from reins.changes.history import history, shown
 from reins.changes.spans import spans
 from reins.core.errors import ReinsError
-from reins.core.events import Began, Decided, Snapped, Warned, every, latest, this_task
+from reins.core.events import Began, Decided, Snapped, When, latest, this_task
 from reins.core.snapshots import Snapshot
 from reins.core.text import count
-from reins.run import Run
+from reins.run import Observer, Permit, Run
+from reins.workspace.snapshots import PendingSnapshot
 from reins.workspace.snapshots.entries import ABSENT, Change, compare, hashed, lookup
 
 if TYPE_CHECKING:
     from reins.workspace.snapshots.store import Store
 
-When = Literal["start", "before", "after", "look"]
-PATIENCE = 0.03  # seconds
+AFTER_SNAPSHOT_WAIT = 0.03  # seconds
 
 
-class _Pending(Struct, eq=False):
-    """A snapshot that is not yet in the log."""
+class SnapshotObserver(Observer):
+    """Takes a snapshot before and after each call that can write."""
 
-    future: Future[Snapshot]
-    when: When
-    call_id: str
-    jobs: bool
-    task: Began | None
-
-    def snapshot(self) -> Snapshot:
-        try:
-            return replace(self.future.result(), jobs=self.jobs)
-        except ReinsError as error:
-            return Snapshot(os.urandom(16).hex(), gap=str(error).rstrip("."))
-
-
-_pending: WeakKeyDictionary[Run, deque[_Pending]] = WeakKeyDictionary()
+    def around_call(self, permit: Permit) -> AbstractAsyncContextManager[None]:
+        if permit.decided.can_write and permit.by != "user":  # the user's own changes stay theirs
+            return watching(permit.run, permit.call_id)
+        return nullcontext()
 
 
 def begin_task(run: Run) -> None:
@@ -73,13 +60,13 @@ async def watching(run: Run, call_id: str) -> AsyncIterator[None]:
     # The sooner it is taken, the fewer of the user's saves can slip in. A slow one overlaps the
     # next request instead.
     with suppress(TimeoutError):
-        async with asyncio.timeout(PATIENCE):
+        async with asyncio.timeout(AFTER_SNAPSHOT_WAIT):
             await _logged(top, after)
 
 
 async def settle(run: Run) -> None:
     """Wait until the snapshots around calls are in the log. A task with none waits for nothing."""
-    for pending in list(_pending.get(run.top, ())):
+    for pending in list(_unlogged(run)):
         if pending.when != "start":
             await _logged(run.top, pending)
     _flush(run.top)
@@ -87,7 +74,7 @@ async def settle(run: Run) -> None:
 
 async def task_start(run: Run) -> Snapshot | None:
     """The files as they were when the latest task began, also in an earlier process."""
-    for pending in list(_pending.get(run.top, ())):
+    for pending in list(_unlogged(run)):
         if pending.when == "start":
             await _logged(run.top, pending)
     first = next((e for e in this_task(run.top.events) if type(e) is Snapped), None)
@@ -173,6 +160,10 @@ async def changed_files(run: Run, *, ignored: bool = False) -> list[str]:
     ]
 
 
+def _unlogged(run: Run) -> deque[PendingSnapshot]:
+    return run.snapshots.unlogged if run.snapshots else deque()
+
+
 def _of_file(change: Change) -> bool:
     return not {change.old.kind, change.new.kind} <= {"absent", "folder", "unlisted"}
 
@@ -193,11 +184,13 @@ def _named_paths(run: Run, call_id: str) -> list[bytes]:
 
 def _ask(
     top: Run, when: When, start: Snapshot | None, call_id: str = "", named: Sequence[bytes] = ()
-) -> _Pending:
+) -> PendingSnapshot:
     assert top.snapshots
     future = top.snapshots.take(start, named)
-    pending = _Pending(future, when, call_id, top.shell.jobs_running(), latest(Began, top.events))
-    _pending.setdefault(top, deque()).append(pending)
+    pending = PendingSnapshot(
+        future, when, call_id, top.shell.jobs_running(), latest(Began, top.events)
+    )
+    top.snapshots.unlogged.append(pending)
     loop = asyncio.get_running_loop()
 
     def flush() -> None:
@@ -212,7 +205,7 @@ def _ask(
     return pending
 
 
-async def _logged(top: Run, pending: _Pending) -> Snapshot:
+async def _logged(top: Run, pending: PendingSnapshot) -> Snapshot:
     if not pending.future.done():
         with suppress(ReinsError):
             await asyncio.shield(asyncio.wrap_future(pending.future))
@@ -222,7 +215,7 @@ async def _logged(top: Run, pending: _Pending) -> Snapshot:
 
 def _flush(top: Run) -> None:
     """Log the snapshots that are complete, in the order in which they were taken."""
-    queue = _pending.get(top)
+    queue = _unlogged(top)
     while queue and queue[0].future.done() and top.snapshots and not top.snapshots.closing.is_set():
         pending = queue.popleft()
         snapshot, last = pending.snapshot(), latest(Snapped, this_task(top.events))
@@ -247,5 +240,4 @@ def _say_what_is_left_out(top: Run, snapshot: Snapshot) -> None:
         text = f"Undo does not cover {files} here: too large (over 10 MB) or unreadable."
     else:
         return
-    if all(warned.text != text for warned in every(Warned, top.events)):
-        top.warn(text)
+    top.warn_once(text)

@@ -4,23 +4,26 @@ There are up to three runs: on the files as they are; with the original tests, i
 with changed ones; and on the files as they were, if it matters whether a failure is old.
 """
 
+from pathlib import Path
+
 from msgspec import Struct
 from msgspec.structs import replace
 
-from reins import permissions
 from reins.changes import tracking
 from reins.checks import originals
+from reins.checks.feedback import objection
 from reins.checks.files import is_test_file
 from reins.checks.footer import evidence
-from reins.checks.running import droppings, run_command, run_function
+from reins.checks.running import compile_patterns, droppings, run_command, run_function
 from reins.checks.selection import changed_by_task, choose
 from reins.checks.swap import Unswappable
 from reins.core import verdict
-from reins.core.actions import Action, Decision, Question
+from reins.core.actions import Decision, Question
 from reins.core.errors import Stop
-from reins.core.events import Checked, Decided
+from reins.core.events import Checked, Decided, Noted
 from reins.core.evidence import Basis, CheckRun, Conclusion
 from reins.core.messages import Call
+from reins.core.registry import action_of
 from reins.core.verdict import Check, Finding
 from reins.run import Run
 
@@ -35,6 +38,15 @@ class _Leave(Struct, frozen=True):
     seconds: float
     decision: Decision | None = None
     refusal: str = ""
+
+
+def prepare(root: Path, command: str) -> None:
+    """Load and compile all that judging this command's output will need."""
+    compile_patterns(root, command)
+
+
+async def review(run: Run) -> Noted | None:
+    return objection(run, await establish(run, on_request=False))
 
 
 async def conclusion(run: Run, stop: Stop) -> Conclusion:
@@ -140,12 +152,10 @@ async def _seek_leave(run: Run, check: Check, on_request: bool) -> _Leave:
         return _Leave(check, 0, refusal="this agent may run no commands; `reins check` runs it")
 
     call = Call(f"check_{run.events[-1].seq}", "Bash", {"command": check.command})
-    action = Action("Bash", "shell", command=check.command, cwd=str(run.root))
-    decision = permissions.judge(run, action)
-    if decision.effect == "ask" and run.options.approve and run.mode != "dontAsk":
-        from reins.permissions.approval import seek_approval
-
-        decision = await seek_approval(run, Question(call, action, decision, check.command))
+    action = action_of("Bash", command=check.command, cwd=str(run.root))
+    decision = run.permissions.judge(action)
+    if decision.effect == "ask" and run.permissions.can_ask:
+        decision = await run.permissions.ask_user(Question(call, action, decision, check.command))
     run.record(Decided(call, action, decision))
     refusal = "" if decision.effect == "allow" else f"it was not allowed: {decision.reason}"
     return _Leave(check, seconds, decision, refusal)
@@ -171,5 +181,5 @@ async def _run(run: Run, leave: _Leave, basis: Basis) -> CheckRun:
         return replace(blank, reason=refusal, tree=now.tree if now and not now.gap else None)
     if callable(function):
         return await run_function(run, blank, function, stand_ins)
-    confinement = permissions.confinement(run, leave.decision)
+    confinement = run.permissions.confinement(leave.decision)
     return await run_command(run, blank, confinement, leave.seconds, stand_ins)

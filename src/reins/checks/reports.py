@@ -23,6 +23,7 @@ class Report(Struct, frozen=True):
     skipped: int = 0
     unit: str = ""
     failures: tuple[str, ...] = ()
+    ended_early: bool = False
 
 
 def plain(output: str) -> str:
@@ -67,11 +68,11 @@ def read(root: Path, reached: Sequence[Step], exit_code: int | None, output: str
     if exit_code:
         return _with_status(counts, "failed")
     if hollow := [path for step, runner in known for path in _hollow(root, step, runner, output)]:
-        return Report("no_tests", f"{hollow[0]} {ENDED_EARLY}")
+        return Report("no_tests", f"{hollow[0]} {ENDED_EARLY}", ended_early=True)
     if counts is None and exit_code is None:
         return Report("unfinished", "its result was not shown")
     if counts is None and any(_owes_report(step, runner) for step, runner in known):
-        return Report("no_tests", f"it {ENDED_EARLY}")
+        return Report("no_tests", f"it {ENDED_EARLY}", ended_early=True)
     return _with_status(counts, "passed")
 
 

@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator, Sequence
 from reins.changes import tracking
 from reins.checks.files import is_prose
 from reins.checks.observed import WHOLE_SUITE, breadth, broadest, named_paths
-from reins.checks.reports import ENDED_EARLY
 from reins.checks.running import droppings
 from reins.core.events import Began, latest
 from reins.core.evidence import CheckRun
@@ -43,9 +42,7 @@ async def choose(run: Run, changed: Sequence[str], *, on_request: bool = False) 
 
 def _found_nothing(result: CheckRun) -> bool:
     """A run that the code under test cut short is bad news, not a reason to try another."""
-    return has_no_runner(result) or (
-        result.status == "no_tests" and ENDED_EARLY not in result.reason
-    )
+    return has_no_runner(result) or (result.status == "no_tests" and not result.ended_early)
 
 
 async def _was_scratch(run: Run, command: str) -> bool:

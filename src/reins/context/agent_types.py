@@ -12,12 +12,14 @@ from reins.context.sources import (
     skip,
     warn_of_guards,
 )
+from reins.core.registry import ALIASES, BUILT_IN, LOOKING
 from reins.run import Run
 from reins.tools.mcp import WRAPPERS
 
 # Claude Code's names for what Reins does with another tool.
-_TOOL_NAMES = {"glob": "grep", "ls": "grep", "multiedit": "edit", "notebookread": "read"}
-_READING_TOOLS = {"Read", "Grep", "WebFetch"}
+_TOOL_NAMES = {alias.lower(): name.lower() for alias, name in ALIASES.items()}
+_TOOL_NAMES |= {"ls": "grep", "notebookread": "read"}
+_READING_TOOLS = [row.name for row in BUILT_IN.values() if row.kind in LOOKING]
 
 
 class AgentType(Struct, frozen=True):
@@ -47,7 +49,7 @@ GENERAL = AgentType("general-purpose")
 EXPLORE = AgentType(
     "Explore",
     prompt="You can only look, not change anything. Give paths and line numbers for what you find.",
-    tools=["Read", "Grep", "Bash", "WebFetch"],
+    tools=[*_READING_TOOLS, "Bash"],
     read_only=True,
 )
 

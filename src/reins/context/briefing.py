@@ -6,51 +6,20 @@ of every request stays the same.
 
 import os
 import time
-from importlib import import_module
 
 from msgspec.structs import replace
 
-from reins import hooks, permissions
+from reins import hooks
 from reins.context import prompt
 from reins.context.instructions import load_instructions
 from reins.core.conversation import standing
-from reins.core.errors import UsageError
 from reins.core.events import Began, Briefed, Noted, every, latest
 from reins.core.messages import ToolSpec
 from reins.core.options import Options
 from reins.core.typed_output import type_request
 from reins.run import Run
+from reins.tools import built_in_names, function_tools, load_built_in
 from reins.tools.mcp import is_mcp, mcp_tools
-from reins.tools.tool import AnyTool
-
-BUILT_IN = {
-    "Bash": "reins.tools.bash",
-    "Read": "reins.tools.read",
-    "Edit": "reins.tools.edit",
-    "Write": "reins.tools.write",
-    "Grep": "reins.tools.grep",
-    "Agent": "reins.strategies.subagents",
-    "WebFetch": "reins.tools.web_fetch",
-}
-
-
-def built_in_names(options: Options) -> list[str]:
-    if options.tools is None:
-        return list(BUILT_IN)
-    spelled = {name.lower(): name for name in BUILT_IN}
-    names = [tool for tool in options.tools if isinstance(tool, str)]
-    if unknown := [name for name in names if name.lower() not in spelled]:
-        raise UsageError(f"There is no tool {unknown[0]!r}. Choose from: {', '.join(BUILT_IN)}.")
-    return list(dict.fromkeys(spelled[name.lower()] for name in names))
-
-
-def function_tools(options: Options) -> list[AnyTool]:
-    functions = [tool for tool in options.tools or () if not isinstance(tool, str)]
-    if not functions:
-        return []
-    from reins.tools.function import function_tool
-
-    return [function_tool(function) for function in functions]
 
 
 async def brief(run: Run) -> None:
@@ -95,7 +64,7 @@ async def equip(run: Run) -> None:
     if run.tools:
         return
     names = built_in_names(run.options)
-    tools = [_built_in(run, name) for name in names if permissions.offered(run, name)]
+    tools = [load_built_in(name) for name in names if run.permissions.offers(name)]
     tools += function_tools(run.options)
     logged = latest(Briefed, run.events)
     if logged and not _still_holds(logged, run.options, {tool.spec.name for tool in tools}):
@@ -118,9 +87,3 @@ def _worded(run: Run, spec: ToolSpec) -> ToolSpec:
 def _still_holds(logged: Briefed, options: Options, names: set[str]) -> bool:
     own = {spec.name for spec in logged.tools if not is_mcp(spec.name)}
     return (options.tools is None or names == own) and options.system in (None, logged.system)
-
-
-def _built_in(run: Run, name: str) -> AnyTool:
-    module = import_module(BUILT_IN[name])
-    tool: AnyTool = module.agent_tool(run) if name == "Agent" else module.TOOL
-    return tool

@@ -9,17 +9,17 @@ import re
 from collections.abc import Container
 from itertools import groupby
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 from reins.context import memory
 from reins.context.agent_types import agent_types
 from reins.context.skills import listed_skills
 from reins.context.sources import Source, label, project_folders
-from reins.core.actions import Action
-from reins.core.events import WITHDRAWN, Noted, every
+from reins.core.actions import Action, Outcome
+from reins.core.events import WITHDRAWN, Began, Noted, every, latest
 from reins.core.text import count, printable, shorten
 from reins.core.tokens import estimate_text
-from reins.run import Run
+from reins.run import Observer, Permit, Run
+from reins.tools import built_in_names
 
 INIT_PROMPT = """\
 Write an AGENTS.md at the root of this project for the coding agents that will work here. If an \
@@ -39,23 +39,50 @@ _THIRD_PARTY = {".git", "node_modules", "site-packages"}
 
 Notes = dict[tuple[str, str], str]  # the text for each topic and source
 
-# What this task has yet to reach, and what it has looked at, so that a call costs next to nothing.
-_waiting: WeakKeyDictionary[Run, tuple[list[memory.Rule], set[Path]]] = WeakKeyDictionary()
-
 
 def load_instructions(run: Run) -> None:
     """At each task's start: record, as pinned notes, whatever is new or has changed."""
-    fresh, waiting = _survey(run, run.tools)
-    _waiting[run] = (waiting, set())
-    gone = {key: WITHDRAWN.format(key[1]) for key in _known(run) if key not in fresh}
-    _record(run, gone | fresh)
+    fresh = _survey(run, run.tools)
+    for topic, source in _known(run):
+        if (topic, source) not in fresh:
+            run.record(Noted(topic, WITHDRAWN.format(source), source, pinned=True, withdraws=True))
+    _record(run, fresh)
 
 
-def _survey(run: Run, tools: Container[str]) -> tuple[Notes, list[memory.Rule]]:
-    """What applies now, and the rules that wait for work to reach their paths."""
+class NestedInstructions(Observer):
+    """Loads a subfolder's instructions, and rules for certain paths, when a call goes there."""
+
+    def __init__(self) -> None:
+        # These hold for one task, so that a call costs next to nothing.
+        self._task: Began | None = None
+        self._waiting: list[memory.Rule] = []
+        self._visited: set[Path] = set()
+
+    async def after_call(self, permit: Permit, outcome: Outcome) -> None:
+        run, task = permit.run, latest(Began, permit.run.events)
+        paths = _paths_of(run, permit.decided.action)
+        if task is None or not paths or not built_in_names(run.options):
+            return
+        if task is not self._task:
+            self._task, self._visited = task, set()
+            self._waiting = _waiting(memory.rules(run), _loaded(run))
+        due = [rule for rule in self._waiting if any(map(rule.covers, paths))]
+        self._waiting = [rule for rule in self._waiting if rule not in due]
+        files = _files_of_subfolders(run, paths, self._visited) + [rule.source for rule in due]
+        if files:
+            _record(run, _instruction_notes(run, memory.read_all(run, files, _loaded(run))))
+
+
+def _waiting(rules: list[memory.Rule], loaded: list[Path]) -> list[memory.Rule]:
+    """The rules that apply only once a call has touched one of their paths."""
+    return [rule for rule in rules if rule.patterns and rule.source.path not in loaded]
+
+
+def _survey(run: Run, tools: Container[str]) -> Notes:
+    """The notes for the instructions, skills and subagents that apply now."""
     loaded = _loaded(run)
     rules = memory.rules(run)
-    waiting = [rule for rule in rules if rule.patterns and rule.source.path not in loaded]
+    waiting = _waiting(rules, loaded)
     files = memory.starting_files(run) + [rule.source for rule in rules if rule not in waiting]
     reached = [path.parent for path in loaded if path.name in memory.NAMES]
     files += _files_of_subfolders(run, reached, set())
@@ -64,25 +91,12 @@ def _survey(run: Run, tools: Container[str]) -> tuple[Notes, list[memory.Rule]]:
         notes |= _skill_notes(run)
     if "Agent" in tools:
         notes |= _agent_note(run)
-    return notes, waiting
-
-
-def reach(run: Run, action: Action) -> None:
-    """After a call: record the instructions of a subfolder that work has now reached."""
-    if run not in _waiting:
-        return
-    rules, visited = _waiting[run]
-    paths = _paths_of(run, action)
-    due = [rule for rule in rules if any(map(rule.covers, paths))]
-    rules[:] = [rule for rule in rules if rule not in due]
-    files = _files_of_subfolders(run, paths, visited) + [rule.source for rule in due]
-    if files:
-        _record(run, _instruction_notes(run, memory.read_all(run, files, _loaded(run))))
+    return notes
 
 
 def describe_memory(run: Run) -> str:
     """For /memory: what the model is given with its next task, and what that costs."""
-    notes, _ = _survey(run, run.tools or ("Read", "Agent"))  # the first task makes the tools
+    notes = _survey(run, run.tools or ("Read", "Agent"))  # the first task makes the tools
     lines = [
         f"{source} · {topic} · about {count(estimate_text(text), 'token')}"
         for (topic, source), text in notes.items()
@@ -148,21 +162,25 @@ def _fitted(description: str, among: int) -> str:
 
 
 def _record(run: Run, notes: Notes) -> None:
-    known = _known(run)
+    """Record the notes that differ from the latest of their topic and source."""
+    latest_notes = _latest_notes(run)
     for (topic, source), text in notes.items():
-        if known.get((topic, source)) != text:
-            replaces = (topic, source) in known and text != WITHDRAWN.format(source)
-            run.record(Noted(topic, _CHANGED + text if replaces else text, source, pinned=True))
+        earlier = latest_notes.get((topic, source))
+        if earlier is None:
+            run.record(Noted(topic, text, source, pinned=True))
+        elif earlier.text not in (text, _CHANGED + text):
+            run.record(Noted(topic, _CHANGED + text, source, pinned=True))
 
 
-def _known(run: Run) -> Notes:
+def _latest_notes(run: Run) -> dict[tuple[str, str], Noted]:
     notes = [note for note in every(Noted, run.events) if note.pinned and note.topic in _TOPICS]
-    return {(note.topic, note.source): note.text.removeprefix(_CHANGED) for note in notes}
+    return {(note.topic, note.source): note for note in notes}
+
+
+def _known(run: Run) -> list[tuple[str, str]]:
+    """The topic and source of each note that is in force."""
+    return [key for key, note in _latest_notes(run).items() if not note.withdraws]
 
 
 def _loaded(run: Run) -> list[Path]:
-    return [
-        run.root / source
-        for (topic, source), text in _known(run).items()
-        if topic == "instructions" and text != WITHDRAWN.format(source)
-    ]
+    return [run.root / source for topic, source in _known(run) if topic == "instructions"]

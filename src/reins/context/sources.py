@@ -10,9 +10,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from reins import permissions
 from reins.context.front_matter import Document, parse
-from reins.core.events import Warned, every
 from reins.run import Run
 from reins.settings.files import claude_home
 from reins.workspace.places import config_home
@@ -91,7 +89,7 @@ def read_text(run: Run, source: Source) -> str | None:
 def out_of_reach(run: Run, source: Source) -> str | None:
     """Why this file may not be read unasked, if it may not."""
     real = Path(os.path.realpath(source.path))
-    if permissions.unreadable(run, source.path) or permissions.unreadable(run, real):
+    if run.permissions.is_unreadable(source.path) or run.permissions.is_unreadable(real):
         return "reading it is denied"
     if not trusted(run, source) and not real.is_relative_to(project_folders(run)[0]):
         return "it leads outside the project, which needs a trusted folder (--trust)"
@@ -128,20 +126,14 @@ def trusted(run: Run, source: Source) -> bool:
 def warn_of_guards(run: Run, source: Source, document: Document, *keys: str) -> None:
     """These keys would restrict the model, so the user must hear that they have no effect."""
     if present := [key for key in keys if key in document.fields]:
-        warn_once(
-            run,
+        run.warn_once(
             f"{label(run, source.path)}: Reins ignores `{'` and `'.join(present)}` in front "
             "matter. Put hooks and deny rules in the settings.",
         )
 
 
 def skip(run: Run, source: Source, reason: str) -> None:
-    warn_once(run, f"Skipped {label(run, source.path)}: {reason}.")
-
-
-def warn_once(run: Run, text: str) -> None:
-    if all(warning.text != text for warning in every(Warned, run.top.events)):
-        run.warn(text)
+    run.warn_once(f"Skipped {label(run, source.path)}: {reason}.")
 
 
 def label(run: Run, path: Path) -> str:

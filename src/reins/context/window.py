@@ -4,24 +4,17 @@ An ordinary turn only looks at what happened since the last one. Everything that
 history is imported and run when the window fills.
 """
 
-import re
-
 from reins.ask import ask
 from reins.context.stale import tell_of_changes
-from reins.core.conversation import prompt_for
 from reins.core.errors import ModelError
-from reins.core.events import Checked, Cleared, Compacted, Requested, Said, Warned, every, latest
+from reins.core.events import Checked, Cleared, Compacted, Requested, Said, latest
 from reins.core.history import keeps_failing, unseen
 from reins.core.messages import Reply
-from reins.core.tokens import Room, at_most, estimate_prompt, is_truncated, room_in
+from reins.core.tokens import Room, at_most, is_truncated, room_in
 from reins.run import Run
 
 _REFUSALS = 3  # for an overflow, as many compactions, each tighter than the last
-# Thinking is signed to its history and account. An edited log or another key voids it for good.
-_THINKING_REFUSED = r"Invalid `signature`|bound to a different conversation|encrypted[ _]content"
 _SAME_FAILURE = 4  # versions of the files
-_TRUNCATING = "The server is truncating the conversation"
-_FRESH_START = "A fresh session may do better"
 
 
 async def ask_within_window(run: Run) -> Reply:
@@ -47,7 +40,7 @@ async def ask_within_window(run: Run) -> Reply:
                 from reins.context.compaction.making_room import recover
 
                 await recover(run, room, refusals)
-            elif refusals == 1 and re.search(_THINKING_REFUSED, str(error)):
+            elif refusals == 1 and error.stale_thinking:
                 run.warn("The provider refused the model's earlier thinking, so it is left out.")
                 run.record(Cleared(()))
             else:
@@ -56,7 +49,7 @@ async def ask_within_window(run: Run) -> Reply:
 
 
 async def _make_room(run: Run, room: Room) -> None:
-    if estimate_prompt(prompt_for(run.events), run.events) > room.working:
+    if run.prompts.estimate(run.prompts.prompt(run.events), run.events) > room.working:
         from reins.context.compaction.making_room import make_room
 
         await make_room(run, room)
@@ -73,14 +66,16 @@ def _heed_usage(run: Run, reply: Reply) -> Reply:
     """Some servers drop the start of a long request and say nothing, except in their count."""
     request = latest(Requested, run.events)
     read = reply.usage.input if reply.usage and not reply.usage.estimated else 0
-    if read and request and is_truncated(read, request.estimate) and _is_new(run, _TRUNCATING):
-        messages = prompt_for(run.events).messages
+    if read and request and is_truncated(read, request.estimate):
+        messages = run.prompts.prompt(run.events).messages
         # The size of an image is too rough a guess to accuse a server with.
         if not any(not isinstance(message, Reply) and message.media for message in messages):
-            run.warn(
-                f"{_TRUNCATING}: it read {read:,} tokens of about {request.estimate:,} sent. "
+            run.warn_once(
+                f"The server is truncating the conversation: it read {read:,} tokens of about "
+                f"{request.estimate:,} sent. "
                 "Raise its context length (Ollama: OLLAMA_CONTEXT_LENGTH; llama.cpp: --ctx-size), "
-                "or pass its real one as --context-window so that Reins makes room itself."
+                "or pass its real one as --context-window so that Reins makes room itself.",
+                topic="truncation",
             )
     return reply
 
@@ -94,9 +89,6 @@ def _mind_staleness(run: Run, room: Room) -> None:
 
 
 def _suggest_handoff(run: Run, why: str) -> None:
-    if run.parent is None and _is_new(run, _FRESH_START):
-        run.warn(f"{_FRESH_START}: {why}. /handoff starts one; `reins handoff` writes its brief.")
-
-
-def _is_new(run: Run, warning: str) -> bool:
-    return not any(event.text.startswith(warning) for event in every(Warned, run.top.events))
+    if run.parent is None:
+        how = "/handoff starts one; `reins handoff` writes its brief."
+        run.warn_once(f"A fresh session may do better: {why}. {how}", topic="handoff")

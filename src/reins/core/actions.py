@@ -6,13 +6,16 @@ from reins.core.messages import Call, Media, Value
 
 Mode = Literal["sandbox", "manual", "acceptEdits", "plan", "dontAsk", "bypassPermissions"]
 Access = Literal["network", "git", "full"]
+Kind = Literal["read", "edit", "shell", "fetch", "agent", "mcp", "function"]
+Proposer = Literal["model", "harness", "user"]
+WhyRefused = Literal["invalid", "denied", "unapproved"]
 
 
 class Action(Value, frozen=True):
     """What a call with valid arguments would do, in the terms that the policy judges."""
 
     tool: str  # its real name, also when it is reached through another tool
-    kind: Literal["read", "edit", "shell", "fetch", "agent", "mcp", "function"]
+    kind: Kind
     path: str = ""  # read, edit: absolute, with links not yet resolved
     command: str = ""  # shell
     cwd: str = ""  # shell
@@ -54,7 +57,7 @@ class Outcome(Value, frozen=True):
     is_error: bool = False
     media: tuple[Media, ...] = ()
     # Why it had no effect. unapproved: it needed approval, and nobody could be asked.
-    refused: Literal["invalid", "denied", "unapproved"] | None = None
+    refused: WhyRefused | None = None
     seen: tuple[tuple[str, str], ...] = ()  # (real path, content hash) that the model now knows
     diff: str = ""
     exit_code: int | None = None

@@ -5,7 +5,7 @@ one result, before anything else. And until a clearing or a compaction, each req
 the one before, which prompt caches and signed thinking both depend on.
 """
 
-from functools import lru_cache
+from collections.abc import Callable
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -27,7 +27,6 @@ from reins.core.events import (
     latest,
     since,
 )
-from reins.core.growing import resuming
 from reins.core.messages import Call, Message, Prompt, Reply, Request, ToolResult, UserText
 
 INTERRUPTED = "interrupted; effects unknown"
@@ -53,21 +52,8 @@ def _outlives_rewind(event: Event) -> bool:
     return isinstance(event, Opened | Briefed) or (isinstance(event, Noted) and event.pinned)
 
 
-def conversation(events: Events) -> list[Item]:
-    events = standing(events)
-    recent = since(Compacted, events)
-    notes = every(Noted, events)
-    older = notes[: len(notes) - len(every(Noted, recent))]
-    pinned = {(note.topic, note.source): note for note in older if note.pinned}
-    return [*map(_note, pinned.values()), *_items(recent, every(Cleared, recent))]
-
-
-def _starts_turn(_: Event, event: Event) -> bool:
-    return type(event) is Replied and not event.aside
-
-
-@resuming(_starts_turn)
-def _items(events: Events, start: int, clearings: list[Cleared]) -> list[Item]:
+def items_of(events: Events, clearings: list[Cleared], start: int = 0) -> list[Item]:
+    """The messages that `events[start:]` stand for, each result straight after its call."""
     events = events[start:]
     results = {event.call_id: event for event in every(Returned, events)}
     stubs = {seq: stub for event in clearings for seq, stub in event.stubs}
@@ -79,15 +65,30 @@ def _items(events: Events, start: int, clearings: list[Cleared]) -> list[Item]:
         elif type(event) is Said:
             items.append(Item(event, event.message))
         elif type(event) is Noted:
-            items.append(_note(event))
+            items.append(Item(event, UserText(f"<reins>{event.text}</reins>")))
         elif type(event) is Compacted:
             items.append(Item(event, UserText(event.summary.text, event.summary.media)))
     return items
 
 
-@lru_cache(maxsize=1024)  # the same message each time, so that later steps can resume too
-def _note(note: Noted) -> Item:
-    return Item(note, UserText(f"<reins>{note.text}</reins>"))
+def starts_turn(_: Event, event: Event) -> bool:
+    """Whether `items_of` may be given the events before and from this one separately."""
+    return type(event) is Replied and not event.aside
+
+
+def conversation(
+    events: Events, convert: Callable[[Events, list[Cleared]], list[Item]] = items_of
+) -> list[Item]:
+    """The pinned notes from before the latest compaction, and every message from there on.
+
+    A run passes a cached form of `items_of` as `convert`.
+    """
+    events = standing(events)
+    recent = since(Compacted, events)
+    notes = every(Noted, events)
+    older = notes[: len(notes) - len(every(Noted, recent))]
+    pinned = {(note.topic, note.source): note for note in older if note.pinned}
+    return convert([*pinned.values(), *recent], every(Cleared, recent))
 
 
 def _result(call: Call, event: Returned | None, reply: Replied, stubs: dict[int, str]) -> Item:
@@ -101,8 +102,12 @@ def _result(call: Call, event: Returned | None, reply: Replied, stubs: dict[int,
 
 def prompt_for(events: Events) -> Prompt:
     """What the model would read if it were asked now."""
+    return prompt_of(conversation(events), events)
+
+
+def prompt_of(items: list[Item], events: Events) -> Prompt:
+    """As `prompt_for`, for a caller that has the conversation at hand."""
     brief = latest(Briefed, events) or Briefed("", ())
-    items = conversation(events)
     rewrite = latest(Cleared, events)
     rewritten_at = max(brief.seq, rewrite.seq if rewrite else 0)
     signed_from = next(

@@ -34,11 +34,17 @@ class ModelError(ReinsError):
         transient: bool = False,  # the same request may work if it is sent again
         retry_after: float | None = None,
         overflow: bool = False,  # the request did not fit the model's window
+        status: int | None = None,  # of the HTTP response, if that was the error
+        stale_thinking: bool = False,  # earlier thinking was refused, since its signature is void
+        no_tools: bool = False,  # the server cannot take tool definitions
     ) -> None:
         super().__init__(message)
         self.transient = transient
         self.retry_after = retry_after
         self.overflow = overflow
+        self.status = status
+        self.stale_thinking = stale_thinking
+        self.no_tools = no_tools
 
 
 class Refusal(Exception):

@@ -18,6 +18,37 @@ from reins.core.messages import Call, Prompt, Purpose, Reply, Sampling, ToolSpec
 from reins.core.snapshots import Reversal, Snapshot
 from reins.core.summary import Summary
 
+__all__ = [
+    "Began",
+    "Briefed",
+    "Charged",
+    "Checked",
+    "Cleared",
+    "Compacted",
+    "Decided",
+    "Delegated",
+    "Ended",
+    "Event",
+    "Events",
+    "ModeSet",
+    "Noted",
+    "Opened",
+    "Proposed",
+    "Replied",
+    "Requested",
+    "Retried",
+    "Returned",
+    "Rewound",
+    "Said",
+    "Snapped",
+    "Undone",
+    "Warned",
+    "every",
+    "latest",
+    "since",
+    "this_task",
+]
+
 FORMAT = 1
 
 
@@ -65,6 +96,7 @@ class Said(Stamped, frozen=True, tag="said"):
 
 # The text of a note that cancels a pinned one.
 WITHDRAWN = "What was loaded from {} no longer applies."
+Objection = Literal["output_type", "check_failed", "tests_changed", "stop_hook"]
 
 
 class Noted(Stamped, frozen=True, tag="noted"):
@@ -74,10 +106,8 @@ class Noted(Stamped, frozen=True, tag="noted"):
     text: str
     source: str = ""  # the file that it came from
     pinned: bool = False  # the latest of each topic and source outlives compaction, word for word
-
-    @property
-    def withdraws(self) -> bool:
-        return self.text == WITHDRAWN.format(self.source)
+    withdraws: bool = False  # it cancels the pinned note of the same topic and source
+    objection: Objection | None = None  # if it sends the model back from an answer: on what ground
 
 
 class Requested(Stamped, frozen=True, tag="requested"):
@@ -136,6 +166,11 @@ class Decided(Stamped, frozen=True, tag="decided"):
     action: Action
     decision: Decision
 
+    @property
+    def can_write(self) -> bool:
+        """Whether the call itself may change files. A subagent's calls each have their own."""
+        return not (self.decision.read_only or self.action.kind == "agent")
+
 
 class Returned(Stamped, frozen=True, tag="returned"):
     call_id: str
@@ -151,9 +186,12 @@ class Delegated(Stamped, frozen=True, tag="delegated"):
     log: str  # relative to this session's folder
 
 
+When = Literal["start", "before", "after", "look"]  # of the task, around a call, or at any time
+
+
 class Snapped(Stamped, frozen=True, tag="snapped"):
     snapshot: Snapshot
-    when: Literal["start", "before", "after", "look"]
+    when: When
     call_id: str = ""
 
 
@@ -187,6 +225,7 @@ class Warned(Stamped, frozen=True, tag="warned"):
     """Reins tells the user something. The model does not read it."""
 
     text: str
+    topic: str = ""  # of a warning that is given once a session, however its text varies
 
 
 class Ended(Stamped, frozen=True, tag="ended"):
@@ -280,6 +319,12 @@ def since(kind: type[Stamped], events: Events) -> Events:
 
 def this_task(events: Events) -> Events:
     return since(Began, events)
+
+
+def current_mode(events: Events) -> Mode:
+    if chosen := latest(ModeSet, events):
+        return chosen.mode
+    return "sandbox"
 
 
 def running_task(events: Events) -> Events:

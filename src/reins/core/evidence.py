@@ -35,6 +35,7 @@ class CheckRun(Value, frozen=True):
     all_new: bool = False  # of a run with the original tests: there were none for it to run
     droppings: tuple[str, ...] = ()  # the files that it wrote, if none of them is code
     left: str | None = None  # the hash of the files with those droppings
+    ended_early: bool = False  # it ran no test because the code under test exited 0
 
 
 class Conclusion(Value, frozen=True):

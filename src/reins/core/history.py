@@ -14,9 +14,19 @@ from reins.core.events import (
 )
 from reins.core.evidence import CheckRun
 from reins.core.messages import Call
+from reins.core.registry import BUILT_IN
 from reins.core.text import shorten
 
-_MAIN_ARGUMENTS = ("command", "file_path", "pattern", "url", "description", "path", "query")
+# For a tool that is not built in, or a call without its usual subject.
+_MAIN_ARGUMENTS: tuple[str, ...] = (
+    "command",
+    "file_path",
+    "pattern",
+    "url",
+    "description",
+    "path",
+    "query",
+)
 _FAILED_COMMANDS = 3  # most commands that fail are only probes, so few are worth keeping
 _TELLING = re.compile(r"(Error|Exception|error)\b.*:|^E {2,}|\bassert|\bpanicked\b|\b[Ee]xpected\b")
 
@@ -48,8 +58,13 @@ def subject(call: Call) -> str:
     """The argument that says most about a call."""
     if call.malformed is not None:
         return call.malformed
-    main = next((call.arguments[key] for key in _MAIN_ARGUMENTS if call.arguments.get(key)), None)
-    return main if isinstance(main, str) else msgspec.json.encode(call.arguments).decode()
+    names = _MAIN_ARGUMENTS
+    if row := BUILT_IN.get(call.name):
+        names = (row.subject, *names)
+    main = next((call.arguments[name] for name in names if call.arguments.get(name)), None)
+    if isinstance(main, str):
+        return main
+    return msgspec.json.encode(call.arguments).decode()
 
 
 def label(call: Call, width: int = 80) -> str:

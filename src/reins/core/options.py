@@ -2,16 +2,14 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import Struct
 
 from reins.core.actions import Answer, Mode, Question
-
-if TYPE_CHECKING:
-    from reins.core.events import Event
-    from reins.core.messages import Delta
-    from reins.models.model import Model
+from reins.core.events import Event
+from reins.core.messages import Delta
+from reins.core.model import Model
 
 Approver = Callable[[Question], bool | Answer | Awaitable[bool | Answer]]
 CheckFunction = Callable[[], bool | Awaitable[bool]]
@@ -20,7 +18,7 @@ CheckFunction = Callable[[], bool | Awaitable[bool]]
 class Options(Struct, kw_only=True):
     """None means "as the settings say, or else the default"."""
 
-    model: "str | Model | None" = None
+    model: str | Model | None = None
     base_url: str | None = None
     effort: str | None = None
     temperature: float | None = None
@@ -45,7 +43,7 @@ class Options(Struct, kw_only=True):
     max_time: float | None = None
     max_budget_usd: float | None = None
     attempts: int = 1
-    escalate_to: "str | Model | None" = None
+    escalate_to: str | Model | None = None
 
     session: str | None = None  # start or continue the session of this name
     resume: str | bool = False  # an id, or True for this folder's latest
@@ -60,4 +58,4 @@ class Options(Struct, kw_only=True):
     trust: bool = False
 
     approve: Approver | None = None  # None: whatever needs approval is refused
-    on_event: "Callable[[Event | Delta], None] | None" = None
+    on_event: Callable[[Event | Delta], None] | None = None

@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from reins.core.events import Events, Noted, Replied, Returned, Said, Snapped
 from reins.core.messages import Call, Json
+from reins.core.registry import kind_of_tool
 
 WARNING = "The same calls keep giving the same results. Try something else, or answer BLOCKED:."
 
@@ -101,7 +102,8 @@ def _waits(call: Call, jobs_running: Callable[[], bool]) -> bool:
     command = str(call.arguments.get("command", ""))
     if re.search(_WAITS, command):
         return True
-    return bool(call.name in ("Read", "Grep") or re.match(_LOOKS, command + " ")) and jobs_running()
+    looks = kind_of_tool(call.name) == "read" or bool(re.match(_LOOKS, command + " "))
+    return looks and jobs_running()
 
 
 def _holds_warning(step: _Step) -> bool:

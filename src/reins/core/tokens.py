@@ -4,7 +4,7 @@ The provider has counted the previous request exactly, so only what came after i
 the guess is scaled by how the same guess fared on that request.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import msgspec
 
@@ -21,8 +21,7 @@ from reins.core.events import (
     Rewound,
     Said,
 )
-from reins.core.growing import resuming
-from reins.core.messages import Media, Message, Prompt, Reply, ToolSpec, Value, opens_round
+from reins.core.messages import Media, Message, Prompt, Reply, ToolSpec, Value
 
 WORKING_SIZE = 100_000  # however large the window: past this, each turn pays for dead weight
 _REPLY_ROOM = 32_000
@@ -81,20 +80,22 @@ def estimate_tool(tool: ToolSpec) -> int:
     return len(msgspec.json.encode(tool)) // 4
 
 
-def guess(prompt: Prompt) -> int:
-    """A whole prompt, from its text alone."""
-    tools = sum(map(estimate_tool, prompt.tools))
-    return estimate_text(prompt.system) + tools + sum(_sizes(prompt.messages))
-
-
-@resuming(opens_round)
-def _sizes(messages: Sequence[Message], start: int) -> list[int]:
+def message_sizes(messages: Sequence[Message], start: int = 0) -> list[int]:
     return [estimate_message(message) for message in messages[start:]]
 
 
-def estimate_prompt(prompt: Prompt, events: Events) -> int:
+Sizes = Callable[[Sequence[Message]], list[int]]  # `message_sizes`, or a run's cached form of it
+
+
+def guess(prompt: Prompt, sizes: Sizes = message_sizes) -> int:
+    """The tokens of a whole prompt, from its text alone."""
+    tools = sum(map(estimate_tool, prompt.tools))
+    return estimate_text(prompt.system) + tools + sum(sizes(prompt.messages))
+
+
+def estimate_prompt(prompt: Prompt, events: Events, sizes: Sizes = message_sizes) -> int:
     """The input tokens of a request, calibrated by the usage reported in `events`."""
-    whole = guess(prompt)
+    whole = guess(prompt, sizes)
     at, rewritten = _last_turn(events)
     turn = events[at] if at >= 0 else None
     if not isinstance(turn, Replied) or not (usage := turn.reply.usage) or usage.estimated:

@@ -26,8 +26,8 @@ def parse_answer(kind: Any, answer: str) -> Any:
     return msgspec.json.decode(fenced[1] if fenced else answer, type=kind)
 
 
-def type_objection(kind: Any, answer: str, task: Events) -> str | None:
-    """What is wrong with the answer, if a type was asked for."""
+def type_objection(kind: Any, answer: str, task: Events) -> Noted | None:
+    """A note for the model if its answer is not of the type that was asked for."""
     if kind is None:
         return None
     try:
@@ -35,5 +35,6 @@ def type_objection(kind: Any, answer: str, task: Events) -> str | None:
     except msgspec.DecodeError as error:
         if sum(note.topic == "output" for note in every(Noted, task)) >= RETRIES:
             raise Halt("error", f"The answer never fitted the output type: {error}") from None
-        return f"That answer does not fit the schema: {error}. Answer again, with only the JSON."
+        text = f"That answer does not fit the schema: {error}. Answer again, with only the JSON."
+        return Noted("output", text, objection="output_type")
     return None

@@ -6,18 +6,25 @@ Context that a hook adds is recorded as a note. `continue: false` raises `Halt`.
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
+from msgspec.structs import replace
+
 from reins.core.actions import Action, Decision, Outcome
 from reins.core.errors import Halt, ReinsError
 from reins.core.events import Noted, Opened, every, latest, this_task
+from reins.core.lazy import LazyModule
 from reins.core.messages import Call, Json
 from reins.run import Run
 from reins.settings import Settings
 
 if TYPE_CHECKING:
+    from reins.hooks import calls, config, firing
     from reins.hooks.replies import Reply
+else:
+    calls = LazyModule("reins.hooks.calls")
+    config = LazyModule("reins.hooks.config")
+    firing = LazyModule("reins.hooks.firing")
 
 MOST_BLOCKS = 8
-_NOT_YET = "A Stop hook did not accept your answer: "
 
 
 async def session_start(run: Run, source: Literal["startup", "resume", "compact"]) -> None:
@@ -40,19 +47,27 @@ async def before_call(run: Run, call: Call, action: Action) -> tuple[Decision | 
     """The hooks' decision, if any, and the arguments to use instead, if any."""
     if not run.settings.hooks:
         return None, None
-    from reins.hooks import calls
-
     replies = await _fire(
         run, "PreToolUse", calls.before(call, action), calls.names(action), action
     )
     return calls.decision(replies), calls.new_arguments(replies, call, action)
 
 
+def combine(policy: Decision, hook: Decision | None) -> Decision:
+    """Join the policy's decision with the hooks'.
+
+    A hook can always tighten. It can answer a mode's question, but not overrule a rule.
+    """
+    if hook is None or policy.effect == "deny":
+        return policy
+    if hook.effect == "allow" and (policy.effect == "allow" or policy.binding):
+        return policy
+    return replace(policy, effect=hook.effect, rule=hook.rule, reason=hook.reason, suggestion=())
+
+
 async def after_call(run: Run, call: Call, action: Action, outcome: Outcome) -> None:
     if not run.settings.hooks:
         return
-    from reins.hooks import calls
-
     event = "PostToolUseFailure" if outcome.is_error else "PostToolUse"
     fields = calls.after(call, action, outcome)
     if reason := _objection(await _fire(run, event, fields, calls.names(action), action)):
@@ -67,11 +82,11 @@ async def before_compaction(run: Run, manual: bool, focus: str) -> None:
         raise ReinsError(f"A PreCompact hook blocked the compaction: {reason}")
 
 
-async def before_stop(run: Run, answer: str) -> str | None:
-    """Stop, or SubagentStop in a subagent. Returns the reason to go on, if a hook gives one."""
+async def before_stop(run: Run, answer: str) -> Noted | None:
+    """Fire Stop, or SubagentStop in a subagent. If a hook objects, return the model's note."""
     if not run.settings.hooks:
         return None
-    blocks = sum(note.text.startswith(_NOT_YET) for note in every(Noted, this_task(run.events)))
+    blocks = sum(note.objection == "stop_hook" for note in every(Noted, this_task(run.events)))
     fields: Json = {"stop_hook_active": blocks > 0, "last_assistant_message": answer}
     if run.parent:
         fields["agent_transcript_path"] = str(run.log.path)
@@ -84,7 +99,7 @@ async def before_stop(run: Run, answer: str) -> str | None:
     if blocks >= MOST_BLOCKS:
         run.warn(f"A Stop hook still objects after {MOST_BLOCKS} more tries: {reason}")
         return None
-    return _NOT_YET + reason
+    return Noted("hook", f"A Stop hook did not accept your answer: {reason}", objection="stop_hook")
 
 
 async def session_end(run: Run) -> None:
@@ -92,13 +107,17 @@ async def session_end(run: Run) -> None:
         run.warn(f"SessionEnd hook: {reason}")
 
 
+async def close(run: Run) -> None:
+    """Give the `async` hooks that are still running a short while to finish."""
+    if run.background_hooks:
+        await firing.finish_background(run)
+
+
 def unsupported(settings: Settings) -> list[str]:
     """A sentence for each hook in the settings that will not run."""
     if not settings.hooks:
         return []
-    from reins.hooks.config import problems
-
-    return problems(settings)
+    return config.problems(settings)
 
 
 async def _fire(
@@ -106,10 +125,8 @@ async def _fire(
 ) -> "list[Reply]":
     if not run.settings.hooks:
         return []
-    from reins.hooks.firing import fire
-
     child = {"agent_id": run.log.id, "agent_type": _agent_type(run)} if run.parent else {}
-    return await fire(run, event, child | fields, subjects, action)
+    return await firing.fire(run, event, child | fields, subjects, action)
 
 
 def _agent_type(child: Run) -> str:

@@ -4,14 +4,13 @@ from typing import get_args
 
 from reins.core.actions import Action, Decision, Outcome
 from reins.core.messages import Call, Json
+from reins.core.registry import ALIASES
 from reins.hooks.replies import Permission, Reply
-
-_OTHER_NAMES = {"Agent": ["Task"], "Edit": ["MultiEdit"], "Grep": ["Glob"]}
 
 
 def names(action: Action) -> list[str]:
     """What a matcher may call this tool."""
-    return [action.tool, *_OTHER_NAMES.get(action.tool, ())]
+    return [action.tool, *(alias for alias, name in ALIASES.items() if name == action.tool)]
 
 
 def before(call: Call, action: Action) -> Json:

@@ -4,9 +4,7 @@ import asyncio
 import json
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
-from weakref import WeakKeyDictionary
 
-from reins import permissions
 from reins.changes.tracking import watching
 from reins.core.actions import Action
 from reins.core.errors import Halt, UsageError
@@ -22,8 +20,6 @@ EXIT_TIMEOUT = 10.0  # the user is waiting to get the terminal back
 
 _STOPS = ("Stop", "SubagentStop")
 _MODES = {"sandbox": "default", "manual": "default"}  # the names that hook scripts know
-
-_in_background: WeakKeyDictionary[Run, set[asyncio.Task[Reply]]] = WeakKeyDictionary()
 
 
 async def fire(
@@ -54,7 +50,7 @@ def _applies(run: Run, handler: Handler, action: Action | None) -> bool:
     if not handler.condition:
         return True
     try:
-        return action is not None and permissions.matches(run, handler.condition, action)
+        return action is not None and run.permissions.rule_matches(handler.condition, action)
     except UsageError as error:  # it may be a guard, so run it too often rather than never
         run.warn(f"The `if` of the hook `{shorten(handler.command, 80)}` was ignored: {error}")
         return True
@@ -100,13 +96,10 @@ def _heed(run: Run, event: str, replies: list[Reply]) -> None:
 
 def _detach(top: Run, task: asyncio.Task[Reply]) -> None:
     """An `async` hook decides nothing. It gets a short while to finish when the session ends."""
-    if top not in _in_background:
-        _in_background[top] = set()
-        top.exits.push_async_callback(_finish, _in_background[top])
-    _in_background[top].add(task)
-    task.add_done_callback(_in_background[top].discard)
+    top.background_hooks.add(task)
+    task.add_done_callback(top.background_hooks.discard)
 
 
-async def _finish(tasks: set[asyncio.Task[Reply]]) -> None:
+async def finish_background(top: Run) -> None:
     with suppress(TimeoutError):
-        await asyncio.wait_for(asyncio.gather(*tasks), EXIT_TIMEOUT)
+        await asyncio.wait_for(asyncio.gather(*top.background_hooks), EXIT_TIMEOUT)

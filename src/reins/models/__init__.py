@@ -4,8 +4,8 @@ from pathlib import Path
 
 from reins.core.errors import UsageError
 from reins.core.messages import Request
+from reins.core.model import Model
 from reins.models.catalogue import model_info
-from reins.models.model import Model
 from reins.models.providers import PROVIDERS, default_model
 from reins.models.text_protocol import as_sent
 
@@ -40,7 +40,11 @@ def request_body(name: str, request: Request) -> bytes:
 
     sent = as_sent(request)
     if name.partition("/")[0] in PROVIDERS:
-        return encode(format_of(name).body(name, sent))
+        wire_format = format_of(name)
+        converted = wire_format.convert_messages(
+            sent.prompt.messages, name, sent.prompt.signed_from
+        )
+        return encode(wire_format.body(name, sent, converted))
     # Any other model is in this process, and is handed the same things with no wire between.
     prompt = sent.prompt
     settings = {"model": name, "sampling": sent.sampling, "tools": prompt.tools}

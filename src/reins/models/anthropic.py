@@ -3,18 +3,15 @@
 from collections.abc import Sequence
 
 from reins.core.errors import ModelError
-from reins.core.growing import resuming
 from reins.core.messages import (
     Call,
     Json,
     Media,
     Message,
-    Prompt,
     Reply,
     Request,
     ToolResult,
     Usage,
-    opens_round,
 )
 from reins.models import wire
 from reins.models.catalogue import entry_for
@@ -25,7 +22,8 @@ _BUDGETS = {"low": 1_024, "medium": 4_096, "high": 16_384, "xhigh": 24_576, "max
 _CACHE = {"type": "ephemeral"}
 
 
-def body(name: str, request: Request) -> Json:
+def body(name: str, request: Request, converted: list[Json]) -> Json:
+    """The request's body. `converted` is what `convert_messages` makes of its messages."""
     prompt, sampling, entry = request.prompt, request.sampling, entry_for(name)
     limit = sampling.max_output or entry.info.max_output
     fields: Json = {"model": name.partition("/")[2], "max_tokens": limit, "stream": True}
@@ -47,12 +45,14 @@ def body(name: str, request: Request) -> Json:
         ]
     if prompt.system.strip():
         fields["system"] = [{"type": "text", "text": prompt.system, "cache_control": _CACHE}]
-    fields["messages"] = _messages(name, prompt)
+    fields["messages"] = _with_cache_markers(converted)
     return fields
 
 
-@resuming(opens_round)
-def _turns(messages: Sequence[Message], start: int, name: str, signed_from: int) -> list[Json]:
+def convert_messages(
+    messages: Sequence[Message], name: str, signed_from: int, start: int = 0
+) -> list[Json]:
+    """The messages from `start` on, in this format."""
     turns: list[Json] = []
     for index, message in enumerate(messages[start:], start):
         if type(message) is ToolResult:
@@ -69,8 +69,7 @@ def _turns(messages: Sequence[Message], start: int, name: str, signed_from: int)
     return turns
 
 
-def _messages(name: str, prompt: Prompt) -> list[Json]:
-    turns = _turns(prompt.messages, name, prompt.signed_from)
+def _with_cache_markers(turns: list[Json]) -> list[Json]:
     if not turns or turns[0]["role"] != "user":  # the start of a damaged log can be missing
         turns.insert(0, {"role": "user", "content": [_text("")]})
     # The last marker writes the cache. The one before it sits where the previous request's did,

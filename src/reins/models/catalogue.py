@@ -10,8 +10,8 @@ from msgspec.structs import asdict, replace
 
 from reins.core.errors import UsageError
 from reins.core.messages import Json
+from reins.core.model import ModelInfo
 from reins.core.spend import Price
-from reins.models.model import ModelInfo
 
 FREE = Price(0, 0)
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from reins.core.growing import resuming
 from reins.core.messages import (
     Call,
     Json,
@@ -15,7 +14,6 @@ from reins.core.messages import (
     Request,
     ToolResult,
     Usage,
-    opens_round,
 )
 from reins.models import wire
 from reins.models.failures import from_event
@@ -25,7 +23,8 @@ PATH = "/chat/completions"
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
 
-def body(name: str, request: Request) -> Json:
+def body(name: str, request: Request, converted: list[Json]) -> Json:
+    """The request's body. `converted` is what `convert_messages` makes of its messages."""
     prompt, sampling = request.prompt, request.sampling
     fields: Json = {
         "model": name.partition("/")[2],
@@ -51,7 +50,7 @@ def body(name: str, request: Request) -> Json:
         ]
         fields["tools"] = [{"type": "function", "function": function} for function in functions]
     system = [{"role": "system", "content": prompt.system}] if prompt.system else []
-    fields["messages"] = system + _messages(prompt.messages, name, prompt.signed_from)
+    fields["messages"] = system + converted
     return fields
 
 
@@ -59,8 +58,10 @@ def _is_openai(name: str) -> bool:
     return bool(re.match(r"chat/(gpt-\d|o\d)", name))
 
 
-@resuming(opens_round)
-def _messages(history: Sequence[Message], start: int, name: str, signed_from: int) -> list[Json]:
+def convert_messages(
+    history: Sequence[Message], name: str, signed_from: int, start: int = 0
+) -> list[Json]:
+    """The messages from `start` on, in this format."""
     messages: list[Json] = []
     # Other servers may need their own ids back as they were, odd as those can be.
     id_for = wire.plain_id if _is_openai(name) else str

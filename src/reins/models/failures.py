@@ -20,6 +20,9 @@ _OVERFLOW = (
 _LASTING = (
     r"insufficient_quota|enforced_spend_limit_reached|billing_error|billing_hard_limit|--jinja"
 )
+# Thinking is signed to its history and account. An edited log or another key voids it for good.
+_STALE_THINKING = r"Invalid `signature`|bound to a different conversation|encrypted[ _]content"
+_NO_TOOLS = r"does not support tools|--enable-auto-tool-choice"
 # An error inside a stream has no status of its own.
 _STATUS_OF = {
     "invalid_request_error": 400,
@@ -40,7 +43,9 @@ def from_response(status: int, headers: Mapping[str, str], body: bytes) -> Model
         return from_event(error)
     if 300 <= status < 400:
         error = {"message": f"moved to {headers.get('location')}; give that as the base URL"}
-    return _failure(f"HTTP {status}", status, error, headers)
+    failure = _failure(f"HTTP {status}", status, error, headers)
+    failure.status = status
+    return failure
 
 
 def from_event(event: object) -> ModelError:
@@ -78,6 +83,8 @@ def _failure(title: str, status: int, error: Json, headers: Mapping[str, str]) -
         transient=heals and not overflow and not re.search(_LASTING, everything),
         retry_after=_retry_after(headers),
         overflow=overflow,
+        stale_thinking=bool(re.search(_STALE_THINKING, message)),
+        no_tools=bool(re.search(_NO_TOOLS, message)),
     )
 
 

@@ -1,16 +1,17 @@
 """A model behind HTTP: a provider's endpoint, a wire format and a transport, put together."""
 
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import Protocol, cast
 from urllib.parse import urlsplit
 
 from reins.core.errors import ModelError
-from reins.core.messages import Json, Reply, Request
+from reins.core.messages import Json, Message, Reply, Request, opens_round
+from reins.core.model import OnDelta
 from reins.core.version import VERSION
 from reins.models import wire
-from reins.models.model import OnDelta
-from reins.models.providers import PROVIDERS, endpoint_for
-from reins.models.retry import seconds_from
+from reins.models.prefix_cache import PrefixCache
+from reins.models.providers import PROVIDERS, endpoint_for, seconds_from
 
 
 class Format(Protocol):
@@ -19,7 +20,11 @@ class Format(Protocol):
     PATH: str
     Stream: type[wire.Stream]
 
-    def body(self, name: str, request: Request) -> Json: ...
+    def convert_messages(
+        self, messages: Sequence[Message], name: str, signed_from: int, /, start: int = 0
+    ) -> list[Json]: ...
+
+    def body(self, name: str, request: Request, converted: list[Json]) -> Json: ...
 
 
 def format_of(name: str) -> Format:
@@ -32,18 +37,24 @@ class HostedModel:
 
         self.name = name
         self._format = format_of(name)
+        self._convert = PrefixCache(self._format.convert_messages, opens_round)
         self._endpoint = endpoint_for(name, base_url)
         base = urlsplit(self._endpoint.base_url)  # a query, such as Azure's version, stays last
         url = base._replace(path=base.path.rstrip("/") + self._format.PATH).geturl()
         self._transport = Transport(url, seconds_from("REINS_IDLE_TIMEOUT", 300.0) or None)
 
-    async def reply(self, request: Request, on_delta: OnDelta) -> Reply:
-        body = wire.encode(self._format.body(self.name, request))
+    async def reply(
+        self, request: Request, on_delta: OnDelta, on_sent: Callable[[], None] = lambda: None
+    ) -> Reply:
+        converted = self._convert(request.prompt.messages, self.name, request.prompt.signed_from)
+        body = wire.encode(self._format.body(self.name, request, converted))
         stream = self._format.Stream(self.name)
         try:
-            return await self._transport.post(self._headers(request), body, stream, on_delta)
+            return await self._transport.post(
+                self._headers(request), body, stream, on_delta, on_sent
+            )
         except ModelError as error:
-            error.args = (self._advise(str(error)),)
+            error.args = (self._advise(error),)
             raise
 
     def _headers(self, request: Request) -> dict[str, str]:
@@ -62,15 +73,16 @@ class HostedModel:
             headers["anthropic-version"] = "2023-06-01"
         return headers
 
-    def _advise(self, message: str) -> str:
-        endpoint = self._endpoint
+    def _advise(self, error: ModelError) -> str:
+        """The error's message, without the key, and with the likely fix."""
+        message, endpoint = str(error), self._endpoint
         if len(endpoint.key) >= 8:  # some servers quote the key, and errors go into the log
             message = message.replace(endpoint.key, f"${endpoint.key_variable}")
-        if message.startswith("HTTP 401"):
+        if error.status == 401:
             return f"{message} (check {endpoint.key_variable})"
-        if message.startswith("HTTP 404"):
+        if error.status == 404:
             rule = "has no /v1" if self.name.startswith("anthropic/") else "usually ends in /v1"
             return f"{message} (check the model's name, and the base URL, which {rule})"
-        if "does not support tools" in message or "--enable-auto-tool-choice" in message:
+        if error.no_tools:
             return f"{message} (--text-tools works without the server's support)"
         return message

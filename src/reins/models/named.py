@@ -1,11 +1,13 @@
 """A model that is known by its name, and its address if one was given."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 from reins.core.errors import ModelError, UsageError
 from reins.core.messages import Reply, Request
+from reins.core.model import Model, OnDelta
 from reins.models import open_model
-from reins.models.model import Model, OnDelta
+from reins.models.hosted import HostedModel
 
 NO_MODEL = """\
 No model is set up. Choose one:
@@ -32,11 +34,22 @@ class NamedModel:
         return open_model(self.name, self.base_url)
 
     async def reply(self, request: Request, on_delta: OnDelta) -> Reply:
+        return await send(self, request, on_delta)
+
+
+async def send(
+    model: Model, request: Request, on_delta: OnDelta, on_sent: Callable[[], None] = lambda: None
+) -> Reply:
+    """Make one attempt. `on_sent` is called once the request is in the model's hands."""
+    if isinstance(model, NamedModel):
         try:
-            model = self.opened
+            model = model.opened
         except UsageError as error:
             raise ModelError(str(error)) from None
-        return await model.reply(request, on_delta)
+    if isinstance(model, HostedModel):
+        return await model.reply(request, on_delta, on_sent)
+    on_sent()
+    return await model.reply(request, on_delta)
 
 
 def base_url_of(model: Model) -> str | None:

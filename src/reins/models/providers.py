@@ -1,5 +1,6 @@
 """Where each provider is, which format it speaks, and which key may be sent to it."""
 
+import math
 import os
 from typing import Literal
 from urllib.parse import urlsplit
@@ -108,3 +109,15 @@ def _origin(url: str) -> tuple[str, str]:
     except ValueError:
         pass
     raise UsageError(f"The base URL {url!r} is not like https://HOST/PATH or http://HOST:PORT.")
+
+
+def seconds_from(variable: str, default: float) -> float:
+    """The number of seconds in an environment variable. Raises `UsageError` for another value."""
+    text = os.environ.get(variable, "").strip()
+    try:
+        seconds = float(text or default)
+    except ValueError:
+        seconds = math.nan
+    if not 0 <= seconds <= 86_400:
+        raise UsageError(f"{variable} must be a number of seconds up to 86400, not {text!r}.")
+    return seconds

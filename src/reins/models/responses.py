@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from reins.core.errors import ModelError
-from reins.core.growing import resuming
 from reins.core.messages import (
     Call,
     Json,
@@ -13,7 +12,6 @@ from reins.core.messages import (
     Request,
     ToolResult,
     Usage,
-    opens_round,
 )
 from reins.models import wire
 from reins.models.catalogue import entry_for
@@ -22,7 +20,8 @@ from reins.models.failures import from_event
 PATH = "/responses"
 
 
-def body(name: str, request: Request) -> Json:
+def body(name: str, request: Request, converted: list[Json]) -> Json:
+    """The request's body. `converted` is what `convert_messages` makes of its messages."""
     prompt, sampling = request.prompt, request.sampling
     fields: Json = {"model": name.partition("/")[2], "stream": True, "store": False}
     reasons = entry_for(name).thinking != "none" or bool(sampling.effort)
@@ -53,12 +52,14 @@ def body(name: str, request: Request) -> Json:
         ]
     if prompt.system:
         fields["instructions"] = prompt.system
-    fields["input"] = _items(prompt.messages, name, prompt.signed_from)
+    fields["input"] = converted
     return fields
 
 
-@resuming(opens_round)
-def _items(messages: Sequence[Message], start: int, name: str, signed_from: int) -> list[Json]:
+def convert_messages(
+    messages: Sequence[Message], name: str, signed_from: int, start: int = 0
+) -> list[Json]:
+    """The messages from `start` on, in this format."""
     items: list[Json] = []
     for index, message in enumerate(messages[start:], start):
         if type(message) is ToolResult:

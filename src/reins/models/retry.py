@@ -1,13 +1,13 @@
 """From single attempts to a reply: what can heal is tried again, a bounded number of times."""
 
 import asyncio
-import math
-import os
 from collections.abc import Callable
 
-from reins.core.errors import ModelError, UsageError
+from reins.core.errors import ModelError
 from reins.core.messages import Reply, Request
-from reins.models.model import Model, OnDelta
+from reins.core.model import Model, OnDelta
+from reins.models.named import send
+from reins.models.providers import seconds_from
 from reins.models.text_protocol import as_sent, with_written_calls
 
 RETRIES = 5
@@ -15,7 +15,11 @@ LONGEST_WAIT = 300.0  # seconds; a provider that asks for more is out of quota, 
 
 
 async def reply_with_retries(
-    model: Model, request: Request, on_delta: OnDelta, on_retry: Callable[[str, int, float], None]
+    model: Model,
+    request: Request,
+    on_delta: OnDelta,
+    on_retry: Callable[[str, int, float], None],
+    on_sent: Callable[[], None] = lambda: None,
 ) -> Reply:
     """A whole reply, or `ModelError`.
 
@@ -27,7 +31,7 @@ async def reply_with_retries(
     attempt = 1
     while True:
         try:
-            reply = with_written_calls(await model.reply(sent, on_delta), request)
+            reply = with_written_calls(await send(model, sent, on_delta, on_sent), request)
             if reply.finish == "done" and not reply.calls and not reply.text.strip():
                 raise ModelError("The model's reply was empty.", transient=True)
             return reply
@@ -52,14 +56,3 @@ def _delay_after(error: ModelError, attempt: int, retries: int) -> float:
     # The jitter keeps agents that failed together from coming back together.
     backoff = seconds_from("REINS_RETRY_DELAY", 1.0) * 2.0 ** (attempt - 1)
     return max(asked, backoff * random.uniform(0.75, 1.0))
-
-
-def seconds_from(variable: str, default: float) -> float:
-    text = os.environ.get(variable, "").strip()
-    try:
-        seconds = float(text or default)
-    except ValueError:
-        seconds = math.nan
-    if not 0 <= seconds <= 86_400:
-        raise UsageError(f"{variable} must be a number of seconds up to 86400, not {text!r}.")
-    return seconds

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from reins.core.errors import ModelError, UsageError
 from reins.core.events import Began, Events, Opened, Replied, Requested, latest
 from reins.core.messages import Call, Delta, Json, Purpose, Reply, Request
-from reins.models.model import OnDelta
+from reins.core.model import OnDelta
 from reins.sessions.log import read_log
 from reins.sessions.subagents import subagent_logs
 

@@ -4,11 +4,10 @@ from msgspec.structs import replace
 
 from reins.core.errors import UsageError
 from reins.core.events import Events, Requested, latest
+from reins.core.model import Model, ModelInfo
 from reins.core.options import Options
 from reins.models import default_model, model_info
-from reins.models.model import Model, ModelInfo
 from reins.models.named import NamedModel, base_url_of
-from reins.run import Run
 from reins.settings import Settings
 
 
@@ -43,17 +42,16 @@ def require_usable(model: Model, options: Options, settings: Settings) -> None:
         )
 
 
-def another_model(run: Run, choice: str | Model) -> Model:
-    """`--base-url` belongs to the provider that it was given for, and follows no other."""
+def another_model(current: Model, choice: str | Model, options: Options) -> Model:
+    """The chosen model, with the base URL of the current or the first one if it has their provider.
+
+    `--base-url` belongs to the provider that it was given for, and follows no other.
+    """
     if not isinstance(choice, str):
         return choice
-    same_provider = choice.partition("/")[0] == run.model.name.partition("/")[0]
-    current = base_url_of(run.model)
-    first = str(run.options.model or "").partition("/")[0] == choice.partition("/")[0]
-    return NamedModel(choice, current if same_provider else run.options.base_url if first else None)
-
-
-def use_model(run: Run, choice: str | Model) -> None:
-    model = another_model(run, choice)
-    require_usable(model, run.options, run.settings)
-    run.model, run.info = model, describe(model, run.options, run.settings)
+    provider = choice.partition("/")[0]
+    if provider == current.name.partition("/")[0]:
+        return NamedModel(choice, base_url_of(current))
+    if provider == str(options.model or "").partition("/")[0]:
+        return NamedModel(choice, options.base_url)
+    return NamedModel(choice, None)

@@ -5,6 +5,7 @@ import socket
 import ssl
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -13,8 +14,8 @@ from urllib3.connection import HTTPConnection, HTTPSConnection
 
 from reins.core.errors import ModelError
 from reins.core.messages import Delta, Reply
+from reins.core.model import OnDelta
 from reins.models.failures import from_response
-from reins.models.model import OnDelta
 from reins.models.network import connections_for
 from reins.models.wire import Stream
 
@@ -22,6 +23,13 @@ _CONNECT_TIMEOUT = 30.0
 _CHUNK = 65_536
 # A server that sends only keep-alives is at least there, so it gets this many idle timeouts.
 _PATIENCE = 3
+
+
+class _Sent:
+    """The whole request is on its way."""
+
+
+_News = _Sent | list[Delta] | Reply | Exception  # what the thread tells the event loop
 
 
 class Transport:
@@ -35,8 +43,14 @@ class Transport:
         pool.ConnectionCls = _Secure if pool.scheme == "https" else _Plain
 
     async def post(
-        self, headers: dict[str, str], body: bytes, stream: Stream, on_delta: OnDelta
+        self,
+        headers: dict[str, str],
+        body: bytes,
+        stream: Stream,
+        on_delta: OnDelta,
+        on_sent: Callable[[], None],
     ) -> Reply:
+        """Send one request and read its reply. `on_sent` is called once the request has left."""
         exchange = _Exchange(self, headers, body, stream)
         exchange.start()
         try:
@@ -46,6 +60,9 @@ class Transport:
                     return news
                 if isinstance(news, Exception):
                     raise news
+                if isinstance(news, _Sent):
+                    on_sent()
+                    continue
                 for delta in news:
                     on_delta(delta)
         except BaseException:
@@ -58,7 +75,7 @@ class _Exchange(threading.Thread):
         self, transport: Transport, headers: dict[str, str], body: bytes, stream: Stream
     ) -> None:
         super().__init__(name="reins-request", daemon=True)
-        self.news: asyncio.Queue[list[Delta] | Reply | Exception] = asyncio.Queue()
+        self.news: asyncio.Queue[_News] = asyncio.Queue()
         self._transport, self._headers, self._body, self._stream = transport, headers, body, stream
         self._loop = asyncio.get_running_loop()
         self._socket: socket.socket | None = None
@@ -72,7 +89,9 @@ class _Exchange(threading.Thread):
                 socket.socket.shutdown(getattr(sock, "socket", sock), socket.SHUT_RDWR)
 
     def waits_on(self, sock: socket.socket | None) -> None:
+        """Note that the request is sent, and which socket to shut if it is abandoned."""
         self._socket = sock
+        self._tell(_Sent())
         if self._abandoned:
             self.abandon()
 
@@ -119,7 +138,7 @@ class _Exchange(threading.Thread):
         self._tell(stream.finish())
         response.read(_CHUNK)  # nobody waits for the body's end, but reuse needs it read
 
-    def _tell(self, news: list[Delta] | Reply | Exception) -> None:
+    def _tell(self, news: _News) -> None:
         with suppress(RuntimeError):  # the loop has closed, so nobody is listening
             self._loop.call_soon_threadsafe(self.news.put_nowait, news)
 

@@ -1,138 +1,143 @@
-"""Gathers the facts that the pure policy needs, and turns its decisions into confinement."""
+"""Gathers the facts that the pure policy needs, asks the user, and sets a command's limits.
 
+Start with `Permissions.judge`. The decision itself is made in `core/policy/`. `rights.py` holds a
+session's rules and places, and `confinement.py` turns them into limits for the sandbox.
+"""
+
+import asyncio
+import inspect
 from pathlib import Path
-from weakref import WeakKeyDictionary
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from reins.core import policy
-from reins.core.actions import Action, Decision
+from reins.core.actions import Action, Answer, Decision, Mode, Question
 from reins.core.errors import ReinsError, UsageError
+from reins.core.events import Warned, current_mode
+from reins.core.options import Options
 from reins.core.policy.facts import Facts
-from reins.core.policy.rules import BUILT_IN, plain_host
+from reins.core.policy.rules import plain_host
+from reins.core.registry import action_of
 from reins.permissions.confinement import confine
 from reins.permissions.matching import MAX_FOLDERS
 from reins.permissions.rights import Rights
-from reins.run import Run
+from reins.sessions.log import Log
 from reins.settings import stored
 from reins.workspace.confinement import Confinement
-
-_RIGHTS: WeakKeyDictionary[Run, Rights] = WeakKeyDictionary()
-_FOREIGN = ("Glob", "MultiEdit", "NotebookEdit", "WebSearch", "TodoWrite", "Skill", "LS")
+from reins.workspace.shell import Shell
 
 
-def judge(run: Run, action: Action) -> Decision:
-    """Decide by `run.mode`, the rules and the paths. A read-only run may change nothing."""
-    return policy.decide(action, _facts(run, for_command=action.kind == "shell"))
+class Permissions(Struct, frozen=True):
+    """What one run may do. A subagent gets a copy of its parent's, at most made read-only."""
 
+    rights: Rights
+    options: Options
+    log: Log  # of the top run: it holds the mode, and takes the warnings
+    shell: Shell
+    read_only: bool = False  # a subagent that may change nothing, whatever the mode
+    asking: asyncio.Lock = field(default_factory=asyncio.Lock)  # held while the user is asked
+    warned: set[str] = field(default_factory=set)  # what this process has said already
 
-def remember(run: Run, rules: tuple[str, ...]) -> None:
-    """The user answered "always": allow these now and in later sessions."""
-    _rights(run).parse("allow", rules, "the approval")
-    run.top.granted.extend(rules)
-    try:
-        stored.save_approvals(run.top.root, [*stored.approvals(run.top.root), *rules])
-    except ReinsError as error:
-        run.warn(f"{error} The approval holds for this session only.")
+    @property
+    def mode(self) -> Mode:
+        return current_mode(self.log.events)
 
+    @property
+    def can_ask(self) -> bool:
+        """Whether a call that needs approval is put to someone, and not refused."""
+        return self.options.approve is not None and self.mode != "dontAsk"
 
-def confinement(run: Run, decision: Decision | None = None) -> Confinement | None:
-    """The limits for a command under the rights in force; None if it runs unconfined."""
-    rights, facts = _rights(run), _facts(run, for_command=True)
-    if not facts.sandboxed:
-        return None
-    access = decision.access if decision else None
-    limits = confine(rights, facts, access, run.top.options.allow_network)
-    if not (rights.unreadable.complete and rights.unwritable.complete):
-        _warn_once(
-            run,
-            f"A deny rule's pattern spans more than {MAX_FOLDERS:,} folders, so commands may reach "
-            "matches deeper down. Start the pattern with the folder that it is meant for.",
+    def judge(self, action: Action) -> Decision:
+        """Decide on an action by the mode, the rules and the paths."""
+        return policy.decide(action, self.facts(for_command=action.kind == "shell"))
+
+    async def ask_user(self, question: Question) -> Decision:
+        """Put a call to the user, and turn the answer into a decision."""
+        assert self.options.approve is not None
+        async with self.asking:  # calls that run side by side still ask one at a time
+            answer = self.options.approve(question)
+            if inspect.isawaitable(answer):
+                answer = await answer
+        if not isinstance(answer, Answer | bool | None):  # to Python, "no" is true
+            raise UsageError(f"approve must return a bool or an Answer, not {answer!r}.")
+        if not isinstance(answer, Answer):
+            answer = Answer(bool(answer))
+        if not answer.allow:
+            reason = f"The user said no: {answer.reason}" if answer.reason else "The user said no."
+            return replace(question.decision, effect="deny", rule="the user", reason=reason)
+        if answer.always:
+            self._remember(question.decision.suggestion)
+        return replace(question.decision, effect="allow", rule="the user", reason="")
+
+    def confinement(self, decision: Decision | None = None) -> Confinement | None:
+        """The sandbox's limits for a command. None if it runs unconfined."""
+        facts = self.facts(for_command=True)
+        if not facts.sandboxed:
+            return None
+        access = decision.access if decision else None
+        limits = confine(self.rights, facts, access, self.options.allow_network)
+        if not (self.rights.unreadable.complete and self.rights.unwritable.complete):
+            self._warn_once(
+                f"A deny rule's pattern spans more than {MAX_FOLDERS:,} folders, so commands may "
+                "reach matches deeper down. Start the pattern with the folder that it is meant for."
+            )
+        return limits
+
+    def expected_confinement(self) -> Confinement | None:
+        """The limits that an ordinary command gets if the sandbox works. It runs no probe."""
+        facts = self.rights.facts(self.mode, sandboxed=True, read_only=self.read_only)
+        return confine(self.rights, facts, None, self.options.allow_network)
+
+    def is_unreadable(self, path: Path) -> bool:
+        """Whether a search must leave this file out. Called for every file that it finds."""
+        action = action_of("Read", path=str(self.rights.root / path))
+        return policy.decide(action, self.rights.facts("manual")).effect != "allow"
+
+    def offers(self, tool: str) -> bool:
+        """Whether the model is told of a tool. A deny rule for the whole tool hides it."""
+        return not any(
+            rule.effect == "deny" and not rule.specifier and rule.covers(tool)
+            for rule in self.rights.rules
         )
-    return limits
 
+    def names_host(self, host: str) -> bool:
+        """Whether an allow rule names this host, as a private address needs in every mode."""
+        return any(
+            rule.effect == "allow"
+            and rule.tool == "WebFetch"
+            and rule.specifier.strip("*.")
+            and rule.matches(plain_host(host))
+            for rule in self.rights.rules
+        )
 
-def expected_confinement(run: Run) -> Confinement | None:
-    """That of an ordinary command if the sandbox works. It does not wait to find out."""
-    rights = _rights(run)
-    facts = rights.facts(run.mode, True, _is_read_only(run))
-    return confine(rights, facts, None, run.top.options.allow_network)
+    def rule_matches(self, rule: str, action: Action) -> bool:
+        """Whether a hook's `if` rule matches this action. Raises `UsageError` for a bad rule."""
+        [parsed] = self.rights.parse("deny", [rule], "a hook's `if`")
+        return policy.matches(parsed, action, self.facts())
 
+    def facts(self, *, for_command: bool = False) -> Facts:
+        """The facts for a decision. The sandbox is probed only for a command that would use it."""
+        mode = self.mode
+        has_denials = any(rule.effect == "deny" and rule.areas for rule in self.rights.rules)
+        unconfined = mode == "bypassPermissions" and not (self.read_only or has_denials)
+        if unconfined or not for_command:
+            return self.rights.facts(mode, sandboxed=False, read_only=self.read_only)
+        if problem := self.shell.sandbox_problem():
+            instead = "Falling back to acceptEdits" if mode == "sandbox" else "Nothing is confined"
+            self._warn_once(f"{problem} {instead}: commands that run are outside any sandbox.")
+        return self.rights.facts(mode, sandboxed=problem is None, read_only=self.read_only)
 
-def unreadable(run: Run, path: Path) -> bool:
-    """Whether a search must leave this file out. Called for every file that it finds."""
-    action = Action("Read", "read", path=str(run.root / path))
-    return policy.decide(action, _rights(run).facts("manual")).effect != "allow"
+    def _remember(self, rules: tuple[str, ...]) -> None:
+        """Allow these rules from now on, and in later sessions."""
+        root = self.rights.root
+        self.rights.add_approvals(rules)
+        try:
+            stored.save_approvals(root, [*stored.approvals(root), *rules])
+        except ReinsError as error:
+            self.log.append(Warned(f"{error} The approval holds for this session only."))
 
-
-def offered(run: Run, tool: str) -> bool:
-    """False if a deny rule names the whole tool, which hides it from the model."""
-    rules = _rights(run).rules
-    return not any(r.effect == "deny" and not r.specifier and r.covers(tool) for r in rules)
-
-
-def names_host(run: Run, host: str) -> bool:
-    """Whether an allow rule names this host, as a private address needs in every mode."""
-    return any(
-        rule.effect == "allow"
-        and rule.tool == "WebFetch"
-        and rule.specifier.strip("*.")
-        and rule.matches(plain_host(host))
-        for rule in _rights(run).rules
-    )
-
-
-def matches(run: Run, rule: str, action: Action) -> bool:
-    """Whether a hook's `if` rule speaks of this action. Raises `UsageError` for a bad rule."""
-    [parsed] = _rights(run).parse("deny", [rule], "a hook's `if`")
-    return policy.matches(parsed, action, _facts(run))
-
-
-def validate(run: Run) -> None:
-    """Called once at the start. Raises `UsageError` for a rule that cannot be read."""
-    functions = [tool.__name__ for tool in run.options.tools or () if hasattr(tool, "__name__")]
-    known = [*BUILT_IN, *run.tools, *functions, "McpSearch"]
-    for rule in _rights(run).rules:
-        if rule.tool.startswith("mcp__") or any(map(rule.covers, known)):
-            continue
-        meant = next((tool for tool in known if tool.lower() == rule.tool.lower()), None)
-        # Claude Code has more tools than Reins, and its users' rules name them.
-        if meant or not (rule.is_foreign or rule.tool in _FOREIGN):
-            advice = f"Write {meant}." if meant else f"The tools are {', '.join(BUILT_IN)}."
-            raise UsageError(f"{rule.source}: the rule `{rule.text}` names no tool. {advice}")
-
-
-def describe(run: Run) -> str:
-    """The mode, the limits and every rule with its source."""
-    from reins.permissions.overview import overview
-
-    return overview(_facts(run, for_command=True), run.top.options, run.top.settings)
-
-
-def _rights(run: Run) -> Rights:
-    top = run.top  # a subagent has no rights of its own
-    if (rights := _RIGHTS.get(top)) is None:
-        rights = _RIGHTS[top] = Rights(top.root, top.options, top.settings, top.log.folder)
-    rights.grant(top.granted)
-    return rights
-
-
-def _facts(run: Run, for_command: bool = False) -> Facts:
-    """Only a command makes the sandbox prove itself, and only if it would be used."""
-    rights, mode = _rights(run), run.mode
-    read_only = _is_read_only(run)
-    has_denials = any(rule.effect == "deny" and rule.areas for rule in rights.rules)
-    if not for_command or (mode == "bypassPermissions" and not (read_only or has_denials)):
-        return rights.facts(mode, False, read_only)
-    if problem := run.shell.sandbox_problem():
-        instead = "Falling back to acceptEdits" if mode == "sandbox" else "Nothing is confined"
-        _warn_once(run, f"{problem} {instead}: commands that run are outside any sandbox.")
-    return rights.facts(mode, problem is None, read_only)
-
-
-def _is_read_only(run: Run) -> bool:
-    return run.read_only or (run.parent is not None and _is_read_only(run.parent))
-
-
-def _warn_once(run: Run, text: str) -> None:
-    if text not in (warned := _rights(run).warned):
-        warned.add(text)
-        run.warn(text)
+    def _warn_once(self, text: str) -> None:
+        if text not in self.warned:
+            self.warned.add(text)
+            self.log.append(Warned(text))

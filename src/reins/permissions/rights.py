@@ -4,43 +4,60 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from reins.core.actions import Mode
+from reins.core.errors import UsageError
 from reins.core.options import Options
 from reins.core.policy.facts import Facts
-from reins.core.policy.rules import REMEMBERED, Effect, Rule, parse_rule
+from reins.core.policy.rules import Effect, Rule, parse_rule
+from reins.core.registry import ALIASES, BUILT_IN
 from reins.permissions.matching import Finder
 from reins.permissions.places import find_places, git_folders
 from reins.settings import Settings, stored
 from reins.settings.files import bases
+
+# Claude Code has more tools than Reins, and its users' rules name them.
+_FOREIGN_TOOLS = (*ALIASES, "NotebookEdit", "WebSearch", "TodoWrite", "Skill", "LS")
 
 
 class Rights:
     def __init__(
         self, root: Path, options: Options, settings: Settings, session: Path | None = None
     ) -> None:
+        self.root = root
         self._bases = bases(root)
-        self._fixed = (
+        self.rules = (
             *self.parse("deny", options.deny, "--deny"),
             *self.parse("allow", options.allow, "--allow"),
             *settings.rules,
-            *self.parse("allow", stored.approvals(root), REMEMBERED),
         )
-        self._granted: tuple[str, ...] = ()
-        self.rules = self._fixed
+        self.add_approvals(stored.approvals(root))
         self.places = find_places(root, settings, options.add_dir, session)
         self.git = git_folders(root)  # found once, so that no command can point it elsewhere
         self.unreadable = self._finder("Read")
         self.unwritable = self._finder("Edit")
-        self.warned: set[str] = set()
 
     def parse(self, effect: Effect, texts: Iterable[str], source: str) -> tuple[Rule, ...]:
         return tuple(parse_rule(effect, text, source, self._bases) for text in texts)
 
-    def grant(self, texts: Iterable[str]) -> None:
-        """Take in the rules that have been allowed since the start."""
-        if (granted := tuple(texts)) != self._granted:
-            self.rules = self._fixed + self.parse("allow", granted, REMEMBERED)
-            self._granted = granted
+    def add_approvals(self, texts: Iterable[str]) -> None:
+        """Add the allow rules that the user has answered "always" to."""
+        rules = self.parse("allow", texts, "an earlier approval")
+        self.rules += tuple(replace(rule, remembered=True) for rule in rules)
+
+    def require_known_tools(self, functions: Iterable[str]) -> None:
+        """Raise `UsageError` for a rule that names neither a tool nor one of these functions."""
+        known = [*BUILT_IN, *functions, "McpSearch"]
+        for rule in self.rules:
+            if rule.tool.startswith("mcp__") or any(map(rule.covers, known)):
+                continue
+            problem = f"{rule.source}: the rule `{rule.text}` names no tool."
+            for tool in known:
+                if tool.lower() == rule.tool.lower():
+                    raise UsageError(f"{problem} Write {tool}.")
+            if not (rule.is_foreign or rule.tool in _FOREIGN_TOOLS):
+                raise UsageError(f"{problem} The tools are {', '.join(BUILT_IN)}.")
 
     def facts(self, mode: Mode, sandboxed: bool = False, read_only: bool = False) -> Facts:
         return Facts(
@@ -48,7 +65,7 @@ class Rights:
         )
 
     def _finder(self, tool: str) -> Finder:
-        denying = [rule for rule in self._fixed if rule.effect == "deny" and rule.tool == tool]
+        denying = [rule for rule in self.rules if rule.effect == "deny" and rule.tool == tool]
         return Finder([area for rule in denying for area in rule.areas], self.places.writable)
 
 

@@ -16,7 +16,7 @@ import msgspec
 from msgspec.structs import replace
 
 from reins.core.errors import ReinsError
-from reins.core.events import FORMAT, Event, Opened, Record
+from reins.core.events import FORMAT, WITHDRAWN, Event, Noted, Opened, Record
 from reins.core.messages import Delta
 
 LOG_NAME = "log.jsonl"
@@ -43,10 +43,17 @@ def decode(line: bytes) -> list[Event]:
     events = []
     for piece in filter(None, line.split(b"\0")):
         try:
-            events.append(_decoder.decode(piece.removeprefix(b"\xef\xbb\xbf")))
+            events.append(_upgrade(_decoder.decode(piece.removeprefix(b"\xef\xbb\xbf"))))
         except (msgspec.DecodeError, UnicodeDecodeError):
             continue
     return events
+
+
+def _upgrade(event: Event) -> Event:
+    """Fill in the fields that an earlier release did not write."""
+    if type(event) is Noted and event.text == WITHDRAWN.format(event.source):
+        return replace(event, withdraws=True)
+    return event
 
 
 def read_log(path: Path) -> tuple[list[Event], list[int]]:

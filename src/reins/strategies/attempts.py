@@ -9,7 +9,6 @@ from reins.core.errors import Halt, Stop
 from reins.core.events import Rewound, Said, this_task
 from reins.core.evidence import Conclusion
 from reins.core.limits import require_money, require_turn
-from reins.models.selection import use_model
 from reins.run import Run
 
 NOTE_OUTPUT = 1_200  # characters of the failed check's output that the next attempt reads
@@ -39,7 +38,7 @@ async def attempt_until_verified(
             run.warn(f"Attempt {number} of {last} ended {conclusion.verdict}. Starting again.")
             await _start_again(run, said, conclusion)
         if stronger:
-            use_model(run, stronger)
+            run.use_model(stronger)
         return await attempt(run)
     finally:
         run.model, run.info = usual

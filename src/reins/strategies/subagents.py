@@ -17,7 +17,7 @@ from reins.changes.tracking import differing, look
 from reins.context.agent_types import GENERAL, AgentType, agent_types
 from reins.context.instructions import load_instructions
 from reins.context.skills import skills_named
-from reins.context.sources import trusted, warn_once
+from reins.context.sources import trusted
 from reins.core.actions import Action, Outcome
 from reins.core.conversation import standing
 from reins.core.errors import Halt, Refusal, ReinsError, Stop, UsageError
@@ -37,15 +37,16 @@ from reins.core.events import (
 )
 from reins.core.evidence import Conclusion
 from reins.core.messages import Delta, UserText
+from reins.core.model import Model
+from reins.core.registry import action_of
 from reins.core.text import shorten
 from reins.core.verdict import unapproved
 from reins.core.version import VERSION
-from reins.models.model import Model
-from reins.models.selection import another_model, describe, require_usable
-from reins.run import Run
+from reins.models.selection import describe
+from reins.run import Permit, Run
 from reins.sessions.log import Log
-from reins.tools.mcp import WRAPPERS, is_mcp
-from reins.tools.tool import Arguments, Permit, Tool, define
+from reins.tools.mcp import is_mcp
+from reins.tools.tool import Arguments, define
 
 DESCRIPTION = (
     "Give a self-contained task to a subagent with a fresh context; only its answer comes back. "
@@ -70,11 +71,6 @@ class Delegate(Arguments, frozen=True):
     subagent_type: str = ""
 
 
-def agent_tool(run: Run) -> Tool[Delegate]:
-    """The same for every run: custom agents are announced in a note."""
-    return define("Agent", DESCRIPTION, Delegate, _action, _perform, lambda call, _: call.prompt)
-
-
 def _kind(call: Delegate, run: Run) -> AgentType:
     kinds = agent_types(run)
     name = call.subagent_type.strip().lower()
@@ -91,7 +87,7 @@ def _action(call: Delegate, run: Run) -> Action:
         raise Refusal("The prompt is empty. A subagent knows only what you tell it.")
     kind = _kind(call, run)
     overlaps = run.mode == "plan" or kind.changes_nothing(run)
-    return Action("Agent", "agent", subject=kind.name, overlaps=overlaps)
+    return action_of("Agent", subject=kind.name, overlaps=overlaps)
 
 
 async def _perform(call: Delegate, permit: Permit) -> Outcome:
@@ -103,7 +99,7 @@ async def _perform(call: Delegate, permit: Permit) -> Outcome:
         run.record(Delegated(permit.call_id, kind.name, str(relative / log.path.name)))
         log.listeners.append(partial(_report, permit, kind))
         child = _child(run, kind, model, log)
-        before = None if child.read_only else await look(run)
+        before = None if child.permissions.read_only else await look(run)
         stop, answer = await _work(child, kind, call.prompt)
         after = before and await look(run)
         changed = await differing(run, before, after) if before and after else []
@@ -111,7 +107,7 @@ async def _perform(call: Delegate, permit: Permit) -> Outcome:
 
 
 def _child(parent: Run, kind: AgentType, model: Model, log: Log) -> Run:
-    child = Run(
+    return Run(
         root=parent.root,
         options=replace(parent.options, max_turns=kind.max_turns),
         settings=parent.settings,
@@ -119,17 +115,13 @@ def _child(parent: Run, kind: AgentType, model: Model, log: Log) -> Run:
         model=model,
         info=describe(model, parent.options, parent.settings),
         shell=parent.shell,
+        permissions=replace(parent.permissions, read_only=kind.changes_nothing(parent)),
         snapshots=parent.snapshots,
+        observers=tuple(type(observer)() for observer in parent.observers),  # with no memories
         tools={name: tool for name, tool in parent.tools.items() if kind.may_use(name)},
-        granted=parent.granted,
         parent=parent,
-        read_only=kind.changes_nothing(parent),
+        may_use=kind.may_use,
     )
-    if not child.tools.keys().isdisjoint(WRAPPERS):
-        from reins.tools.mcp.catalogue import limits
-
-        limits[child] = kind.may_use
-    return child
 
 
 def _model(parent: Run, kind: AgentType) -> Model:
@@ -140,16 +132,14 @@ def _model(parent: Run, kind: AgentType) -> Model:
         is_anthropic = parent.model.name.startswith("anthropic/")
         name = f"anthropic/{claude}" if claude and is_anthropic else ""
     elif kind.source and not trusted(parent, kind.source):
-        warn_once(parent, f"Subagent {kind.name} needs a trusted folder (--trust) to use {name}.")
+        parent.warn_once(f"Subagent {kind.name} needs a trusted folder (--trust) to use {name}.")
         name = ""
     if name in ("", parent.model.name):
         return parent.model
-    model = another_model(parent, name)
     try:
-        require_usable(model, parent.options, parent.settings)
+        return parent.usable_model(name)
     except UsageError as error:
         raise Refusal(f"Subagent {kind.name} cannot use its model: {error}") from None
-    return model
 
 
 async def _work(child: Run, kind: AgentType, prompt: str) -> tuple[Stop, str]:
@@ -217,8 +207,12 @@ def _outcome(child: Run, stop: Stop, answer: str, changed: list[str]) -> Outcome
         more = len(changed) - MOST_FILES_NAMED
         rest = f" and {more:,} more" if more > 0 else ""
         lines.append(f"[It changed: {', '.join(changed[:MOST_FILES_NAMED])}{rest}]")
-    elif not child.read_only:
+    elif not child.permissions.read_only:
         lines.append("[It changed no files.]")
     outcome = Outcome("\n".join(lines), stop != "answered", output_file=whole)
     # Delegating must not turn "nobody approved it" into a success.
     return replace(outcome, refused="unapproved") if unapproved(child.events) else outcome
+
+
+# The description is the same for every run. Custom agents are announced in a note.
+TOOL = define("Agent", DESCRIPTION, Delegate, _action, _perform, lambda call, _: call.prompt)

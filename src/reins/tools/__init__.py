@@ -1,1 +1,43 @@
-"""One file a tool. Every call reaches them through `reins.dispatch`."""
+"""The tools, one file each. Every call reaches them through `reins.dispatch`.
+
+Start with `tool.py`, which says what a tool consists of, and `write.py`, a small one. The table of
+built-in tools is `core/registry.py`. `function.py` and `mcp/` make tools from Python functions and
+MCP servers. This file picks the tools that a run's options ask for.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from reins.core.errors import UsageError
+from reins.core.lazy import LazyModule
+from reins.core.options import Options
+from reins.core.registry import BUILT_IN
+from reins.tools.tool import AnyTool
+
+if TYPE_CHECKING:
+    from reins.tools import function
+else:
+    function = LazyModule("reins.tools.function")
+
+
+def built_in_names(options: Options) -> list[str]:
+    """The built-in tools that the options ask for. Raises `UsageError` for an unknown name."""
+    if options.tools is None:
+        return list(BUILT_IN)
+    by_lower_case = {name.lower(): name for name in BUILT_IN}
+    names = [tool for tool in options.tools if isinstance(tool, str)]
+    if unknown := [name for name in names if name.lower() not in by_lower_case]:
+        raise UsageError(f"There is no tool {unknown[0]!r}. Choose from: {', '.join(BUILT_IN)}.")
+    return list(dict.fromkeys(by_lower_case[name.lower()] for name in names))
+
+
+def load_built_in(name: str) -> AnyTool:
+    """Import the module that the registry names, and return its tool."""
+    tool: AnyTool = import_module(f"reins.{BUILT_IN[name].module}").TOOL
+    return tool
+
+
+def function_tools(options: Options) -> list[AnyTool]:
+    """The Python functions among the options' tools, made into tools."""
+    given = options.tools or ()
+    return [function.function_tool(tool) for tool in given if not isinstance(tool, str)]

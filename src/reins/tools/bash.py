@@ -4,12 +4,12 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from reins import permissions
 from reins.core.actions import Access, Action, Outcome
 from reins.core.errors import Refusal
 from reins.core.messages import Delta
-from reins.run import Run
-from reins.tools.tool import Arguments, Permit, define
+from reins.core.registry import action_of
+from reins.run import Permit, Run
+from reins.tools.tool import Arguments, define
 from reins.workspace.launcher import LaunchError
 from reins.workspace.sandbox.hints import hint_for
 from reins.workspace.shell import Ran
@@ -36,9 +36,8 @@ class Bash(Arguments, frozen=True):
 def _action(call: Bash, run: Run) -> Action:
     if not call.command.strip():
         raise Refusal("The command is empty.")
-    return Action(
+    return action_of(
         "Bash",
-        "shell",
         command=call.command,
         cwd=str(run.shell.cwd),
         access=call.access,
@@ -48,7 +47,7 @@ def _action(call: Bash, run: Run) -> Action:
 
 async def _perform(call: Bash, permit: Permit) -> Outcome:
     run = permit.run
-    limits = permissions.confinement(run, permit.decision)
+    limits = run.permissions.confinement(permit.decided.decision)
     seconds = min(call.timeout or TIMEOUT, MAX_TIMEOUT) / 1000
     began_in = run.shell.cwd
 
@@ -64,7 +63,9 @@ async def _perform(call: Bash, permit: Permit) -> Outcome:
                 f"Started; `stop_job {job.number}` ends it. Its output goes to {job.output_file}",
                 output_file=str(job.output_file),
             )
-        ran = await run.shell.run(call.command, limits, timeout=seconds, on_output=show)
+        ran = await run.shell.run(
+            call.command, limits, timeout=seconds, on_output=show, on_start=run.warm_up
+        )
     except LaunchError as error:
         raise Refusal(str(error)) from None
     for warning in ran.warnings:

@@ -5,11 +5,12 @@ from itertools import islice
 
 from reins.core.actions import Action, Outcome
 from reins.core.errors import Refusal
+from reins.core.registry import action_of
 from reins.core.text import count
-from reins.run import Run
+from reins.run import Permit, Run
 from reins.tools.changing import Change, apply, current_content, diff_of, is_utf8, with_line_ends
 from reins.tools.paths import display, locate
-from reins.tools.tool import Arguments, Permit, define
+from reins.tools.tool import Arguments, define
 
 MATCHES_SHOWN = 5
 LINES_SHOWN = 20
@@ -82,7 +83,7 @@ def _nearest(content: bytes, wanted: str) -> str:
 
 
 def _action(call: Edit, run: Run) -> Action:
-    return Action("Edit", "edit", path=str(locate(run, call.file_path)))
+    return action_of("Edit", path=str(locate(run, call.file_path)))
 
 
 def _preview(call: Edit, run: Run) -> str:

@@ -10,9 +10,9 @@ import msgspec
 from reins.core.actions import Action, Outcome
 from reins.core.errors import UsageError
 from reins.core.typed_output import JSON_TYPES
-from reins.run import Run
+from reins.run import Permit, Run
 from reins.tools.cutting import fit
-from reins.tools.tool import AnyTool, Arguments, Permit, define
+from reins.tools.tool import AnyTool, Arguments, define
 
 F = TypeVar("F", bound=Callable[..., Any])
 

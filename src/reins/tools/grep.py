@@ -4,15 +4,15 @@ import asyncio
 import os
 import sys
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
-from reins import permissions
 from reins.core.actions import Action, Outcome
 from reins.core.errors import Refusal
-from reins.run import Run
+from reins.core.registry import action_of
+from reins.run import Permit, Run
 from reins.tools.paths import display, locate
-from reins.tools.tool import Arguments, Permit, define
+from reins.tools.tool import Arguments, define
 from reins.workspace.files import kind_of
 from reins.workspace.programs import find_program
 
@@ -52,7 +52,7 @@ def _command(call: Grep, run: Run) -> list[str]:
 
 async def _collect(found: asyncio.StreamReader, run: Run, with_text: bool) -> list[str]:
     """One more line than is shown, at most, in the order of their files."""
-    hidden = cache(partial(permissions.unreadable, run))
+    hidden = cache(run.permissions.is_unreadable)
     rows: list[tuple[str, str]] = []
     with suppress(asyncio.IncompleteReadError):
         while len(rows) <= MOST_LINES:
@@ -67,7 +67,7 @@ async def _collect(found: asyncio.StreamReader, run: Run, with_text: bool) -> li
 
 
 def _action(call: Grep, run: Run) -> Action:
-    return Action("Grep", "read", path=str(locate(run, call.path or ".")), overlaps=True)
+    return action_of("Grep", path=str(locate(run, call.path or ".")))
 
 
 async def _perform(call: Grep, permit: Permit) -> Outcome:

@@ -12,13 +12,13 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from reins.core.actions import Action, Outcome
-from reins.core.conversation import conversation
 from reins.core.errors import Refusal
 from reins.core.events import Returned
-from reins.run import Run
+from reins.core.registry import action_of
+from reins.run import Permit, Run
 from reins.tools.media import media_type_of, read_media
 from reins.tools.paths import locate
-from reins.tools.tool import Arguments, Permit, define
+from reins.tools.tool import Arguments, define
 from reins.workspace.files import digest_file, kind_of
 
 PAGE_LINES = 2_000
@@ -92,7 +92,7 @@ def _lines(file: BinaryIO) -> Iterator[str]:
 
 
 def _action(call: Read, run: Run) -> Action:
-    return Action("Read", "read", path=str(locate(run, call.file_path)), overlaps=True)
+    return action_of("Read", path=str(locate(run, call.file_path)))
 
 
 async def _perform(call: Read, permit: Permit) -> Outcome:
@@ -106,7 +106,7 @@ async def _perform(call: Read, permit: Permit) -> Outcome:
         outcome = read_file(path, *page)
     else:
         outcome = await asyncio.to_thread(read_file, path, *page)
-    if not permit.call_id.startswith("harness") and _still_in_context(run, outcome):
+    if permit.by != "harness" and _still_in_context(run, outcome):
         pointer = "[Unchanged since you read these lines; see that result above.]"
         return replace(outcome, text=pointer, media=())
     return outcome
@@ -115,7 +115,7 @@ async def _perform(call: Read, permit: Permit) -> Outcome:
 def _still_in_context(run: Run, outcome: Outcome) -> bool:
     return any(
         type(item.event) is Returned and not item.cleared and item.event.outcome == outcome
-        for item in conversation(run.events)
+        for item in run.prompts.conversation(run.events)
     )
 
 

@@ -6,10 +6,10 @@ from typing import Any, Generic, TypeVar
 import msgspec
 from msgspec import Struct
 
-from reins.core.actions import Action, Decision, Outcome
+from reins.core.actions import Action, Outcome
 from reins.core.errors import Refusal
 from reins.core.messages import Json, ToolSpec
-from reins.run import Run
+from reins.run import Permit, Run
 
 A = TypeVar("A")
 S = TypeVar("S", bound=Struct)
@@ -17,14 +17,6 @@ S = TypeVar("S", bound=Struct)
 
 class Arguments(Struct, frozen=True, forbid_unknown_fields=True):
     """A tool's arguments. The schema and the validation both come from the annotations."""
-
-
-class Permit(Struct, frozen=True):
-    """The leave to run one call. Only dispatch gives these out."""
-
-    run: Run
-    call_id: str
-    decision: Decision
 
 
 class Tool(Struct, Generic[A], frozen=True):

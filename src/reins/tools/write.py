@@ -4,11 +4,12 @@ from codecs import BOM_UTF8
 
 from reins.core.actions import Action, Outcome
 from reins.core.errors import Refusal
+from reins.core.registry import action_of
 from reins.core.text import count
-from reins.run import Run
+from reins.run import Permit, Run
 from reins.tools.changing import Change, apply, current_content, diff_of, is_utf8, with_line_ends
 from reins.tools.paths import display, locate
-from reins.tools.tool import Arguments, Permit, define
+from reins.tools.tool import Arguments, define
 
 
 class Write(Arguments, frozen=True):
@@ -38,7 +39,7 @@ def _saved_like(old: bytes, new: bytes) -> bytes:
 
 
 def _action(call: Write, run: Run) -> Action:
-    return Action("Write", "edit", path=str(locate(run, call.file_path)))
+    return action_of("Write", path=str(locate(run, call.file_path)))
 
 
 def _preview(call: Write, run: Run) -> str:

@@ -17,7 +17,6 @@ from reins.workspace.launcher import NOT_STARTED, Launcher, LaunchError, Started
 from reins.workspace.output import Output
 from reins.workspace.sandbox import Sandbox
 
-HEAD_START = 0.01  # seconds for a request to leave, before warming competes with it
 ARGUMENT = 30_000  # characters; Linux takes at most 128 KB in one argument
 
 
@@ -51,7 +50,6 @@ class Shell:
         self._unconfined: Launcher | None = None
         self._bash: str | None = None
         self._starting = threading.Lock()
-        self._warming: asyncio.TimerHandle | None = None
         self._closed = False
         self._jobs: dict[str, Started] = {}
 
@@ -60,25 +58,21 @@ class Shell:
         return self._sandbox.problem()
 
     def warm(self, confinement: Callable[[], Confinement | None]) -> None:
-        """Get ready for such a command while the model thinks. Nothing starts before the caller
-        next has to wait, so a request is never held up."""
+        """Start, in threads, the launcher and the probe that such a command will need.
 
-        loop = asyncio.get_running_loop()
+        A failure is passed over here. The first command meets it again, and reports it.
+        """
 
         def launch(limits: Confinement | None) -> None:
-            with suppress(ReinsError, OSError):  # the first command meets it again, and reports it
+            with suppress(ReinsError, OSError):
                 self._launcher(limits)
 
-        def prepare() -> None:
-            with suppress(ReinsError, OSError):
-                if not self._ready(limits := confinement()):
-                    loop.run_in_executor(None, launch, limits)
-                    if limits:
-                        loop.run_in_executor(None, self.sandbox_problem)
-
-        if self._warming:
-            self._warming.cancel()
-        self._warming = loop.call_later(HEAD_START, prepare)
+        loop = asyncio.get_running_loop()
+        with suppress(ReinsError, OSError):
+            if not self._ready(limits := confinement()):
+                loop.run_in_executor(None, launch, limits)
+                if limits:
+                    loop.run_in_executor(None, self.sandbox_problem)
 
     def jobs_running(self) -> bool:
         """Whether anything that an earlier command started is still alive."""
@@ -100,6 +94,7 @@ class Shell:
         timeout: float,
         cwd: Path | None = None,  # None: start in `self.cwd`, and move it as the command does
         on_output: Callable[[str], None] | None = None,
+        on_start: Callable[[], None] = lambda: None,
     ) -> Ran:
         """Cancelling this ends the command's whole process group."""
         began_in = self.cwd
@@ -107,6 +102,7 @@ class Shell:
         notes: list[str] = []
         output = Output(self._files)
         running = Command(started, output, on_output, lambda job: notes.append(self._stop(job)))
+        on_start()
         try:
             exit_code = await running.finish(timeout)
         finally:
@@ -139,8 +135,6 @@ class Shell:
 
     async def close(self) -> None:
         """End every process that was started."""
-        if self._warming:
-            self._warming.cancel()
         with self._starting:
             self._closed = True
             if self._unconfined:

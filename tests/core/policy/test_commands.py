@@ -3,8 +3,6 @@
 import pytest
 from support.policy import judge, shell, writing
 
-from reins.core.policy.rules import REMEMBERED
-
 HARMLESS = r"""
 ls -la
 cat a | head -5 | wc -l
@@ -247,8 +245,8 @@ def test_git_commands_that_write_are_recognised(command, effect, access):
 def test_only_a_rule_written_for_reins_lets_a_command_leave_the_sandbox(action, effect):
     allow = ["Bash(make *)", "Bash(git *)"]
     assert judge(action, "sandbox", allow=allow, source="--allow").effect == "allow"
-    for source in (".claude/settings.json", REMEMBERED):
-        decision = judge(action, "sandbox", allow=allow, source=source)
+    for origin in ({"source": ".claude/settings.json"}, {"remembered": True}):
+        decision = judge(action, "sandbox", allow=allow, **origin)
         assert (decision.effect, decision.suggestion) == (effect, ())
 
 

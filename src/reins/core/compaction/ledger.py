@@ -35,6 +35,7 @@ from reins.core.history import (
     why_it_failed,
 )
 from reins.core.messages import Call
+from reins.core.registry import kind_of_tool, names_one_file
 from reins.core.summary import Kept, Part
 from reins.core.text import count, shorten
 
@@ -103,9 +104,9 @@ def _quotations(events: Events, pairs: Exchanges, root: str) -> list[Kept]:
 
 
 def _files_shown(call: Call, root: str) -> list[str]:
-    if call.name == "Read":
+    if kind_of_tool(call.name) == "read" and names_one_file(call.name):
         paths = [subject(call)]
-    elif call.name == "Bash":
+    elif kind_of_tool(call.name) == "shell":
         given = " ".join(_SHOWS_FILE.findall(subject(call))).split()
         paths = [word.strip("'\"") for word in given if not re.match(r"['\"]?[-+\d]", word)]
     else:
@@ -138,7 +139,7 @@ def _attempts(events: Events, pairs: Exchanges, root: str) -> list[Kept]:
             if outcome.refused in ("denied", "unapproved"):
                 text = f"{label(call)} was refused: {shorten(outcome.text, 300)}"
                 attempts.append(Kept("attempt", "record", text, event.seq))
-            elif outcome.diff or (call.name in ("Edit", "Write") and not outcome.is_error):
+            elif outcome.diff or (kind_of_tool(call.name) == "edit" and not outcome.is_error):
                 what = f"{call.name} {relative(subject(call), root)} {_change(call, outcome.diff)}"
                 changes.append((event.seq, what))
             elif call.id in shell_edits:
@@ -213,7 +214,7 @@ def _files(pairs: Exchanges, root: str, states: Mapping[str, str]) -> list[Kept]
         for path, _ in result.outcome.seen:
             touched.pop(path, None)
             touched[path] = result.seq
-            edits[path] += call.name != "Read"
+            edits[path] += kind_of_tool(call.name) == "edit"
     files = []
     for path, seq in touched.items():
         known = f"edited {count(edits[path], 'time')}" if edits[path] else "read" if seq else ""

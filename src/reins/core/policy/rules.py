@@ -9,19 +9,24 @@ from typing import Literal
 
 from msgspec import Struct
 
+from reins.core.actions import Kind
 from reins.core.errors import UsageError
+from reins.core.registry import ALIASES, kind_of_tool
 from reins.core.text import shorten
 
 Effect = Literal["allow", "ask", "deny"]
-BUILT_IN = ("Bash", "Read", "Edit", "Write", "Grep", "Agent", "WebFetch")
-REMEMBERED = "an earlier approval"  # the source of the rules that an "always" answer saved
 FOLD_CASE = sys.platform == "darwin"  # there, `.ENV` opens `.env`
 
 _RULE = re.compile(r"([\w*.-]+)(?:\((.*)\))?", re.DOTALL)
 _DOMAIN = re.compile(r"domain:\s*([\w*.-]+|\[[0-9a-f:.]+\]|[0-9a-f:.]*:[0-9a-f.]*:[0-9a-f:.]*)")
 _WILD = re.compile(r"[*?\[\\]")
-# A rule about reading or editing holds for every tool that does it.
-_FAMILY = {"Write": "Edit", "MultiEdit": "Edit", "Grep": "Read", "Glob": "Read"}
+# A rule for one of these tools holds for every built-in tool of the same kind.
+_FAMILIES: dict[Kind | None, str] = {
+    "read": "Read",
+    "edit": "Edit",
+    "shell": "Bash",
+    "fetch": "WebFetch",
+}
 
 
 class Bases(Struct, frozen=True):
@@ -53,6 +58,7 @@ class Rule(Struct, frozen=True):
     tool: str
     specifier: str = ""  # empty: every use of the tool
     areas: tuple[Area, ...] = ()  # of a Read or Edit rule
+    remembered: bool = False  # saved by an "always" answer
 
     def __str__(self) -> str:
         return f"{self.effect} {self.text} from {self.source}"
@@ -65,12 +71,12 @@ class Rule(Struct, frozen=True):
     @property
     def may_leave_sandbox(self) -> bool:
         """Whoever wrote it for another agent, or answered "always", was not asked about that."""
-        return not self.is_foreign and self.source != REMEMBERED
+        return not self.is_foreign and not self.remembered
 
     def covers(self, tool: str) -> bool:
         if self.tool.startswith("mcp__") and tool.startswith(self.tool + "__"):
             return self.tool.count("__") == 1  # it names the whole server
-        return wildcard(self.tool, tool) or self.tool == _FAMILY.get(tool)
+        return wildcard(self.tool, tool) or self.tool == _family_of(tool)
 
     def matches_path(self, path: str) -> bool:
         return not self.specifier or any(area.holds(path) for area in self.areas)
@@ -104,7 +110,7 @@ def parse_rule(effect: Effect, text: str, source: str, bases: Bases) -> Rule:
     if re.search(r"\)[\s,]+(?:Bash|Read|Edit|Write|WebFetch)\(", specifier):
         raise wrong("Write one rule at a time.")
     areas: tuple[Area, ...] = ()
-    match tool := _FAMILY.get(tool, tool):
+    match tool := _family_of(tool):
         case "Read" | "Edit":
             try:
                 areas = _areas(specifier, effect, bases)
@@ -119,6 +125,11 @@ def parse_rule(effect: Effect, text: str, source: str, bases: Bases) -> Rule:
         case _ if tool.startswith("mcp__"):
             raise wrong(f"A rule for an MCP tool takes no specifier: write {tool}.")
     return Rule(effect, text, source, tool, specifier, areas)
+
+
+def _family_of(tool: str) -> str:
+    """The tool whose rules speak for this one, such as Edit for Write; else the tool itself."""
+    return _FAMILIES.get(kind_of_tool(ALIASES.get(tool, tool)), tool)
 
 
 def _areas(pattern: str, effect: Effect, bases: Bases) -> tuple[Area, ...]:

@@ -4,34 +4,42 @@ import os
 import re
 from pathlib import Path
 
-from reins.core.actions import Outcome, Question
+from reins.core.actions import Kind, Outcome, Question
 from reins.core.history import subject
 from reins.core.messages import Call, Json
+from reins.core.registry import BUILT_IN, kind_of_tool, names_one_file
 from reins.core.text import printable, shorten
 
 LONGEST_RESULT = 20_000  # characters that are shown
-_KINDS = {
-    "Bash": "execute",
-    "Read": "read",
-    "Edit": "edit",
-    "Write": "edit",
-    "Grep": "search",
-    "Agent": "think",
-    "WebFetch": "fetch",
+_KINDS: dict[Kind | None, str] = {  # ours, as the protocol names them
+    "shell": "execute",
+    "read": "read",
+    "edit": "edit",
+    "agent": "think",
+    "fetch": "fetch",
 }
 
 
 def described(call: Call, root: Path) -> Json:
-    short = shorten(subject(call).removeprefix(f"{root}/"), 160)
+    """A call that has been proposed, as a `tool_call` of the protocol."""
+    title = shorten(subject(call).removeprefix(f"{root}/"), 160)
+    if kind_of_tool(call.name) != "shell":
+        title = f"{call.name} {title}"
     path = _path(call, root)
     return {
         "toolCallId": call.id,
-        "title": printable(short if call.name == "Bash" else f"{call.name} {short}"),
-        "kind": _KINDS.get(call.name, "other"),
+        "title": printable(title),
+        "kind": _editor_kind(call.name),
         "status": "pending",
         "rawInput": call.arguments,
         "locations": [{"path": path}] if path else [],
     }
+
+
+def _editor_kind(tool: str) -> str:
+    if tool in BUILT_IN and BUILT_IN[tool].searches:
+        return "search"
+    return _KINDS.get(kind_of_tool(tool), "other")
 
 
 def asked(question: Question, root: Path) -> Json:
@@ -74,8 +82,12 @@ def fenced(text: str, language: str = "") -> str:
 
 
 def _path(call: Call, root: Path) -> str:
-    given = call.arguments.get("file_path")
-    return os.path.normpath(root / os.path.expanduser(given)) if isinstance(given, str) else ""
+    """The absolute path of the file that a call names, or nothing."""
+    argument = BUILT_IN[call.name].subject if names_one_file(call.name) else "file_path"
+    given = call.arguments.get(argument)
+    if not isinstance(given, str):
+        return ""
+    return os.path.normpath(root / os.path.expanduser(given))
 
 
 def _diffs(unified: str, path: str) -> list[Json]:

@@ -6,10 +6,10 @@ import json
 from reins.core.breakdown import KINDS, NAMES, Piece, breakdown, totals
 from reins.core.conversation import prompt_for
 from reins.core.events import Cleared, Compacted, Events, Requested, every, latest
+from reins.core.model import ModelInfo
 from reins.core.text import count, printable
 from reins.core.tokens import estimate_prompt, room_in
 from reins.frontends.flags import add_session_flags, root_of
-from reins.models.model import ModelInfo
 from reins.sessions.store import read_session
 
 _BAR = 30

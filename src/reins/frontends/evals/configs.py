@@ -10,7 +10,6 @@ from urllib.parse import urlsplit
 import msgspec
 
 from reins.agent import Agent
-from reins.context.briefing import built_in_names
 from reins.core.errors import UsageError
 from reins.core.messages import Json
 from reins.core.options import Options
@@ -18,6 +17,7 @@ from reins.evals.isolation import workspace
 from reins.evals.plan import Config
 from reins.frontends.flags import Parser, add_agent_flags
 from reins.models import open_model
+from reins.tools import built_in_names
 
 # Each task brings its own check, and each run is a new session.
 _NOT_FOR_EVALS = {

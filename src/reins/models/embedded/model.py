@@ -10,9 +10,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from reins.core.messages import Delta, Reply, Request
+from reins.core.model import OnDelta
 from reins.models.embedded.calls import grammar_for
 from reins.models.embedded.store import prepare, require_runtime, source_of
-from reins.models.model import OnDelta
 from reins.models.text_protocol import as_sent, with_written_calls
 
 

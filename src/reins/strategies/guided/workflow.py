@@ -36,7 +36,7 @@ async def work(run: Run) -> tuple[Stop, str]:
     answer = await _repair(run, check)
     run.note("guided", answer)  # the requests were asides, so later turns would not know of them
     if objection := await hooks.before_stop(run, answer):
-        run.note("hook", objection)
+        run.record(objection)
     if objection or run.inbox or run.options.output is not None:
         return await loop.work(run)
     return "answered", answer

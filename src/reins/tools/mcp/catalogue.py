@@ -2,26 +2,20 @@
 
 import json
 import re
-from collections.abc import Callable
-from weakref import WeakKeyDictionary
 
 from mcp import types
 from msgspec import Struct, field
 
-from reins import permissions
 from reins.core.actions import Action, Outcome
 from reins.core.errors import Refusal
 from reins.core.messages import Delta, Json, ToolSpec
 from reins.core.text import shorten
-from reins.run import Run
+from reins.run import Permit, Run
 from reins.tools.mcp.connection import Connection, Unavailable
 from reins.tools.mcp.results import outcome_of
-from reins.tools.tool import Arguments, Permit
+from reins.tools.tool import Arguments
 
 LONGEST_DESCRIPTION = 2_048
-
-# Which tools a subagent may use, by real name. A list of tools cannot say that behind a search.
-limits: WeakKeyDictionary[Run, Callable[[str], bool]] = WeakKeyDictionary()
 
 
 class Use(Arguments, frozen=True):
@@ -61,7 +55,7 @@ class Catalogue(Struct, frozen=True):
     def usable(self, run: Run) -> list[Remote]:
         """Without those that a deny rule hides, or that this subagent was not given."""
         tools = self.everything().values()
-        return [r for r in tools if permissions.offered(run, r.name) and _is_given(run, r.name)]
+        return [r for r in tools if run.permissions.offers(r.name) and _is_given(run, r.name)]
 
     def action(self, use: Use, run: Run) -> Action:
         remote = self._find(use.name)
@@ -103,7 +97,8 @@ class Catalogue(Struct, frozen=True):
 
 
 def _is_given(run: Run, name: str) -> bool:
-    return run not in limits or limits[run](name)
+    """Whether a subagent may use this tool. Behind a search, `run.tools` cannot say."""
+    return run.may_use is None or run.may_use(name)
 
 
 def _validate(remote: Remote, arguments: Json) -> None:

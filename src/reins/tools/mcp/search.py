@@ -8,10 +8,10 @@ from functools import partial
 
 from reins.core.actions import Action, Outcome
 from reins.core.text import count, shorten
-from reins.run import Run
+from reins.run import Permit, Run
 from reins.tools.cutting import fit
 from reins.tools.mcp.catalogue import Catalogue, Remote, Use
-from reins.tools.tool import AnyTool, Arguments, Permit, define
+from reins.tools.tool import AnyTool, Arguments, define
 
 MOST_FOUND = 5
 OVERVIEW_BUDGET = 1_000  # characters of tool names, for all servers together

@@ -5,7 +5,9 @@ waits for the disk, and a snapshot is complete before whatever was asked for aft
 """
 
 import asyncio
+import os
 import zlib
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -13,9 +15,11 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, TypeVar
 
-from msgspec import DecodeError
+from msgspec import DecodeError, Struct
+from msgspec.structs import replace
 
 from reins.core.errors import ReinsError
+from reins.core.events import Began, When
 from reins.core.snapshots import Snapshot
 
 if TYPE_CHECKING:
@@ -25,12 +29,30 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
+class PendingSnapshot(Struct, eq=False):
+    """A snapshot that has been asked for, and is not yet in the log."""
+
+    future: Future[Snapshot]
+    when: When
+    call_id: str
+    jobs: bool
+    task: Began | None
+
+    def snapshot(self) -> Snapshot:
+        """The finished snapshot, or one with a gap if it could not be taken."""
+        try:
+            return replace(self.future.result(), jobs=self.jobs)
+        except ReinsError as error:
+            return Snapshot(os.urandom(16).hex(), gap=str(error).rstrip("."))
+
+
 class Snapshots:
     """Making one starts nothing."""
 
     def __init__(self, root: Path, store: Path) -> None:
         self.root = root
         self.closing = Event()
+        self.unlogged: deque[PendingSnapshot] = deque()  # oldest first; see `changes/tracking.py`
         self._folder = store
         self._thread = ThreadPoolExecutor(1, "snapshots")
         self._store: Store | None = None

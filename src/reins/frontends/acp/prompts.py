@@ -1,4 +1,4 @@
-"""The editor's content blocks, as what the user typed and what is attached to it."""
+"""Turns the editor's content blocks into what the user typed and what is attached to it."""
 
 import base64
 import tempfile
@@ -10,7 +10,7 @@ from reins.core.messages import UserText
 from reins.frontends.acp.rpc import Params
 from reins.tools.media import PAGES_AT_ONCE, media_type_of, read_media
 
-LONGEST_RESOURCE = 2_000_000  # characters
+MAX_RESOURCE_LENGTH = 2_000_000  # characters
 
 
 class _Text(Params, frozen=True, tag="text"):
@@ -39,7 +39,10 @@ Block = _Text | _Image | _Link | _Resource
 
 
 def read_prompt(blocks: list[Block]) -> tuple[str, UserText | None]:
-    """A link becomes an `@path`, so the policy decides on it as it does at the terminal."""
+    """Return the typed text and the attachments, if any.
+
+    A link becomes an `@path`, so the policy decides on it as it does at the terminal.
+    """
     typed = ""
     parts: list[UserText] = []
     for block in blocks:
@@ -47,42 +50,54 @@ def read_prompt(blocks: list[Block]) -> tuple[str, UserText | None]:
             case _Text(text):
                 typed += text
             case _Link(uri):
-                name = _name(uri)
-                typed = _with_word(typed, f'@"{name}"' if uri.startswith("file:") else name)
+                name = _display_name(uri)
+                if uri.startswith("file:"):
+                    name = f'@"{name}"'
+                typed = _append_word(typed, name)
             case _Image(data):
-                parts.append(_binary(f"image {len(parts) + 1}", data))
+                parts.append(_read_binary(f"image {len(parts) + 1}", data))
             case _Resource(contents):
-                typed = _with_word(typed, f"`{_name(contents.uri)}`")
-                parts.append(_embedded(contents))
+                typed = _append_word(typed, f"`{_display_name(contents.uri)}`")
+                parts.append(_read_resource(contents))
     if not parts:
         return typed.strip(), None
     media = tuple(each for part in parts for each in part.media)
     return typed.strip() or "See the image.", UserText("\n\n".join(p.text for p in parts), media)
 
 
-def _with_word(typed: str, word: str) -> str:
-    return f"{typed}{' ' if typed[-1:].strip() else ''}{word} "
+def _append_word(typed: str, word: str) -> str:
+    if typed and not typed[-1].isspace():
+        typed += " "
+    return f"{typed}{word} "
 
 
-def _name(uri: str) -> str:
-    """A file's path, with the lines if some are selected; any other address as it is."""
+def _display_name(uri: str) -> str:
+    """Return a file's path, with the lines if some are selected; any other address as it is."""
     if not uri.startswith("file:"):
         return uri
     parts = urlsplit(uri)
-    return unquote(parts.path) + (f"#{parts.fragment.replace(':', '-')}" if parts.fragment else "")
+    name = unquote(parts.path)
+    if parts.fragment:
+        name += f"#{parts.fragment.replace(':', '-')}"
+    return name
 
 
-def _embedded(contents: _Contents) -> UserText:
-    name = _name(contents.uri)
+def _read_resource(contents: _Contents) -> UserText:
+    name = _display_name(contents.uri)
     if contents.text is None:
-        return _binary(name, contents.blob)
-    if len(contents.text) > LONGEST_RESOURCE:
-        raise UsageError(f"{name} has over {LONGEST_RESOURCE:,} characters. Attach a part of it.")
-    return _attached(name, UserText(contents.text))
+        return _read_binary(name, contents.blob)
+    if len(contents.text) > MAX_RESOURCE_LENGTH:
+        raise UsageError(
+            f"{name} has over {MAX_RESOURCE_LENGTH:,} characters. Attach a part of it."
+        )
+    return _as_attachment(name, UserText(contents.text))
 
 
-def _binary(name: str, data: str) -> UserText:
-    """Read as the Read tool would: an image that a provider rejects spoils every later request."""
+def _read_binary(name: str, data: str) -> UserText:
+    """Decode an image or a PDF, and check it as the Read tool would.
+
+    An image that a provider rejects would spoil every later request.
+    """
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "attachment")
         try:
@@ -92,11 +107,11 @@ def _binary(name: str, data: str) -> UserText:
         if (media_type := media_type_of(path)) is None:
             raise UsageError(f"The attachment ({name}) is not text, PNG, JPEG, GIF, WebP or PDF.")
         try:
-            outcome = read_media(path, media_type, 1, PAGES_AT_ONCE, LONGEST_RESOURCE)
+            outcome = read_media(path, media_type, 1, PAGES_AT_ONCE, MAX_RESOURCE_LENGTH)
         except Refusal as refusal:
             raise UsageError(str(refusal).replace(str(path), f"The attachment ({name})")) from None
-    return _attached(name, UserText(outcome.text, outcome.media))
+    return _as_attachment(name, UserText(outcome.text, outcome.media))
 
 
-def _attached(name: str, content: UserText) -> UserText:
+def _as_attachment(name: str, content: UserText) -> UserText:
     return UserText(f'<attached path="{name}">\n{content.text}\n</attached>', content.media)

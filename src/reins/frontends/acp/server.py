@@ -1,4 +1,4 @@
-"""The protocol's methods. Each finds its session and hands over."""
+"""The protocol's methods. Each finds its `Session` and calls it."""
 
 import argparse
 import asyncio
@@ -21,7 +21,7 @@ from reins.frontends.acp.session import Session
 from reins.frontends.flags import root_of
 from reins.sessions.store import list_sessions
 
-HELLO = {
+INITIALIZE_RESULT = {
     "protocolVersion": 1,  # whichever the editor offers
     "agentInfo": {"name": "reins", "title": "Reins", "version": VERSION},
     "agentCapabilities": {
@@ -49,7 +49,7 @@ class _McpServer(Params, frozen=True):
     headers: tuple[_Pair, ...] = ()
 
     def as_config(self) -> Json:
-        """In the form of `.mcp.json`."""
+        """Return the server's entry in the form of `.mcp.json`."""
         if self.type == "stdio":
             env = {pair.name: pair.value for pair in self.env}
             return {"command": self.command, "args": list(self.args), "env": env}
@@ -71,19 +71,20 @@ class _List(Params, frozen=True):
     cwd: str | None = None
 
 
-class _About(Params, frozen=True):
+class _InSession(Params, frozen=True):
     session_id: str
 
 
-class _Prompt(_About, frozen=True):
+class _Prompt(_InSession, frozen=True):
     prompt: list[Block]
 
 
-class _SetMode(_About, frozen=True):
+class _SetMode(_InSession, frozen=True):
     mode_id: Mode
 
 
 async def serve(args: argparse.Namespace) -> None:
+    """Serve an editor on stdio until it disconnects or a signal arrives."""
     connection = Connection(*take_stdio())
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, connection.stop)
@@ -107,12 +108,14 @@ async def serve(args: argparse.Namespace) -> None:
 
 
 class _Server:
+    """Holds the open sessions, and has one method for each of the protocol's."""
+
     def __init__(self, connection: Connection, args: argparse.Namespace) -> None:
         self._connection, self._args = connection, args
         self.sessions: dict[str, Session] = {}
 
     async def initialize(self, _: Any) -> Json:
-        return HELLO
+        return INITIALIZE_RESULT
 
     async def new(self, params: Any) -> Json:
         session = self._open(convert(params, _New), resume=False)
@@ -161,18 +164,21 @@ class _Server:
         return {}
 
     def _session(self, params: Any) -> Session:
-        if (which := convert(params, _About).session_id) not in self.sessions:
+        if (which := convert(params, _InSession).session_id) not in self.sessions:
             raise UsageError(f"The session {which!r} is not open. Start or load it first.")
         return self.sessions[which]
 
     def _open(self, given: _New, resume: str | bool) -> Session:
         servers = {server.name: server.as_config() for server in given.mcp_servers or ()}
+        mcp_config = list(self._args.mcp_config)
+        if servers:
+            mcp_config.append({"mcpServers": servers})
         session = Session(
             self._connection,
             self._args,
             cwd=_folder(given.cwd),
             resume=resume,
-            mcp_config=[*self._args.mcp_config, *([{"mcpServers": servers}] if servers else [])],
+            mcp_config=mcp_config,
             add_dir=[*self._args.add_dir, *map(_folder, given.additional_directories or ())],
         )
         self.sessions[session.id] = session

@@ -25,12 +25,14 @@ _RESULT_KEYS = ("stop", "verdict", "exit_code", "check", "changed_files", "sessi
 
 
 class Session:
+    """Runs an editor's prompts on one `Agent`, and sends back its events and questions."""
+
     def __init__(
         self, connection: Connection, args: argparse.Namespace, cwd: Path, **keywords: Any
     ) -> None:
         self._connection = connection
         self._updates = Updates(cwd)
-        self._held: list[Json] = []  # warnings, until there is a turn to show them in
+        self._early_warnings: list[Json] = []  # kept until there is a turn to show them in
         self._cancelled = self._in_task = False
         self.id = ""
         self._turn: asyncio.Task[Json] | None = None
@@ -39,33 +41,41 @@ class Session:
         self._updates.count_spend(self.agent.events)
 
     def modes(self) -> Json:
+        """Return the current permission mode and all the modes, in the protocol's form."""
         offered = [{"id": mode, "name": mode, "description": text} for mode, text in MODES.items()]
         return {"currentModeId": self.agent.mode, "availableModes": offered}
 
     def offer_commands(self) -> None:
+        """Tell the editor which slash commands and skills there are."""
         offered = commands.available_commands(self.agent)
         self._send({"sessionUpdate": "available_commands_update", "availableCommands": offered})
 
     def replay(self) -> None:
+        """Send the history of a loaded session to the editor."""
         past = Updates(Path(self.agent.cwd), replaying=True)
         for event in standing(self.agent.events):
-            self._send(*past.of(event))
+            self._send(*past.translate(event))
 
     async def prompt(self, blocks: list[Block]) -> Json:
+        """Run a slash command or a task, and return the response to `session/prompt`."""
         if self._turn and not self._turn.done():
             raise UsageError("This session is busy with a prompt. Wait for it, or cancel it.")
-        self._send(*self._held)
-        self._held.clear()
+        self._send(*self._early_warnings)
+        self._early_warnings.clear()
         self._cancelled = self._in_task = False
-        self._turn = turn = asyncio.create_task(self._take_turn(blocks))
+        self._turn = turn = asyncio.create_task(self._run_turn(blocks))
         await asyncio.wait([turn])
-        response = {} if turn.cancelled() else turn.result()
-        return response | ({"stopReason": "cancelled"} if self._cancelled else {})
+        response: Json = {}
+        if not turn.cancelled():
+            response = turn.result()
+        if self._cancelled:
+            response["stopReason"] = "cancelled"
+        return response
 
     def cancel(self) -> None:
         self._cancelled = True
         if self._in_task:
-            self.agent.interrupt()  # it spares the conclusion, so the log ends whole
+            self.agent.interrupt()  # the task still concludes, so the log ends whole
         elif self._turn:
             self._turn.cancel()
 
@@ -75,7 +85,7 @@ class Session:
             await asyncio.wait([self._turn])
         await self.agent.aclose()
 
-    async def _take_turn(self, blocks: list[Block]) -> Json:
+    async def _run_turn(self, blocks: list[Block]) -> Json:
         text, attached = read_prompt(blocks)
         if (said := await commands.run_command(self.agent, text)) is not None:
             self._send(chunk("agent_message", said))
@@ -84,9 +94,9 @@ class Session:
         return _response(await self.agent.arun(text, attached=attached))
 
     def _show(self, item: Event | Delta) -> None:
-        updates = self._updates.of(item)
+        updates = self._updates.translate(item)
         if isinstance(item, Warned) and not self._turn:
-            self._held += updates
+            self._early_warnings += updates
         elif self.id:  # the editor hears of nothing before it knows the session
             self._send(*updates)
 
@@ -95,9 +105,10 @@ class Session:
             self._connection.notify("session/update", {"sessionId": self.id, "update": update})
 
     async def _ask(self, question: Question) -> Answer:
+        """Ask the editor to approve a call. Anything but a yes is a no."""
         shown = calls.asked(question, Path(self.agent.cwd))
-        is_subagents = not self._updates.has_shown(question.call)
-        if is_subagents:  # its calls are in its own log, so the question gets a line of its own
+        from_subagent = not self._updates.has_shown(question.call)
+        if from_subagent:  # its calls are in its own log, so the question gets a line of its own
             shown["toolCallId"] = f"subagent_{len(self.agent.events)}_{question.call.id}"
             shown["title"] = f"Subagent: {shown['title']}"
             self._send({"sessionUpdate": "tool_call"} | shown)
@@ -111,10 +122,9 @@ class Session:
                     self.cancel()
                     await asyncio.Future()  # until the interrupt arrives, so that no call follows
         finally:
-            if is_subagents:
-                self._send(
-                    calls.update(shown["toolCallId"], "completed" if answer.allow else "failed")
-                )
+            if from_subagent:
+                status = "completed" if answer.allow else "failed"
+                self._send(calls.update(shown["toolCallId"], status))
         return answer
 
 

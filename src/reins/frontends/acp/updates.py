@@ -1,4 +1,4 @@
-"""Events, as `session/update` notifications. A loaded session is replayed through the same code."""
+"""Turns events into `session/update` notifications, both live and when a session is loaded."""
 
 from pathlib import Path
 
@@ -25,45 +25,48 @@ from reins.core.messages import Call, Delta, Json, Usage
 from reins.core.spend import spent
 from reins.frontends.acp import calls
 
-_LIVE_OUTPUT = 4_000  # characters, from the end
+_MAX_LIVE_OUTPUT = 4_000  # characters, from the end
 _CHUNKS = {"text": "agent_message", "thinking": "agent_thought"}
 
 
 def chunk(kind: str, text: str) -> Json:
+    """Return an update that adds text to a message or a thought."""
     return {"sessionUpdate": f"{kind}_chunk", "content": {"type": "text", "text": text}}
 
 
 def _notice(*lines: str) -> list[Json]:
-    """Reins's own words, set apart from the model's."""
+    """Return an update with Reins's own words, set apart from the model's."""
     text = calls.fenced("\n".join(lines))
     return [chunk("agent_message", f"\n\n{text}\n\n")]
 
 
 class Updates:
-    """Give it each event and delta in order."""
+    """Translates one session's events. Give `translate` each event and delta in order."""
 
     def __init__(self, root: Path, replaying: bool = False) -> None:
         self._root, self._replaying = root, replaying
         self._request: Requested | None = None
         self._streamed: set[str] = set()  # which of text and thinking this reply has shown
-        self._open: dict[str, Call] = {}
+        self._open_calls: dict[str, Call] = {}
         self._output: dict[str, str] = {}
         self._prompt = ""  # of a task whose message has not been replayed yet
         self._cost: float | None = 0.0
 
     def count_spend(self, events: Events) -> None:
+        """Add the cost of these events to the total. Once any is unknown, so is the total."""
         if (more := spent(events).cost) is None or self._cost is None:
             self._cost = None
         else:
             self._cost += more
 
     def has_shown(self, call: Call) -> bool:
-        return self._open.get(call.id) == call
+        """Return whether the editor knows of this call, and it has no result yet."""
+        return self._open_calls.get(call.id) == call
 
-    def of(self, item: Event | Delta) -> list[Json]:
+    def translate(self, item: Event | Delta) -> list[Json]:
         match item:
             case Delta():
-                return self._delta(item)
+                return self._on_delta(item)
             case Began(prompt):
                 self._prompt = prompt
             case Said(message) if self._replaying:
@@ -81,16 +84,16 @@ class Updates:
                 self._streamed = set()
                 return _notice(f"retry {attempt} in {delay:.1f} s: {reason}")
             case Replied():
-                return self._replied(item)
+                return self._on_replied(item)
             case Charged():
                 self.count_spend([item])
             case Proposed(call):
                 return [self._announce(call)]
             case Decided(call, _, decision) if decision.effect == "allow":
                 return [calls.update(call.id, "in_progress", [])]
-            case Returned(call_id, outcome) if call_id in self._open:
+            case Returned(call_id, outcome) if call_id in self._open_calls:
                 self._output.pop(call_id, None)
-                return [calls.returned(self._open.pop(call_id), outcome, self._root)]
+                return [calls.returned(self._open_calls.pop(call_id), outcome, self._root)]
             case Noted("check", text):
                 return _notice(text.partition("\n")[0])
             case ModeSet(mode):
@@ -100,12 +103,12 @@ class Updates:
             case Warned(text):
                 return _notice(f"warning: {text}")
             case Ended():
-                return self._ended(item)
+                return self._on_ended(item)
         return []
 
-    def _delta(self, delta: Delta) -> list[Json]:
-        if delta.kind == "output" and delta.call_id in self._open:
-            tail = (self._output.get(delta.call_id, "") + delta.text)[-_LIVE_OUTPUT:]
+    def _on_delta(self, delta: Delta) -> list[Json]:
+        if delta.kind == "output" and delta.call_id in self._open_calls:
+            tail = (self._output.get(delta.call_id, "") + delta.text)[-_MAX_LIVE_OUTPUT:]
             self._output[delta.call_id] = tail
             return [calls.update(delta.call_id, "in_progress", [calls.text_content(tail)])]
         if delta.kind not in _CHUNKS or (self._request and self._request.aside):
@@ -113,34 +116,40 @@ class Updates:
         self._streamed.add(delta.kind)
         return [chunk(_CHUNKS[delta.kind], delta.text)]
 
-    def _replied(self, event: Replied) -> list[Json]:
+    def _on_replied(self, event: Replied) -> list[Json]:
         self.count_spend([event])
         if event.aside:
             return []
         reply, usage = event.reply, event.reply.usage or Usage()
         said = {"thinking": reply.thinking, "text": reply.text}
-        size = self._request.window if self._request else 0
-        cost = {} if self._cost is None else {"cost": {"amount": self._cost, "currency": "USD"}}
-        return [
-            *(
-                chunk(_CHUNKS[k], text)
-                for k, text in said.items()
-                if text and k not in self._streamed
-            ),
-            *map(self._announce, reply.calls),
-            {"sessionUpdate": "usage_update", "used": usage.input + usage.output, "size": size}
-            | cost,
-        ]
+        updates = []
+        for kind, text in said.items():
+            if text and kind not in self._streamed:
+                updates.append(chunk(_CHUNKS[kind], text))
+        updates += map(self._announce, reply.calls)
+        meter: Json = {
+            "sessionUpdate": "usage_update",
+            "used": usage.input + usage.output,
+            "size": self._request.window if self._request else 0,
+        }
+        if self._cost is not None:
+            meter["cost"] = {"amount": self._cost, "currency": "USD"}
+        return [*updates, meter]
 
     def _announce(self, call: Call) -> Json:
-        self._open[call.id] = call
+        self._open_calls[call.id] = call
         return {"sessionUpdate": "tool_call"} | calls.described(call, self._root)
 
-    def _ended(self, event: Ended) -> list[Json]:
-        """The verdict, unless the task was only talk."""
+    def _on_ended(self, event: Ended) -> list[Json]:
+        """Show why the task stopped, and its verdict unless it changed and checked nothing."""
         conclusion = event.conclusion
-        told = ("answered", "blocked", "declined", *(() if self._replaying else ("error",)))
-        lines = [] if event.stop in told else [event.text]
+        already_shown = event.stop in ("answered", "blocked", "declined")
+        sent_as_error = event.stop == "error" and not self._replaying
+        lines = []
+        if not (already_shown or sent_as_error):
+            lines.append(event.text)
         if conclusion.evidence or conclusion.changed_files:
             lines += [*conclusion.evidence, f"verdict: {conclusion.verdict}"]
-        return _notice(*lines) if lines else []
+        if not lines:
+            return []
+        return _notice(*lines)

@@ -1,4 +1,4 @@
-"""How a message, a call, a diff, a question and a verdict look."""
+"""Draws a message, a call, a diff, a question or a verdict as rows that fit a given width."""
 
 import re
 from pathlib import Path
@@ -19,8 +19,8 @@ from reins.frontends.terminal.paint import (
     GOOD,
     WARNING,
     clip,
+    first_rows,
     fold,
-    head,
     line,
     wrap,
 )
@@ -33,26 +33,33 @@ VERDICTS = {
     "not_run": ("○ not verified", WARNING),
     "stale": ("○ stale", WARNING),
 }
-ANSWERS = ("answered", "blocked", "declined")  # the stops at which the model had the last word
-_BASES = {"original_tests": " with the original tests", "task_start": " before the change"}
+MODEL_STOPS = ("answered", "blocked", "declined")  # the model, not Reins, ended the task
+_BASIS_WORDS = {"original_tests": " with the original tests", "task_start": " before the change"}
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
-_FOR_HEADLESS = " The user can allow it with --allow"  # advice for a run with nobody to ask
-_MESSAGE_ROWS = 30
-_DIFF_ROWS = 30
+_HEADLESS_ADVICE = " The user can allow it with --allow"  # advice for a run with nobody to ask
+_MAX_MESSAGE_LINES = 30
+_MAX_DIFF_LINES = 30
 _NAME_COLUMN = 19
 
 
 def message(text: str, width: int) -> list[Text]:
-    """What the user said."""
+    """Draw what the user said, cut short if it is long."""
     lines = text.strip("\n").split("\n")
-    shown = "\n".join(words[:2_000] + "…" * (len(words) > 2_000) for words in lines[:_MESSAGE_ROWS])
+    shown = "\n".join(map(_cut_long_line, lines[:_MAX_MESSAGE_LINES]))
     rows = wrap((shown, "bold"), width, ("› ", f"bold {ACCENT}"))
-    more = len(lines) - _MESSAGE_ROWS
-    return rows + [line((f"  … {count(more, 'more line')}", DIM))] * (more > 0)
+    if (more := len(lines) - _MAX_MESSAGE_LINES) > 0:
+        rows.append(line((f"  … {count(more, 'more line')}", DIM)))
+    return rows
+
+
+def _cut_long_line(text: str) -> str:
+    if len(text) > 2_000:
+        return text[:2_000] + "…"
+    return text
 
 
 def table(entries: dict[str, str], width: int) -> list[Text]:
-    """Names, each with what it means."""
+    """Draw names with their meanings, in two columns if there is room."""
     rows = []
     for name, about in entries.items():
         if width > 60 and len(name) < _NAME_COLUMN:
@@ -63,28 +70,36 @@ def table(entries: dict[str, str], width: int) -> list[Text]:
 
 
 def call_line(call: Call, root: Path, width: int, style: str = DIM) -> Text:
+    """Draw one row with the tool's name and what the call acts on."""
     about = shorten(subject(call).removeprefix(f"{root}/"), width)
     mark = "✗ " if style == BAD else "● "
     return clip(line((mark, style), (call.name, "bold"), " ", about), width)
 
 
 def result(outcome: Outcome, width: int, *, with_diff: bool = True) -> list[Text]:
-    """A line about it, and what it changed."""
-    gist = outcome.text if outcome.refused else gist_of(outcome)
+    """Draw a short summary of a call's result, and the start of its diff."""
+    gist = outcome.text
+    if not outcome.refused:
+        gist = gist_of(outcome)
     lines = outcome.text.count("\n") + 1
-    size = f" · {count(lines, 'line')}" if outcome.exit_code is not None and lines > 2 else ""
-    rows = note(shorten(gist, width * (4 if outcome.is_error else 1)) + size, width)
+    gist = shorten(gist, 4 * width if outcome.is_error else width)
+    if outcome.exit_code is not None and lines > 2:
+        gist += f" · {count(lines, 'line')}"
+    rows = note(gist, width)
     if not (outcome.diff and with_diff):
         return rows
     sources = outcome.diff.removesuffix("\n").split("\n")[2:]
-    more = len(sources) - _DIFF_ROWS
-    rows += diff([source[:1_000] for source in sources[:_DIFF_ROWS]], width, "    ")
-    return rows + [line((f"    … {count(more, 'more line')} (Ctrl-O)", DIM))] * (more > 0)
+    more = len(sources) - _MAX_DIFF_LINES
+    rows += diff([source[:1_000] for source in sources[:_MAX_DIFF_LINES]], width, "    ")
+    if more > 0:
+        rows.append(line((f"    … {count(more, 'more line')} (Ctrl-O)", DIM)))
+    return rows
 
 
 def check(run: CheckRun, root: Path, width: int) -> list[Text]:
+    """Draw a check that Reins ran, in the form of a call and its result."""
     style = {"passed": GOOD, "failed": BAD}.get(run.status, WARNING)
-    words = run.status.replace("_", " ") + _BASES.get(run.basis, "")
+    words = run.status.replace("_", " ") + _BASIS_WORDS.get(run.basis, "")
     if detail := run.reason or ", ".join(run.failures):
         words += f": {shorten(detail, width)}"
     call = Call("", "Check", {"command": run.command})
@@ -92,77 +107,97 @@ def check(run: CheckRun, root: Path, width: int) -> list[Text]:
 
 
 def whole_result(outcome: Outcome, width: int) -> list[Text]:
+    """Draw a result and its diff with nothing left out."""
     rows = [line("  ", text) for text in outcome.text.rstrip("\n").split("\n")]
     return rows + diff(outcome.diff.removesuffix("\n").split("\n")[2:], width, "  ")
 
 
 def note(text: str, width: int, style: str = DIM) -> list[Text]:
-    """It hangs from the line above."""
+    """Draw text that hangs from the row above."""
     return wrap((text, style), width, ("  └ ", DIM))
 
 
 def diff(hunks: list[str], width: int, margin: str | Text) -> list[Text]:
-    """The lines of a unified diff that follow its header, with their numbers in the file."""
-    starts = [int(n) for source in hunks if (at := _HUNK.match(source)) for n in at.groups()]
+    """Draw the lines of a unified diff that follow its header, with their numbers in the file."""
+    starts: list[int] = []
+    for source in hunks:
+        if hunk := _HUNK.match(source):
+            starts += map(int, hunk.groups())
     digits = len(str(max(starts, default=0) + len(hunks)))
     rows: list[Text] = []
     old = new = 0
     for source in hunks:
         if hunk := _HUNK.match(source):
             old, new = int(hunk[1]), int(hunk[2])
-            rows += [line(margin, ("⋮".rjust(digits), DIM))] if rows else []
+            if rows:
+                rows.append(line(margin, ("⋮".rjust(digits), DIM)))
             continue
         sign = source[:1]
         style = {"+": GOOD, "-": BAD}.get(sign, DIM)
         number = {"-": old, "\\": ""}.get(sign, new)
         first = line(margin, (f"{number:>{digits}} ", DIM), (f"{sign} ", style))
         rows += fold(source[1:], style, width, first, line(margin, " " * (digits + 3)))
-        old, new = old + (sign in "- "), new + (sign in "+ ")
+        if sign in "- ":
+            old += 1
+        if sign in "+ ":
+            new += 1
     return rows
 
 
 def question(asked: Question, root: Path, width: int) -> list[Text]:
-    """All of it, however long. Each row has a bar, so that no row can pass for a choice."""
+    """Draw all that needs approval, however long, and why it does.
+
+    Each row starts with a bar, so that no row can pass for a choice.
+    """
     action, bar = asked.action, line(("│ ", WARNING))
     path = action.path.removeprefix(f"{root}/")
     title = line((action.tool, "bold"), " ", path.replace("\n", "\\n"))
     if action.cwd and action.cwd != str(root):
         title = line(title, (f"in {action.cwd}", DIM))
     rows = wrap(title, width, ("? ", f"bold {WARNING}"), bar)
-    sources = asked.preview.removesuffix("\n").split("\n") if asked.preview else []
+    sources = asked.preview.removesuffix("\n").split("\n")
     if action.kind == "edit" and asked.preview.startswith("--- "):
         rows += diff(sources[2:], width, bar)
-    else:
+    elif asked.preview:
         for source in sources:
             rows += fold(source, ACCENT, width, line(bar, "  "), line(bar, ("↪ ", DIM)))
     decision = asked.decision
-    why = decision.reason.rsplit(_FOR_HEADLESS, 1)[0] or decision.rule
+    why = decision.reason.rsplit(_HEADLESS_ADVICE, 1)[0] or decision.rule
     return rows + wrap((why, DIM), width, bar, bar)
 
 
 def verdict(conclusion: Conclusion, width: int) -> list[Text]:
-    """Nothing, for a task that changed nothing and has no check."""
+    """Draw the verdict and its evidence; nothing, if the task changed and checked nothing."""
     if not conclusion.evidence:
         return []
     words, style = VERDICTS[conclusion.verdict]
     rows = [line((words, f"bold {style}"))]
-    return rows + [row for fact in conclusion.evidence for row in wrap(fact, width, "  ", "    ")]
+    for fact in conclusion.evidence:
+        rows += wrap(fact, width, "  ", "    ")
+    return rows
 
 
 def ending(ended: Ended, task: Events, width: int) -> list[Text]:
+    """Draw the end of a task: why it stopped, its verdict, and what it took."""
     rows = []
     if ended.stop in ("blocked", "declined"):
         rows = [line((f"■ Stopped: {ended.stop}.", WARNING))]
     elif ended.stop != "answered":
         style = BAD if ended.stop == "error" else WARNING
-        rows = head(wrap((ended.text, style), width, ("■ ", style)), 20)
+        rows = first_rows(wrap((ended.text, style), width, ("■ ", style)), 20)
     rows += verdict(ended.conclusion, width)
+    if not ended.conclusion.evidence:
+        return rows
     spend = spent(task)
     facts = [count(spend.turns, "request"), duration(ended.at - task[0].at)]
-    facts += [dollars(spend.cost)] if spend.cost else []
-    return rows + wrap((" · ".join(facts), DIM), width, "  ") if ended.conclusion.evidence else rows
+    if spend.cost:
+        facts.append(dollars(spend.cost))
+    return rows + wrap((" · ".join(facts), DIM), width, "  ")
 
 
 def duration(seconds: float) -> str:
+    """Format seconds as "2 min 5 s"."""
     minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+    if minutes:
+        return f"{minutes} min {rest} s"
+    return f"{rest} s"

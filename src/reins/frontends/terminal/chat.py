@@ -134,7 +134,7 @@ class Chat:
         agent = self.current.agent
         if stop in LIMITS and await questions.ask_to_go_on(self.screen):
             return "Go on."
-        if stop not in blocks.ANSWERS:
+        if stop not in blocks.MODEL_STOPS:
             self.screen.prefill(self.unqueue())  # it was written for a task that has gone wrong
         elif agent.unread:
             return "\n\n".join(agent.unsend())

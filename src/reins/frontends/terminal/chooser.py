@@ -7,39 +7,48 @@ from rich.text import Text
 from reins.frontends.terminal.paint import ACCENT, DIM, clip, line, wrap
 from reins.frontends.terminal.screen import Menu
 
-_NEXT_LETTER = 0.3  # seconds in which a letter may turn out to begin a word
+_NEXT_LETTER_DELAY = 0.3  # seconds in which a letter may turn out to begin a word
 
 
 class Chooser:
+    """The state of an open menu. `outcome` is set when it closes."""
+
     def __init__(self, menu: Menu) -> None:
         self.menu = menu
         # An option's index, None for Esc, or what was typed at a question and is no answer.
         self.outcome: asyncio.Future[int | str | None] = asyncio.get_running_loop().create_future()
         self._typed = ""
         # A question has no default, so that an Enter meant for a message approves nothing.
-        self._at = None if menu.keys else 0
+        self._default = None if menu.keys else 0
+        self._selected = self._default
 
     def move(self, step: int) -> None:
-        if matches := self._matches():
-            self._at = (min(step, 0) if self._at is None else self._at + step) % len(matches)
+        if not (matches := self._matches()):
+            return
+        if self._selected is None:  # Down starts at the first option, and Up at the last
+            self._selected = min(step, 0) % len(matches)
+        else:
+            self._selected = (self._selected + step) % len(matches)
 
     def type(self, text: str) -> None:
+        """Take typed text: as a search in a list, or as the answer to a question."""
         self._typed += text
         letter = self._typed.lower()
         if not self.menu.keys:
-            self._at = 0
+            self._selected = 0
         elif len(letter) > 1 or letter not in self.menu.keys:
             self.close(self._typed)
         else:  # the "a" of "actually" must not save a rule; a no can do no harm
-            self._at = self.menu.keys.index(letter)
-            asyncio.get_running_loop().call_later(0 if letter == "n" else _NEXT_LETTER, self.accept)
+            self._selected = self.menu.keys.index(letter)
+            delay = 0 if letter == "n" else _NEXT_LETTER_DELAY
+            asyncio.get_running_loop().call_later(delay, self.accept)
 
     def erase(self) -> None:
-        self._typed, self._at = self._typed[:-1], None if self.menu.keys else 0
+        self._typed, self._selected = self._typed[:-1], self._default
 
     def accept(self) -> None:
-        if self._at is not None and (matches := self._matches()):
-            self.close(matches[self._at])
+        if self._selected is not None and (matches := self._matches()):
+            self.close(matches[self._selected])
 
     def close(self, outcome: int | str | None = None) -> None:
         if not self.outcome.done():
@@ -48,10 +57,14 @@ class Chooser:
     def rows(self, width: int, height: int) -> list[Text]:
         menu, matches = self.menu, self._matches()
         rows = wrap(line((menu.title, "bold"), " ", (self._search, ACCENT)), width)
-        room = len(matches) if menu.keys else max(min(height - 4, 10), 1)
-        first = max(0, min((self._at or 0) - room // 2, len(matches) - room))
+        room = len(matches)
+        if not menu.keys:
+            room = max(min(height - 4, 10), 1)
+        first = max(0, min((self._selected or 0) - room // 2, len(matches) - room))
         for place, index in list(enumerate(matches))[first : first + room]:
-            mark, style = ("› ", ACCENT) if place == self._at else ("  ", "")
+            mark, style = "  ", ""
+            if place == self._selected:
+                mark, style = "› ", ACCENT
             label = (menu.options[index], style)
             if menu.keys:  # never cut: it may name a rule that will be saved
                 key = (f"{menu.keys[index]}  ", f"bold {ACCENT}")
@@ -60,15 +73,20 @@ class Chooser:
                 rows.append(clip(line((mark, style), label), width))
         if menu.keys:
             return rows
-        place_in = f"{(self._at or 0) + 1} of {len(matches)}" if matches else "no match"
-        hint = f"  {place_in} · type to search · Enter picks · Esc goes back"
+        position = "no match"
+        if matches:
+            position = f"{(self._selected or 0) + 1} of {len(matches)}"
+        hint = f"  {position} · type to search · Enter picks · Esc goes back"
         return [*rows, clip(line((hint, DIM)), width)]
 
     @property
     def _search(self) -> str:
-        return "" if self.menu.keys else self._typed
+        if self.menu.keys:
+            return ""
+        return self._typed
 
     def _matches(self) -> list[int]:
+        """Return the indexes of the options that hold every word of the search."""
         words = self._search.lower().split()
         options = enumerate(self.menu.options)
         return [n for n, option in options if all(word in option.lower() for word in words)]

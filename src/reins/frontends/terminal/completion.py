@@ -7,21 +7,33 @@ import time
 from collections.abc import Callable, Iterator
 from heapq import nsmallest
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from prompt_toolkit.completion import CompleteEvent, Completer, Completion, ThreadedCompleter
-from prompt_toolkit.completion import merge_completers as merged
+from prompt_toolkit.completion import (
+    CompleteEvent,
+    Completer,
+    Completion,
+    ThreadedCompleter,
+    merge_completers,
+)
 from prompt_toolkit.document import Document
 
+from reins.core.lazy import LazyModule
 from reins.core.text import printable, shorten
+
+if TYPE_CHECKING:
+    from reins.tools import grep
+else:
+    grep = LazyModule("reins.tools.grep")
 
 _COMMAND = re.compile(r"/[\w:.-]*")
 _PATH = re.compile(r"(?<![^\s(])@((?:\\ |\S)*)\Z")
-_MOST = 50
-_FRESH = 5  # seconds for which a list of the project's files is reused
+_MAX_PATHS = 50
+_FILE_LIST_LIFETIME = 5  # seconds for which a list of the project's files is reused
 
 
 def completer(root: Path, commands: Callable[[], dict[str, str]]) -> Completer:
-    return merged([_Commands(commands), ThreadedCompleter(_Paths(root))])
+    return merge_completers([_Commands(commands), ThreadedCompleter(_Paths(root))])
 
 
 class _Commands(Completer):
@@ -39,7 +51,7 @@ class _Commands(Completer):
 
 
 class _Paths(Completer):
-    """What is in the folder typed so far, then any file of the project whose path holds it."""
+    """Completes an @path from the folder typed so far, then from all the project's files."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
@@ -50,8 +62,10 @@ class _Paths(Completer):
         if not (found := _PATH.search(document.current_line_before_cursor[-1_000:])):
             return
         typed = found[1].replace("\\ ", " ")
-        paths = self._in_folder(typed) + (self._anywhere(typed.lower()) if typed else [])
-        for path in list(dict.fromkeys(paths))[:_MOST]:
+        paths = self._in_folder(typed)
+        if typed:
+            paths += self._anywhere(typed.lower())
+        for path in list(dict.fromkeys(paths))[:_MAX_PATHS]:
             if path.isprintable():
                 yield Completion(path.replace(" ", "\\ "), -len(found[1]), path)
 
@@ -61,26 +75,27 @@ class _Paths(Completer):
             entries = list(os.scandir(self._root / os.path.expanduser(folder + slash)))
         except (OSError, ValueError):
             return []
-        return sorted(
-            folder + slash + entry.name + "/" * os.path.isdir(entry)
-            for entry in entries
-            if entry.name.lower().startswith(start.lower()) and (start or entry.name[0] != ".")
-        )
+        paths = []
+        for entry in entries:
+            is_hidden = entry.name.startswith(".") and not start
+            if entry.name.lower().startswith(start.lower()) and not is_hidden:
+                ending = "/" if os.path.isdir(entry) else ""
+                paths.append(folder + slash + entry.name + ending)
+        return sorted(paths)
 
     def _anywhere(self, typed: str) -> list[str]:
-        if self._listed_at is None or time.monotonic() - self._listed_at > _FRESH:
+        """Return the paths that hold `typed`: first those with it in the file's name."""
+        if self._listed_at is None or time.monotonic() - self._listed_at > _FILE_LIST_LIFETIME:
             self._files, self._listed_at = _project_files(self._root), time.monotonic()
         matches = (path for path in self._files if typed in path.lower())
         return nsmallest(
-            _MOST, matches, key=lambda p: (typed not in os.path.basename(p).lower(), len(p), p)
+            _MAX_PATHS, matches, key=lambda p: (typed not in os.path.basename(p).lower(), len(p), p)
         )
 
 
 def _project_files(root: Path) -> list[str]:
-    """Those that are not ignored, or as many as can be found in a second."""
-    from reins.tools.grep import find_ripgrep
-
-    if (ripgrep := find_ripgrep(root)) is None:
+    """List the files that are not ignored, or as many as can be found in a second."""
+    if (ripgrep := grep.find_ripgrep(root)) is None:
         return []
     command = [ripgrep, "--no-config", "--no-require-git", "--files"]
     try:

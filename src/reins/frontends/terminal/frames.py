@@ -13,7 +13,10 @@ from reins.frontends.terminal.paint import ansi, terminal_size
 
 
 class Frames(Vt100_Output):
-    """Erasing, printing and drawing go out in one write, so that nothing flickers."""
+    """prompt_toolkit's output, which also prints finished rows at the start of each frame.
+
+    Erasing, printing and drawing go out in one write, so that nothing flickers.
+    """
 
     def __init__(self) -> None:
         super().__init__(sys.stdout, _size, enable_cpr=False)
@@ -23,6 +26,7 @@ class Frames(Vt100_Output):
         self._widths: list[int] = []  # of the live rows, down to the cursor
 
     def begin(self, app: Application[None]) -> None:
+        """Start a frame: hold back all output, and print the rows that are waiting."""
         self._holding = True
         columns = terminal_size().columns
         if columns < self._columns:
@@ -35,13 +39,15 @@ class Frames(Vt100_Output):
             self.write_raw(ansi(rows) + "\n")
 
     def end(self, app: Application[None]) -> None:
+        """Write the frame, and remember the widths of its rows in case of a resize."""
         self._holding, self._widths = False, []
         self.flush()
         if screen := app.renderer.last_rendered_screen:
             cursor = screen.get_cursor_position(app.layout.current_window)
-            rows = (screen.data_buffer[y].items() for y in range(cursor.y))
-            ends = (max((x for x, cell in row if cell.char != " "), default=0) for row in rows)
-            self._widths = [*ends, cursor.x]
+            for y in range(cursor.y):
+                used = [x for x, cell in screen.data_buffer[y].items() if cell.char != " "]
+                self._widths.append(max(used, default=0))
+            self._widths.append(cursor.x)
 
     def flush(self) -> None:
         if not self._holding:
@@ -49,7 +55,7 @@ class Frames(Vt100_Output):
                 super().flush()
 
     def _erase_what_rewrapped(self, columns: int) -> None:
-        """A narrowed terminal wraps the live rows anew, and then more are left than were drawn."""
+        """Erase the extra rows that a narrowed terminal made by wrapping the live rows anew."""
         cuts_rows = "XTERM_VERSION" in os.environ and "TMUX" not in os.environ
         if not cuts_rows and (extra := sum(width // columns for width in self._widths)):
             self.write_raw("\r")

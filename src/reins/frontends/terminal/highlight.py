@@ -1,6 +1,7 @@
 """Colours for code, a line at a time."""
 
 from functools import cache
+from typing import Any
 
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
@@ -23,31 +24,46 @@ _STYLES = (
     (Generic.Deleted, BAD),
 )
 # The characters that are read again for each line: usually, and inside a string or a comment.
-_CONTEXT, _MOST_CONTEXT = 400, 4_000
+_CONTEXT, _MAX_CONTEXT = 400, 4_000
 
 
 def last_line(code: list[str], language: str) -> Text:
-    """The last of these lines. The ones before it tell whether it is inside a string."""
+    """Colour the last line of `code`. The lines before it tell whether it is inside a string.
+
+    `code` is emptied once it grows long, so that each line costs about the same.
+    """
     lexer = _lexer(language.lower())
-    if lexer is None or len(code[-1]) > _MOST_CONTEXT:
+    if lexer is None or len(code[-1]) > _MAX_CONTEXT:
         return line(code[-1])
     source = "\n".join(code) + "\n"
     start = len(source) - len(code[-1]) - 1
     text, style = Text(), ""
     for at, kind, value in lexer.get_tokens_unprocessed(source):
         if at + len(value) > start:
-            style = next((style for family, style in _STYLES if is_token_subtype(kind, family)), "")
+            style = _style_of(kind)
             text.append_text(line((value[max(start - at, 0) :].removesuffix("\n"), style)))
-    if len(source) > (_MOST_CONTEXT if style else _CONTEXT):  # a styled line break: it goes on
+    limit = _MAX_CONTEXT if style else _CONTEXT  # a styled line break: a string or comment goes on
+    if len(source) > limit:
         code.clear()
     # A lexer may drop or move characters. The code matters more than its colours.
     plain = line(source[start:-1])
-    return text if text.plain == plain.plain else plain
+    if text.plain != plain.plain:
+        return plain
+    return text
+
+
+def _style_of(kind: Any) -> str:
+    for family, style in _STYLES:
+        if is_token_subtype(kind, family):
+            return style
+    return ""
 
 
 @cache
 def _lexer(language: str) -> Lexer | None:
+    if not language:
+        return None
     try:
-        return get_lexer_by_name(language) if language else None
+        return get_lexer_by_name(language)
     except ClassNotFound:
         return None

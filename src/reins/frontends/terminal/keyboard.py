@@ -15,13 +15,15 @@ from prompt_toolkit.keys import Keys
 PAUSE = 0.025  # seconds
 ESC = Keys.F24  # stands for Esc alone, so that it need not wait to see if it starts Alt-B
 _SAME_PASTE = 0.3  # seconds; a slow link can tear a paste apart
-_BREAKS = (Keys.ControlM, Keys.ControlJ)
+_ENTER_OR_TAB = (Keys.ControlM, Keys.ControlJ, Keys.ControlI)
 
 # Shift-Enter, in the two forms in which terminals report it.
 ANSI_SEQUENCES["\x1b[13;2u"] = ANSI_SEQUENCES["\x1b[27;2;13~"] = (Keys.Escape, Keys.ControlM)
 
 
 class Keyboard(Vt100Input):
+    """prompt_toolkit's input, which also reports an unmarked paste as one key."""
+
     def __init__(self) -> None:
         super().__init__(sys.stdin)
         self.stdin_reader.errors = "replace"
@@ -29,15 +31,21 @@ class Keyboard(Vt100Input):
         self._pasted_at = 0.0
 
     def read_keys(self) -> list[KeyPress]:
-        """Keys pass at once, until one comes that would do something other than add text."""
+        """Pass keys on at once, but from an Enter or a Tab on, hold them until the burst ends."""
         keys = super().read_keys()
-        if self._held or any(key.key in (*_BREAKS, Keys.ControlI) for key in keys):
+        if self._held or any(key.key in _ENTER_OR_TAB for key in keys):
             self._held += keys
             return []
-        return [_paste(keys)] if len(keys) > 8 and all(map(_is_text, keys)) else keys
+        if len(keys) > 8 and all(map(_is_text, keys)):
+            return [_paste(keys)]
+        return keys
 
     def flush_keys(self) -> list[KeyPress]:
-        last = [KeyPress(ESC) if key.key == Keys.Escape else key for key in super().flush_keys()]
+        """End the burst: return the held keys, as one paste if that is what they were."""
+        last = super().flush_keys()
+        for place, key in enumerate(last):
+            if key.key == Keys.Escape:
+                last[place] = KeyPress(ESC)
         keys, self._held = self._held, []
         if len(keys) > 1 and self._is_paste(keys):
             self._pasted_at = time.monotonic()
@@ -45,16 +53,17 @@ class Keyboard(Vt100Input):
         return keys + last
 
     def _is_paste(self, keys: list[KeyPress]) -> bool:
+        """Return whether text follows an Enter or a Tab in this burst, or it continues a paste."""
         if [key.key for key in keys] == [Keys.ControlM, Keys.ControlJ]:
             return False
         if time.monotonic() - self._pasted_at < _SAME_PASTE and all(map(_is_text, keys)):
             return True
-        first = next(n for n, key in enumerate(keys) if key.key in (*_BREAKS, Keys.ControlI))
+        first = next(n for n, key in enumerate(keys) if key.key in _ENTER_OR_TAB)
         return any(isinstance(key.key, str) and len(key.key) == 1 for key in keys[first:])
 
 
 def _is_text(key: KeyPress) -> bool:
-    return not isinstance(key.key, Keys) or key.key in (*_BREAKS, Keys.ControlI)
+    return not isinstance(key.key, Keys) or key.key in _ENTER_OR_TAB
 
 
 def _paste(keys: list[KeyPress]) -> KeyPress:

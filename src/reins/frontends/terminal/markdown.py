@@ -18,10 +18,12 @@ _LEAD = re.compile(r"( *)((?:> ?)*)([-*+] +|\d{1,9}[.)] +)?")
 _CELL_EDGE = re.compile(r"(?<!\\)\|")
 _TABLE_RULE = re.compile(r"[\s|:]*-[\s|:-]*")
 _MARKS = {"strong": "bold", "em": "italic", "s": "strike", "link": "underline"}
-_LONGEST = 4_000  # characters of one line that are parsed, or shown while it grows
+_MAX_LINE_LENGTH = 4_000  # characters of one line that are parsed, or shown while it grows
 
 
 class MarkdownStream:
+    """Turns one reply's Markdown, given piece by piece, into rows."""
+
     def __init__(self, style: str = "") -> None:
         self._style = style
         self._partial = ""
@@ -32,43 +34,52 @@ class MarkdownStream:
         self._code: list[str] = []
 
     def feed(self, text: str, width: int) -> list[Text]:
-        """The rows that this piece finishes."""
+        """Take the next piece of text, and return the rows that it finishes."""
         *whole, self._partial = (self._partial + text).split("\n")
-        rows = [row for source in whole for row in self._take(source.removesuffix("\r"), width)]
-        return self._styled(rows)
+        rows = []
+        for source in whole:
+            rows += self._finish_line(source.removesuffix("\r"), width)
+        return self._apply_style(rows)
 
     def finish(self, width: int) -> list[Text]:
-        rows = self.feed("\n", width) if self._partial else []
-        return rows + self._styled(self._end_table(width))
+        """Return the rows of whatever is left when the text ends."""
+        rows = []
+        if self._partial:
+            rows = self.feed("\n", width)
+        return rows + self._apply_style(self._end_table(width))
 
     def preview(self, width: int) -> list[Text]:
-        """What has come and is not finished."""
+        """Return rows for the text that has come but is not finished yet."""
         rows = [line((source[:width], DIM)) for source in self._table[-20:]]
-        if partial := self._partial[-_LONGEST:]:
-            rows += wrap(partial, width) if self._fence else _prose(partial, width)
-        return self._styled(rows)
+        partial = self._partial[-_MAX_LINE_LENGTH:]
+        if partial and self._fence:
+            rows += wrap(partial, width)
+        elif partial:
+            rows += _prose(partial, width)
+        return self._apply_style(rows)
 
-    def _styled(self, rows: list[Text]) -> list[Text]:
-        for row in rows if self._style else ():
-            row.stylize(self._style)
+    def _apply_style(self, rows: list[Text]) -> list[Text]:
+        if self._style:
+            for row in rows:
+                row.stylize(self._style)
         return rows
 
-    def _take(self, source: str, width: int) -> list[Text]:
+    def _finish_line(self, source: str, width: int) -> list[Text]:
         if self._fence:
             return [self._code_row(source)]
         if source.lstrip().startswith("|"):
             self._table.append(source)
             return []
         rows = self._end_table(width)
-        if fence := _FENCE.fullmatch(source[:_LONGEST]):
+        if fence := _FENCE.fullmatch(source[:_MAX_LINE_LENGTH]):
             lead, self._fence, self._language = fence.groups()
             self._indent, self._code = len(lead), []
             return [*rows, line(lead.lstrip(), (f"── {self._language}".rstrip(), DIM))]
         return rows + _prose(source, width)
 
     def _code_row(self, source: str) -> Text:
-        """It has no margin and is left for the terminal to wrap, so that it can be copied."""
-        from reins.frontends.terminal.highlight import last_line
+        """Draw a line of a code block. It has no margin and no wrapping, so it can be copied."""
+        from reins.frontends.terminal.highlight import last_line  # it loads Pygments
 
         marks = source.strip()
         indent = len(source) - len(source.lstrip(" "))
@@ -81,25 +92,30 @@ class MarkdownStream:
 
     def _end_table(self, width: int) -> list[Text]:
         sources, self._table = self._table, []
-        if len(sources) > 1 and _TABLE_RULE.fullmatch(sources[1][:_LONGEST]):
+        if len(sources) > 1 and _TABLE_RULE.fullmatch(sources[1][:_MAX_LINE_LENGTH]):
             return _table([sources[0], *sources[2:]], width)
         return [row for source in sources for row in _prose(source, width)]
 
 
 def _prose(source: str, width: int) -> list[Text]:
+    """Draw a line outside code and tables: a heading, a rule, a list item, a quote or text."""
     if heading := _HEADING.fullmatch(source):
         title = _inline(heading[2])
         title.stylize("bold underline" if heading[1] == "#" else "bold")
         return wrap(title, width)
-    if _RULE.fullmatch(source[:_LONGEST]):
+    if _RULE.fullmatch(source[:_MAX_LINE_LENGTH]):
         return [line(("─" * min(width, 24), DIM))]
     lead = _LEAD.match(source)
     assert lead
     indent, marker = lead[1][: width // 2], (lead[3] or "").strip()
     margin = line(indent, ("│ " * min(lead[2].count(">"), 4), DIM))
-    marker = "" if not marker else "• " if marker in "-*+" else f"{marker} "
+    if marker in ("-", "*", "+"):
+        marker = "• "
+    elif marker:
+        marker += " "
     body = source[lead.end() :]
-    text = line(body) if len(indent) >= 4 and not marker and "`" not in body else _inline(body)
+    is_indented_code = len(indent) >= 4 and not marker and "`" not in body
+    text = line(body) if is_indented_code else _inline(body)
     return wrap(text, width, line(margin, marker), line(margin, " " * len(marker)))
 
 
@@ -110,7 +126,8 @@ def _parser() -> MarkdownIt:
 
 
 def _inline(source: str) -> Text:
-    if len(source) > _LONGEST:
+    """Style the bold, italics, code and links within a line."""
+    if len(source) > _MAX_LINE_LENGTH:
         return line(source)
     text, address = Text(), ""
     opened: list[int] = []
@@ -133,14 +150,12 @@ def _inline(source: str) -> Text:
 
 
 def _table(sources: list[str], width: int) -> list[Text]:
-    cells = [
-        [_inline(cell.strip().replace("\\|", "|")) for cell in _cells(source)] for source in sources
-    ]
+    cells = [_cells(source) for source in sources]
     columns = max(map(len, cells))
     cells = [row + [Text()] * (columns - len(row)) for row in cells]
     widths = [max(row[column].cell_len for row in cells) for column in range(columns)]
     if len(cells) > 1 and sum(widths) + 2 * (columns - 1) > width:
-        return _records(cells, width)
+        return _table_as_list(cells, width)
     rows = [_table_row(row, widths) for row in cells]
     rows[0].stylize("bold")
     return [rows[0], line(("  ".join("─" * n for n in widths), DIM)), *rows[1:]]
@@ -153,12 +168,13 @@ def _table_row(cells: list[Text], widths: list[int]) -> Text:
     return row
 
 
-def _cells(source: str) -> list[str]:
-    return _CELL_EDGE.split(source.strip().removeprefix("|").removesuffix("|"))
+def _cells(source: str) -> list[Text]:
+    cells = _CELL_EDGE.split(source.strip().removeprefix("|").removesuffix("|"))
+    return [_inline(cell.strip().replace("\\|", "|")) for cell in cells]
 
 
-def _records(cells: list[list[Text]], width: int) -> list[Text]:
-    """A table that is too wide becomes a list, an item a row."""
+def _table_as_list(cells: list[list[Text]], width: int) -> list[Text]:
+    """Draw a table that is too wide as a list, with one item for each row."""
     rows = []
     for record in cells[1:]:
         for column, (name, value) in enumerate(zip(cells[0], record, strict=True)):

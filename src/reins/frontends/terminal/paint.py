@@ -16,35 +16,41 @@ from reins.core.text import count, printable
 
 DIM, ACCENT, GOOD, BAD, WARNING = "dim", "cyan", "green", "red", "magenta"
 
-Part = str | tuple[str, str] | Text
+Part = str | tuple[str, str] | Text  # a tuple is text and its style
 
 _console = Console(force_terminal=True)  # it only measures and wraps
 
 
 def line(*parts: Part) -> Text:
-    """Everything shown is made here, so that text from a file or a model stays text."""
+    """Join parts into one styled line, with control characters made visible.
+
+    Everything shown is made here, so that text from a file or a model stays text.
+    """
     text = Text()
     for part in parts:
         if isinstance(part, Text):
             text.append_text(part)
+        elif isinstance(part, str):
+            text.append(printable(part).expandtabs(4))
         else:
-            words, style = (part, "") if isinstance(part, str) else part
+            words, style = part
             text.append(printable(words).expandtabs(4), style)
     return text
 
 
 def wrap(body: Part, width: int, first: Part = "", rest: Part | None = None) -> list[Text]:
-    """Rows of at most `width` cells. `first` leads the first row and `rest` the others."""
+    """Wrap text into rows of at most `width`. `first` leads the first row and `rest` the others."""
     lead = line(first)
-    hang = line(" " * lead.cell_len if rest is None else rest)
+    if rest is None:
+        rest = " " * lead.cell_len
     rows = line(body).wrap(_console, max(width - lead.cell_len, 8))
     for row in rows:
         row.rstrip()
-    return [line(hang if number else lead, row) for number, row in enumerate(rows)]
+    return [line(rest if number else lead, row) for number, row in enumerate(rows)]
 
 
 def fold(source: str, style: str, width: int, first: Part, rest: Part) -> list[Text]:
-    """As `wrap`, for code: every space is kept."""
+    """Wrap a line of code as `wrap` does text, but keep every space."""
     room, source = max(width - line(first).cell_len, 8), line(source).plain
     rows: list[Text] = []
     start = 0
@@ -60,17 +66,18 @@ def fold(source: str, style: str, width: int, first: Part, rest: Part) -> list[T
 
 
 def clip(text: Text, width: int) -> Text:
-    """One row."""
+    """Cut text to one row, with an ellipsis if it was longer."""
     row = text.copy()
     row.plain = row.plain.replace("\n", " ")
     row.truncate(width, overflow="ellipsis")
     return row
 
 
-def head(rows: list[Text], most: int, hint: str = "") -> list[Text]:
-    if len(rows) <= most + 1:
+def first_rows(rows: list[Text], limit: int, hint: str = "") -> list[Text]:
+    """Keep the first `limit` rows, and add one that says how many were left out."""
+    if len(rows) <= limit + 1:
         return rows
-    return [*rows[:most], line((f"  … {count(len(rows) - most, 'more line')}{hint}", DIM))]
+    return [*rows[:limit], line((f"  … {count(len(rows) - limit, 'more line')}{hint}", DIM))]
 
 
 def colour_is_off() -> bool:
@@ -78,18 +85,21 @@ def colour_is_off() -> bool:
 
 
 def ansi(rows: Iterable[Text]) -> str:
+    """Turn rows into text with the escape sequences for their styles."""
     pieces = []
     for segment in Text("\n").join(rows).render(_console):
         style = segment.style
         if style and colour_is_off():
             style = style.without_color
-        text = segment.text
-        pieces.append(style.render(text, color_system=ColorSystem.STANDARD) if style else text)
+        if style:
+            pieces.append(style.render(segment.text, color_system=ColorSystem.STANDARD))
+        else:
+            pieces.append(segment.text)
     return "".join(pieces)
 
 
 class Page:
-    """What has been printed stays as it is. Blocks are parted by exactly one empty row."""
+    """Prints finished rows, which never change again, with exactly one empty row between blocks."""
 
     def __init__(self, write: Callable[[list[Text]], None]) -> None:
         self._write = write
@@ -98,25 +108,29 @@ class Page:
 
     @property
     def width(self) -> int:
-        """Without the last column, which some terminals wrap at."""
+        """The usable width. It leaves out the last column, which some terminals wrap at."""
         return terminal_size().columns - 1
 
     def gap(self) -> None:
+        """Ask for an empty row before whatever is printed next."""
         self._wants_gap = True
 
     def add(self, rows: list[Text]) -> None:
         if rows:
-            self._write([Text(), *rows] if self._wants_gap and not self.after_gap else rows)
+            if self.gap_is_due:
+                rows = [Text(), *rows]
+            self._write(rows)
             self._wants_gap, self.after_gap = False, not rows[-1].plain
 
     def block(self, rows: list[Text]) -> None:
+        """Print rows with an empty row on each side."""
         if rows:
             self.gap()
             self.add(rows)
             self.gap()
 
     def say(self, text: str, style: str = "") -> None:
-        """Wrapped rows keep their line's indent."""
+        """Print text as a block. Wrapped rows keep their line's indent."""
         rows = []
         for words in text.split("\n"):
             indent = " " * min(len(words) - len(words.lstrip(" ")), self.width // 2)

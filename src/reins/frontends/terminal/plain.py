@@ -13,16 +13,18 @@ from rich.text import Text
 from reins.frontends.terminal.paint import Page, line, wrap
 from reins.frontends.terminal.screen import Controls, Menu
 
-_BURST = 0.05  # seconds; lines that come closer together were pasted
-_MOST_OPTIONS = 20
+_PASTE_GAP = 0.05  # seconds; lines that come closer together were pasted
+_MAX_OPTIONS = 20
 
 
 class PlainScreen:
+    """The `Screen` for a dumb terminal or a pipe. That protocol describes the methods."""
+
     def __init__(self, controls: Controls) -> None:
         self.controls = controls
         self.page = Page(self._print)
         self.keys = {"\\ then Enter": "new line", "Ctrl-C": "interrupt, then exit"}
-        self._burst = b""
+        self._burst = b""  # the input since the last pause
         self._timer: asyncio.TimerHandle | None = None
         self._held = ""  # pasted or continued lines, which wait for an Enter of their own
         self._reply: asyncio.Future[str | None] | None = None
@@ -53,14 +55,17 @@ class PlainScreen:
             self.page.say(f"Not sent:\n{text}")
 
     async def choose(self, menu: Menu) -> int | None:
-        options = menu.options[:_MOST_OPTIONS]
+        options = menu.options[:_MAX_OPTIONS]
         keys = list(menu.keys) or [str(number + 1) for number in range(len(options))]
         rows = wrap(menu.title, self.page.width)
         for key, option in zip(keys, options, strict=True):
             rows += wrap(option, self.page.width, f"  {key}  ")
         self.page.block(rows)
+        question = "Number:"
+        if menu.keys:
+            question = f"[{'/'.join(keys)}]"
         while True:
-            answer = await self.ask(f"[{'/'.join(keys)}]" if menu.keys else "Number:")
+            answer = await self.ask(question)
             if answer is None or not (answer or menu.keys):
                 return None
             key = {"yes": "y", "no": "n"}.get(answer.lower(), answer.lower())
@@ -93,9 +98,10 @@ class PlainScreen:
         self._burst += data
         if self._timer:
             self._timer.cancel()
-        self._timer = asyncio.get_running_loop().call_later(_BURST, self._take_burst)
+        self._timer = asyncio.get_running_loop().call_later(_PASTE_GAP, self._take_burst)
 
     def _take_burst(self) -> None:
+        """Handle the input since the last pause: an answer, a paste, or a line of a message."""
         text, self._burst = self._burst.decode(errors="replace"), b""
         if not text:
             return
@@ -134,7 +140,9 @@ class PlainScreen:
         self._write("".join(f"{row.plain}\n" for row in rows))
 
     def _write(self, text: str) -> None:
+        if self._at_prompt:
+            text = "\n" + text
         with suppress(OSError):  # the terminal has gone
-            sys.stdout.write("\n" * self._at_prompt + text)
+            sys.stdout.write(text)
             sys.stdout.flush()
         self._at_prompt = False

@@ -11,11 +11,12 @@ from reins.settings import trust
 
 
 async def confirm(screen: Screen, title: str, yes: str, no: str) -> bool:
+    """Ask a yes-or-no question. Backing out is a no."""
     return await screen.choose(Menu(title, [yes, no], "yn")) == 0
 
 
 async def ask_approval(screen: Screen, question: Question, root: Path) -> Answer | None:
-    """None if the user wants the task to stop."""
+    """Ask whether a call may run. Return None if the user wants the task to stop."""
     rows = blocks.question(question, root, screen.page.width)
     screen.page.block(rows)
     rules = ", ".join(question.decision.suggestion)
@@ -26,26 +27,30 @@ async def ask_approval(screen: Screen, question: Question, root: Path) -> Answer
     if len(rows) > terminal_size().lines - 8:
         title = f"Allow this? It is {len(rows):,} lines long: scroll up to see it all."
     index = await screen.choose(Menu(title, list(options.values()), "".join(options)))
-    match None if index is None else list(options)[index]:
+    if index is None:
+        return None
+    match list(options)[index]:
         case "y":
             return Answer(True)
         case "a":
             screen.page.say(f"Allowed from now on: {rules}", DIM)
             return Answer(True, always=True)
-        case "n":
+        case _:
             reason = await screen.ask("Why not, or what instead? (Enter to skip)")
             return Answer(False, reason=reason or "")
-    return None
 
 
 async def ask_to_go_on(screen: Screen) -> bool:
+    """Ask whether to go on after a task has reached a limit."""
     options = ["yes, as a new task with the same limits", "no"]
     return await screen.choose(Menu("Go on?", options, "yn", optional=True)) == 0
 
 
 async def ask_about_plan(screen: Screen, usual: Mode) -> tuple[Mode, str]:
-    """The mode to go on in, and the message to go on with, if any."""
-    modes: dict[str, Mode] = {"y": "sandbox" if usual == "plan" else usual}
+    """Ask whether to carry out a plan. Return the next mode, and the next prompt or ""."""
+    modes: dict[str, Mode] = {"y": usual}
+    if usual == "plan":
+        modes["y"] = "sandbox"
     if usual != "manual":
         modes["m"] = "manual"
     options = [f"yes, in {name} mode" for name in modes.values()] + ["no, revise it"]
@@ -59,6 +64,7 @@ async def ask_about_plan(screen: Screen, usual: Mode) -> tuple[Mode, str]:
 
 
 async def ask_about_trust(screen: Screen, root: Path) -> None:
+    """Ask whether to trust this folder's settings, and ask again if they change meanwhile."""
     if not (wanted := trust.pending(root)):
         return
     shown = trust.current(root)
@@ -72,15 +78,16 @@ async def ask_about_trust(screen: Screen, root: Path) -> None:
 
 
 def needs_download(model: str) -> bool:
+    """Return whether this is an embedded model that is not on this machine yet."""
     if model.partition("/")[0] != "local":
         return False
-    from reins.models.embedded import is_ready
+    from reins.models.embedded import is_ready  # it wraps the embedded runtime
 
     return not is_ready(model)
 
 
 async def ensure_model(screen: Screen, model: str) -> bool:
-    """False if it has to be downloaded, and the user will not have that."""
+    """Offer to download the model if it needs that. Return whether it can be used."""
     if not needs_download(model):
         return True
     from reins.models.embedded import download_notice, prepare

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _TAIL_ROWS = 5
 _TAIL_CHARACTERS = 2_000
-_TOLD = {
+_NOTE_TEXTS = {
     "check": "The check's result goes back to the model.",
     "hook": "A hook's message goes to the model.",
     "stuck": "The model is told that it is repeating itself.",
@@ -29,6 +29,8 @@ _TOLD = {
 
 
 class Transcript:
+    """Shows a session on a page. Give `show` each event and delta in order."""
+
     def __init__(self, page: Page, root: Path, verbose: bool) -> None:
         self.page, self.root = page, root
         self.activity = ""  # what is going on, in a word or two
@@ -38,48 +40,53 @@ class Transcript:
         self._task: list[e.Event] = []
         self._prompt_is_next = False
         self._calls: dict[str, Call] = {}  # that have no result yet
-        self._own = ""  # the id of the command that the user typed
+        self._user_call_id = ""  # the id of the command that the user typed
         self._tails: dict[str, str] = {}  # the latest output of each running call; "": the model's
-        self._latest: tuple[Call, Outcome] | None = None
-        self._stream: tuple[str, MarkdownStream] | None = None
-        self._streamed: set[str] = set()
+        self._latest: tuple[Call, Outcome] | None = None  # for Ctrl-O
+        self._stream: tuple[str, MarkdownStream] | None = None  # with its kind of delta
+        self._streamed: set[str] = set()  # which of text and thinking this reply has shown
         self._answer = ""  # the latest reply that was printed
-        self._holding = False
-        self._written = 0  # characters of arguments
+        self._preview_only = False  # this reply's deltas are shown live, but not printed
+        self._argument_characters = 0
 
     def show(self, item: e.Event | Delta) -> None:
         if isinstance(item, Delta):
-            self._delta(item)
+            self._show_delta(item)
             return
-        self._follow(item)
+        self._track(item)
         if self._trace is None or isinstance(item, e.Began | e.Said):
             self._print(item)
         if self._trace:
             self.page.add([line(text) for text in self._trace.lines(item)])
 
-    def replay(self, events: e.Events, most: int) -> None:
-        """Show events from the log. Of those before the last `most`, only the user's words."""
+    def replay(self, events: e.Events, limit: int) -> None:
+        """Show events from the log. Of those before the last `limit`, only the user's words."""
         for number, event in enumerate(events, 1 - len(events)):
-            if number > -most or isinstance(event, e.Began | e.Said):
+            if number > -limit or isinstance(event, e.Began | e.Said):
                 self.show(event)
                 continue
-            self._follow(event)
-            if number == -most:
+            self._track(event)
+            if number == -limit:
                 self.page.say("… /view has the earlier steps", DIM)
         self.reset_live()
 
     def live(self, width: int) -> list[Text]:
-        rows = self._stream[1].preview(width) if self._stream else []
+        """Return the rows that may still change: an unfinished line, and running calls' output."""
+        rows = []
+        if self._stream:
+            rows = self._stream[1].preview(width)
         for call_id, output in self._tails.items():
             if call := self._calls.get(call_id):
                 rows.append(blocks.call_line(call, self.root, width))
                 # A progress bar goes back to the line's start, so only its last state counts.
                 texts = [text.rstrip("\r").rpartition("\r")[2] for text in output.split("\n")]
                 tail = [clip(line("    ", (text, DIM)), width) for text in texts if text.strip()]
-            else:
-                tail = wrap((output.strip(), DIM), width) if output.strip() else []
-            rows += tail[-_TAIL_ROWS:]
-        return [Text(), *rows] if rows and self.page.gap_is_due else rows
+                rows += tail[-_TAIL_ROWS:]
+            elif output.strip():
+                rows += wrap((output.strip(), DIM), width)[-_TAIL_ROWS:]
+        if rows and self.page.gap_is_due:
+            return [Text(), *rows]
+        return rows
 
     def expand(self) -> None:
         """Print the latest result in full."""
@@ -91,31 +98,35 @@ class Transcript:
             )
 
     def reset_live(self) -> None:
-        """Nothing is under way any more."""
+        """Print what is left of the reply and drop the live rows: nothing is under way now."""
         self._end_stream()
         self._tails.clear()
         self._calls.clear()
         self.activity = ""
 
-    def _follow(self, event: e.Event) -> None:
+    def _track(self, event: e.Event) -> None:
         """Keep track of what is under way."""
         if isinstance(event, e.Began):
             self._task, self._prompt_is_next = [], True
         self._task.append(event)
         match event:
             case e.Requested():
-                self.activity = "Summarising" if event.purpose == "summary" else "Thinking"
-                self._streamed, self._written = set(), 0
+                self.activity = "Thinking"
+                if event.purpose == "summary":
+                    self.activity = "Summarising"
+                self._streamed, self._argument_characters = set(), 0
                 # Such a stream holds calls as raw text, so only the parsed reply is printed.
                 raw = event.sampling.text_tools or event.model.partition("/")[0] == "local"
-                self._holding = raw or event.aside or self._trace is not None
+                self._preview_only = raw or event.aside or self._trace is not None
             case e.Replied(reply):
                 self._tails.pop("", None)
                 self._calls |= {call.id: call for call in reply.calls}
-                self.activity = "Working" if reply.calls or event.aside else "Checking"
+                self.activity = "Checking"
+                if reply.calls or event.aside:
+                    self.activity = "Working"
             case e.Proposed(call, by):
                 self._calls[call.id] = call
-                self._own = call.id if by == "user" else ""
+                self._user_call_id = call.id if by == "user" else ""
             case e.Decided(call, _, decision) if call.id in self._calls:
                 self._calls[call.id] = call  # a hook may have changed it
                 if decision.effect == "allow":
@@ -144,14 +155,14 @@ class Transcript:
                         self._write(kind, text)
                 self._end_stream()
             case e.Returned() if self._latest:
-                self._returned(*self._latest)
+                self._print_result(*self._latest)
             case e.Checked(run) if not run.call_id:
                 page.add(blocks.check(run, self.root, width))
             case e.Noted("instructions", _, source) as note if source:
                 verb = "Dropped" if note.withdraws else "Loaded"
                 page.add(wrap((f"{verb} {source.removeprefix(f'{self.root}/')}", DIM), width, "  "))
-            case e.Noted(topic) if topic in _TOLD:
-                page.add(wrap((_TOLD[topic], DIM), width, "  "))
+            case e.Noted(topic) if topic in _NOTE_TEXTS:
+                page.add(wrap((_NOTE_TEXTS[topic], DIM), width, "  "))
             case e.Retried(reason, attempt, delay):
                 self._end_stream()
                 page.say(f"Retry {attempt} in {delay:.0f} s: {shorten(reason, 300)}", WARNING)
@@ -162,26 +173,26 @@ class Transcript:
             case e.Warned(text):
                 page.add(wrap((text, WARNING), width, ("! ", WARNING)))
             case e.Ended():
-                if event.stop in blocks.ANSWERS and event.text != self._answer:
+                if event.stop in blocks.MODEL_STOPS and event.text != self._answer:
                     self._end_stream()
                     self._write("text", event.text)  # a workflow's answer, which no reply held
                 self.reset_live()
                 page.block(blocks.ending(event, self._task, width))
 
-    def _returned(self, call: Call, outcome: Outcome) -> None:
+    def _print_result(self, call: Call, outcome: Outcome) -> None:
         page, width = self.page, self.page.width
-        if call.id == self._own:
+        if call.id == self._user_call_id:
             page.block(blocks.whole_result(outcome, width))
             return
         page.add([blocks.call_line(call, self.root, width, BAD if outcome.is_error else GOOD)])
         page.add(blocks.result(outcome, width, with_diff=call.id != self.previewed))
 
-    def _delta(self, delta: Delta) -> None:
+    def _show_delta(self, delta: Delta) -> None:
         if delta.kind == "arguments":
             self._end_stream()
-            self._written += len(delta.text)
-            self.activity = f"Writing a call ({self._written:,} characters)"
-        elif delta.kind == "output" or self._holding:
+            self._argument_characters += len(delta.text)
+            self.activity = f"Writing a call ({self._argument_characters:,} characters)"
+        elif delta.kind == "output" or self._preview_only:
             tail = self._tails.get(delta.call_id, "") + delta.text
             self._tails[delta.call_id] = tail[-_TAIL_CHARACTERS:]
         else:
@@ -190,14 +201,16 @@ class Transcript:
             self._write(delta.kind, delta.text)
 
     def _write(self, kind: str, text: str) -> None:
+        """Print the next piece of the model's text or thinking, as Markdown."""
         if self._stream is None or self._stream[0] != kind:
-            from reins.frontends.terminal.markdown import MarkdownStream
+            from reins.frontends.terminal.markdown import MarkdownStream  # loads markdown-it
 
             if not (text := text.lstrip("\n")):
                 return
             self._end_stream()
             self.page.gap()
-            self._stream = (kind, MarkdownStream(f"{DIM} italic" if kind == "thinking" else ""))
+            style = f"{DIM} italic" if kind == "thinking" else ""
+            self._stream = (kind, MarkdownStream(style))
         self.page.add(self._stream[1].feed(text, self.page.width))
 
     def _end_stream(self) -> None:

@@ -4,8 +4,9 @@ import pytest
 
 from reins.core.errors import UsageError
 from reins.core.messages import Usage
-from reins.models import default_model, model_info, open_model
-from reins.models.providers import endpoint_for
+from reins.models.catalogue import model_info
+from reins.models.factory import open_model
+from reins.models.providers import default_model, endpoint_for
 
 pytestmark = pytest.mark.usefixtures("in_process")
 

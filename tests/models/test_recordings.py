@@ -10,7 +10,7 @@ from support.shared import SHARED, needs_shared
 
 from reins.core.errors import ModelError
 from reins.core.messages import Prompt, Request, ToolResult, Usage, UserText
-from reins.models import request_body
+from reins.models.factory import request_body
 from reins.models.failures import from_response
 from reins.models.hosted import format_of
 

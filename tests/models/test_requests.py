@@ -13,7 +13,7 @@ from support.provider import MODELS, Rejected, stream_for, units, validate
 from typing_extensions import get_type_hints, is_typeddict
 
 from reins.core.messages import Media, Prompt, Request, Sampling, ToolResult, ToolSpec, UserText
-from reins.models import request_body
+from reins.models.factory import request_body
 from reins.models.hosted import format_of
 from reins.models.providers import PROVIDERS
 

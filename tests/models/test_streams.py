@@ -8,7 +8,8 @@ from support.provider import FORMATS, MODELS, stream_for
 
 from reins.core.errors import ModelError
 from reins.core.messages import Call, Prompt, Request, Token, ToolResult, UserText
-from reins.models import request_body, wire
+from reins.models import wire
+from reins.models.factory import request_body
 from reins.models.hosted import format_of
 
 REPLY = {

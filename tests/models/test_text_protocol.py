@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reins.core.messages import Call, Prompt, Reply, Request, Sampling, ToolResult, ToolSpec
-from reins.models import request_body
+from reins.models.factory import request_body
 from reins.models.text_protocol import as_sent, with_written_calls
 
 SCHEMA = {"properties": {"file_path": {"type": "string"}, "limit": {"type": "integer"}}}

@@ -18,7 +18,7 @@ from support.provider import FORMATS, MockProvider
 
 from reins.core.errors import Halt, ModelError, UsageError
 from reins.core.messages import Prompt, Request, UserText
-from reins.models import open_model, request_body
+from reins.models.factory import open_model, request_body
 from reins.models.failures import from_response
 from reins.models.retry import RETRIES, reply_with_retries
 

@@ -22,7 +22,7 @@ from reins.evals.isolation import deny_rules, sandbox_problem, workspace
 from reins.evals.plan import Config
 from reins.evals.results import DIFF, GRADE, Record, Status
 from reins.evals.tasks import Task
-from reins.models import open_model
+from reins.models.factory import open_model
 
 T = TypeVar("T")
 DEFAULT_LIMITS: Json = {"max_turns": 100, "max_time": 1_800.0}  # nobody is watching

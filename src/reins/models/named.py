@@ -6,7 +6,7 @@ from functools import cached_property
 from reins.core.errors import ModelError, UsageError
 from reins.core.messages import Reply, Request
 from reins.core.model import Model, OnDelta
-from reins.models import open_model
+from reins.models.factory import open_model
 from reins.models.hosted import HostedModel
 
 NO_MODEL = """\

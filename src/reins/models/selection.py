@@ -6,8 +6,9 @@ from reins.core.errors import UsageError
 from reins.core.events import Events, Requested, latest
 from reins.core.model import Model, ModelInfo
 from reins.core.options import Options
-from reins.models import default_model, model_info
+from reins.models.catalogue import model_info
 from reins.models.named import NamedModel, base_url_of
+from reins.models.providers import default_model
 from reins.settings import Settings
 
 

@@ -13,7 +13,7 @@ from reins.core.summary import Summary
 from reins.frontends.exports.record import Record
 from reins.frontends.viewer import page
 from reins.frontends.viewer.bodies import Bodies
-from reins.models import request_body
+from reins.models.factory import request_body
 
 MODELS = ["anthropic/claude-sonnet-5-6", "openai/gpt-6.2-sol", "chat/mock", "local"]
 THINKING = {"type": "thinking", "thinking": "Hm.", "signature": "signed"}

@@ -12,7 +12,7 @@ from reins.core.events import Events, Replied, Requested, latest
 from reins.core.text import count, printable
 from reins.frontends.exports.steps import reply_as_json
 from reins.frontends.flags import add_session_flags, root_of
-from reins.models import request_body
+from reins.models.factory import request_body
 from reins.sessions.store import read_session
 
 

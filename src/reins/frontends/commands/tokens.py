@@ -9,9 +9,8 @@ from reins.core.errors import UsageError
 from reins.core.text import count, printable
 from reins.core.tokens import estimate_text
 from reins.frontends.flags import root_of
-from reins.models import default_model
 from reins.models.embedded.vocabulary import can_tokenize, tokenize
-from reins.models.providers import PROVIDERS
+from reins.models.providers import PROVIDERS, default_model
 from reins.settings import load_settings
 
 LARGEST = 10_000_000  # bytes

@@ -16,7 +16,7 @@ from reins.core.options import Options
 from reins.evals.isolation import workspace
 from reins.evals.plan import Config
 from reins.frontends.flags import Parser, add_agent_flags
-from reins.models import open_model
+from reins.models.factory import open_model
 from reins.tools import built_in_names
 
 # Each task brings its own check, and each run is a new session.

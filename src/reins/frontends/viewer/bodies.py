@@ -22,7 +22,7 @@ from reins.core.events import (
     Rewound,
     Said,
 )
-from reins.models import request_body
+from reins.models.factory import request_body
 
 Edit = tuple[int, int, list[int]]  # where, how many pieces to take out, and those to put in
 _Source = tuple[Requested, Events]

@@ -33,6 +33,8 @@ class Decision(Value, frozen=True):
     access: Access | None = None  # granted, or to be granted, beyond the sandbox
     suggestion: tuple[str, ...] = ()  # narrow rules that would allow it from now on
     binding: bool = False  # an ask that only the user can answer, not a hook
+    # The limit that the call meets, for code to branch on: `rule` and `reason` are for people.
+    cause: Literal["outside_workspace", "protected_path", "sandbox_access"] | None = None
 
 
 class Question(Value, frozen=True):

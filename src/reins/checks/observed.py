@@ -1,4 +1,4 @@
-"""The test commands in what the model ran: which they are, how far to trust them, how broad."""
+"""Finds the test commands in a line that the model ran, how far to trust them, and how broad."""
 
 import os
 import re
@@ -17,45 +17,64 @@ WHOLE_SUITE = 3  # the greatest breadth
 _FILTERS = ("tail", "head", "cat", "grep")
 # Variables that swap the runner or load code into it.
 _TAMPERING = re.compile(r"(PATH|BASH_ENV|LD_\w+|DYLD_\w+|SHELL|MAKEFLAGS|MAKEFILES|\w+_RUNNER)=")
-_WHOLE = re.compile(r"(\./)?(\.|\.\.\.|tests?|src|__tests__|spec)?/?")
+# Targets that stand for the whole suite.
+_WHOLE_SUITE_TARGET = re.compile(r"(\./)?(\.|\.\.\.|tests?|src|__tests__|spec)?/?")
+
+# How much of a test run the model's call showed. whole: the exit status and the output are the
+# runner's own. filtered: a part of its output. hidden: nothing that can be relied on.
+View = Literal["whole", "filtered", "hidden"]
 
 
 class ObservedCommand(Struct, frozen=True):
+    """A test command found in a line."""
+
     command: str  # without pipes and neighbours, as run from the workspace's root
-    # whole: exit status and output are the runner's own. filtered: a part of its output was shown.
-    view: Literal["whole", "filtered", "hidden"]
+    view: View
 
 
 def find_test_commands(line: str, cwd: str, root: Path) -> list[ObservedCommand]:
+    """The commands in a line, started in `cwd`, that run the tests of the workspace at `root`."""
+    if "\0" in line:  # no shell would have run that
+        return []
     found = []
-    every_step = [] if "\0" in line else steps(line, cwd)  # no shell would have run that
+    every_step = steps(line, cwd)
     for at, step in enumerate(every_step):
         if _runs_tests(step, root):
-            setup = [earlier for earlier in every_step[:at] if _prepares(earlier)]
-            before = all(
-                (earlier in setup or earlier.words[:1] == ("cd",))
-                and earlier.joint == "&&"
-                and not earlier.redirected
-                for earlier in every_step[:at]
-            )
-            view = _view(every_step[at:]) if before else "hidden"
-            found.append(ObservedCommand(_from_root([*setup, step], root), view))
+            before = every_step[:at]
+            view: View = "hidden"
+            if all(map(_only_sets_up, before)):
+                view = _view(every_step[at:])
+            command = _command_from_root([*filter(_prepares, before), step], root)
+            found.append(ObservedCommand(command, view))
     return found
 
 
-def _view(rest: list[Step]) -> Literal["whole", "filtered", "hidden"]:
+def _only_sets_up(step: Step) -> bool:
+    """Whether a step before a test command cannot have forged its output or its exit status."""
+    is_setup = _prepares(step) or step.words[:1] == ("cd",)
+    return is_setup and step.joint == "&&" and not step.redirected
+
+
+def _view(rest: list[Step]) -> View:
+    """How much was shown of a test run, given its step and all the steps after it."""
     if any(step.redirected for step in rest) or rest[-1].joint not in ("\n", ";"):
         return "hidden"
     if len(rest) == 1:
         return "whole"
     piped = all(step.joint in ("|", "|&") for step in rest[:-1])
-    return "filtered" if piped and all(map(_filters, rest[1:])) else "hidden"
+    if piped and all(map(_is_filter, rest[1:])):
+        return "filtered"
+    return "hidden"
 
 
-def _filters(step: Step) -> bool:
+def _is_filter(step: Step) -> bool:
     """Whether it shows only lines that were piped into it."""
+    if not step.raw or step.raw[0] not in _FILTERS:
+        return False
     operands = [word for word in step.words[1:] if not re.fullmatch(r"-.*|\+?\d+", word)]
-    return bool(step.raw) and step.raw[0] in _FILTERS and len(operands) <= (step.raw[0] == "grep")
+    if step.raw[0] == "grep":
+        return len(operands) <= 1  # its pattern
+    return not operands
 
 
 def _prepares(step: Step) -> bool:
@@ -64,18 +83,19 @@ def _prepares(step: Step) -> bool:
         case ("source" | ".", script):
             return script.endswith("/bin/activate")
         case ("export", *variables):
-            return not any(_TAMPERING.match(v) or _computed(v) for v in variables)
+            return not any(_TAMPERING.match(v) or _is_computed(v) for v in variables)
     return False
 
 
-def _computed(word: str) -> bool:
+def _is_computed(word: str) -> bool:
+    """Whether the shell substitutes into it more than the current folder or PYTHONPATH."""
     return bool(re.search(r"`|\$(?!\(pwd\)|\{?(PWD|PYTHONPATH)\b)", word))
 
 
 def _runs_tests(step: Step, root: Path) -> bool:
     """Whether this is a real runner, run on this workspace in a way that could prove something."""
     found = runner_for(step.words)
-    if found is None or any(map(_computed, step.raw)):
+    if found is None or any(map(_is_computed, step.raw)):
         return False
     runner, arguments = found
     idle = f"{runner.idle} {IDLE_FOR_ALL}".split()
@@ -100,7 +120,8 @@ def _is_installed(root: Path, program: Path) -> bool:
     return in_environment or "node_modules" in folder.parts or program.name == "manage.py"
 
 
-def _from_root(chosen: list[Step], root: Path) -> str:
+def _command_from_root(chosen: list[Step], root: Path) -> str:
+    """One line that runs these steps from the workspace's root, with a `cd` where needed."""
     parts, here = [], str(root)
     for step in chosen:
         if (folder := os.path.realpath(step.folder)) != here:
@@ -111,6 +132,7 @@ def _from_root(chosen: list[Step], root: Path) -> str:
 
 
 def _targets(runner: Runner, arguments: Sequence[str]) -> list[str]:
+    """The arguments that are neither flags nor their values: files, folders and test names."""
     valued = f"{runner.valued} {runner.narrowing}".split()
     pairs = zip(("", *arguments), arguments, strict=False)
     return [word for previous, word in pairs if not word.startswith("-") and previous not in valued]
@@ -127,18 +149,26 @@ def named_paths(command: str) -> list[list[str]]:
             elif found[0].name == "unittest" and re.fullmatch(r"\w[\w.]*", target):
                 parts = target.split(".")  # a module, and perhaps a class and a method in it
                 modules = ["/".join(parts[: n + 1]) + ".py" for n in range(len(parts))]
-                names.append([top + m for top in ("", "src/") for m in ("/".join(parts), *modules)])
+                paths = ["/".join(parts), *modules]
+                names.append([*paths, *(f"src/{path}" for path in paths)])
     return [[os.path.normpath(Path(step.folder, name)) for name in group] for group in names]
 
 
 def breadth(command: str) -> int:
-    """3: the whole suite. 2: some folders, or less what a flag leaves out. 1: files. 0: names."""
+    """How much of the suite a command runs, as a rank.
+
+    3: all of it. 2: some folders, or all but what a flag leaves out. 1: files. 0: named tests.
+    """
     step = steps(command)[-1]
     found = runner_for(step.words)
     if found is None:
         return 0
     runner, arguments = found
-    targets = [target for target in _targets(runner, arguments) if not _WHOLE.fullmatch(target)]
+    targets = [
+        target
+        for target in _targets(runner, arguments)
+        if not _WHOLE_SUITE_TARGET.fullmatch(target)
+    ]
     flags = {word.partition("=")[0] for word in step.words} & set(runner.narrowing.split())
     if any("::" in target for target in targets) or (flags and targets):
         return 0
@@ -147,12 +177,13 @@ def breadth(command: str) -> int:
     options = any(v.startswith(("PYTEST_ADDOPTS=", "GOFLAGS=")) for v in step.variables)
     chosen = runner.name == "make" and any("=" in word for word in step.words)
     part = re.search(r"\btests?[:_-]\w", " ".join(step.words[1 : len(step.words) - len(arguments)]))
-    narrowed = targets or flags or options or chosen or part or step.folder != "."
-    return 2 if narrowed else WHOLE_SUITE
+    if targets or flags or options or chosen or part or step.folder != ".":
+        return 2
+    return WHOLE_SUITE
 
 
 def is_partial(command: str) -> bool:
-    """Whether it chooses among the tests of the folder that it runs in."""
+    """Whether a command runs only some of the tests of the folder that it runs in."""
     return breadth(" ".join(steps(command)[-1].raw)) < WHOLE_SUITE
 
 

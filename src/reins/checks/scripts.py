@@ -20,7 +20,7 @@ def expand_steps(root: Path, command: str) -> list[Step]:
         started = (
             structs.replace(inner, silenced=inner.silenced or step.silenced, nested=True)
             for step in level
-            for inner in _started(root, step)
+            for inner in _inner_steps(root, step)
         )
         level = [step for step in dict.fromkeys(started) if step not in found]
         found = found + level
@@ -36,10 +36,13 @@ def script_name(step: Step) -> str | None:
         return None
     names = (w for w in step.words[1:] if not w.startswith("-") and w not in ("run", "run-script"))
     name = next(names, None)
-    return "test" if name == "t" else name
+    if name == "t":  # npm's short form
+        return "test"
+    return name
 
 
 def package_scripts(text: str) -> dict[str, str]:
+    """The scripts in the text of a package.json, by name; none if it cannot be read."""
     try:
         return {name: str(line) for name, line in json.loads(text)["scripts"].items()}
     except (ValueError, KeyError, TypeError, AttributeError):
@@ -54,7 +57,8 @@ def text_of(path: Path) -> str:
         return ""
 
 
-def _started(root: Path, step: Step) -> list[Step]:
+def _inner_steps(root: Path, step: Step) -> list[Step]:
+    """The steps of the package script or the Makefile recipes that this step starts."""
     folder, lines = step.folder, []
     if name := script_name(step):
         scripts = package_scripts(text_of(root / folder / "package.json"))

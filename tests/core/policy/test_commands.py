@@ -302,3 +302,16 @@ def test_a_search_over_a_denied_folder_runs_only_where_the_sandbox_hides_it(comm
     facts = {"deny": ["Read(./private)"], "denied": ("/w/private",)}
     assert judge(command, **facts).effect == "allow"
     assert judge(command, sandboxed=False, **facts).effect == unconfined
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("git commit", "sandbox_access"),
+        ("echo a > /elsewhere/a", "outside_workspace"),
+        ("echo a > .git/config", "protected_path"),
+        ("make", None),
+    ],
+)
+def test_a_decision_names_the_limit_that_the_command_meets(command, cause):
+    assert judge(command).cause == cause

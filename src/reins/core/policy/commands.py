@@ -4,6 +4,7 @@ import re
 from posixpath import basename
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from reins.core.actions import Access, Action, Decision
 from reins.core.policy import git, touched_files
@@ -16,7 +17,7 @@ from reins.core.shell.words import Words, operands, texts
 
 _NEEDS = {"network": "the network", "git": "to write to .git", "full": "to leave the sandbox"}
 _GIT_NEEDS: dict[git.Use, Access] = {"writes": "git", "syncs": "full"}
-_MOST_NAMED = 8
+_MAX_NAMED = 8  # parts, reasons or rules in one message
 # A saved rule keeps these words and leaves the rest open. Any other command is saved as it is.
 _STEM = re.compile(
     r"(python[\d.]* -m (pytest|unittest|mypy)|(npm|pnpm|yarn|bun) run \w[\w:.-]*"
@@ -25,25 +26,28 @@ _STEM = re.compile(
 )
 
 
-class _Weighed(Struct, frozen=True):
+class _Assessment(Struct, frozen=True):
+    """What speaks for and against one part of a command."""
+
     part: Part
     rule: Rule | None  # an allow rule that matches it
-    plain: bool  # it needs no rule: it only reads, or changes only files that may be changed
+    needs_no_rule: bool  # it only reads, or changes only files that may be changed
     harmless: bool  # it changes nothing
     objections: list[Decision]  # to its files. No rule for the command lifts these.
 
 
 def decide_command(action: Action, facts: Facts) -> Decision:
+    """Decide on each part and each redirect of a command, and combine the results."""
     script = read_script(action, facts)
     parts = [part for part in script.parts if not part.suspected]
     rules = [rule for rule in facts.rules if rule.covers("Bash")]
-    access = _access(action, parts, facts) if facts.confined else None
-    usable = rules if script.parsed else []
-    deliberate = [rule for rule in usable if rule.may_leave_sandbox]
-    weighed = [
-        _weigh(part, deliberate if _leaves(part, action, access) else usable, facts, access)
-        for part in parts
-    ]
+    access = _needed_access(action, parts, facts)
+    assessments = []
+    for part in parts:
+        usable = rules if script.parsed else []
+        if _leaves_sandbox(part, action, access):
+            usable = [rule for rule in usable if rule.may_leave_sandbox]
+        assessments.append(_assess(part, usable, facts, access))
     redirects = [
         touched_files.decide_file(path, redirect.writes, facts, access)
         for redirect in script.redirects
@@ -51,53 +55,71 @@ def decide_command(action: Action, facts: Facts) -> Decision:
     ]
     harmless = (
         script.parsed
-        and all(each.harmless for each in weighed)
+        and all(each.harmless for each in assessments)
         and all(each.read_only for each in redirects)
     )
     ruled = _restrictions(action, script, rules)
     objections = ruled + [each for each in redirects if each.effect != "allow"]
-    objections += [objection for each in weighed for objection in each.objections]
+    objections += [objection for each in assessments for objection in each.objections]
     if (worst := strictest(objections)) and worst.effect == "deny":
         return worst
     if facts.frozen and (access or not (harmless or facts.confined)):
         return unchangeable(facts, quoted(action.command))
 
-    used = [each.rule for each in weighed if each.rule]
-    wall_is_enough = facts.confined and not access and facts.mode in ("sandbox", "plan")
-    if wall_is_enough or facts.mode == "bypassPermissions":
+    used = [each.rule for each in assessments if each.rule]
+    sandbox_is_enough = facts.confined and not access and facts.mode in ("sandbox", "plan")
+    if sandbox_is_enough or facts.mode == "bypassPermissions":
         used = []
     else:
-        unapproved = [each.part for each in weighed if not (each.rule or each.plain)]
-        ungranted = access is not None and not used  # plain parts never bring access with them
+        unapproved = [each.part for each in assessments if not (each.rule or each.needs_no_rule)]
+        ungranted = access is not None and not used  # only a rule can grant access
         if unapproved or ungranted or not script.parsed:
             advise = not ruled  # no allow rule would beat an ask rule
             asked = _question(action, script, unapproved or parts, access, facts, advise)
             objections.insert(0, asked)
 
     read_only = harmless and not action.background
-    if not objections:
-        why = "; ".join(dict.fromkeys(map(str, used))) or facts.by_mode
-        return Decision(
-            "allow", "harmless" if harmless and not used else why, "", read_only, access
-        )
-    binding = [each for each in objections if each.binding]
+    if objections:
+        return _combine_questions(objections, read_only, access, advise=not ruled)
+    if used:
+        why = "; ".join(dict.fromkeys(map(str, used)))
+    elif harmless:
+        why = "harmless"
+    else:
+        why = facts.by_mode
+    return Decision("allow", why, "", read_only, access)
+
+
+def _combine_questions(
+    questions: list[Decision], read_only: bool, access: Access | None, advise: bool
+) -> Decision:
+    """One question that gives the reasons of all. It suggests their rules only if `advise`."""
+    binding = [each for each in questions if each.binding]
+    leading = (binding or questions)[0]
+    reasons = list(dict.fromkeys(each.reason for each in questions))
+    rules = dict.fromkeys(rule for each in questions for rule in each.suggestion)
     return Decision(
         "ask",
-        (binding or objections)[0].rule,
-        " ".join(list(dict.fromkeys(each.reason for each in objections))[:_MOST_NAMED]),
+        leading.rule,
+        " ".join(reasons[:_MAX_NAMED]),
         read_only,
         access,
-        () if ruled else tuple(dict.fromkeys(r for each in objections for r in each.suggestion)),
+        suggestion=tuple(rules) if advise else (),
         binding=bool(binding or access),
+        cause=leading.cause,
     )
 
 
 def read_script(action: Action, facts: Facts) -> Script:
+    """Parse the action's command, starting from the folder that it would run in."""
     return parse(action.command, action.cwd or facts.places.root, facts.places.home)
 
 
 def restricts(rule: Rule, part: Part) -> bool:
-    """A restriction sees past variables, quotes, a program's folder and git's own options."""
+    """Whether a deny or ask rule matches this part.
+
+    Such a rule sees past variables, quotes, a program's folder and git's own options.
+    """
     if not part.words:
         return rule.matches(part.text)
     name, arguments = basename(part.words[0].text), part.words[1:]
@@ -107,7 +129,7 @@ def restricts(rule: Rule, part: Part) -> bool:
     return any(map(rule.matches, forms))
 
 
-def _leaves(part: Part, action: Action, access: Access | None) -> bool:
+def _leaves_sandbox(part: Part, action: Action, access: Access | None) -> bool:
     """Whether it would run outside the sandbox, though it is no git command that has to."""
     return access == "full" and (action.access == "full" or not _is_git(part))
 
@@ -117,6 +139,8 @@ def _is_git(part: Part) -> bool:
 
 
 def _restrictions(action: Action, script: Script, rules: list[Rule]) -> list[Decision]:
+    """The decisions of the deny and ask rules that match a part or the whole command."""
+
     def against(part: Part) -> Decision | None:
         return restriction(rules, lambda rule: restricts(rule, part), quoted(part.text))
 
@@ -127,49 +151,66 @@ def _restrictions(action: Action, script: Script, rules: list[Rule]) -> list[Dec
         parts += [Part(piece.strip()) for piece in re.split(r"[;&|\n()`]", action.command)]
     found = list(filter(None, map(against, parts)))
     whole = against(Part(action.command.strip()))  # for a rule such as `curl * | sh`
-    return [*found, whole] if whole and all(whole.rule != each.rule for each in found) else found
+    if whole and all(whole.rule != each.rule for each in found):
+        found.append(whole)
+    return found
 
 
-def _weigh(part: Part, rules: list[Rule], facts: Facts, access: Access | None) -> _Weighed:
+def _assess(part: Part, rules: list[Rule], facts: Facts, access: Access | None) -> _Assessment:
     kind = classify(part.words) if part.words else "unknown"
-    opened = operands(part.words[1:]) if kind in ("reads", "writes") else ()
+    opened: Words = ()
+    if _is_git(part):
+        opened = git.stored_files(part.words)
+    elif kind in ("reads", "writes"):
+        opened = operands(part.words[1:])
     files = [
         touched_files.decide_file(path, kind == "writes", facts, access)
-        for word in (git.stored_files(part.words) if _is_git(part) else opened)
+        for word in opened
         for path in touched_files.locate(word, part.folders)
         if path or kind == "writes"
     ]
-    known = kind != "unknown" and has_safe_variables(part.variables)
-    reads = known and kind != "writes"
-    harmless = reads and (facts.walls(access) or not touched_files.may_expose(part, kind, facts))
-    return _Weighed(
+    if kind == "unknown" or not has_safe_variables(part.variables):
+        harmless = needs_no_rule = False
+    elif kind == "writes":
+        harmless = False
+        needs_no_rule = all(file.effect == "allow" for file in files)
+    else:
+        harmless = facts.limits_files(access) or not touched_files.may_expose(part, kind, facts)
+        needs_no_rule = harmless
+    return _Assessment(
         part,
         first(rules, "allow", lambda rule: _allows(rule, part)),
-        plain=harmless if reads else known and all(file.effect == "allow" for file in files),
-        harmless=harmless,
+        needs_no_rule,
+        harmless,
         objections=[file for file in files if file.effect == "deny" or file.binding],
     )
 
 
 def _allows(rule: Rule, part: Part) -> bool:
-    words = _as_matched(part)
+    words = _words_to_match(part)
     if not part.words or (words != part.words and "=" not in rule.specifier):
         return not rule.specifier
-    forms = (texts(words), [word.raw for word in words], texts(_bare(words)))
+    forms = (texts(words), [word.raw for word in words], texts(_without_git_options(words)))
     return any(rule.matches(" ".join(form)) for form in forms)
 
 
-def _bare(words: Words) -> Words:
-    return git.bare(words) if words and words[0].text == "git" else words
+def _without_git_options(words: Words) -> Words:
+    if words and words[0].text == "git":
+        return git.without_harmless_options(words)
+    return words
 
 
-def _as_matched(part: Part) -> Words:
-    """A variable such as PATH changes what runs, so an allow rule has to spell it out."""
-    return part.words if has_safe_variables(part.variables) else part.variables + part.words
+def _words_to_match(part: Part) -> Words:
+    """The words that an allow rule must match. A variable such as PATH counts among them."""
+    if has_safe_variables(part.variables):
+        return part.words
+    return part.variables + part.words  # it changes what runs, so a rule has to spell it out
 
 
-def _access(action: Action, parts: list[Part], facts: Facts) -> Access | None:
-    """What the command asks for, together with what its git commands need."""
+def _needed_access(action: Action, parts: list[Part], facts: Facts) -> Access | None:
+    """The access beyond the sandbox that the command asks for, or its git commands need."""
+    if not facts.confined:
+        return None
     needs = {action.access}
     for part in parts:
         if _is_git(part):
@@ -177,7 +218,9 @@ def _access(action: Action, parts: list[Part], facts: Facts) -> Access | None:
             if any(f is None or facts.places.folder_of(facts.resolve(f)) for f in folders):
                 needs.add(_GIT_NEEDS.get(git.use(part.words)))
     needs.discard(None)
-    return "full" if len(needs) > 1 else next(iter(needs), None)
+    if len(needs) > 1:
+        return "full"
+    return next(iter(needs), None)
 
 
 def _question(
@@ -188,12 +231,17 @@ def _question(
     facts: Facts,
     advise: bool,
 ) -> Decision:
+    """Ask about these parts. If `advise`, also name the rules that would allow them."""
     named = list(dict.fromkeys(quoted(part.text) for part in parts)) or [quoted(action.command)]
-    if script.parsed:
-        more = f" and {len(named) - _MOST_NAMED} more" if len(named) > _MOST_NAMED else ""
-        reason = f"{', '.join(named[:_MOST_NAMED])}{more} need{'s' * (len(named) == 1)} approval"
-    else:
+    listed = ", ".join(named[:_MAX_NAMED])
+    if not script.parsed:
         reason = f"{quoted(action.command)} cannot be parsed, so no rule helps. It needs approval"
+    elif len(named) == 1:
+        reason = f"{listed} needs approval"
+    elif len(named) <= _MAX_NAMED:
+        reason = f"{listed} need approval"
+    else:
+        reason = f"{listed} and {len(named) - _MAX_NAMED} more need approval"
     if access:
         reason += f", because the command needs {_NEEDS[access]}."
         if facts.mode == "sandbox" and not action.access and not all(map(_is_git, parts)):
@@ -202,21 +250,28 @@ def _question(
         reason += ", because there is no sandbox here."
     else:
         reason += f" in {facts.mode} mode."
-    rule = f"access {access}" if access else facts.by_mode
+    asked = Decision("ask", facts.by_mode, reason)
+    if access:
+        asked = Decision("ask", f"access {access}", reason, cause="sandbox_access")
     if not (advise and script.parsed):
-        return Decision("ask", rule, reason)
+        return asked
     rules = [_rule_for(part) for part in parts]
-    narrow = tuple(dict.fromkeys(filter(None, rules))) if all(rules) else ()
-    reason += how_to_allow(narrow[:_MOST_NAMED] or ["Bash"])
-    leaves = any(_leaves(part, action, access) for part in parts)
-    return Decision("ask", rule, reason, suggestion=() if leaves else narrow)
+    narrow: tuple[str, ...] = ()
+    if all(rules):
+        narrow = tuple(dict.fromkeys(filter(None, rules)))
+    reason += how_to_allow(narrow[:_MAX_NAMED] or ["Bash"])
+    if any(_leaves_sandbox(part, action, access) for part in parts):
+        return replace(asked, reason=reason)
+    return replace(asked, reason=reason, suggestion=narrow)
 
 
 def _rule_for(part: Part) -> str | None:
     """A rule that allows this part and little else, if there is one."""
-    words = _bare(_as_matched(part))
+    words = _without_git_options(_words_to_match(part))
     line = " ".join(word.raw for word in words)
     if stem := _STEM.match(line):
         return f"Bash({stem[0]} *)"
     exact = part.words and all(word.plain for word in words) and len(line) <= 200
-    return f"Bash({line})" if exact and not re.search(r"[*\n\0]|  |\)[\s,]+\w+\(", line) else None
+    if exact and not re.search(r"[*\n\0]|  |\)[\s,]+\w+\(", line):  # what a rule cannot hold
+        return f"Bash({line})"
+    return None

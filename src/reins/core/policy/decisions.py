@@ -10,7 +10,10 @@ from reins.core.text import shorten
 
 
 def restriction(rules: Iterable[Rule], test: Callable[[Rule], bool], what: str) -> Decision | None:
-    """Deny beats ask, and both beat every allow rule and every mode."""
+    """The decision of a deny rule, or else an ask rule, that passes `test`. None if there is none.
+
+    Both beat every allow rule and every mode. `what` names the call, as in "Reading a.py".
+    """
     applying = [rule for rule in rules if rule.effect != "allow" and test(rule)]
     if rule := first(applying, "deny", bool):
         reason = f"{what} is denied by the rule {rule.text} from {rule.source}."
@@ -22,6 +25,7 @@ def restriction(rules: Iterable[Rule], test: Callable[[Rule], bool], what: str) 
 
 
 def unchangeable(facts: Facts, what: str) -> Decision:
+    """Deny a change because plan mode, or this subagent, is read-only."""
     if facts.mode == "plan":
         reason = f"{what} is refused: plan mode is read-only. Describe the change instead."
         return Decision("deny", facts.by_mode, reason)
@@ -29,19 +33,23 @@ def unchangeable(facts: Facts, what: str) -> Decision:
 
 
 def question(rule: str, reason: str, suggestion: Iterable[str] = ()) -> Decision:
+    """Ask the user, and suggest the rules that would allow the call from now on."""
     rules = tuple(dict.fromkeys(suggestion))
     return Decision("ask", rule, reason + how_to_allow(rules), suggestion=rules)
 
 
 def quoted(command: str) -> str:
+    """The command in backquotes, short enough for a message."""
     return f"`{shorten(command, 120)}`"
 
 
 def how_to_allow(rules: Iterable[str]) -> str:
+    """A sentence to append to a reason, naming the flags that add these rules."""
     flags = " ".join(f"--allow {shlex.quote(rule)}" for rule in rules)
     return f" The user can allow it with {flags}." if flags else ""
 
 
 def strictest(decisions: Iterable[Decision | None]) -> Decision | None:
+    """The first deny, or else the first ask, or else the first allow."""
     order = ("deny", "ask", "allow")
     return min(filter(None, decisions), key=lambda each: order.index(each.effect), default=None)

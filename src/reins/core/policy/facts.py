@@ -29,16 +29,20 @@ class Places(Struct, frozen=True):
         return max((f for f in self.writable if inside(path, f)), key=len, default=None)
 
     def in_session(self, path: str) -> bool:
+        """Whether the path is in this session's own folder."""
         return bool(self.session) and inside(path, self.session)
 
     def show(self, path: str) -> str:
+        """The path as a message names it: from the workspace or from `~`, where it can."""
         for folder, prefix in ((self.root, ""), (self.home, "~/")):
             if inside(path, folder) and folder != "/":
-                return prefix + path[len(folder) + 1 :] or "."
+                return (prefix + path[len(folder) + 1 :]) or "."
         return path
 
 
 class Facts(Struct, frozen=True):
+    """The mode, rules and places in force. The two functions stand in for the file system."""
+
     mode: Mode
     rules: tuple[Rule, ...]
     places: Places
@@ -57,10 +61,11 @@ class Facts(Struct, frozen=True):
         """Whether a command with no extra access runs inside the sandbox."""
         return self.sandboxed and (self.frozen or self.mode != "bypassPermissions")
 
-    def walls(self, access: Access | None) -> bool:
+    def limits_files(self, access: Access | None) -> bool:
         """Whether the sandbox's limits on files hold for a command with this access."""
         return self.confined and access != "full"
 
     @property
     def by_mode(self) -> str:
+        """The `Decision.rule` for a decision that the mode made."""
         return f"mode {self.mode}"

@@ -6,6 +6,8 @@ from typing import Literal
 
 from reins.core.shell.words import Word, Words, has_option, texts
 
+# looks: reads names and state. shows: also prints what files hold. writes: changes .git.
+# syncs: talks to a remote. unknown: may do anything.
 Use = Literal["looks", "shows", "writes", "syncs", "unknown"]
 
 _LOOKS = "status rev-parse rev-list describe merge-base show-ref for-each-ref name-rev shortlog"
@@ -46,13 +48,18 @@ def split(words: Words) -> tuple[Words, Words]:
     """Git's own options, and the subcommand with its arguments."""
     index = 1
     while index < len(words) and re.match(r"-(?!-version)", words[index].text):
-        index += 2 if words[index].text in _WITH_VALUE else 1
+        if words[index].text in _WITH_VALUE:
+            index += 1
+        index += 1
     return words[1:index], words[index:]
 
 
 def use(words: Words) -> Use:
+    """What a git command does, as far as its words show."""
     options, command = split(words)
-    name, arguments = command[0].text if command else "", command[1:]
+    if not command:
+        return "unknown"
+    name, arguments = command[0].text, command[1:]
     line = _line(arguments)
     lists = name in _LISTINGS and re.fullmatch(_LISTINGS[name], line)
     if name in _SYNCS:
@@ -68,18 +75,22 @@ def use(words: Words) -> Use:
         return "unknown"
     if name in _SHOWS.split() or name in ("stash", "reflog"):
         return "shows"
-    return "looks" if lists or name in _LOOKS.split() else "unknown"
+    if lists or name in _LOOKS.split():
+        return "looks"
+    return "unknown"
 
 
-def moves(words: Words) -> Words:
+def target_folders(words: Words) -> Words:
     """The folders that `-C` moves to."""
     return tuple(word for flag, word in pairwise(split(words)[0]) if flag.text == "-C")
 
 
-def bare(words: Words) -> Words:
-    """As an allow rule sees it: `git -C src commit` is a `git commit`."""
+def without_harmless_options(words: Words) -> Words:
+    """The command as an allow rule sees it: `git -C src commit` is a `git commit`."""
     options, command = split(words)
-    return (words[0], *command) if _are_harmless(options) else words
+    if _are_harmless(options):
+        return (words[0], *command)
+    return words
 
 
 def stored_files(words: Words) -> Words:
@@ -95,5 +106,5 @@ def _are_harmless(options: Words) -> bool:
 
 
 def _line(words: Words) -> str:
-    """A space before each word, and none inside one."""
+    """Join words for matching against a pattern: a space before each, and none inside one."""
     return "".join(" " + re.sub(r"\s", "…", word.text) for word in words)

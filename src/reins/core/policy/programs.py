@@ -16,7 +16,7 @@ _READS = """cat head tail nl tac rev cut paste comm cmp od hexdump fold column e
     md5sum sha1sum sha256sum sha512sum shasum cksum"""
 _SEARCHES = ("ls", "grep", "egrep", "fgrep", "diff", "du")
 # Programs that only read, unless they get one of these letters or long options.
-_UNLESS: dict[str, tuple[Kind, tuple[str, ...]]] = {
+_READS_UNLESS: dict[str, tuple[Kind, tuple[str, ...]]] = {
     "sort": ("reads", ("oT", "output", "compress-program", "temporary-directory", "files0-from")),
     "file": ("reads", ("CfzZ", "compile", "files-from", "uncompress")),
     "base64": ("reads", ("o", "output")),
@@ -44,11 +44,12 @@ _SAFE_VARIABLE = re.compile(
 
 
 def has_safe_variables(variables: Words) -> bool:
+    """Whether none of these assignments can change what a program loads or runs."""
     return all(_SAFE_VARIABLE.match(variable.raw) for variable in variables)
 
 
 def classify(words: Words) -> Kind:
-    """Only a bare name is known: `./ls` may be anything."""
+    """What a command does to files. Only a bare name is known: `./ls` may be anything."""
     name, arguments = words[0].text, words[1:]
     if name in _INERT.split() or _is_inert_form(name, arguments):
         return "inert"
@@ -56,9 +57,11 @@ def classify(words: Words) -> Kind:
         return "reads"
     if name in _SEARCHES:
         return "searches"
-    if name in _UNLESS:
-        kind, options = _UNLESS[name]
-        return "unknown" if has_option(arguments, *options) else kind
+    if name in _READS_UNLESS:
+        kind, options = _READS_UNLESS[name]
+        if has_option(arguments, *options):
+            return "unknown"
+        return kind
     if name == "git":
         known: dict[git.Use, Kind] = {"looks": "inert", "shows": "searches"}
         return known.get(git.use(words), "unknown")
@@ -70,17 +73,21 @@ def classify(words: Words) -> Kind:
         case "find" if not any(map(_FIND_WRITES.fullmatch, texts(arguments))):
             return "searches"
         case "sed" if set(flags) <= set("nEr") and files and files[0].plain:
-            return "reads" if _SED_PRINTS.fullmatch(files[0].text) else "unknown"
+            if _SED_PRINTS.fullmatch(files[0].text):
+                return "reads"
         case "awk" if not flags and files and _AWK_PRINTS.fullmatch(files[0].text):
-            return "reads" if files[0].plain else "unknown"
+            if files[0].plain:
+                return "reads"
         case "uniq" if len(files) + texts(arguments).count("-") < 2 and all(w.plain for w in files):
             return "reads"  # a second operand is its output
         case _ if name in _WRITERS and set(flags) <= set(_WRITERS[name]):
-            return "writes" if "-" not in texts(arguments) else "unknown"
+            if "-" not in texts(arguments):
+                return "writes"
     return "unknown"
 
 
 def _is_inert_form(name: str, arguments: Words) -> bool:
+    """Whether, with exactly these arguments, the program opens no file and runs nothing."""
     line = " ".join(word.text if word.plain else "…" for word in arguments)
     match name:
         case "printf":  # `-v` and `%n` assign, which can evaluate an array's index

@@ -1,4 +1,4 @@
-"""Which files a command reaches, as far as its words show."""
+"""Which files a command opens, as far as its words show, and whether it may."""
 
 import re
 from posixpath import dirname, join
@@ -12,7 +12,7 @@ from reins.core.policy.facts import Facts
 from reins.core.policy.programs import Kind
 from reins.core.policy.rules import inside
 from reins.core.shell.parse import Folders, Part
-from reins.core.shell.words import Word, has_option, operands
+from reins.core.shell.words import Word, Words, has_option, operands
 
 _DEVICES = re.compile(r"/dev/(null|zero|u?random|std(in|out|err)|fd/\d)")
 _SOCKETS = ("/dev/tcp/", "/dev/udp/")  # bash opens a connection for these
@@ -25,56 +25,54 @@ def locate(word: Word, folders: Folders) -> list[str | None]:
         return [None]
     if word.text.startswith("/"):
         return [word.text]
-    return [folder and join(folder, word.text) for folder in sorted(folders, key=str)]
+    return [join(folder, word.text) if folder else None for folder in sorted(folders, key=str)]
 
 
 def git_folders(part: Part) -> list[str | None]:
     """Where a git command may look for its repository."""
-    moves = git.moves(part.words) or (_HERE,)
-    return locate(moves[0], part.folders) if len(moves) == 1 else [None]
+    targets = git.target_folders(part.words) or (_HERE,)
+    if len(targets) > 1:
+        return [None]
+    return locate(targets[0], part.folders)
 
 
 def decide_file(path: str | None, writes: bool, facts: Facts, access: Access | None) -> Decision:
-    """On a file that a command opens. `read_only` says that the file stays as it is."""
-    walled = facts.walls(access)
+    """Decide on a file that a command opens. The result is `read_only` if it stays as it is."""
+    confined = facts.limits_files(access)
     if path is None:
-        return _decide_unknown(writes, facts, access)
-    if _DEVICES.fullmatch(path) or (walled and not writes and path.startswith("/proc/")):
+        return _decide_unknown_file(writes, facts, access)
+    if _DEVICES.fullmatch(path) or (confined and not writes and path.startswith("/proc/")):
         return Decision("allow", "reading", read_only=True)
     if not writes:
         return replace(paths.decide_read(path, facts), read_only=True)
     decision = paths.decide_write(path, facts)
-    if walled and decision.rule == paths.OUTSIDE and facts.mode == "sandbox":
-        return Decision("allow", facts.by_mode)  # a private temp folder or cache, or else a wall
-    if walled and decision.rule == paths.PROTECTED:
+    if confined and decision.cause == "outside_workspace" and facts.mode == "sandbox":
+        # It is a private temp folder or cache, or else the sandbox refuses the write.
+        return Decision("allow", facts.by_mode)
+    if confined and decision.cause == "protected_path":
         reason = f"The sandbox keeps {quoted(facts.places.show(path))} read-only."
-        return Decision("deny", decision.rule, reason)
+        return Decision("deny", decision.rule, reason, cause=decision.cause)
     return decision
 
 
-def _decide_unknown(writes: bool, facts: Facts, access: Access | None) -> Decision:
+def _decide_unknown_file(writes: bool, facts: Facts, access: Access | None) -> Decision:
     what = "Opening a file whose name is only known at run time"
     if writes and facts.frozen:
         return unchangeable(facts, what)
-    walled = facts.confined and not access
-    if facts.mode == "bypassPermissions" or (walled and (facts.mode == "sandbox" or not writes)):
+    confined = facts.confined and not access
+    if facts.mode == "bypassPermissions" or (confined and (facts.mode == "sandbox" or not writes)):
         return Decision("allow", facts.by_mode, read_only=not writes)
     return Decision("ask", facts.by_mode, f"{what} needs approval.", read_only=not writes)
 
 
 def may_expose(part: Part, kind: Kind, facts: Facts) -> bool:
-    """With no sandbox to hide them, whether a reading command might reach a hidden file."""
+    """Whether a reading command might show a hidden file, when there is no sandbox to hide it."""
     name, arguments = part.words[0].text, part.words[1:]
     if name == "git" and not all(_in_workspace(folder, facts) for folder in git_folders(part)):
         return True  # the configuration of a stranger's repository can run anything
     if kind == "inert":
-        return any(_exposes(w, part, facts, False) for w in arguments if w.kind == "glob")
-    links = "R" if name.endswith("grep") else "r" if name == "diff" else "L"
-    if (
-        kind == "searches"
-        and name != "git"
-        and has_option(arguments, links, "follow", "dereference")
-    ):
+        return any(_exposes(w, part, facts, deep=False) for w in arguments if w.kind == "glob")
+    if kind == "searches" and _follows_links(name, arguments):
         return True
     deep = kind == "searches" and (
         name not in ("ls", "grep") or has_option(arguments, "rRd", "recursive", "directories")
@@ -84,7 +82,19 @@ def may_expose(part: Part, kind: Kind, facts: Facts) -> bool:
     return any(_exposes(word, part, facts, deep) for word in arguments)
 
 
+def _follows_links(name: str, arguments: Words) -> bool:
+    if name == "git":
+        return False
+    letter = "L"
+    if name.endswith("grep"):
+        letter = "R"
+    elif name == "diff":
+        letter = "r"
+    return has_option(arguments, letter, "follow", "dereference")
+
+
 def _exposes(word: Word, part: Part, facts: Facts, deep: bool) -> bool:
+    """Whether the word may name a hidden file or, if `deep`, a folder with one below it."""
     # A path may follow an option, or a revision as in `HEAD:.env`.
     text = re.sub(r"^(--[\w-]+=|-[a-zA-Z]+(?=[./])|[\w~^]*:)", "", word.text)
     if word.kind == "dynamic" or (word.kind == "glob" and ".." in text):

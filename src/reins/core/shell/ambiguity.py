@@ -1,4 +1,7 @@
-"""Where the grammar and bash may disagree, or the effect depends on a value known only later."""
+"""Finds the places where a syntax tree cannot be trusted to say what bash would do.
+
+Either the grammar and bash may disagree, or the effect depends on a value known only at run time.
+"""
 
 import re
 from collections.abc import Sequence
@@ -19,12 +22,14 @@ _SAFE_TEST = re.compile(
 )
 _BEFORE_COMMENT = re.compile(rb"\A\Z|(?<!\\)[ \t\n;]\Z")
 _ONE_WORD = re.compile(rb"(?:\\.|[^\n;&|])*+", re.DOTALL)
+# What may stand between two nodes, and between two words of one command.
 GAP = re.compile(rb"(?:[ \t\n]|\\\n)*+")
 WORD_GAP = re.compile(rb"(?:\\\n)*+[ \t](?:[ \t]|\\\n)*+")
-_LIVE = re.compile(rb"(?:[^\\`$]|\\.|\$(?![(\[{]))*+[`$]", re.DOTALL)  # an unescaped substitution
+_UNESCAPED_SUBSTITUTION = re.compile(rb"(?:[^\\`$]|\\.|\$(?![(\[{]))*+[`$]", re.DOTALL)
 
 
 def is_opaque(source: bytes, node: "Node") -> bool:
+    """Whether this node may do something that its children do not show."""
     match node.type:
         case "expansion":
             return not _SAFE_EXPANSION.fullmatch(text_of(node))
@@ -43,12 +48,12 @@ def is_opaque(source: bytes, node: "Node") -> bool:
         case "word" if not _ONE_WORD.fullmatch(node.text or b""):
             return True  # the grammar joins a line that starts with a backslash to the one before
         case "word" | "string_content" | "regex" | "extglob_pattern":
-            return bool(_LIVE.match(node.text or b""))
+            return bool(_UNESCAPED_SUBSTITUTION.match(node.text or b""))
     return node.type in _EVALUATING or node.type in REDIRECTS
 
 
 def skips_text(source: bytes, pieces: Sequence["Node"], gap: re.Pattern[bytes]) -> bool:
-    """The grammar skips some characters that bash takes as part of a word."""
+    """Whether more than `gap` lies between the pieces: bash would take it as part of a word."""
     for left, right in pairwise(pieces):
         between = source[left.end_byte : right.start_byte]
         touching = not between and (right.type in REDIRECTS or gap is GAP)
@@ -67,18 +72,23 @@ def may_hide_operator(source: bytes, leaves: Sequence["Node"]) -> bool:
 
 
 def has_lost_dash(source: bytes, left: "Node", right: "Node") -> bool:
-    """The grammar drops the `-` of `python - <<EOF`."""
+    """Whether the grammar dropped a `-` between these nodes, as in `python - <<EOF`."""
     between = source[left.end_byte : right.start_byte]
     return right.type == "heredoc_redirect" and bool(re.fullmatch(rb" +- +", between))
 
 
 def is_plain_heredoc(source: bytes, node: "Node", marker: str) -> bool:
-    """Whether it runs nothing, and ends where bash would end it."""
+    """Whether a here-document runs nothing, and ends where bash would end it."""
     end = re.fullmatch(r"""(['"]?)([\w-]+)\1|\\(\w+)""", marker)
+    if not end:
+        return False
     body = text_of(node).partition("\n")[2]
-    strips = any(child.type == "<<-" for child in node.children)
-    lines = [line.lstrip("\t") if strips else line for line in body.split("\n")]
-    expands = end and end[2] == marker and (_LIVE.match(body.encode()) or "\\\n" in body)
+    lines = body.split("\n")
+    if any(child.type == "<<-" for child in node.children):
+        lines = [line.lstrip("\t") for line in lines]
+    is_unquoted = end[2] == marker
+    if is_unquoted and (_UNESCAPED_SUBSTITUTION.match(body.encode()) or "\\\n" in body):
+        return False
     ends_there = source[node.end_byte : node.end_byte + 1] in b"\n"
-    last = end and (end[2] or end[3])
-    return not expands and ends_there and lines[-1] == last and last not in lines[:-1]
+    last = end[2] or end[3]
+    return ends_there and lines[-1] == last and last not in lines[:-1]

@@ -22,11 +22,12 @@ if TYPE_CHECKING:
 
 MAX_LENGTH = 1_000_000  # characters
 MAX_DEPTH = 8  # of wrappers and of scripts inside scripts
+MAX_FOLDERS = 16  # that are told apart; each `cd` may double their number
 Folders = frozenset[str | None]  # where a part may run; None stands for an unknown folder
 
 _COMMANDS = ("command", "declaration_command", "unset_command")
 _CHAINS = ("list", "pipeline", "negated_command")
-_MOVES = re.compile(rb"""c[\\'"\n]*d\b""")  # `cd`, however it is quoted
+_CD = re.compile(rb"""c[\\'"\n]*d\b""")  # `cd`, however it is quoted
 
 
 class Part(Struct, frozen=True):
@@ -40,12 +41,16 @@ class Part(Struct, frozen=True):
 
 
 class Redirect(Struct, frozen=True):
+    """A file that the shell opens for a command, as in `> out.txt`."""
+
     target: Word
     writes: bool
     folders: Folders
 
 
 class Script(Struct, frozen=True):
+    """Everything that one command line would run and redirect."""
+
     parts: tuple[Part, ...]
     redirects: tuple[Redirect, ...]
     parsed: bool  # if not, the parts are only those that could be made out
@@ -53,6 +58,7 @@ class Script(Struct, frozen=True):
 
 @lru_cache(maxsize=4)
 def parse(command: str, cwd: str, home: str) -> Script:
+    """Find the parts and redirects of a command that starts in `cwd`. `home` stands for `~`."""
     reader = _Reader(cwd, home)
     try:
         reader.script(command, 0)
@@ -70,25 +76,30 @@ class _Reader:
         self.redirects: list[Redirect] = []
         self.parsed = True
         self.folders: Folders = frozenset({cwd})
-        self.ever: Folders = self.folders  # after anything but `&&`, a `cd` may have failed
+        # Every folder so far. After anything but `&&` it may be any: a `cd` may have failed.
+        self.all_folders: Folders = self.folders
         self.source, self.depth = b"", 0
 
     def script(self, text: str, depth: int) -> None:
+        """Read a whole command line, or the script of a `bash -c` or an `eval` inside one."""
         if len(text) > MAX_LENGTH or depth > MAX_DEPTH or "\0" in text:
             self.parsed = False
             return
         outer = self.source, self.depth
         self.source, self.depth = text.encode(errors="replace"), depth
         root = syntax_tree(self.source)
-        statements = root.children
-        start, end = (statements[0].start_byte, statements[-1].end_byte) if statements else (0, 0)
-        around = self.source[:start] + self.source[end:]
+        around = self.source  # what lies before the first statement and after the last
+        if statements := root.children:
+            around = around[: statements[0].start_byte] + around[statements[-1].end_byte :]
         self.parsed &= not root.has_error and bool(GAP.fullmatch(around))
         self.visit(root)
         self.source, self.depth = outer
 
     def visit(self, node: "Node", redirects: Sequence["Node"] = ()) -> None:
-        """`redirects` follow the node. The grammar hangs them on a whole list or pipeline."""
+        """Read a node, and the `redirects` that follow it.
+
+        The grammar hangs them on a whole list or pipeline, but they belong to its last command.
+        """
         children = node.children
         if node.type == "redirected_statement":
             own = [child for child in children if child.type in REDIRECTS]
@@ -103,6 +114,7 @@ class _Reader:
             self.compound(node, redirects)
 
     def compound(self, node: "Node", redirects: Sequence["Node"]) -> None:
+        """Read anything but a simple command: a list, a pipeline, a loop, a substitution."""
         children = node.children
         if redirects and node.type not in _CHAINS:
             self.command(node, redirects)
@@ -114,20 +126,22 @@ class _Reader:
             self.parts.append(Part(name + "…", (Word(":", ":"),), (Word(name, name),)))
         if children and node.type not in ("string", "heredoc_body"):
             self.check_gaps(node, children, GAP)
-        if node.type in ("for_statement", "while_statement") and _MOVES.search(node.text or b""):
+        if node.type in ("for_statement", "while_statement") and _CD.search(node.text or b""):
             self.move(frozenset({None}))  # a later round starts where the last one ended
         for index, child in enumerate(children):
             if index and "&&" not in (child.type, children[index - 1].type):
-                self.folders = self.ever
+                self.folders = self.all_folders
             self.visit(child, redirects if index == len(children) - 1 else ())
         if children and not (node.type == "list" and any(c.type == "&&" for c in children)):
-            self.folders = self.ever
+            self.folders = self.all_folders
 
     def check_gaps(self, node: "Node", pieces: Sequence["Node"], gap: re.Pattern[bytes]) -> None:
+        """Add a part that no pattern can allow, if the grammar skipped text between the pieces."""
         if ambiguity.skips_text(self.source, pieces, gap):
             self.parts.append(Part(text_of(node)))
 
     def command(self, node: "Node", pieces: Sequence["Node"]) -> None:
+        """Read a simple command from its words and redirects."""
         self.check_gaps(node, pieces, WORD_GAP)
         words: list[Word] = []
         later: list[Node] = []
@@ -141,23 +155,24 @@ class _Reader:
         if words:
             self.run(tuple(words), (), self.depth)
         for statement in later:
-            self.folders = self.ever
+            self.folders = self.all_folders
             self.visit(statement)
-            self.folders = self.ever
+            self.folders = self.all_folders
 
     def word(self, node: "Node") -> Word:
+        """Read one word, and record the commands that are substituted into it."""
         word, folders = read_word(text_of(node), self.home), self.folders
         if word.kind == "dynamic":
-            assigns = node.type == "variable_assignment" and not ambiguity.is_opaque(
-                self.source, node
-            )
-            for inner in node.children if assigns else [node]:
-                self.visit(inner)
+            if node.type == "variable_assignment" and not ambiguity.is_opaque(self.source, node):
+                for child in node.children:
+                    self.visit(child)
+            else:
+                self.visit(node)
             self.folders = folders
         return word
 
     def redirect(self, node: "Node", later: list["Node"]) -> list[Word]:
-        """Returns the arguments that stand after the redirect, as `b` does in `a > file b`."""
+        """Record a redirect, and return the arguments after it, such as `b` in `a > file b`."""
         if node.type == "heredoc_redirect":
             return self.heredoc(node, later)
         operator = "".join(child.type for child in node.children if not child.is_named)
@@ -173,6 +188,7 @@ class _Reader:
         return words[1:]
 
     def heredoc(self, node: "Node", later: list["Node"]) -> list[Word]:
+        """Return the arguments after `<<END`, and add the statements that follow to `later`."""
         words: list[Word] = []
         marker = ""
         for index, child in enumerate(node.children):
@@ -207,10 +223,11 @@ class _Reader:
         elif inner := wrappers.unwrap(words):
             record(words, True)
             self.run(inner, variables, depth + 1, suspected)
-            self.folders = self.ever
-        elif found := wrappers.script(words):
-            record(words, suspected or (found[1] and not variables))
-            self.script(found[0].text, depth + 1)
+            self.folders = self.all_folders
+        elif found := wrappers.inner_script(words):
+            script, does_nothing_else = found
+            record(words, suspected or (does_nothing_else and not variables))
+            self.script(script.text, depth + 1)
         elif basename(name.text) == "find":
             own, commands = wrappers.split_find(words)
             record(own, suspected)
@@ -218,21 +235,25 @@ class _Reader:
                 self.move(frozenset({None}))
             for command in commands:
                 self.run(command, variables, depth + 1, suspected)
-            self.folders = self.ever
+            self.folders = self.all_folders
         else:
             record(words, suspected)
-            for inner in () if suspected else wrappers.suspects(words):
-                self.run(inner, (), depth + 1, True)
-            if name.text in ("cd", "pushd", "popd") and not suspected:
+            if suspected:
+                return
+            for inner in wrappers.possible_commands(words):
+                self.run(inner, (), depth + 1, suspected=True)
+            if name.text in ("cd", "pushd", "popd"):
                 self.change_folder(words)
 
     def change_folder(self, words: Words) -> None:
+        """Follow a `cd`. After `pushd`, `popd` or a computed target, the folder is unknown."""
         target = words[1] if len(words) > 1 else Word("~", self.home)
         known = words[0].text == "cd" and len(words) < 3 and target.plain and target.text[:1] != "-"
-        if known and len(self.ever) < 16:
-            self.move(frozenset(f and normpath(join(f, target.text)) for f in self.folders))
+        if known and len(self.all_folders) < MAX_FOLDERS:
+            moved = (normpath(join(old, target.text)) if old else None for old in self.folders)
+            self.move(frozenset(moved))
         else:
             self.move(frozenset({None}))
 
     def move(self, folders: Folders) -> None:
-        self.folders, self.ever = folders, self.ever | folders
+        self.folders, self.all_folders = folders, self.all_folders | folders

@@ -16,6 +16,8 @@ _BRACES = re.compile(r"\{[^{]*(?:,|\.\.)")
 
 
 class Word(Struct, frozen=True):
+    """One word of a command. It is dynamic if its value is only known at run time."""
+
     raw: str  # as written
     text: str  # without its quotes; as written if it is dynamic
     kind: Literal["plain", "glob", "dynamic"] = "plain"
@@ -35,6 +37,7 @@ UNKNOWN = Word("…", "…", "dynamic")  # what xargs or find will put there
 
 
 def read_word(raw: str, home: str) -> Word:
+    """Take the quotes off a word and expand `~`, or else mark it as dynamic."""
     pieces, unquoted, position = [], [], 0
     while position < len(raw):
         piece = _PIECE.match(raw, position)
@@ -54,7 +57,9 @@ def read_word(raw: str, home: str) -> Word:
         return Word(raw, raw, "dynamic")
     if _BRACES.search(bare):
         return Word(raw, raw, "dynamic")
-    return Word(raw, text, "glob" if re.search(r"[*?]|\[.", bare) else "plain")
+    if re.search(r"[*?]|\[.", bare):
+        return Word(raw, text, "glob")
+    return Word(raw, text)
 
 
 def texts(words: Words) -> list[str]:
@@ -63,7 +68,7 @@ def texts(words: Words) -> list[str]:
 
 def operands(words: Words) -> Words:
     """The arguments that are not options. The values of options are among them."""
-    end = texts(words).index("--") if "--" in texts(words) else len(words)
+    end = [*texts(words), "--"].index("--")
     return (*(word for word in words[:end] if not word.text.startswith("-")), *words[end + 1 :])
 
 

@@ -23,7 +23,7 @@ _TRANSPARENT = {
 _SHELLS = ("bash", "sh", "dash", "zsh", "ksh")
 _FIND_RUNS = ("-exec", "-execdir", "-ok", "-okdir")
 # These change too much to be seen through, but deny and ask rules still look inside them.
-_RUNNERS = (
+_OPAQUE = (
     *_TRANSPARENT,
     *("sudo", "doas", "su", "watch", "setsid", "ionice", "flock", "chroot", "strace", "parallel"),
     *("uv", "uvx", "poetry", "pipenv", "pdm", "npx", "bunx", "bundle", "direnv", "mise", "busybox"),
@@ -38,13 +38,17 @@ def unwrap(words: Words) -> Words | None:
         return None
     line = "".join(f"{w.text if w.plain and ' ' not in w.text else '…'} " for w in arguments)
     options = re.match(_TRANSPARENT[name], line)
-    inner = arguments[options[0].count(" ") :] if options else ()
+    if not options:
+        return None
+    inner = arguments[options[0].count(" ") :]
     if not inner or inner[0].text.startswith("-"):
         return None
-    return (*_filled(inner), UNKNOWN) if name == "xargs" else inner
+    if name == "xargs":
+        return (*_mark_placeholders(inner), UNKNOWN)
+    return inner
 
 
-def script(words: Words) -> tuple[Word, bool] | None:
+def inner_script(words: Words) -> tuple[Word, bool] | None:
     """The script that `bash -c` or `eval` runs, and whether running it is all that they do."""
     name, arguments = words[0].text, words[1:]
     if name == "eval" and arguments:
@@ -76,15 +80,16 @@ def split_find(words: Words) -> tuple[Words, list[Words]]:
             current = own
         else:
             current.append(word)
-    return tuple(own), [_filled(tuple(command)) for command in commands if command]
+    return tuple(own), [_mark_placeholders(tuple(command)) for command in commands if command]
 
 
-def suspects(words: Words) -> list[Words]:
-    """Where the command that a runner such as `sudo` starts might begin."""
-    if basename(words[0].text) not in _RUNNERS:
+def possible_commands(words: Words) -> list[Words]:
+    """Guesses at the command that a program such as `sudo` starts: each tail of its words."""
+    if basename(words[0].text) not in _OPAQUE:
         return []
     return [words[start:] for start in range(1, min(len(words), 12))]
 
 
-def _filled(words: Words) -> Words:
+def _mark_placeholders(words: Words) -> Words:
+    """Make the words with `{}` dynamic: `find` or `xargs` will put a name there."""
     return tuple(Word(w.raw, w.text, "dynamic") if "{}" in w.text else w for w in words)

@@ -56,10 +56,12 @@ def convert_messages(
     turns: list[Json] = []
     for index, message in enumerate(messages[start:], start):
         if type(message) is ToolResult:
-            role, blocks = "user", [_result(message)]
+            role, blocks = "user", [_result_block(message)]
         elif isinstance(message, Reply):
-            parts = wire.own_parts(message, name) if index >= signed_from else ()
-            role, blocks = "assistant", _reply(message, parts)
+            parts: tuple[Json, ...] = ()
+            if index >= signed_from:
+                parts = wire.native_parts(message, name)
+            role, blocks = "assistant", _reply_blocks(message, parts)
         else:
             role, blocks = "user", [*map(_media, message.media), _text(message.text)]
         if turns and turns[-1]["role"] == role:
@@ -74,41 +76,48 @@ def _with_cache_markers(turns: list[Json]) -> list[Json]:
         turns.insert(0, {"role": "user", "content": [_text("")]})
     # The last marker writes the cache. The one before it sits where the previous request's did,
     # since a marker looks back only 20 blocks, and a turn of parallel calls can be longer.
-    turns[-4:] = [_marked(turn) if turn["role"] == "user" else turn for turn in turns[-4:]]
+    for index in range(len(turns))[-4:]:
+        if turns[index]["role"] == "user":
+            turns[index] = _with_cache_marker(turns[index])
     return turns
 
 
-def _marked(turn: Json) -> Json:
+def _with_cache_marker(turn: Json) -> Json:
     *blocks, last = turn["content"]
     return {**turn, "content": [*blocks, {**last, "cache_control": _CACHE}]}
 
 
-def _reply(reply: Reply, parts: tuple[Json, ...]) -> list[Json]:
+def _reply_blocks(reply: Reply, parts: tuple[Json, ...]) -> list[Json]:
     blocks: list[Json] = []
-    for part, piece in wire.laid_out(reply, parts):
+    for part, piece in wire.interleave(reply, parts):
         if isinstance(piece, Call):
             id, name = wire.plain_id(piece.id), wire.plain_name(piece.name)
             blocks.append({"type": "tool_use", "id": id, "name": name, "input": piece.arguments})
+        elif piece is None:
+            blocks.append(part)
         else:
-            blocks.append(part if piece is None else _text(piece))
+            blocks.append(_text(piece))
     if not blocks or blocks[-1]["type"] not in ("text", "tool_use"):
         blocks.append(_text(""))  # a turn may not be empty, or end in thinking
     return blocks
 
 
-def _result(result: ToolResult) -> Json:
-    text = wire.filled(result.text)
-    content = [_text(text), *map(_media, result.media)] if result.media else text
-    block = {
+def _result_block(result: ToolResult) -> Json:
+    text = wire.non_empty(result.text)
+    block: Json = {
         "type": "tool_result",
         "tool_use_id": wire.plain_id(result.call_id),
-        "content": content,
+        "content": text,
     }
-    return {**block, "is_error": True} if result.is_error else block
+    if result.media:
+        block["content"] = [_text(text), *map(_media, result.media)]
+    if result.is_error:
+        block["is_error"] = True
+    return block
 
 
 def _text(text: str) -> Json:
-    return {"type": "text", "text": wire.filled(text)}
+    return {"type": "text", "text": wire.non_empty(text)}
 
 
 def _media(media: Media) -> Json:
@@ -117,13 +126,15 @@ def _media(media: Media) -> Json:
 
 
 class Stream(wire.Stream):
+    """Builds a reply from the events of the Messages API."""
+
     def __init__(self, model: str) -> None:
         super().__init__(model)
         self._blocks: dict[int, tuple[Json, list[str]]] = {}  # as it started, and its pieces
         self._counts: Json = {}
         self._ending: Json = {}
 
-    def take(self, event: Json) -> None:
+    def handle_event(self, event: Json) -> None:
         match event.get("type"):
             case "content_block_delta":
                 self._extend(event["index"], event["delta"])
@@ -133,12 +144,13 @@ class Stream(wire.Stream):
                 if (kind := block["type"]) in ("text", "thinking"):
                     self._extend(event["index"], {"type": f"{kind}_delta", kind: block.get(kind)})
             case "message_start":
-                self._count(event["message"].get("usage"))
+                self._record_usage(event["message"].get("usage"))
             case "message_delta":
                 self._ending |= event["delta"]
-                self._count(event.get("usage"))
+                self._record_usage(event.get("usage"))
             case "message_stop":
-                self.stop, self.ended = wire.string(self._ending.get("stop_reason")) or None, True
+                self.stop = wire.as_text(self._ending.get("stop_reason")) or None
+                self.ended = True
             case "error":
                 raise from_event(event)
 
@@ -146,21 +158,21 @@ class Stream(wire.Stream):
         block, pieces = self._blocks[index]
         match delta["type"]:
             case "text_delta":
-                pieces.append(self.say("text", delta["text"]))
+                pieces.append(self.add_delta("text", delta["text"]))
             case "thinking_delta":
-                pieces.append(self.say("thinking", delta["thinking"]))
+                pieces.append(self.add_delta("thinking", delta["thinking"]))
             case "input_json_delta":
-                pieces.append(self.say("arguments", delta["partial_json"]))
+                pieces.append(self.add_delta("arguments", delta["partial_json"]))
             case "signature_delta":
-                block["signature"] = wire.string(delta["signature"])
+                block["signature"] = wire.as_text(delta["signature"])
 
-    def _count(self, usage: Json | None) -> None:
+    def _record_usage(self, usage: Json | None) -> None:
         if not usage:
             return
         # These are running totals, so a later count replaces an earlier one.
         self._counts |= {key: value for key, value in usage.items() if value is not None}
         fresh, read, written, output = (
-            wire.number(self._counts, f"{kind}_tokens")
+            wire.read_count(self._counts, f"{kind}_tokens")
             for kind in ("input", "cache_read_input", "cache_creation_input", "output")
         )
         self.usage = Usage(fresh + read + written, read, written, output)
@@ -168,7 +180,9 @@ class Stream(wire.Stream):
     def reply(self) -> Reply:
         if self.stop == "refusal":
             details = self._ending.get("stop_details") or {}
-            return self.refusal(wire.string(details.get("explanation")) or self.said("text"))
+            return self.make_refusal(
+                wire.as_text(details.get("explanation")) or self.received("text")
+            )
         if self.stop in ("schema_enforcement_failed", "server_timeout"):
             raise ModelError(f"The provider gave the reply up ({self.stop}).", transient=True)
         calls: list[tuple[str, str, str]] = []
@@ -181,7 +195,7 @@ class Stream(wire.Stream):
                 case "tool_use":
                     if not content and block.get("input"):  # some gateways send it whole
                         content = wire.encode(block["input"]).decode()
-                    calls.append((wire.string(block["id"]), wire.string(block["name"]), content))
+                    calls.append((wire.as_text(block["id"]), wire.as_text(block["name"]), content))
                     parts.append({"call": True})
                 case "thinking" if block.get("signature"):  # a cut one has none, and cannot go back
                     signature = block["signature"]
@@ -190,4 +204,6 @@ class Stream(wire.Stream):
                     parts.append(block)
         cut = self.stop in ("max_tokens", "model_context_window_exceeded", "pause_turn")
         has_thinking = any("type" in part for part in parts)
-        return self.answer(self.said("text"), calls, parts if has_thinking else [], cut=cut)
+        if not has_thinking:  # the parts only serve to put thinking back in its place
+            parts = []
+        return self.make_reply(self.received("text"), calls, parts, cut=cut)

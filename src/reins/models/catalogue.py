@@ -22,43 +22,45 @@ class Entry(Struct, frozen=True):
     thinking: Literal["none", "adaptive", "budget"] = "none"
 
 
-def _thinker(price: Price | None, window: int = 1_000_000, *, vision: bool = True) -> Entry:
+def _adaptive(price: Price | None, window: int = 1_000_000, *, vision: bool = True) -> Entry:
+    """The entry of a model that decides for itself how much to think."""
     # Most can write more than this, but what is reserved for a reply is lost to the prompt.
     return Entry(ModelInfo(window, 32_000, price, vision), "adaptive")
 
 
-def _budgeted(price: Price | None) -> Entry:
-    return replace(_thinker(price, 200_000), thinking="budget")
+def _with_budget(price: Price | None) -> Entry:
+    """The entry of a model that is given a budget of tokens to think in."""
+    return replace(_adaptive(price, 200_000), thinking="budget")
 
 
 def _gpt(input: float, output: float, cache_read: float) -> Entry:
-    return _thinker(Price(input, output, cache_read, input * 1.25, 272_000, 2), 1_050_000)
+    return _adaptive(Price(input, output, cache_read, input * 1.25, 272_000, 2), 1_050_000)
 
 
 # Dollars per million tokens: input, output, cache read, cache write. As of December 2026. Where
 # sources disagree or the rate goes by the hour, the higher one stands, so that a spend cap holds.
 _MODELS = {
-    "anthropic/claude-fable-5-2": _thinker(Price(8, 40, 0.2, 10)),
-    "anthropic/claude-fable-5-1": _thinker(Price(10, 50, 0.25, 12.5)),
-    "anthropic/claude-opus-5-6": _thinker(Price(4, 20, 0.2, 5)),
-    "anthropic/claude-opus-5-5": _thinker(Price(4, 20, 0.2, 5)),
-    "anthropic/claude-opus-5": _thinker(Price(5, 25, 0.5, 6.25)),
-    "anthropic/claude-sonnet-5-6": _thinker(Price(2, 10, 0.2, 2.5)),
-    "anthropic/claude-sonnet-5-5": _thinker(Price(2, 10, 0.2, 2.5)),
-    "anthropic/claude-sonnet-5": _thinker(Price(2, 10, 0.2, 2.5)),
-    "anthropic/claude-haiku-5-5": _thinker(Price(0.1, 0.5, 0.01, 0.125, 100_000, 5)),
-    "anthropic/claude-haiku-4-5": _budgeted(Price(1, 5, 0.1, 1.25)),
+    "anthropic/claude-fable-5-2": _adaptive(Price(8, 40, 0.2, 10)),
+    "anthropic/claude-fable-5-1": _adaptive(Price(10, 50, 0.25, 12.5)),
+    "anthropic/claude-opus-5-6": _adaptive(Price(4, 20, 0.2, 5)),
+    "anthropic/claude-opus-5-5": _adaptive(Price(4, 20, 0.2, 5)),
+    "anthropic/claude-opus-5": _adaptive(Price(5, 25, 0.5, 6.25)),
+    "anthropic/claude-sonnet-5-6": _adaptive(Price(2, 10, 0.2, 2.5)),
+    "anthropic/claude-sonnet-5-5": _adaptive(Price(2, 10, 0.2, 2.5)),
+    "anthropic/claude-sonnet-5": _adaptive(Price(2, 10, 0.2, 2.5)),
+    "anthropic/claude-haiku-5-5": _adaptive(Price(0.1, 0.5, 0.01, 0.125, 100_000, 5)),
+    "anthropic/claude-haiku-4-5": _with_budget(Price(1, 5, 0.1, 1.25)),
     "openai/gpt-6.3-astra": _gpt(8, 40, 0.4),
     "openai/gpt-6.2-astra": _gpt(8, 40, 0.4),
     "openai/gpt-6.2-sol": _gpt(2, 10, 0.1),
     "openai/gpt-6.1-sol": _gpt(2, 10, 0.1),
     "openai/gpt-6.1-terra": _gpt(1, 5, 0.05),
     "openai/gpt-6-luna": _gpt(0.1, 0.5, 0.01),
-    "gemini/gemini-4-argon": _thinker(Price(4, 20, 0.2)),
-    "gemini/gemini-4-neon": _thinker(Price(3, 15, 0.15)),
-    "gemini/gemini-3.5-flash": _thinker(Price(1.5, 9, 0.15)),
-    "deepseek/deepseek-flash": _thinker(Price(0.3, 1.2, 0.006), vision=False),
-    "deepseek/deepseek-v4-pro": _thinker(Price(1.32, 3.96, 0.044), vision=False),
+    "gemini/gemini-4-argon": _adaptive(Price(4, 20, 0.2)),
+    "gemini/gemini-4-neon": _adaptive(Price(3, 15, 0.15)),
+    "gemini/gemini-3.5-flash": _adaptive(Price(1.5, 9, 0.15)),
+    "deepseek/deepseek-flash": _adaptive(Price(0.3, 1.2, 0.006), vision=False),
+    "deepseek/deepseek-v4-pro": _adaptive(Price(1.32, 3.96, 0.044), vision=False),
 }
 
 # For any other name, the first pattern that it starts with. A price is never guessed.
@@ -67,8 +69,8 @@ _FAMILIES = {
     r"script/": Entry(ModelInfo(price=FREE, vision=True)),
     r"ollama/.*cloud$": Entry(ModelInfo()),
     r"ollama/": Entry(ModelInfo(32_768, 8_192, FREE)),
-    r"anthropic/claude-(3|\w+-4(-[0-6])?$)": _budgeted(None),
-    r"anthropic/claude-|openai/(gpt-[5-9]|o\d)|gemini/": _thinker(None, 200_000),
+    r"anthropic/claude-(3|\w+-4(-[0-6])?$)": _with_budget(None),
+    r"anthropic/claude-|openai/(gpt-[5-9]|o\d)|gemini/": _adaptive(None, 200_000),
     r".*(claude-|gemini-|gpt-[4-9])": Entry(ModelInfo(vision=True)),
 }
 
@@ -78,6 +80,7 @@ def known_models() -> list[str]:
 
 
 def entry_for(name: str) -> Entry:
+    """Look a model up by its name, else by its family, else give the defaults."""
     name = re.sub(r"-(\d{8}|\d{4}-\d\d-\d\d)$", "", name)  # a dated snapshot is the same model
     families = (entry for start, entry in _FAMILIES.items() if re.match(start, name))
     return _MODELS.get(name) or next(families, Entry(ModelInfo()))
@@ -105,15 +108,17 @@ class _Setting(Struct, forbid_unknown_fields=True):
 
 
 def model_info(name: str, overrides: Mapping[str, Json]) -> ModelInfo:
-    """`overrides` is the `[models]` table of the settings."""
-    changes = {key: _changes(key, table) for key, table in overrides.items()}.get(name, {})
+    """What the catalogue says of a model, changed by the `[models]` table of the settings."""
+    # Every table is checked, so that a mistake shows whichever model is in use.
+    parsed = {key: _parse_override(key, table) for key, table in overrides.items()}
+    changes = parsed.get(name, {})
     info = replace(entry_for(name).info, **changes)
     if "window" in changes and "max_output" not in changes:
         return replace(info, max_output=min(info.max_output, max(1, info.window // 4)))
     return info
 
 
-def _changes(name: str, table: Json) -> Json:
+def _parse_override(name: str, table: Json) -> Json:
     try:
         setting = msgspec.convert(table, _Setting)
     except msgspec.ValidationError as error:
@@ -122,4 +127,6 @@ def _changes(name: str, table: Json) -> Json:
             "vision, text_tools and price = { input = ..., output = ... }."
         ) from None
     changes = {key: value for key, value in asdict(setting).items() if value is not None}
-    return {**changes, "price": Price(**asdict(setting.price))} if setting.price else changes
+    if setting.price:
+        changes["price"] = Price(**asdict(setting.price))
+    return changes

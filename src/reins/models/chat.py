@@ -21,6 +21,8 @@ from reins.models.failures import from_event
 PATH = "/chat/completions"
 # Gemini wants its signature on each call. This is its word for a call that another model made.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+_FAILED_FINISH_REASONS = ("error", "abort", "insufficient_system_resource")
+_JOINED_DETAIL_KEYS = ("text", "summary")  # of a block of reasoning: these come in fragments
 
 
 def body(name: str, request: Request, converted: list[Json]) -> Json:
@@ -31,8 +33,10 @@ def body(name: str, request: Request, converted: list[Json]) -> Json:
         "stream": True,
         "stream_options": {"include_usage": True},
     }
-    if sampling.max_output:
-        fields["max_completion_tokens" if _is_openai(name) else "max_tokens"] = sampling.max_output
+    if sampling.max_output and _is_openai(name):
+        fields["max_completion_tokens"] = sampling.max_output
+    elif sampling.max_output:
+        fields["max_tokens"] = sampling.max_output
     if sampling.effort and name.startswith("openrouter/"):
         fields["reasoning"] = {"effort": sampling.effort}
     elif sampling.effort:
@@ -49,8 +53,10 @@ def body(name: str, request: Request, converted: list[Json]) -> Json:
             for tool in prompt.tools
         ]
         fields["tools"] = [{"type": "function", "function": function} for function in functions]
-    system = [{"role": "system", "content": prompt.system}] if prompt.system else []
-    fields["messages"] = system + converted
+    fields["messages"] = []
+    if prompt.system:
+        fields["messages"].append({"role": "system", "content": prompt.system})
+    fields["messages"] += converted
     return fields
 
 
@@ -71,27 +77,30 @@ def convert_messages(
     media: list[Media] = []
     for index, message in enumerate(history[start:], start):
         if type(message) is ToolResult:
-            id, text = id_for(message.call_id), wire.filled(message.text)
+            id, text = id_for(message.call_id), wire.non_empty(message.text)
             messages.append({"role": "tool", "tool_call_id": id, "content": text})
             if message.media:
                 texts.append(f"Attached is what call {id} returned.")
                 media += message.media
         elif isinstance(message, Reply):
-            messages += _user(texts, media)
+            messages += _user_messages(texts, media)
             texts, media = [], []
             ids = [id_for(call.id) for call in message.calls]
-            messages.append(_reply(name, message, ids, index >= signed_from))
+            messages.append(_assistant_message(name, message, ids, index >= signed_from))
         else:
-            texts.append(wire.filled(message.text))
+            texts.append(wire.non_empty(message.text))
             media += message.media
-    return messages + _user(texts, media)
+    return messages + _user_messages(texts, media)
 
 
-def _user(texts: list[str], media: list[Media]) -> list[Json]:
+def _user_messages(texts: list[str], media: list[Media]) -> list[Json]:
+    """The texts and media as one user message, or no message if there is no text."""
     if not texts:
         return []
     text = "\n\n".join(texts)
-    content = [*map(_media, media), {"type": "text", "text": text}] if media else text
+    if not media:
+        return [{"role": "user", "content": text}]
+    content = [*map(_media, media), {"type": "text", "text": text}]
     return [{"role": "user", "content": content}]
 
 
@@ -105,15 +114,15 @@ def _media(media: Media) -> Json:
     return {"type": "image_url", "image_url": {"url": url}}
 
 
-def _reply(name: str, reply: Reply, ids: list[str], is_signed: bool) -> Json:
-    [native] = wire.own_parts(reply, name) or [{}]
-    text = reply.text if reply.calls else wire.filled(reply.text)
+def _assistant_message(name: str, reply: Reply, ids: list[str], is_signed: bool) -> Json:
+    [native] = wire.native_parts(reply, name) or [{}]
+    text = reply.text
+    if not reply.calls:
+        text = wire.non_empty(text)
     message: Json = {"role": "assistant", "content": text or None}
-    details = [
-        detail
-        for detail in native.get("details", ())
-        if is_signed or not str(detail.get("format")).startswith("anthropic")
-    ]
+    details = list(native.get("details", ()))
+    if not is_signed:
+        details = [d for d in details if not str(d.get("format")).startswith("anthropic")]
     if details:
         message["reasoning_details"] = details
     elif "field" in native:
@@ -135,7 +144,7 @@ def _call(id: str, call: Call) -> Json:
     return {"id": id, "type": "function", "function": {"name": name, "arguments": arguments}}
 
 
-class _Draft(Struct):
+class _PartialCall(Struct):
     """A call that is still arriving."""
 
     index: object
@@ -149,91 +158,102 @@ class _Draft(Struct):
 
 
 class Stream(wire.Stream):
+    """Builds a reply from Chat Completions chunks."""
+
     def __init__(self, model: str) -> None:
         super().__init__(model)
-        self._calls: list[_Draft] = []
+        self._calls: list[_PartialCall] = []
         self._refusal = ""
         self._field = ""  # where this server puts reasoning
         self._details: list[Json] = []
 
-    def take_done(self) -> None:
+    def handle_done(self) -> None:
         # A finish reason is not always sent. Without one, only a final count shows a whole reply.
         self.ended = self.stop is not None or self.usage is not None or bool(self._calls)
 
-    def take(self, event: Json) -> None:
+    def handle_event(self, event: Json) -> None:
         if event.get("error"):
             raise from_event(event)
         if usage := event.get("usage"):
-            self._count(usage)
+            self._record_usage(usage)
         for choice in (event.get("choices") or [])[:1]:
-            if choice.get("error") or choice.get("finish_reason") in _FAILED:
+            if choice.get("error") or choice.get("finish_reason") in _FAILED_FINISH_REASONS:
                 raise from_event(choice.get("error") or f"it ended with {choice['finish_reason']}")
             self._extend(choice.get("delta") or {})
-            self.tokens += wire.tokens_in((choice.get("logprobs") or {}).get("content"))
-            self.stop = wire.string(choice.get("finish_reason")) or self.stop
+            self.tokens += wire.parse_logprobs((choice.get("logprobs") or {}).get("content"))
+            self.stop = wire.as_text(choice.get("finish_reason")) or self.stop
 
-    def _count(self, usage: Json) -> None:
+    def _record_usage(self, usage: Json) -> None:
         details = usage.get("prompt_tokens_details")
         self.usage = Usage(
-            wire.number(usage, "prompt_tokens"),
-            wire.number(details, "cached_tokens") or wire.number(usage, "prompt_cache_hit_tokens"),
-            wire.number(details, "cache_write_tokens"),
-            wire.number(usage, "completion_tokens"),
+            wire.read_count(usage, "prompt_tokens"),
+            wire.read_count(details, "cached_tokens")
+            or wire.read_count(usage, "prompt_cache_hit_tokens"),
+            wire.read_count(details, "cache_write_tokens"),
+            wire.read_count(usage, "completion_tokens"),
         )
 
     def _extend(self, delta: Json) -> None:
         for field in ("reasoning_content", "reasoning"):
-            if self.say("thinking", delta.get(field)):
+            if self.add_delta("thinking", delta.get(field)):
                 self._field = field
                 break  # some servers send the same under both names
         for detail in delta.get("reasoning_details") or ():
             self._extend_details(detail)
         content = delta.get("content")
-        for part in content if isinstance(content, list) else [{"text": content}]:
+        if not isinstance(content, list):
+            content = [{"text": content}]
+        for part in content:
             for thought in part.get("thinking") or ():
-                self.say("thinking", thought.get("text"))
-            self.say("text", part.get("text"))
-        self._refusal += self.say("text", delta.get("refusal"))
+                self.add_delta("thinking", thought.get("text"))
+            self.add_delta("text", part.get("text"))
+        self._refusal += self.add_delta("text", delta.get("refusal"))
         for piece in delta.get("tool_calls") or ():
             self._extend_call(piece)
 
     def _extend_details(self, detail: Json) -> None:
-        """OpenRouter sends each block of reasoning in fragments, and wants it back whole."""
+        """Join the fragments of a block of reasoning, which OpenRouter wants back whole."""
         last = self._details[-1] if self._details else {}
         is_same = all(last.get(key) == detail.get(key) for key in ("type", "index"))
         if not last or not is_same or "data" in detail:
             self._details.append(detail)
             return
         for key, value in detail.items():
-            if value:
-                last[key] = wire.string(last.get(key)) + value if key in _JOINED else value
+            if value and key in _JOINED_DETAIL_KEYS:
+                last[key] = wire.as_text(last.get(key)) + value
+            elif value:
+                last[key] = value
 
     def _extend_call(self, piece: Json) -> None:
         function = piece.get("function") or {}
-        index, id = piece.get("index"), wire.string(piece.get("id"))
-        name, arguments = wire.string(function.get("name")), function.get("arguments")
+        index, id = piece.get("index"), wire.as_text(piece.get("id"))
+        name, arguments = wire.as_text(function.get("name")), function.get("arguments")
         if isinstance(arguments, dict):
             arguments = wire.encode(arguments).decode()
-        call = self._continued(index, id, name, bool(arguments))
+        call = self._find_call(index, id, name, bool(arguments))
         if call is None:
-            self._calls.append(call := _Draft(index))
+            call = _PartialCall(index)
+            self._calls.append(call)
         # Some servers repeat the id and the name with every piece; only arguments are joined.
         call.id, call.name = call.id or id, call.name or name
-        call.arguments.append(self.say("arguments", arguments))
+        call.arguments.append(self.add_delta("arguments", arguments))
         call.extra = piece.get("extra_content") or call.extra
 
-    def _continued(self, index: object, id: str, name: str, has_arguments: bool) -> _Draft | None:
+    def _find_call(
+        self, index: object, id: str, name: str, has_arguments: bool
+    ) -> _PartialCall | None:
         """The call that a piece belongs to. Indexes and ids can each be missing or reused."""
         calls = [call for call in self._calls if index is None or call.index == index]
         call = next((call for call in reversed(calls) if id and call.id == id), None)
         if call is None and calls and not (id and name and calls[-1].id):
             call = calls[-1]
-        starts_another = call and name and call.name and has_arguments and call.is_whole()
-        return None if starts_another else call
+        if call and name and call.name and has_arguments and call.is_whole():
+            return None  # that call is complete, so this piece starts another
+        return call
 
     def reply(self) -> Reply:
         if self._refusal or self.stop == "content_filter":
-            return self.refusal(self._refusal)
+            return self.make_refusal(self._refusal)
         native: Json = {}
         if self._details:
             native["details"] = self._details
@@ -243,8 +263,5 @@ class Stream(wire.Stream):
             native["extras"] = [call.extra for call in self._calls]
         calls = [(call.id, call.name, "".join(call.arguments)) for call in self._calls]
         cut = self.stop in ("length", "model_length")
-        return self.answer(self.said("text"), calls, [native] if native else [], cut=cut)
-
-
-_FAILED = ("error", "abort", "insufficient_system_resource")
-_JOINED = ("text", "summary")
+        parts = [native] if native else []
+        return self.make_reply(self.received("text"), calls, parts, cut=cut)

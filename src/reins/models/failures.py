@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from email.utils import parsedate_to_datetime
 
 from reins.core.errors import ModelError
 from reins.core.messages import Json
@@ -17,7 +18,7 @@ _OVERFLOW = (
     r"|exceeds the maximum number of tokens|maximum prompt length"
 )
 # These come with a status that invites a retry, but waiting does not cure them.
-_LASTING = (
+_PERMANENT = (
     r"insufficient_quota|enforced_spend_limit_reached|billing_error|billing_hard_limit|--jinja"
 )
 # Thinking is signed to its history and account. An edited log or another key voids it for good.
@@ -34,7 +35,7 @@ _STATUS_OF = {
 
 
 def from_response(status: int, headers: Mapping[str, str], body: bytes) -> ModelError:
-    """`headers` are looked up in lower case."""
+    """The error for an HTTP response that is no stream. `headers` are looked up in lower case."""
     try:
         error = _error_in(decode(body))
     except ValueError:
@@ -43,21 +44,22 @@ def from_response(status: int, headers: Mapping[str, str], body: bytes) -> Model
         return from_event(error)
     if 300 <= status < 400:
         error = {"message": f"moved to {headers.get('location')}; give that as the base URL"}
-    failure = _failure(f"HTTP {status}", status, error, headers)
+    failure = _classify(f"HTTP {status}", status, error, headers)
     failure.status = status
     return failure
 
 
 def from_event(event: object) -> ModelError:
-    """An error that came after a 200."""
+    """The error for a failure that was reported inside a stream, after a 200."""
     error = _error_in(event)
     codes = [error.get("status_code"), error.get("code")]
     codes += [_STATUS_OF.get(str(error.get(key))) for key in ("type", "code")]
     status = next((code for code in codes if isinstance(code, int)), 500)
-    return _failure("The provider reported an error", status, error, {})
+    return _classify("The provider reported an error", status, error, {})
 
 
 def _error_in(body: object) -> Json:
+    """Find the error object in a body, however the provider nested it."""
     match body:
         case [first, *_]:
             return _error_in(first)
@@ -68,7 +70,8 @@ def _error_in(body: object) -> Json:
     return {"message": str(body)}
 
 
-def _failure(title: str, status: int, error: Json, headers: Mapping[str, str]) -> ModelError:
+def _classify(title: str, status: int, error: Json, headers: Mapping[str, str]) -> ModelError:
+    """Read the provider's status and words, once, into the fields of a `ModelError`."""
     message = str(error.get("message") or error or "no reason given")
     match error:
         case {"metadata": {"raw": str(upstream)}}:  # OpenRouter's own message says little
@@ -76,11 +79,12 @@ def _failure(title: str, status: int, error: Json, headers: Mapping[str, str]) -
     everything = str(error).lower()
     overflow = status == 413 or (status != 429 and bool(re.search(_OVERFLOW, everything)))
     # With `tool_use_failed` the server rejected what the model wrote; the next try may be right.
-    heals = status in (408, 409, 429) or status >= 500 or error.get("code") == "tool_use_failed"
-    heals = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), heals)
+    can_retry = status in (408, 409, 429) or status >= 500 or error.get("code") == "tool_use_failed"
+    if headers.get("x-should-retry") in ("true", "false"):  # the server knows best
+        can_retry = headers["x-should-retry"] == "true"
     return ModelError(
         f"{title}: {shorten(message, 600)}",
-        transient=heals and not overflow and not re.search(_LASTING, everything),
+        transient=can_retry and not overflow and not re.search(_PERMANENT, everything),
         retry_after=_retry_after(headers),
         overflow=overflow,
         stale_thinking=bool(re.search(_STALE_THINKING, message)),
@@ -89,8 +93,7 @@ def _failure(title: str, status: int, error: Json, headers: Mapping[str, str]) -
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
-    from email.utils import parsedate_to_datetime
-
+    """The seconds that the provider asks us to wait, if it says."""
     with suppress(KeyError, ValueError):
         return max(0.0, float(headers["retry-after-ms"]) / 1000)
     with suppress(KeyError, ValueError):

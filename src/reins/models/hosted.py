@@ -28,12 +28,16 @@ class Format(Protocol):
 
 
 def format_of(name: str) -> Format:
-    return cast(Format, import_module(f"reins.models.{PROVIDERS[name.partition('/')[0]].format}"))
+    """Import the module of the wire format that this model's provider speaks."""
+    provider = PROVIDERS[name.partition("/")[0]]
+    return cast(Format, import_module(f"reins.models.{provider.format}"))
 
 
 class HostedModel:
+    """A model at a provider. Each `reply` is one attempt; `retry.py` makes more."""
+
     def __init__(self, name: str, base_url: str | None) -> None:
-        from reins.models.transport import Transport
+        from reins.models.transport import Transport  # loads urllib3, which only this model needs
 
         self.name = name
         self._format = format_of(name)
@@ -54,7 +58,7 @@ class HostedModel:
                 self._headers(request), body, stream, on_delta, on_sent
             )
         except ModelError as error:
-            error.args = (self._advise(error),)
+            error.args = (self._message_with_advice(error),)
             raise
 
     def _headers(self, request: Request) -> dict[str, str]:
@@ -73,7 +77,7 @@ class HostedModel:
             headers["anthropic-version"] = "2023-06-01"
         return headers
 
-    def _advise(self, error: ModelError) -> str:
+    def _message_with_advice(self, error: ModelError) -> str:
         """The error's message, without the key, and with the likely fix."""
         message, endpoint = str(error), self._endpoint
         if len(endpoint.key) >= 8:  # some servers quote the key, and errors go into the log
@@ -81,7 +85,9 @@ class HostedModel:
         if error.status == 401:
             return f"{message} (check {endpoint.key_variable})"
         if error.status == 404:
-            rule = "has no /v1" if self.name.startswith("anthropic/") else "usually ends in /v1"
+            rule = "usually ends in /v1"
+            if self.name.startswith("anthropic/"):
+                rule = "has no /v1"
             return f"{message} (check the model's name, and the base URL, which {rule})"
         if error.no_tools:
             return f"{message} (--text-tools works without the server's support)"

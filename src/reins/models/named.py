@@ -2,12 +2,19 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from reins.core.errors import ModelError, UsageError
+from reins.core.lazy import LazyModule
 from reins.core.messages import Reply, Request
 from reins.core.model import Model, OnDelta
 from reins.models.factory import open_model
 from reins.models.hosted import HostedModel
+
+if TYPE_CHECKING:
+    from reins.models import embedded
+else:
+    embedded = LazyModule("reins.models.embedded")
 
 NO_MODEL = """\
 No model is set up. Choose one:
@@ -26,11 +33,10 @@ class NamedModel:
 
     @cached_property
     def opened(self) -> Model:
-        if self.is_default and self.name == "local":
-            from reins.models.embedded import is_ready
-
-            if not is_ready(self.name):  # it is never downloaded unasked
-                raise UsageError(NO_MODEL)
+        """The real model behind the name. Raises `UsageError` if it cannot be used."""
+        # The embedded model is never downloaded unasked.
+        if self.is_default and self.name == "local" and not embedded.is_ready(self.name):
+            raise UsageError(NO_MODEL)
         return open_model(self.name, self.base_url)
 
     async def reply(self, request: Request, on_delta: OnDelta) -> Reply:
@@ -53,4 +59,6 @@ async def send(
 
 
 def base_url_of(model: Model) -> str | None:
-    return model.base_url if isinstance(model, NamedModel) else None
+    if isinstance(model, NamedModel):
+        return model.base_url
+    return None

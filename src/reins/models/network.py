@@ -1,4 +1,4 @@
-"""Connections as the environment wants them: through its proxy, trusting its certificates."""
+"""HTTP connections that use the proxy and the certificates named in the environment."""
 
 import os
 import ssl
@@ -9,36 +9,40 @@ import urllib3
 
 from reins.core.errors import UsageError
 
-_CERTIFICATES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
-_KEPT_OPEN = 8  # connections to one host; subagents ask at the same time
+_CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
+_MAX_IDLE_CONNECTIONS = 8  # connections to one host; subagents ask at the same time
 
 
 def connections_for(url: str) -> urllib3.PoolManager:
+    """Make a connection pool for this URL, through a proxy if one applies."""
     target = urllib3.util.parse_url(url)
     proxy = proxy_for(target)
-    options: dict[str, Any] = {"maxsize": _KEPT_OPEN}
+    options: dict[str, Any] = {"maxsize": _MAX_IDLE_CONNECTIONS}
     if target.scheme == "https":  # loading the certificates takes longer than a whole turn
-        options["ssl_context"] = _trust()
+        options["ssl_context"] = _ssl_context()
     if proxy is None:
         return urllib3.PoolManager(**options)
     if proxy.scheme == "https":
-        options["proxy_ssl_context"] = _trust()
+        options["proxy_ssl_context"] = _ssl_context()
     if proxy.auth:
         options["proxy_headers"] = urllib3.make_headers(proxy_basic_auth=unquote(proxy.auth))
     return urllib3.ProxyManager(proxy._replace(auth=None).url, **options)
 
 
 def proxy_for(target: urllib3.util.Url) -> urllib3.util.Url | None:
+    """The proxy that the environment names for this URL, or None to connect directly."""
     if not any(name.lower().endswith("_proxy") for name in os.environ):
         return None
-    from urllib.request import getproxies, proxy_bypass
+    from urllib.request import getproxies, proxy_bypass  # slow to import, and seldom needed
 
     proxies = getproxies()
     address = proxies.get(target.scheme or "") or proxies.get("all")
     if not address or proxy_bypass(target.netloc or ""):
         return None
+    if "://" not in address:
+        address = f"http://{address}"
     try:
-        proxy = urllib3.util.parse_url(address if "://" in address else f"http://{address}")
+        proxy = urllib3.util.parse_url(address)
         if proxy.scheme in ("http", "https") and proxy.host:
             return proxy
     except ValueError:
@@ -50,11 +54,11 @@ def proxy_for(target: urllib3.util.Url) -> urllib3.util.Url | None:
     )
 
 
-def _trust() -> ssl.SSLContext:
+def _ssl_context() -> ssl.SSLContext:
     context = ssl.create_default_context()
     # Python 3.13 turned this on, and it rejects the certificates of many company proxies.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    for variable in _CERTIFICATES:
+    for variable in _CA_VARIABLES:
         if path := os.environ.get(variable):
             try:
                 context.load_verify_locations(path)

@@ -11,10 +11,12 @@ from reins.core.errors import UsageError
 
 
 class Provider(Struct, frozen=True):
-    format: Literal["anthropic", "responses", "chat"]
+    """One row of `PROVIDERS`, whose key is the part of a model's name before the slash."""
+
+    format: Literal["anthropic", "responses", "chat"]  # the name of a module beside this one
     url: str
-    url_variable: str
-    key_variables: tuple[str, ...]
+    url_variable: str  # the environment variable that overrides `url`
+    key_variables: tuple[str, ...]  # the first that is set holds the key
     default_model: str = ""  # used when no model is named and this provider's key is set
     needs_key: bool = True
 
@@ -58,6 +60,8 @@ PROVIDERS = {
 
 
 class Endpoint(Struct, frozen=True):
+    """Where a model's requests go, and with which key. Its repr leaves the key out."""
+
     base_url: str
     key_variable: str  # the one that holds the key, or else the one that could
     key: str
@@ -69,34 +73,38 @@ class Endpoint(Struct, frozen=True):
 def default_model() -> str:
     """The model of the provider whose key is set, or else `local`."""
     for prefix, provider in PROVIDERS.items():
-        if provider.default_model and any(map(_variable, provider.key_variables)):
+        if provider.default_model and any(map(_read_env, provider.key_variables)):
             return f"{prefix}/{provider.default_model}"
     return "local"
 
 
 def endpoint_for(name: str, base_url: str | None) -> Endpoint:
+    """Find a hosted model's address and key. Raises `UsageError` if either is unusable."""
     prefix = name.partition("/")[0]
     provider = PROVIDERS[prefix]
-    url = (base_url or _variable(provider.url_variable) or provider.url).strip().rstrip("/")
+    url = (base_url or _read_env(provider.url_variable) or provider.url).strip().rstrip("/")
     origin = _origin(url)
     # `chat/` can point anywhere, and OpenAI's key is not for anyone else to see.
     if prefix == "chat" and origin == _origin(_OPENAI):
         provider = PROVIDERS["openai"]
-    variable = next(filter(_variable, provider.key_variables), provider.key_variables[0])
-    key = _variable(variable)
+    variable = next(filter(_read_env, provider.key_variables), provider.key_variables[0])
+    key = _read_env(variable)
     if provider.needs_key and not key:
-        other = ", or give another server's --base-url" if prefix == "chat" else ""
-        raise UsageError(f"{name} needs a key: set {variable}{other}.")
+        advice = f"set {variable}"
+        if prefix == "chat":
+            advice += ", or give another server's --base-url"
+        raise UsageError(f"{name} needs a key: {advice}.")
     if not (key.isascii() and key.isprintable()):
         raise UsageError(f"{variable} holds a line break or another character that no key has.")
     return Endpoint(url, variable, key)
 
 
-def _variable(name: str) -> str:
+def _read_env(name: str) -> str:
     return os.environ.get(name, "").strip()
 
 
 def _origin(url: str) -> tuple[str, str]:
+    """The scheme and host of a base URL. Raises `UsageError` for a malformed one."""
     try:
         parts = urlsplit(url)
         if parts.username is not None:

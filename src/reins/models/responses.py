@@ -18,18 +18,21 @@ from reins.models.catalogue import entry_for
 from reins.models.failures import from_event
 
 PATH = "/responses"
+_REASONING_KEYS = ("type", "id", "summary", "content", "encrypted_content")
 
 
 def body(name: str, request: Request, converted: list[Json]) -> Json:
     """The request's body. `converted` is what `convert_messages` makes of its messages."""
     prompt, sampling = request.prompt, request.sampling
     fields: Json = {"model": name.partition("/")[2], "stream": True, "store": False}
-    reasons = entry_for(name).thinking != "none" or bool(sampling.effort)
-    if reasons:
-        effort = {"effort": sampling.effort} if sampling.effort else {}
-        fields["reasoning"] = {**effort, "summary": "auto"}
+    uses_reasoning = entry_for(name).thinking != "none" or bool(sampling.effort)
+    if uses_reasoning:
+        fields["reasoning"] = {}
+        if sampling.effort:
+            fields["reasoning"]["effort"] = sampling.effort
+        fields["reasoning"]["summary"] = "auto"
         fields["include"] = ["reasoning.encrypted_content"]
-    if not reasons or sampling.effort == "none":  # a model that is reasoning rejects these
+    if not uses_reasoning or sampling.effort == "none":  # a model that is reasoning rejects these
         if sampling.temperature is not None:
             fields["temperature"] = sampling.temperature
         if sampling.logprobs:
@@ -66,28 +69,36 @@ def convert_messages(
             id, output = wire.plain_id(message.call_id), _content(message.text, message.media)
             items.append({"type": "function_call_output", "call_id": id, "output": output})
         elif isinstance(message, Reply):
-            items += _reply(message, wire.own_parts(message, name), index >= signed_from)
+            items += _reply_items(message, wire.native_parts(message, name), index >= signed_from)
         else:
             items.append({"role": "user", "content": _content(message.text, message.media)})
     return items
 
 
-def _reply(reply: Reply, parts: tuple[Json, ...], with_reasoning: bool) -> list[Json]:
-    pieces = wire.laid_out(reply, parts)
+def _reply_items(reply: Reply, parts: tuple[Json, ...], with_reasoning: bool) -> list[Json]:
+    pieces = wire.interleave(reply, parts)
     while pieces and pieces[-1][1] is None:
         pieces.pop()  # reasoning that led to nothing is rejected
     # The server pairs reasoning with what followed it by their ids: both go back, or neither.
-    linked = with_reasoning and all(
-        part.get("encrypted_content" if piece is None else "id") for part, piece in pieces
-    )
+    linked = with_reasoning and all(_can_link(part, piece) for part, piece in pieces)
     items: list[Json] = []
     for part, piece in pieces:
-        if piece is not None:
-            item = _call(piece) if isinstance(piece, Call) else _message(piece, part, linked)
-            items.append({**item, "id": part["id"]} if linked else item)
-        elif linked:
-            items.append(part)
-    return items or [_message(wire.NOTHING, {}, linked=False)]
+        if piece is None:
+            if linked:
+                items.append(part)
+            continue
+        item = _call(piece) if isinstance(piece, Call) else _message(piece, part, linked)
+        if linked:
+            item["id"] = part["id"]
+        items.append(item)
+    return items or [_message(wire.EMPTY_TEXT, {}, linked=False)]
+
+
+def _can_link(part: Json, piece: str | Call | None) -> bool:
+    """Whether reasoning still has its encrypted content, and a text or a call its id."""
+    if piece is None:
+        return bool(part.get("encrypted_content"))
+    return bool(part.get("id"))
 
 
 def _call(call: Call) -> Json:
@@ -104,12 +115,16 @@ def _message(text: str, part: Json, linked: bool) -> Json:
     if linked:
         content = [{"type": "output_text", "text": text, "annotations": []}]
         item |= {"type": "message", "status": "completed", "content": content}
-    return {**item, "phase": part["phase"]} if part.get("phase") else item
+    if part.get("phase"):
+        item["phase"] = part["phase"]
+    return item
 
 
 def _content(text: str, media: tuple[Media, ...]) -> str | list[Json]:
-    text = wire.filled(text)
-    return [{"type": "input_text", "text": text}, *map(_media, media)] if media else text
+    text = wire.non_empty(text)
+    if not media:
+        return text
+    return [{"type": "input_text", "text": text}, *map(_media, media)]
 
 
 def _media(media: Media) -> Json:
@@ -120,23 +135,25 @@ def _media(media: Media) -> Json:
 
 
 class Stream(wire.Stream):
+    """Builds a reply from the events of the Responses API."""
+
     def __init__(self, model: str) -> None:
         super().__init__(model)
         self._open: dict[int, Json] = {}  # items that have begun and are not done
         self._items: list[Json] = []
         self._response: Json = {}
 
-    def take(self, event: Json) -> None:
+    def handle_event(self, event: Json) -> None:
         match event.get("type"):
             case "response.output_text.delta" | "response.refusal.delta":
-                self.say("text", event["delta"])
-                self.tokens += wire.tokens_in(event.get("logprobs"))
+                self.add_delta("text", event["delta"])
+                self.tokens += wire.parse_logprobs(event.get("logprobs"))
             case "response.function_call_arguments.delta":
-                self.say("arguments", event["delta"])
+                self.add_delta("arguments", event["delta"])
             case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
-                self.say("thinking", event["delta"])
+                self.add_delta("thinking", event["delta"])
             case "response.reasoning_summary_part.added" if event.get("summary_index"):
-                self.say("thinking", "\n\n")
+                self.add_delta("thinking", "\n\n")
             case "response.output_item.added":
                 self._open[event.get("output_index", 0)] = event["item"]
             case "response.output_item.done":
@@ -144,21 +161,22 @@ class Stream(wire.Stream):
                 self._items.append(event["item"])
             case "response.completed" | "response.incomplete":
                 self._response, self.ended = event["response"], True
-                self.stop = wire.string(self._response.get("status")) or event["type"][9:]
-                self._count(self._response.get("usage"))
+                status = wire.as_text(self._response.get("status"))
+                self.stop = status or event["type"].removeprefix("response.")
+                self._record_usage(self._response.get("usage"))
             case "response.failed":
                 raise from_event(event["response"].get("error") or "the response failed")
             case "error":
                 raise from_event(event)
 
-    def _count(self, usage: Json | None) -> None:
+    def _record_usage(self, usage: Json | None) -> None:
         if usage:
             details = usage.get("input_tokens_details")
             self.usage = Usage(
-                wire.number(usage, "input_tokens"),
-                wire.number(details, "cached_tokens"),
-                wire.number(details, "cache_write_tokens"),
-                wire.number(usage, "output_tokens"),
+                wire.read_count(usage, "input_tokens"),
+                wire.read_count(details, "cached_tokens"),
+                wire.read_count(details, "cache_write_tokens"),
+                wire.read_count(usage, "output_tokens"),
             )
 
     def reply(self) -> Reply:
@@ -173,24 +191,24 @@ class Stream(wire.Stream):
         for item in items:
             match item["type"]:
                 case "message":
-                    words = "".join(wire.string(part.get("text")) for part in item["content"])
-                    refusal += "".join(wire.string(part.get("refusal")) for part in item["content"])
+                    words = "".join(wire.as_text(part.get("text")) for part in item["content"])
+                    refusal += "".join(
+                        wire.as_text(part.get("refusal")) for part in item["content"]
+                    )
                     text += words
-                    parts.append({**_only(item, "id", "phase"), "length": len(words)})
+                    parts.append({**_pick(item, "id", "phase"), "length": len(words)})
                 case "function_call":
-                    id, name = wire.string(item.get("call_id")), wire.string(item["name"])
-                    calls.append((id, name, wire.string(item.get("arguments"))))
-                    parts.append({**_only(item, "id"), "call": True})
+                    id, name = wire.as_text(item.get("call_id")), wire.as_text(item["name"])
+                    calls.append((id, name, wire.as_text(item.get("arguments"))))
+                    parts.append({**_pick(item, "id"), "call": True})
                 case "reasoning":
-                    parts.append({"summary": [], **_only(item, *_REASONING)})
+                    parts.append({"summary": [], **_pick(item, *_REASONING_KEYS)})
         reason = (self._response.get("incomplete_details") or {}).get("reason")
         if refusal or reason == "content_filter":
-            return self.refusal(refusal)
-        return self.answer(text or self.said("text"), calls, parts, cut=cut)
+            return self.make_refusal(refusal)
+        return self.make_reply(text or self.received("text"), calls, parts, cut=cut)
 
 
-_REASONING = ("type", "id", "summary", "content", "encrypted_content")
-
-
-def _only(item: Json, *keys: str) -> Json:
+def _pick(item: Json, *keys: str) -> Json:
+    """The item with only these keys, and without empty values."""
     return {key: item[key] for key in keys if item.get(key)}

@@ -1,17 +1,24 @@
-"""From single attempts to a reply: what can heal is tried again, a bounded number of times."""
+"""Retrying a request after a transient failure, with backoff and a bounded number of times."""
 
 import asyncio
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from reins.core.errors import ModelError
+from reins.core.lazy import LazyModule
 from reins.core.messages import Reply, Request
 from reins.core.model import Model, OnDelta
 from reins.models.named import send
 from reins.models.providers import seconds_from
 from reins.models.text_protocol import as_sent, with_written_calls
 
+if TYPE_CHECKING:
+    import random
+else:
+    random = LazyModule("random")
+
 RETRIES = 5
-LONGEST_WAIT = 300.0  # seconds; a provider that asks for more is out of quota, not just busy
+MAX_WAIT = 300.0  # seconds; a provider that asks for more is out of quota, not just busy
 
 
 async def reply_with_retries(
@@ -21,7 +28,7 @@ async def reply_with_retries(
     on_retry: Callable[[str, int, float], None],
     on_sent: Callable[[], None] = lambda: None,
 ) -> Reply:
-    """A whole reply, or `ModelError`.
+    """Ask until a whole reply comes, or raise `ModelError`.
 
     `on_retry(reason, attempt, delay)` is called when attempt number `attempt` has failed and
     another follows in `delay` seconds. The deltas so far belong to the failed one.
@@ -49,10 +56,8 @@ def _delay_after(error: ModelError, attempt: int, retries: int) -> float:
     if attempt > retries:
         raise ModelError(f"Gave up after {attempt} attempts. {error}") from error
     asked = error.retry_after or 0.0
-    if asked > LONGEST_WAIT:
+    if asked > MAX_WAIT:
         raise ModelError(f"The provider asks for a wait of {asked:,.0f} s. {error}") from error
-    import random
-
     # The jitter keeps agents that failed together from coming back together.
     backoff = seconds_from("REINS_RETRY_DELAY", 1.0) * 2.0 ** (attempt - 1)
     return max(asked, backoff * random.uniform(0.75, 1.0))

@@ -37,7 +37,7 @@ class _Line(Struct, forbid_unknown_fields=True):
     purpose: Purpose = "turn"
 
 
-class _Part:
+class _AgentScript:
     """The replies of one agent, in order for each purpose."""
 
     def __init__(self, replies: list[tuple[Purpose, Reply]], task: str = "") -> None:
@@ -48,20 +48,24 @@ class _Part:
 
 
 class ScriptedModel:
+    """Answers each request with the next reply in a script or a session's log."""
+
     def __init__(self, path: Path) -> None:
         self.name = f"script/{path}"
         self._old_root = ""  # where a recorded session ran
-        self._uncast: list[_Part] = []  # recorded subagents that have not started again
-        self._cast: dict[str, _Part] = {}  # by the id of the session that plays each
+        self._unassigned: list[_AgentScript] = []  # recorded subagents that have not started again
+        self._assigned: dict[str, _AgentScript] = {}  # by the id of the session that replays each
         path = path.expanduser()
         try:
             events, _ = read_log(path)
             if opened := latest(Opened, events[:1]):
-                self._old_root, self._main = opened.cwd, _recorded(events)
+                self._old_root, self._main = opened.cwd, _script_from_log(events)
                 logs = subagent_logs(path, events).values()
-                self._uncast = [_recorded(read_log(log)[0]) for log in logs]
+                self._unassigned = [_script_from_log(read_log(log)[0]) for log in logs]
             else:
-                self._main = _Part(_written(_records(path.read_text(encoding="utf-8-sig"))))
+                self._main = _AgentScript(
+                    _parse_lines(_load_records(path.read_text(encoding="utf-8-sig")))
+                )
         except OSError as error:
             raise UsageError(f"Cannot read the script {path}: {error.strerror}.") from None
         except (ValueError, msgspec.ValidationError) as error:
@@ -71,45 +75,46 @@ class ScriptedModel:
             ) from None
 
     async def reply(self, request: Request, on_delta: OnDelta) -> Reply:
-        replies = self._part_for(request).replies[request.purpose]
+        replies = self._script_for(request).replies[request.purpose]
         if not replies:
             raise ModelError(f"The script has no reply left for this {request.purpose}.")
-        reply = _moved(replies.popleft(), self._old_root, request)
+        reply = _relocate_calls(replies.popleft(), self._old_root, request)
         if reply.thinking:
             on_delta(Delta("thinking", reply.thinking))
         if reply.text:
             on_delta(Delta("text", reply.text))
         return reply
 
-    def _part_for(self, request: Request) -> _Part:
-        """Subagents run side by side, so each is known by its task and not by when it asks."""
-        if request.purpose == "subagent" and request.cache_key not in self._cast:
-            said = [message.text for message in request.prompt.messages]
-            if part := next((part for part in self._uncast if part.task in said), None):
-                self._uncast.remove(part)
-                self._cast[request.cache_key] = part
-        return self._cast.get(request.cache_key, self._main)
+    def _script_for(self, request: Request) -> _AgentScript:
+        """The script of the agent that asks.
+
+        Subagents run side by side, so each is known by its task and not by when it asks.
+        """
+        if request.purpose == "subagent" and request.cache_key not in self._assigned:
+            texts = [message.text for message in request.prompt.messages]
+            if script := next(
+                (script for script in self._unassigned if script.task in texts), None
+            ):
+                self._unassigned.remove(script)
+                self._assigned[request.cache_key] = script
+        return self._assigned.get(request.cache_key, self._main)
 
 
-def _records(text: str) -> list[Any]:
+def _load_records(text: str) -> list[Any]:
     if text.lstrip().startswith("["):
         return list(json.loads(text))
     return [json.loads(line) for line in text.split("\n") if line.strip()]
 
 
-def _written(records: list[Any]) -> list[tuple[Purpose, Reply]]:
-    return [
-        (
-            line.purpose,
-            Reply(
-                line.text, tuple(Call(c.id, c.name, c.arguments) for c in line.calls), line.thinking
-            ),
-        )
-        for line in msgspec.convert(records, list[_Line])
-    ]
+def _parse_lines(records: list[Any]) -> list[tuple[Purpose, Reply]]:
+    replies: list[tuple[Purpose, Reply]] = []
+    for line in msgspec.convert(records, list[_Line]):
+        calls = tuple(Call(call.id, call.name, call.arguments) for call in line.calls)
+        replies.append((line.purpose, Reply(line.text, calls, line.thinking)))
+    return replies
 
 
-def _recorded(events: Events) -> _Part:
+def _script_from_log(events: Events) -> _AgentScript:
     """The replies of a log, without what they cost back then."""
     replies: list[tuple[Purpose, Reply]] = []
     purpose: Purpose = "turn"
@@ -120,21 +125,24 @@ def _recorded(events: Events) -> _Part:
             old = event.reply
             replies.append((purpose, Reply(old.text, old.calls, old.thinking, old.finish)))
     began = latest(Began, events)
-    return _Part(replies, began.prompt if began else "")
+    return _AgentScript(replies, began.prompt if began else "")
 
 
-def _moved(reply: Reply, old_root: str, request: Request) -> Reply:
-    """Calls that named the recorded session's folder must act on the folder of this one."""
+def _relocate_calls(reply: Reply, old_root: str, request: Request) -> Reply:
+    """Replace the recorded session's folder with this session's in the reply's calls."""
     if old_root in ("", "/") or not reply.calls:
         return reply
-    told = (_FOLDER.match(message.text) for message in request.prompt.messages)
-    root = next((found[1] for found in told if found), ".")
+    notes = (_FOLDER.match(message.text) for message in request.prompt.messages)
+    root = next((note[1] for note in notes if note), ".")
     old = re.compile(rf"(?<![\w.-]){re.escape(old_root)}(?![\w.-])")
 
     def move(value: object) -> object:
-        return old.sub(lambda _: root, value) if isinstance(value, str) else value
+        if isinstance(value, str):
+            return old.sub(lambda _: root, value)
+        return value
 
-    calls = [
-        replace(c, arguments={k: move(v) for k, v in c.arguments.items()}) for c in reply.calls
-    ]
+    calls = []
+    for call in reply.calls:
+        arguments = {key: move(value) for key, value in call.arguments.items()}
+        calls.append(replace(call, arguments=arguments))
     return replace(reply, calls=tuple(calls))

@@ -15,7 +15,11 @@ from reins.settings import Settings
 def first_model(
     asked: str | Model | None, options: Options, history: Events, asked_url: str | None = None
 ) -> Model:
-    """The one asked for, else the session's own, else the settings', else by the keys set."""
+    """Choose the model that a run starts with.
+
+    It is the one asked for, else the one that the session last used, else the one in the settings,
+    else the default of the provider whose key is set.
+    """
     if asked is not None and not isinstance(asked, str):
         return asked
     last = latest(Requested, history)
@@ -27,9 +31,11 @@ def first_model(
 
 
 def describe(model: Model, options: Options, settings: Settings) -> ModelInfo:
+    """The model's window, price and abilities: the catalogue's, then the user's overrides."""
     info = model_info(model.name, settings.models)
-    text_tools = info.text_tools if options.text_tools is None else options.text_tools
-    return replace(info, window=options.context_window or info.window, text_tools=text_tools)
+    if options.text_tools is not None:
+        info = replace(info, text_tools=options.text_tools)
+    return replace(info, window=options.context_window or info.window)
 
 
 def require_usable(model: Model, options: Options, settings: Settings) -> None:

@@ -5,10 +5,19 @@ that form. And any model may slip and write a call as its whole reply, which mus
 answer. Either way the result is an ordinary `Call`, which takes the ordinary path.
 """
 
+from typing import TYPE_CHECKING
+
 import msgspec
 from msgspec.structs import replace
 
+from reins.core.lazy import LazyModule
 from reins.core.messages import Message, Prompt, Reply, Request, ToolResult, UserText
+from reins.models.wire import encode
+
+if TYPE_CHECKING:
+    from reins.models import written_calls
+else:
+    written_calls = LazyModule("reins.models.written_calls")
 
 PROTOCOL = """\
 To use a tool, reply in exactly this form, then stop:
@@ -30,8 +39,10 @@ def as_sent(request: Request) -> Request:
     if not request.sampling.text_tools:
         return request
     prompt = request.prompt
-    menu = [f"{t.name}: {t.description}\nArguments: {_json(t.schema)}" for t in prompt.tools]
-    system = "\n\n".join([prompt.system, PROTOCOL, *menu]).lstrip() if menu else prompt.system
+    tool_list = [f"{t.name}: {t.description}\nArguments: {_json(t.schema)}" for t in prompt.tools]
+    system = prompt.system
+    if tool_list:
+        system = "\n\n".join([system, PROTOCOL, *tool_list]).lstrip()
     messages = tuple([_as_text(message) for message in prompt.messages])
     return replace(request, prompt=Prompt(system, messages, (), prompt.signed_from))
 
@@ -42,7 +53,9 @@ def _as_text(message: Message) -> Message:
             label = "Observation (error)" if message.is_error else "Observation"
             return UserText(f"{label}: {message.text}", message.media)
         case Reply() if message.calls:
-            lines = [f"Thought: {message.text}"] if message.text else []
+            lines = []
+            if message.text:
+                lines.append(f"Thought: {message.text}")
             for call in message.calls:
                 lines.append("Action: " + _json({"name": call.name, "arguments": call.arguments}))
             return replace(message, text="\n".join(lines), calls=())
@@ -50,23 +63,21 @@ def _as_text(message: Message) -> Message:
 
 
 def _json(value: object) -> str:
-    from reins.models.wire import encode
-
     return msgspec.json.format(encode(value), indent=0).decode()
 
 
 def with_written_calls(reply: Reply, request: Request) -> Reply:
-    """The reply with the calls that it wrote as text made real. Quoted ones stay text."""
-    tools, taught = request.prompt.tools, request.sampling.text_tools
+    """Turn calls that the reply wrote as text into `Call`s. Quoted ones stay text."""
+    tools, text_tools = request.prompt.tools, request.sampling.text_tools
     if reply.calls or reply.finish == "declined" or not tools:
         return reply
-    if not taught and not reply.text.lstrip().startswith(_OPENINGS):
+    if not text_tools and not reply.text.lstrip().startswith(_OPENINGS):
         return reply
-    from reins.models.written_calls import answer_in, calls_in
-
-    thought, calls = calls_in(reply.text, tools, taught)
+    thought, calls = written_calls.calls_in(reply.text, tools, text_tools)
     if not calls:
-        return replace(reply, text=answer_in(reply.text)) if taught else reply
+        if text_tools:
+            return replace(reply, text=written_calls.answer_in(reply.text))
+        return reply
     turn = len(request.prompt.messages)
     named = [replace(call, id=f"text_{turn}_{n}") for n, call in enumerate(calls)]
     return replace(reply, text=thought, calls=tuple(named))

@@ -1,4 +1,4 @@
-"""One streamed POST. A thread waits on the socket, and the event loop hears only what matters."""
+"""One streamed POST. A thread reads the socket, and passes the reply to the event loop."""
 
 import asyncio
 import socket
@@ -20,16 +20,16 @@ from reins.models.network import connections_for
 from reins.models.wire import Stream
 
 _CONNECT_TIMEOUT = 30.0
-_CHUNK = 65_536
+_CHUNK_BYTES = 65_536
 # A server that sends only keep-alives is at least there, so it gets this many idle timeouts.
-_PATIENCE = 3
+_MAX_KEEPALIVE_TIMEOUTS = 3
 
 
 class _Sent:
     """The whole request is on its way."""
 
 
-_News = _Sent | list[Delta] | Reply | Exception  # what the thread tells the event loop
+_Update = _Sent | list[Delta] | Reply | Exception  # what the thread tells the event loop
 
 
 class Transport:
@@ -40,7 +40,7 @@ class Transport:
         self.idle_timeout = idle_timeout
         self.connections = connections_for(url)
         pool = self.connections.connection_from_url(url)
-        pool.ConnectionCls = _Secure if pool.scheme == "https" else _Plain
+        pool.ConnectionCls = _HttpsConnection if pool.scheme == "https" else _HttpConnection
 
     async def post(
         self,
@@ -55,15 +55,15 @@ class Transport:
         exchange.start()
         try:
             while True:
-                news = await exchange.news.get()
-                if isinstance(news, Reply):
-                    return news
-                if isinstance(news, Exception):
-                    raise news
-                if isinstance(news, _Sent):
+                update = await exchange.updates.get()
+                if isinstance(update, Reply):
+                    return update
+                if isinstance(update, Exception):
+                    raise update
+                if isinstance(update, _Sent):
                     on_sent()
                     continue
-                for delta in news:
+                for delta in update:
                     on_delta(delta)
         except BaseException:
             exchange.abandon()
@@ -71,27 +71,29 @@ class Transport:
 
 
 class _Exchange(threading.Thread):
+    """The thread that sends one request, and puts what comes back in `updates`."""
+
     def __init__(
         self, transport: Transport, headers: dict[str, str], body: bytes, stream: Stream
     ) -> None:
         super().__init__(name="reins-request", daemon=True)
-        self.news: asyncio.Queue[_News] = asyncio.Queue()
+        self.updates: asyncio.Queue[_Update] = asyncio.Queue()
         self._transport, self._headers, self._body, self._stream = transport, headers, body, stream
         self._loop = asyncio.get_running_loop()
         self._socket: socket.socket | None = None
         self._abandoned = False
 
     def abandon(self) -> None:
-        """Shutting the socket wakes the thread, and tells the provider to stop generating."""
+        """Shut the socket, which wakes the thread and tells the provider to stop generating."""
         self._abandoned = True
         if sock := self._socket:
             with suppress(OSError):
                 socket.socket.shutdown(getattr(sock, "socket", sock), socket.SHUT_RDWR)
 
-    def waits_on(self, sock: socket.socket | None) -> None:
+    def mark_sent(self, sock: socket.socket | None) -> None:
         """Note that the request is sent, and which socket to shut if it is abandoned."""
         self._socket = sock
-        self._tell(_Sent())
+        self._notify(_Sent())
         if self._abandoned:
             self.abandon()
 
@@ -114,43 +116,43 @@ class _Exchange(threading.Thread):
                 self._socket = None
                 response.close()  # a connection that was read to its end is back in the pool
         except (urllib3.exceptions.HTTPError, OSError) as error:
-            self._tell(self._explain(error))
+            self._notify(self._to_model_error(error))
         except Exception as error:
-            self._tell(error)
+            self._notify(error)
 
     def _read(self, response: urllib3.BaseHTTPResponse) -> None:
         kind = response.headers.get("content-type", "")
         if response.status != 200 or kind.startswith(("application/json", "text/html")):
-            error = from_response(response.status, response.headers, response.read(_CHUNK))
+            error = from_response(response.status, response.headers, response.read(_CHUNK_BYTES))
             if response.status == 200:
                 error.args = (f"Expected a stream of events; check the base URL. {error}",)
             raise error
         stream, idle = self._stream, self._transport.idle_timeout
         events, progressed = 0, time.monotonic()
-        while not stream.ended and (chunk := response.read1(_CHUNK)):
+        while not stream.ended and (chunk := response.read1(_CHUNK_BYTES)):
             if deltas := stream.feed(chunk):
-                self._tell(deltas)
-            if stream.events > events:
-                events, progressed = stream.events, time.monotonic()
-            elif idle and time.monotonic() - progressed > _PATIENCE * idle:
+                self._notify(deltas)
+            if stream.event_count > events:
+                events, progressed = stream.event_count, time.monotonic()
+            elif idle and time.monotonic() - progressed > _MAX_KEEPALIVE_TIMEOUTS * idle:
                 raise TimeoutError
         self._socket = None  # from here on another request may take the connection
-        self._tell(stream.finish())
-        response.read(_CHUNK)  # nobody waits for the body's end, but reuse needs it read
+        self._notify(stream.finish())
+        response.read(_CHUNK_BYTES)  # nobody waits for the body's end, but reuse needs it read
 
-    def _tell(self, news: _News) -> None:
+    def _notify(self, update: _Update) -> None:
         with suppress(RuntimeError):  # the loop has closed, so nobody is listening
-            self._loop.call_soon_threadsafe(self.news.put_nowait, news)
+            self._loop.call_soon_threadsafe(self.updates.put_nowait, update)
 
-    def _explain(self, error: BaseException) -> ModelError:
+    def _to_model_error(self, error: BaseException) -> ModelError:
         place = urllib3.util.parse_url(self._transport.url).netloc
         if isinstance(error, urllib3.exceptions.ProxyError):
             place = f"the proxy for {place}"
         if isinstance(error, urllib3.exceptions.ReadTimeoutError | TimeoutError):
             waited = f"{self._transport.idle_timeout:g} s (REINS_IDLE_TIMEOUT)"
             return ModelError(f"The reply stalled: nothing came for {waited}.", transient=True)
-        while deeper := error.__cause__ or next(filter(_is_error, error.args), None):
-            error = deeper
+        while cause := error.__cause__ or next(filter(_is_error, error.args), None):
+            error = cause
         if isinstance(error, ssl.SSLCertVerificationError):
             return ModelError(
                 f"The certificate of {place} is not trusted: {error.verify_message}. "
@@ -158,23 +160,25 @@ class _Exchange(threading.Thread):
             )
         reason = getattr(error, "strerror", None) or str(error)
         # Neither speaking TLS to a plain port nor a proxy's refusal gets better with time.
-        lasting = "WRONG_VERSION_NUMBER" in reason or "Tunnel connection failed: 40" in reason
-        return ModelError(f"The connection to {place} failed: {reason}.", transient=not lasting)
+        is_permanent = "WRONG_VERSION_NUMBER" in reason or "Tunnel connection failed: 40" in reason
+        return ModelError(
+            f"The connection to {place} failed: {reason}.", transient=not is_permanent
+        )
 
 
 def _is_error(value: object) -> bool:
     return isinstance(value, BaseException)
 
 
-class _Plain(HTTPConnection):
+class _HttpConnection(HTTPConnection):
     """Hands its socket to the exchange, which urllib3 would not do until the headers had come."""
 
     def getresponse(self) -> Any:
         exchange = threading.current_thread()
         if isinstance(exchange, _Exchange):
-            exchange.waits_on(self.sock)
+            exchange.mark_sent(self.sock)
         return super().getresponse()
 
 
-class _Secure(_Plain, HTTPSConnection):
+class _HttpsConnection(_HttpConnection, HTTPSConnection):
     pass

@@ -1,5 +1,6 @@
-"""What the three wire formats share: JSON, server-sent events, and a reply in the making."""
+"""What the three wire formats share: JSON, server-sent events, and building a streamed reply."""
 
+import json
 import re
 from typing import Any, Literal
 from zlib import crc32
@@ -9,12 +10,14 @@ import msgspec
 from reins.core.errors import ModelError
 from reins.core.messages import Call, Delta, Json, Media, Native, Reply, Token, Usage
 
-NOTHING = "(empty)"  # providers reject empty content
+EMPTY_TEXT = "(empty)"  # providers reject empty content
 DECLINED = "The provider declined to answer."
 TOP_TOKENS = 5
 MAX_EVENT_BYTES = 32 * 2**20
 MAX_REPLY_CHARACTERS = 8_000_000
 
+# What reading JSON of the wrong shape raises.
+_SHAPE_ERRORS = (ValueError, TypeError, LookupError, AttributeError)
 _PLAIN_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _NOT_PLAIN = re.compile(r"[^A-Za-z0-9_-]")
 
@@ -23,14 +26,12 @@ def encode(value: object) -> bytes:
     try:
         return msgspec.json.encode(value)
     except UnicodeEncodeError:  # bytes of a file that were not UTF-8; no provider takes those
-        import json
-
         text = json.dumps(msgspec.to_builtins(value), ensure_ascii=False, separators=(",", ":"))
         return text.encode(errors="replace")
 
 
 def decode(data: bytes | str) -> Any:
-    """Raises `ValueError`."""
+    """Parse JSON, or raise `ValueError`."""
     try:
         return msgspec.json.decode(data)
     except (msgspec.DecodeError, RecursionError) as error:
@@ -38,12 +39,19 @@ def decode(data: bytes | str) -> Any:
 
 
 def parse_call(id: str, name: str, arguments: str, *, cut: bool = False) -> Call:
-    """No arguments at all mean an empty object, unless the reply was cut before they began."""
+    """Make a call from its arguments as JSON text. If they are no object, it is marked malformed.
+
+    No arguments at all mean an empty object, unless the reply was cut before they began.
+    """
+    if not cut and not arguments.strip():
+        return Call(id, name, {})
     try:
-        parsed = decode(arguments) if cut or arguments.strip() else {}
+        parsed = decode(arguments)
     except ValueError:
         parsed = None
-    return Call(id, name, parsed) if isinstance(parsed, dict) else Call(id, name, {}, arguments)
+    if isinstance(parsed, dict):
+        return Call(id, name, parsed)
+    return Call(id, name, {}, malformed=arguments)
 
 
 def plain_id(id: str) -> str:
@@ -54,12 +62,18 @@ def plain_id(id: str) -> str:
 
 
 def plain_name(name: str) -> str:
-    """A model can invent a name that its own provider would reject in the history."""
+    """A tool's name in a form that every provider takes.
+
+    A model can invent a name that its own provider would reject in the history.
+    """
     return _NOT_PLAIN.sub("_", name[:64]) or "unnamed"
 
 
-def filled(text: str) -> str:
-    return text if text and not text.isspace() else NOTHING
+def non_empty(text: str) -> str:
+    """The text, or a placeholder if it is blank."""
+    if not text or text.isspace():
+        return EMPTY_TEXT
+    return text
 
 
 def is_pdf(media: Media) -> bool:
@@ -70,12 +84,17 @@ def data_url(media: Media) -> str:
     return f"data:{media.media_type};base64,{media.data}"
 
 
-def own_parts(reply: Reply, model: str) -> tuple[Json, ...]:
-    """One model's signatures mean nothing to another."""
-    return reply.native.parts if reply.native and reply.native.model == model else ()
+def native_parts(reply: Reply, model: str) -> tuple[Json, ...]:
+    """The provider's own parts of a reply, such as signed thinking, if this model wrote it.
+
+    One model's signatures mean nothing to another.
+    """
+    if reply.native and reply.native.model == model:
+        return reply.native.parts
+    return ()
 
 
-def laid_out(reply: Reply, parts: tuple[Json, ...]) -> list[tuple[Json, str | Call | None]]:
+def interleave(reply: Reply, parts: tuple[Json, ...]) -> list[tuple[Json, str | Call | None]]:
     """The reply's text and calls, in their places among its native parts.
 
     A part with a `length` stands for that much of the text, and one with `call` for the next
@@ -95,62 +114,70 @@ def laid_out(reply: Reply, parts: tuple[Json, ...]) -> list[tuple[Json, str | Ca
             pieces.append((part, calls.pop(0)))
     pieces.append(({}, text))
     pieces += [({}, call) for call in calls]
-    return [(part, it) for part, it in pieces if not isinstance(it, str) or it.strip()]
+    return [(part, piece) for part, piece in pieces if not isinstance(piece, str) or piece.strip()]
 
 
-def tokens_in(entries: list[Json] | None) -> list[Token]:
-    return [
-        Token(
-            string(entry["token"]),
-            float(entry["logprob"]),
-            tuple(
-                (string(t["token"]), float(t["logprob"])) for t in entry.get("top_logprobs") or ()
-            ),
-        )
-        for entry in entries or ()
-    ]
+def parse_logprobs(entries: list[Json] | None) -> list[Token]:
+    tokens = []
+    for entry in entries or ():
+        text, logprob = _token_and_logprob(entry)
+        alternatives = tuple(map(_token_and_logprob, entry.get("top_logprobs") or ()))
+        tokens.append(Token(text, logprob, alternatives))
+    return tokens
 
 
-def string(value: object) -> str:
-    """A field that should hold text. Servers write null for none."""
+def _token_and_logprob(entry: Json) -> tuple[str, float]:
+    return as_text(entry["token"]), float(entry["logprob"])
+
+
+def as_text(value: object) -> str:
+    """Read a field that should hold text. Servers write null for none."""
     if value is not None and not isinstance(value, str):
         raise TypeError(f"expected text, not {type(value).__name__}")
     return value or ""
 
 
-def number(fields: Json | None, key: str) -> int:
+def read_count(fields: Json | None, key: str) -> int:
+    """Read a count of tokens. One that is missing or negative is 0."""
     return max(0, int((fields or {}).get(key) or 0))
 
 
 class Stream:
     """Takes a response's bytes, split anywhere, and builds the reply. It does no I/O.
 
-    A wire format supplies `take`, which reads one event, and `reply`.
+    A wire format supplies `handle_event`, which reads one event, and `reply`.
     """
 
     def __init__(self, model: str) -> None:
         self.model = model
-        self.events = 0  # not counting those that only keep the connection open
+        self.event_count = 0  # not counting those that only keep the connection open
         self.ended = False  # the format's last event has come
         self.stop: str | None = None
         self.usage: Usage | None = None
         self.tokens: list[Token] = []
-        self._said: dict[str, list[str]] = {"text": [], "thinking": [], "arguments": []}
+        self._received: dict[str, list[str]] = {"text": [], "thinking": [], "arguments": []}
         self._size = 0
         self._deltas: list[Delta] = []
         self._line = bytearray()
         self._data = bytearray()
         self._after_cr = False
 
-    def take(self, event: Json) -> None:
+    def handle_event(self, event: Json) -> None:
+        """Take in one decoded server-sent event."""
         raise NotImplementedError
 
     def reply(self) -> Reply:
+        """Build the reply from the events that have come."""
         raise NotImplementedError
 
     def feed(self, chunk: bytes) -> list[Delta]:
-        """Raises `ModelError` if the stream reports a failure or makes no sense."""
-        rest = chunk.removeprefix(b"\n") if self._after_cr else chunk
+        """Read more bytes, and return the deltas that they complete.
+
+        Raises `ModelError` if the stream reports a failure or makes no sense.
+        """
+        rest = chunk
+        if self._after_cr:  # a CRLF can be split between two chunks
+            rest = chunk.removeprefix(b"\n")
         self._after_cr = chunk.endswith(b"\r")
         for piece in rest.splitlines(keepends=True):
             self._line += piece
@@ -168,7 +195,7 @@ class Stream:
             raise ModelError("The reply broke off before its end.", transient=True)
         try:
             return self.reply()
-        except _NONSENSE as error:
+        except _SHAPE_ERRORS as error:
             raise _malformed(error) from error
 
     def _end_line(self) -> None:
@@ -182,52 +209,59 @@ class Stream:
 
     def _end_event(self, data: bytes) -> None:
         if data == b"[DONE]":
-            self.take_done()
+            self.handle_done()
             return
         try:
             event = decode(data)
-            self.events += event.get("type") not in ("ping", "keepalive")
-            self.take(event)
-        except _NONSENSE as error:
+            if event.get("type") not in ("ping", "keepalive"):
+                self.event_count += 1
+            self.handle_event(event)
+        except _SHAPE_ERRORS as error:
             raise _malformed(error) from error
 
-    def take_done(self) -> None:
-        """Gateways add `[DONE]` to any stream, even a broken one. Only one format ends with it."""
+    def handle_done(self) -> None:
+        """Take in `[DONE]`, which by default means nothing.
 
-    def say(self, kind: Literal["text", "thinking", "arguments"], value: object) -> str:
-        text = string(value)
+        Gateways add it to any stream, even a broken one. Only one format ends with it.
+        """
+
+    def add_delta(self, kind: Literal["text", "thinking", "arguments"], value: object) -> str:
+        """Keep a piece of the reply, queue it to be shown, and return it as text."""
+        text = as_text(value)
         if text:
-            self._said[kind].append(text)
+            self._received[kind].append(text)
             self._deltas.append(Delta(kind, text))
             self._size += len(text)
             if self._size > MAX_REPLY_CHARACTERS:
                 raise ModelError(f"The reply ran past {MAX_REPLY_CHARACTERS:,} characters.")
         return text
 
-    def said(self, kind: Literal["text", "thinking"]) -> str:
-        return "".join(self._said[kind])
+    def received(self, kind: Literal["text", "thinking"]) -> str:
+        """All the deltas of this kind so far, joined."""
+        return "".join(self._received[kind])
 
-    def answer(
+    def make_reply(
         self, text: str, calls: list[tuple[str, str, str]], parts: list[Json], *, cut: bool
     ) -> Reply:
-        """`calls` are (id, name, arguments). A cut can only have hit the last one."""
+        """Build a reply from calls given as (id, name, arguments). A cut hits only the last."""
+        native = None
+        if parts:
+            native = Native(self.model, tuple(parts))
         return Reply(
             text,
             tuple(parse_call(*call, cut=cut and call is calls[-1]) for call in calls),
-            self.said("thinking"),
+            self.received("thinking"),
             "cut" if cut else "done",
             self.stop,
             self.usage,
-            Native(self.model, tuple(parts)) if parts else None,
+            native,
             tuple(self.tokens),
         )
 
-    def refusal(self, text: str) -> Reply:
-        return Reply(text or DECLINED, (), self.said("thinking"), "declined", self.stop, self.usage)
-
-
-# What reading JSON of the wrong shape raises.
-_NONSENSE = (ValueError, TypeError, LookupError, AttributeError)
+    def make_refusal(self, text: str) -> Reply:
+        return Reply(
+            text or DECLINED, (), self.received("thinking"), "declined", self.stop, self.usage
+        )
 
 
 def _malformed(error: Exception) -> ModelError:

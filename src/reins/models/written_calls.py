@@ -42,17 +42,18 @@ def calls_in(text: str, tools: Sequence[ToolSpec], taught: bool) -> tuple[str, l
             is_action = True
     schemas = {tool.name: tool.schema for tool in tools}
     calls: list[Call] = []
-    at = _skip(rest, 0)
+    at = _skip_wrapping(rest, 0)
     # A model that goes on to invent the result has still made the call.
     while at < len(rest) and not (is_action and _OBSERVATION.match(rest, at)):
         try:
-            found, end = _read(rest, at, schemas)
+            found, end = _read_calls(rest, at, schemas)
         except (ValueError, RecursionError):
-            return thought, _broken(rest[at:], calls, schemas, is_action and taught)
+            return thought, _with_malformed_call(rest[at:], calls, schemas, is_action and taught)
         calls += found
-        at = _skip(rest, end)
-    is_meant = (is_action and taught) or all(call.name in schemas for call in calls)
-    return thought, calls if is_meant else []
+        at = _skip_wrapping(rest, end)
+    if (is_action and taught) or all(call.name in schemas for call in calls):
+        return thought, calls
+    return thought, []
 
 
 def answer_in(text: str) -> str:
@@ -66,25 +67,30 @@ def answer_in(text: str) -> str:
 
 def _after_thinking(text: str) -> str:
     text = text.strip()
-    return text.partition("</think>")[2].strip() if text.startswith("<think>") else text
+    if text.startswith("<think>"):
+        return text.partition("</think>")[2].strip()
+    return text
 
 
-def _skip(text: str, at: int) -> int:
+def _skip_wrapping(text: str, at: int) -> int:
     wrapping = _WRAPPING.match(text, at)
     return wrapping.end() if wrapping else at
 
 
-def _read(text: str, at: int, schemas: dict[str, Json]) -> tuple[list[Call], int]:
+def _read_calls(text: str, at: int, schemas: dict[str, Json]) -> tuple[list[Call], int]:
     """The call or list of calls that starts here, and its end. Raises `ValueError`."""
     if element := _ELEMENT.match(text, at):
-        end = text.index(closing := f"</{element[1]}>", element.end())
+        closing = f"</{element[1]}>"
+        end = text.index(closing, element.end())
         name, inside = element[2], text[element.end() : end]
         return [_from_elements(name, inside, schemas.get(name, {}))], end + len(closing)
     if named := _NAMED.match(text, at):
         _, end = _JSON.raw_decode(text, named.end())
         return [_call(named[1], _JSON.decode(text[named.end() : end]))], end
     value, end = _JSON.raw_decode(text, at)
-    return [_from_json(v) for v in (value if value and isinstance(value, list) else [value])], end
+    if value and isinstance(value, list):
+        return [_from_json(item) for item in value], end
+    return [_from_json(value)], end
 
 
 def _from_json(value: Any) -> Call:
@@ -104,13 +110,17 @@ def _from_elements(name: str, inside: str, schema: Json) -> Call:
     at = 0
     while parameter := _PARAMETER.match(inside, at):
         key, value, at = parameter[1], parameter[2], parameter.end()
-        arguments[key] = _typed(value, schema.get("properties", {}).get(key))
-    return parse_call("", name, inside) if inside[at:].strip() else _call(name, arguments)
+        arguments[key] = _parse_value(value, schema.get("properties", {}).get(key))
+    if inside[at:].strip():  # not only parameter elements, so perhaps JSON
+        return parse_call("", name, inside)
+    return _call(name, arguments)
 
 
-def _typed(value: str, schema: object) -> object:
-    """Elements hold only text, so the tool's schema says which values are meant as JSON."""
-    kind = schema.get("type") if isinstance(schema, dict) else None
+def _parse_value(value: str, schema: object) -> object:
+    """Parse an element's text as JSON if the tool's schema wants something other than text."""
+    if not isinstance(schema, dict):
+        return value
+    kind = schema.get("type")
     if kind not in ("integer", "number", "boolean", "array", "object"):
         return value
     try:
@@ -120,11 +130,19 @@ def _typed(value: str, schema: object) -> object:
 
 
 def _call(name: str, arguments: object) -> Call:
-    return parse_call("", name, arguments if isinstance(arguments, str) else json.dumps(arguments))
+    if not isinstance(arguments, str):
+        arguments = json.dumps(arguments)
+    return parse_call("", name, arguments)
 
 
-def _broken(rest: str, before: list[Call], schemas: dict[str, Json], is_action: bool) -> list[Call]:
-    """What is left is no call. If it set out to be one it is a malformed one, else prose."""
+def _with_malformed_call(
+    rest: str, before: list[Call], schemas: dict[str, Json], is_action: bool
+) -> list[Call]:
+    """The calls to report when the rest of the text cannot be parsed.
+
+    If the rest set out to be a call, it is added as a malformed one. Otherwise it is prose, and the
+    reply has no calls.
+    """
     if element := _ELEMENT.match(rest):
         name = element[2]
     elif start := _NAME.match(rest) or _NAMED.match(rest):

@@ -57,7 +57,7 @@ def _upgrade(event: Event) -> Event:
 
 
 def read_log(path: Path) -> tuple[list[Event], list[int]]:
-    """The events, and the numbers of damaged lines. It takes no lock: a live session reads too."""
+    """Read the events and the numbers of damaged lines. No lock is taken, so it may be live."""
     events = Record()
     by_seq: dict[int, Event] = {}
     damaged: list[int] = []
@@ -67,15 +67,17 @@ def read_log(path: Path) -> tuple[list[Event], list[int]]:
                 _check_format(path, line)
             found = decode(line)
             # A last line with no end was being written. Nothing had acted on it, so it is no loss.
-            is_sound = not line.endswith(b"\n") or not line.strip() or (found and b"\0" not in line)
+            is_unfinished = not line.endswith(b"\n")
+            is_intact = is_unfinished or not line.strip() or (bool(found) and b"\0" not in line)
             for event in found:
                 # A jump in the numbers means lost or copied lines, unless damage just explained it.
-                if event.seq != (events[-1].seq + 1 if events else 0):
-                    is_sound = is_sound and damaged[-1:] == [number - 1]
+                expected = events[-1].seq + 1 if events else 0
+                if event.seq != expected and damaged[-1:] != [number - 1]:
+                    is_intact = False
                 if by_seq.get(event.seq) != event:
                     by_seq[event.seq] = event
                     events.append(event)
-            if not is_sound:
+            if not is_intact:
                 damaged.append(number)
     return events, damaged
 
@@ -90,18 +92,18 @@ def _check_format(path: Path, first_line: bytes) -> None:
 
 
 class Log:
-    """An open session. Holding one holds the session's lock."""
+    """An open session's log. It holds the session's lock until it is closed."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder  # also holds the session's files, such as cut output
         self.path = folder / LOG_NAME
         self.listeners: list[Listener] = []
-        self._file = open(self.path, "a+b", buffering=0, opener=_private)  # noqa: SIM115
+        self._file = open(self.path, "a+b", buffering=0, opener=_open_private)  # noqa: SIM115
         try:
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             self.events, self.damaged = read_log(self.path)
             self._seq = max((event.seq for event in self.events), default=-1)
-            self._mend_last_line()
+            self._repair_last_line()
         except BaseException as error:
             self._file.close()
             if isinstance(error, BlockingIOError):
@@ -113,6 +115,7 @@ class Log:
 
     @classmethod
     def create(cls, folder: Path, opened: Opened) -> "Log":
+        """Open the log in this folder. If it is new, `opened` becomes its first event."""
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         log = cls(folder)
         if not log.events:
@@ -128,7 +131,7 @@ class Log:
         event = replace(event, seq=self._seq + 1, at=round(time.time(), 3))
         try:
             line = msgspec.json.encode(event)
-        except UnicodeEncodeError:  # mending the event here keeps every request clean too
+        except UnicodeEncodeError:  # repairing the event here keeps every request clean too
             line = encode(event)
             event = msgspec.json.decode(line, type=type(event))
         self._write(line + b"\n")
@@ -138,6 +141,7 @@ class Log:
         return event
 
     def show(self, item: Event | Delta) -> None:
+        """Pass an event or a delta to the listeners, without writing it."""
         for listener in self.listeners:
             listener(item)
 
@@ -160,7 +164,8 @@ class Log:
                 "that it cannot record. Free some space or set REINS_HOME, then use --continue."
             ) from None
 
-    def _mend_last_line(self) -> None:
+    def _repair_last_line(self) -> None:
+        """End an unfinished last line if it holds a whole event, and otherwise cut it off."""
         end = position = self._file.seek(0, os.SEEK_END)
         while position:
             start = max(0, position - 65_536)
@@ -174,5 +179,5 @@ class Log:
             self._file.truncate(position)
 
 
-def _private(path: str, flags: int) -> int:
+def _open_private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)

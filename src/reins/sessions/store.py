@@ -26,11 +26,13 @@ from reins.core.version import VERSION
 from reins.sessions.log import LOG_NAME, Log, decode, encode, read_log
 from reins.workspace.places import project_state, state_home
 
-_HEAD = 20  # events; the first task begins within these
+_HEAD_EVENTS = 20  # events; the first task begins within these
 _TAIL_BYTES = 65_536
 
 
 class Listing(Struct, frozen=True):
+    """What a list of sessions shows of one."""
+
     id: str
     name: str
     title: str  # the first task
@@ -50,20 +52,25 @@ def project_root(folder: str | Path) -> Path:
     return root
 
 
-def _sessions(root: Path) -> Path:
+def _sessions_folder(root: Path) -> Path:
     return project_state(root) / "sessions"
 
 
 def _id_for(root: Path, name: str) -> str:
-    """A name decides its id, so two processes that start one name meet at the same lock."""
-    seed = os.fsencode(f"{root}\0{name}") if name else os.urandom(16)
+    """The id of a new session: random, unless it has a name.
+
+    A name decides its id, so two processes that start one name meet at the same lock.
+    """
+    seed = os.urandom(16)
+    if name:
+        seed = os.fsencode(f"{root}\0{name}")
     return hashlib.sha256(seed).hexdigest()[:12]
 
 
 def _logs(root: Path) -> list[Path]:
-    """Newest first."""
+    """The paths of the project's logs, newest first."""
     stamped = []
-    for path in _sessions(root).glob(f"*/{LOG_NAME}"):
+    for path in _sessions_folder(root).glob(f"*/{LOG_NAME}"):
         try:
             stamped.append((path.stat().st_mtime_ns, path))
         except FileNotFoundError:
@@ -72,45 +79,48 @@ def _logs(root: Path) -> list[Path]:
 
 
 def _is_unused(events: Events) -> bool:
+    """Whether nothing was ever asked in this session."""
     return all(isinstance(event, Opened | ModeSet | Warned | Briefed) for event in events)
 
 
-def _listing(path: Path) -> Listing | None:
-    """Reads only the two ends of the log. None for a session in which nothing has happened."""
+def _read_listing(path: Path) -> Listing | None:
+    """Summarise a log from its two ends alone. None if nothing has happened in it."""
     with path.open("rb") as file:
         events = (event for line in file for event in decode(line))
-        head = list(islice((e for e in events if not isinstance(e, ModeSet | Warned)), _HEAD))
+        head = list(
+            islice((e for e in events if not isinstance(e, ModeSet | Warned)), _HEAD_EVENTS)
+        )
         size = file.seek(0, os.SEEK_END)
         file.seek(max(0, size - _TAIL_BYTES))
         tail = file.read().split(b"\n")
     if _is_unused(head):
         return None
     first = next((event for event in head if isinstance(event, Began)), None)
-    edges = (e for line in reversed(tail) for e in decode(line) if isinstance(e, Began | Ended))
-    edge = next(edges, None)
+    newest_first = (event for line in reversed(tail) for event in decode(line))
+    last = next((event for event in newest_first if isinstance(event, Began | Ended)), None)
     opened = latest(Opened, head)
     return Listing(
         id=path.parent.name,
         name=opened.name if opened else "",
         title=first.prompt if first else "",
         updated=path.stat().st_mtime,
-        ended=edge if isinstance(edge, Ended) else None,
+        ended=last if isinstance(last, Ended) else None,
         path=path,
     )
 
 
 def list_sessions(root: Path) -> list[Listing]:
-    """Newest first."""
-    return [listing for path in _logs(root) if (listing := _listing(path))]
+    """The project's sessions in which something has happened, newest first."""
+    return [listing for path in _logs(root) if (listing := _read_listing(path))]
 
 
 def find_log(root: Path, which: str | None = None) -> Path:
     """The log with this name, id or start of an id; by default the folder's latest."""
     if not which:
-        if found := next(filter(_listing, _logs(root)), None):
+        if found := next(filter(_read_listing, _logs(root)), None):
             return found
         raise UsageError(f"There is no session in {root} yet. Start one with `reins`.")
-    named = _sessions(root) / _id_for(root, which) / LOG_NAME
+    named = _sessions_folder(root) / _id_for(root, which) / LOG_NAME
     if named.exists():
         return named
     match [path for path in _logs(root) if path.parent.name.startswith(which.lower())]:
@@ -123,9 +133,14 @@ def find_log(root: Path, which: str | None = None) -> Path:
 
 
 def read_session(root: Path, which: str | None = None) -> tuple[Path, list[Event]]:
-    """For looking only. `which` may also be the path of a log, such as one from a bug report."""
-    is_file = which is not None and which.endswith(".jsonl") and Path(which).is_file()
-    path = Path(str(which)) if is_file else find_log(root, which)
+    """Read a session's path and events without opening it for writing.
+
+    `which` is as for `find_log`, or the path of a log, such as one from a bug report.
+    """
+    if which is not None and which.endswith(".jsonl") and Path(which).is_file():
+        path = Path(which)
+    else:
+        path = find_log(root, which)
     events, _ = read_log(path)
     if not events:
         raise UsageError(f"{path} holds no Reins session.")
@@ -136,13 +151,17 @@ def open_session(root: Path, name: str | None, resume: str | bool, fork: bool) -
     """Start, continue or fork, as the flags of those names do."""
     try:
         state_home().mkdir(mode=0o700, parents=True, exist_ok=True)
-        which = resume if isinstance(resume, str) else name
+        which = name
+        if isinstance(resume, str):
+            which = resume
         if fork:
-            return _fork(root, find_log(root, which), name if which != name else None)
+            if which == name:  # the name finds the original, so it cannot name the copy too
+                name = None
+            return _fork(root, find_log(root, which), name)
         if resume:
             return Log(find_log(root, which).parent)
         opened = Opened(FORMAT, _id_for(root, name or ""), str(root), VERSION, name or "")
-        return Log.create(_sessions(root) / opened.id, opened)
+        return Log.create(_sessions_folder(root) / opened.id, opened)
     except OSError as error:
         raise ReinsError(
             f"Cannot keep a session in {state_home()}: {error.strerror}. "
@@ -155,7 +174,7 @@ def _fork(root: Path, source: Path, name: str | None) -> Log:
     opened = Opened(
         FORMAT, _id_for(root, name or ""), str(root), VERSION, name or "", source.parent.name
     )
-    folder = _sessions(root) / opened.id
+    folder = _sessions_folder(root) / opened.id
     if folder.exists():
         raise UsageError(f"The session {name!r} exists already. Give the fork another name.")
     shutil.copytree(source.parent, folder, symlinks=True, ignore=shutil.ignore_patterns("sandbox"))
@@ -166,7 +185,7 @@ def _fork(root: Path, source: Path, name: str | None) -> Log:
 
 
 def close_session(log: Log) -> None:
-    """A session in which nothing was ever asked is not worth keeping."""
+    """Close the log, and delete the session if nothing was ever asked in it."""
     if _is_unused(log.events) and not log.damaged:
         shutil.rmtree(log.folder, ignore_errors=True)
     log.close()

@@ -11,15 +11,15 @@ from msgspec import Struct
 from reins.core.errors import UsageError
 from reins.core.messages import Json
 from reins.core.policy.rules import Bases, Effect, Rule, parse_rule
-from reins.settings.schema import KEYS, VERSION, checked
+from reins.settings.schema import KEYS, VERSION, validate
 from reins.workspace.places import config_home
 
 MAX_BYTES = 1_000_000
 PROJECT_FILES = (".claude/settings.json", ".claude/settings.local.json", ".reins/settings.toml")
 _EFFECTS: tuple[Effect, ...] = ("deny", "ask", "allow")
-_ALSO_INNER = {"hooks", "model", "effort", "temperature", "text_tools"}  # of a model or a hook
+_VALID_IN_TABLES = {"hooks", "model", "effort", "temperature", "text_tools"}  # of a model or a hook
 # Claude Code's names for our keys. Its other keys are none of our business.
-_CLAUDE = {"hooks": "hooks", "disableAllHooks": "no_hooks"}
+_CLAUDE_KEYS = {"hooks": "hooks", "disableAllHooks": "no_hooks"}
 _CLAUDE_PERMISSIONS = {
     "allow": "allow",
     "ask": "ask",
@@ -30,7 +30,7 @@ _CLAUDE_PERMISSIONS = {
 
 
 class Layer(Struct, frozen=True):
-    """One file."""
+    """One settings file, read and validated."""
 
     path: Path
     name: str  # for messages
@@ -44,6 +44,7 @@ def claude_home() -> Path:
 
 
 def bases(root: Path, source: Path | None = None) -> Bases:
+    """The folders that the paths in a rule are relative to. `source` holds the rule's file."""
     return Bases(str(root), str(source or root), os.path.realpath(Path.home()), os.path.realpath)
 
 
@@ -54,30 +55,33 @@ def _user_files() -> tuple[Path, ...]:
 def user_layers(root: Path) -> list[Layer]:
     """The user's own files, weakest first."""
     paths = filter(os.path.exists, _user_files())
-    return [_layer(path, str(path), bases(root, path.parent.resolve())) for path in paths]
+    return [_read_layer(path, str(path), bases(root, path.parent.resolve())) for path in paths]
 
 
 def project_layers(root: Path) -> list[Layer]:
     """The project's files, weakest first. In the home folder, the user's do not count twice."""
-    return [
-        _layer(root / name, name, bases(root))
-        for name in PROJECT_FILES
-        if os.path.exists(root / name)
-        and all(root / name != own.parent.resolve() / own.name for own in _user_files())
-    ]
+    user_files = [path.parent.resolve() / path.name for path in _user_files()]
+    layers = []
+    for name in PROJECT_FILES:
+        path = root / name
+        if os.path.exists(path) and path not in user_files:
+            layers.append(_read_layer(path, name, bases(root)))
+    return layers
 
 
 def read_table(path: Path, name: str) -> Json:
-    """A JSON or TOML file. An empty one is an empty table."""
+    """Read a JSON or TOML file, or raise `UsageError`. An empty one is an empty table."""
     try:
         if not path.is_file() or path.stat().st_size > MAX_BYTES:
             raise UsageError(f"{name} must be a plain file of at most {MAX_BYTES:,} bytes.")
         text = path.read_text(encoding="utf-8-sig")
         if path.suffix == ".toml":
-            import tomllib
+            import tomllib  # slow to import, and many users have no TOML file
 
             return tomllib.loads(text)
-        table = json.loads((text.strip() and text) or "{}", object_pairs_hook=_without_repeats)
+        if not text.strip():
+            return {}
+        table = json.loads(text, object_pairs_hook=_without_repeats)
     except OSError as error:
         raise UsageError(f"{name} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:
@@ -90,7 +94,7 @@ def read_table(path: Path, name: str) -> Json:
 
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> Json:
-    """A second `deny` would silently take the place of the first."""
+    """Build a JSON object, refusing a repeated key: a second `deny` would replace the first."""
     table: Json = {}
     for key, value in pairs:
         if key in table and table[key] != value:
@@ -99,27 +103,29 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> Json:
     return table
 
 
-def _layer(path: Path, name: str, starts: Bases) -> Layer:
-    table, ours = read_table(path, name), path.suffix == ".toml"
+def _read_layer(path: Path, name: str, rule_bases: Bases) -> Layer:
+    table, is_toml = read_table(path, name), path.suffix == ".toml"
     warnings: list[str] = []
-    values = _from_toml(table, name) if ours else _from_claude(table, name, warnings)
+    values = _from_toml(table, name) if is_toml else _from_claude(table, name, warnings)
     rules = []
     for effect in _EFFECTS:
         for text in values.pop(effect, ()):
             try:
-                rules.append(parse_rule(effect, text, name, starts))
+                rules.append(parse_rule(effect, text, name, rule_bases))
             except UsageError as error:
-                if ours or effect != "allow":
+                if is_toml or effect != "allow":
                     raise
                 warnings.append(f"{error} It is ignored.")  # which can only narrow the rights
     warnings += [
         f"{name}: the rule `{rule.text}` names no tool. For a command, write Bash({rule.text} *)."
         for rule in rules
-        if not ours and rule.effect != "allow" and re.fullmatch(r"(?!mcp__)[a-z][\w.-]*", rule.text)
+        if not is_toml
+        and rule.effect != "allow"
+        and re.fullmatch(r"(?!mcp__)[a-z][\w.-]*", rule.text)
     ]
     for key in ("add_dir", "mcp_config"):
         if key in values:
-            paths = (Path(starts.root, os.path.expanduser(given)) for given in values[key])
+            paths = (Path(rule_bases.root, os.path.expanduser(given)) for given in values[key])
             values[key] = [os.path.normpath(path) for path in paths]
     for folder in [folder for folder in values.get("add_dir", ()) if not os.path.isdir(folder)]:
         values["add_dir"].remove(folder)
@@ -130,24 +136,27 @@ def _layer(path: Path, name: str, starts: Bases) -> Layer:
 def _from_toml(table: Json, name: str) -> Json:
     if isinstance(version := table.get("version"), int) and version > VERSION:
         raise UsageError(f"{name} is for a newer release (version = {version}). Upgrade Reins.")
-    values = {key: checked(key, value, name) for key, value in table.items()}
+    values = {key: validate(key, value, name) for key, value in table.items()}
     values.pop("version", None)
     # In TOML, whatever is added at the end of a file lands in its last table.
     for outer in ("models", "hooks"):
-        if strays := set(_keys_in(values.get(outer))) & KEYS.keys() - _ALSO_INNER:
-            raise UsageError(f"{name}: move `{min(strays)}` above the tables of {outer}.")
+        if misplaced := set(_keys_in(values.get(outer))) & KEYS.keys() - _VALID_IN_TABLES:
+            raise UsageError(f"{name}: move `{min(misplaced)}` above the tables of {outer}.")
     return values
 
 
 def _keys_in(value: object) -> Iterator[str]:
+    """Every key of a value, at any depth."""
     if isinstance(value, dict):
         yield from value
         value = list(value.values())
-    for item in value if isinstance(value, list) else ():
-        yield from _keys_in(item)
+    if isinstance(value, list):
+        for item in value:
+            yield from _keys_in(item)
 
 
 def _from_claude(table: Json, name: str, warnings: list[str]) -> Json:
+    """Translate Claude Code's settings into our keys, adding to `warnings`."""
     permissions = table.get("permissions") or {}
     if not isinstance(permissions, dict):
         raise UsageError(f'{name}: `permissions` must be an object, such as {{"deny": []}}.')
@@ -159,14 +168,12 @@ def _from_claude(table: Json, name: str, warnings: list[str]) -> Json:
         permissions["defaultMode"] = "manual"
     elif permissions.get("defaultMode") == "auto":
         permissions["defaultMode"] = "sandbox"  # our way of working unattended
-    if strays := table.keys() & set(_EFFECTS):
-        warnings.append(f"{name}: `{min(strays)}` is ignored. Put it inside `permissions`.")
-    return {
-        key: checked(key, given[theirs], name, prefix + theirs)
-        for given, names, prefix in (
-            (table, _CLAUDE, ""),
-            (permissions, _CLAUDE_PERMISSIONS, "permissions."),
-        )
-        for theirs, key in names.items()
-        if given.get(theirs) is not None
-    }
+    if misplaced := table.keys() & set(_EFFECTS):
+        warnings.append(f"{name}: `{min(misplaced)}` is ignored. Put it inside `permissions`.")
+    values: Json = {}
+    sections = ((table, _CLAUDE_KEYS, ""), (permissions, _CLAUDE_PERMISSIONS, "permissions."))
+    for given, names, prefix in sections:
+        for claude_key, key in names.items():
+            if given.get(claude_key) is not None:
+                values[key] = validate(key, given[claude_key], name, prefix + claude_key)
+    return values

@@ -1,13 +1,19 @@
 """The keys of a settings file, their types, and which of them an untrusted folder may set."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 from msgspec import Meta
 
 from reins.core.actions import Mode
 from reins.core.errors import UsageError
+from reins.core.lazy import LazyModule
 from reins.core.messages import Json
+
+if TYPE_CHECKING:
+    import difflib
+else:
+    difflib = LazyModule("difflib")
 
 VERSION = 1  # of the format. Keys may be added, but none is ever removed or changed.
 
@@ -48,45 +54,56 @@ KEYS: dict[str, tuple[Any, str]] = {
     "hooks": (Json, "{ Stop = [...] }"),
     "no_hooks": (bool, "true"),
 }
-LISTS = ("mcp_config", "forward", "add_dir", "pass_env")  # these add up across files
+ADDITIVE_KEYS = ("mcp_config", "forward", "add_dir", "pass_env")  # these add up across files
 
-_TASTES = ("effort", "temperature", "text_tools", "guided", "context_window", "check_retries")
+_HARMLESS_KEYS = (
+    "effort",
+    "temperature",
+    "text_tools",
+    "guided",
+    "context_window",
+    "check_retries",
+)
 _LIMITS = ("max_turns", "max_time", "max_budget_usd")
 _STRICTEST_FIRST = ("plan", "dontAsk", "manual", "acceptEdits", "sandbox", "bypassPermissions")
 
 
-def checked(key: str, value: object, file: str, written: str = "") -> Any:
-    """The value of a setting, or a `UsageError`. `written` is its name in a foreign file."""
+def validate(key: str, value: object, file: str, shown_as: str = "") -> Any:
+    """Return a setting's value as its type, or raise `UsageError`.
+
+    `shown_as` is the key's name in Claude Code's file, for the message.
+    """
     if key not in KEYS:
         raise UsageError(f"{file}: unknown setting `{key}`. {_advice(key)}")
     kind, example = KEYS[key]
     try:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError as error:
-        problem = str(error).replace("`$", f"`{written or key}")
+        problem = str(error).replace("`$", f"`{shown_as or key}")
         raise UsageError(
-            f"{file}: `{written or key}` is wrong. {problem}. A right value: {example}."
+            f"{file}: `{shown_as or key}` is wrong. {problem}. A right value: {example}."
         ) from None
 
 
 def _advice(key: str) -> str:
-    from difflib import get_close_matches
-
+    """What to tell someone who wrote this unknown key."""
     if key == "permissions":
         return "Write allow, ask and deny at the top of the file, outside any table."
     if "key" in key.lower():
         return "Keys come from the environment, such as ANTHROPIC_API_KEY, never from settings."
-    if close := get_close_matches(key.lower(), KEYS, n=1):
+    if close := difflib.get_close_matches(key.lower(), KEYS, n=1):
         return f"Did you mean `{close[0]}`?"
     return f"The settings are: {', '.join(KEYS)}."
 
 
-def is_stricter(key: str, value: Any, own: Json) -> bool:
-    """Whether a project's value runs nothing and gives no more than the user's `own` settings."""
+def is_stricter(key: str, value: Any, user_values: Json) -> bool:
+    """Whether a project's value runs nothing and allows no more than the user's settings do."""
     if key in _LIMITS:
-        return bool(value <= own.get(key, value))
+        return bool(value <= user_values.get(key, value))
     if key == "permission_mode":
-        return _STRICTEST_FIRST.index(value) <= _STRICTEST_FIRST.index(own.get(key, "sandbox"))
+        return _STRICTEST_FIRST.index(value) <= _STRICTEST_FIRST.index(
+            user_values.get(key, "sandbox")
+        )
     if key == "tools":
-        return set(value) <= set(own.get(key, value))
-    return key in _TASTES or (not value and key != "no_hooks")
+        return set(value) <= set(user_values.get(key, value))
+    return key in _HARMLESS_KEYS or (not value and key != "no_hooks")

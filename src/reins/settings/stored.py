@@ -1,4 +1,7 @@
-"""What the user has agreed to in one folder. It is kept in the state folder, out of reach."""
+"""What the user has agreed to in one folder: trust, and rules saved by answering "always".
+
+It is kept in the state folder, outside the project, which must not grant itself anything.
+"""
 
 import json
 import os
@@ -12,15 +15,18 @@ FORMAT = 1
 
 
 def read(root: Path, name: str) -> Json:
-    """A record that is missing, damaged or of a later format grants nothing."""
+    """Read a record. One that is missing, damaged or of a later format grants nothing."""
     try:
         record = json.loads((project_state(root) / name).read_bytes())
     except (OSError, ValueError):
         return {}
-    return record if isinstance(record, dict) and record.get("format") == FORMAT else {}
+    if isinstance(record, dict) and record.get("format") == FORMAT:
+        return record
+    return {}
 
 
 def write(root: Path, name: str, record: Json) -> None:
+    """Replace a record atomically."""
     path = project_state(root) / name
     draft = path.with_name(f"{name}.{os.getpid()}")
     try:
@@ -35,7 +41,9 @@ def write(root: Path, name: str, record: Json) -> None:
 def approvals(root: Path) -> list[str]:
     """The rules that were saved by answering "always"."""
     rules = read(root, "approvals.json").get("allow")
-    return [rule for rule in rules if isinstance(rule, str)] if isinstance(rules, list) else []
+    if not isinstance(rules, list):
+        return []
+    return [rule for rule in rules if isinstance(rule, str)]
 
 
 def save_approvals(root: Path, rules: list[str]) -> None:

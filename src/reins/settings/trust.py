@@ -1,4 +1,7 @@
-"""Trust is given to a folder's settings as they are. After any change it must be given again."""
+"""Whether the user trusts a folder's settings, and what in them needs trust.
+
+Trust is given to the settings as they are. After any change it must be given again.
+"""
 
 import hashlib
 import json
@@ -25,7 +28,7 @@ _LAUNCHER = re.compile(
 )
 
 
-class Wish(Struct, frozen=True):
+class TrustRequest(Struct, frozen=True):
     """Something that a project asks for, and gets only with trust."""
 
     file: str
@@ -34,22 +37,27 @@ class Wish(Struct, frozen=True):
 
 
 def pending(root: Path) -> list[str]:
-    """What wants trust, one line each; nothing if the folder is trusted or asks for nothing."""
-    return [] if holds(root, project_layers(root)) else requests(root)
+    """What awaits trust, one line each; nothing if the folder is trusted or asks for nothing."""
+    if is_trusted(root, project_layers(root)):
+        return []
+    return requests(root)
 
 
 def requests(root: Path) -> list[str]:
     """Everything that trust covers, one line each and never shortened: the user approves it."""
-    own = {key: value for layer in user_layers(root) for key, value in layer.values.items()}
-    lines = (f"{w.file}: {w.key} {w.value}" for w in wishes(root, project_layers(root), own))
+    user_values = {key: value for layer in user_layers(root) for key, value in layer.values.items()}
+    found = find_requests(root, project_layers(root), user_values)
+    lines = (f"{request.file}: {request.key} {request.value}" for request in found)
     return [printable(line).replace("\n", "\\n") for line in lines]
 
 
 def current(root: Path) -> str:
+    """The fingerprint of the folder's settings as they are now."""
     return fingerprint(root, project_layers(root))
 
 
 def grant(root: Path) -> None:
+    """Trust the folder's settings as they are now."""
     stored.write(root, _RECORD, {"hash": current(root)})
 
 
@@ -58,29 +66,33 @@ def revoke(root: Path) -> None:
 
 
 def was_granted(root: Path) -> bool:
+    """Whether the folder was trusted at some point, even if its settings have changed since."""
     return "hash" in stored.read(root, _RECORD)
 
 
-def holds(root: Path, project: list[Layer]) -> bool:
+def is_trusted(root: Path, project: list[Layer]) -> bool:
+    """Whether trust was granted to exactly these settings."""
     granted = stored.read(root, _RECORD).get("hash")
     return granted is not None and granted == fingerprint(root, project)
 
 
-def wishes(root: Path, project: list[Layer], own: Json) -> list[Wish]:
+def find_requests(root: Path, project: list[Layer], user_values: Json) -> list[TrustRequest]:
+    """Everything in the project's files that takes effect only with trust."""
     found = []
     for layer in project:
-        found += [Wish(layer.name, "allow", r.text) for r in layer.rules if r.effect == "allow"]
+        found += [
+            TrustRequest(layer.name, "allow", r.text) for r in layer.rules if r.effect == "allow"
+        ]
         for key, value in layer.values.items():
             if key == "hooks":
-                found += [
-                    Wish(layer.name, "hooks", f"on {event}: {command}")
-                    for event, groups in value.items()
-                    for command in list(_commands(groups)) or [_json(groups)]
-                ]
-            elif not is_stricter(key, value, own):
-                found.append(Wish(layer.name, key, f"= {_json(value)}"))
-    servers = _servers(root, _SERVERS).items()
-    return found + [Wish(_SERVERS, "server", f"{name} = {_json(how)}") for name, how in servers]
+                for event, groups in value.items():
+                    for command in list(_commands(groups)) or [_json(groups)]:
+                        found.append(TrustRequest(layer.name, "hooks", f"on {event}: {command}"))
+            elif not is_stricter(key, value, user_values):
+                found.append(TrustRequest(layer.name, key, f"= {_json(value)}"))
+    for name, server in _servers(root, _SERVERS).items():
+        found.append(TrustRequest(_SERVERS, "server", f"{name} = {_json(server)}"))
+    return found
 
 
 def fingerprint(root: Path, project: list[Layer]) -> str:
@@ -90,16 +102,20 @@ def fingerprint(root: Path, project: list[Layer]) -> str:
         *started_scripts(root, project),
         *(path for path in (root / ".claude/hooks").rglob("*") if "__pycache__" not in path.parts),
     }
-    said = [(layer.name, layer.values, [str(rule) for rule in layer.rules]) for layer in project]
+    settings = [
+        (layer.name, layer.values, [str(rule) for rule in layer.rules]) for layer in project
+    ]
     contents = {str(script): _digest(script) for script in scripts if os.path.isfile(script)}
-    everything = json.dumps([said, servers, contents], sort_keys=True, default=str)
+    everything = json.dumps([settings, servers, contents], sort_keys=True, default=str)
     return hashlib.sha256(everything.encode()).hexdigest()
 
 
 def started_scripts(root: Path, layers: list[Layer], *, servers: bool = True) -> list[Path]:
     """The project's files that hooks and servers start. What those start in turn is not known."""
     tables = [layer.values.get("hooks") for layer in layers]
-    commands = _commands([tables, _all_servers(root, layers) if servers else []])
+    commands = list(_commands(tables))
+    if servers:
+        commands += _commands(_all_servers(root, layers))
     return sorted({script for command in commands for script in _scripts(root, command)})
 
 
@@ -128,7 +144,9 @@ def _servers(root: Path, name: str) -> Json:
     except UsageError as error:  # whoever starts the servers reports it
         return {"(unreadable)": str(error)}
     servers = table.get("mcpServers", table)
-    return servers if isinstance(servers, dict) else table
+    if isinstance(servers, dict):
+        return servers
+    return table
 
 
 def _commands(value: object) -> Iterator[str]:
@@ -138,8 +156,10 @@ def _commands(value: object) -> Iterator[str]:
             yield " ".join([command, *map(_json, arguments)])
         case {"command": str(command)}:
             yield command
-        case dict() | list():
-            for item in value.values() if isinstance(value, dict) else value:
+        case dict():
+            yield from _commands(list(value.values()))
+        case list():
+            for item in value:
                 yield from _commands(item)
 
 

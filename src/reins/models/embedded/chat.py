@@ -23,27 +23,29 @@ _CHATML = (
 
 
 def render(prompt: Prompt, template: str, bos: str, eos: str, controls: Sequence[str]) -> str:
-    """The prompt's calls and results must already be text."""
+    """Fill the model's chat template with a prompt whose calls and results are already text."""
     control = re.compile("|".join(re.escape(c) for c in controls if len(c) > 1) or "(?!)")
 
-    def defused(text: str) -> str:
+    def escape_controls(text: str) -> str:
         return control.sub(lambda found: found[0][0] + BREAK + found[0][1:], text)
 
     turns: list[dict[str, str]] = []
     for message in prompt.messages:
         role = "assistant" if isinstance(message, Reply) else "user"
-        text = defused(message.text)
+        text = escape_controls(message.text)
         if not isinstance(message, Reply) and message.media:
             text += "\n[This model cannot see images or PDFs.]"
         if turns and turns[-1]["role"] == role:  # many templates insist that the roles alternate
             turns[-1]["content"] += f"\n\n{text}"
         else:
             turns.append({"role": role, "content": text})
-    system = defused(prompt.system)
+    system = escape_controls(prompt.system)
     # SmolLM3's switch. Without it the template adds the date, which would spoil the prefix each
     # day, and leaves the system turn unclosed.
     switch = " /system_override" if "/system_override" in template else ""
-    opening = [{"role": "system", "content": system + switch}] if system else []
+    opening = []
+    if system:
+        opening.append({"role": "system", "content": system + switch})
 
     def fill(messages: list[dict[str, str]]) -> str:
         return _compiled(template or _CHATML).render(

@@ -14,22 +14,24 @@ from reins.models.embedded.runtime import Memory, Weights
 from reins.models.embedded.sampling import generate, with_alternatives
 
 TEMPERATURE = 0.3
-_LEAST_REPLY = 16  # tokens
+_MIN_REPLY_TOKENS = 16
 
 
 @cache
 def load(path: Path) -> Memory:
+    """Load a model's file, once for the life of the process."""
     return Memory(Weights(path))
 
 
 def complete(
     path: Path, request: Request, emit: Callable[[str], None], cancel: threading.Event
 ) -> Reply:
+    """Generate one reply, passing each piece of text to `emit`. Setting `cancel` stops it."""
     memory, sampling = load(path), request.sampling
     weights, memory.cancel = memory.weights, cancel
-    prompt = _tokens(weights, request.prompt)
+    prompt = _tokenize_prompt(weights, request.prompt)
     room = weights.window - len(prompt)
-    if room < _LEAST_REPLY:
+    if room < _MIN_REPLY_TOKENS:
         message = f"The prompt has {len(prompt):,} tokens; this model reads {weights.window:,}."
         raise ModelError(message, overflow=True)
 
@@ -53,8 +55,10 @@ def complete(
         thinking, _, text = text.lstrip().removeprefix("<think>").partition("</think>")
     if ended and not text.strip():
         raise ModelError("The model's reply was empty.", transient=True)
+    if thinking:
+        text = text.lstrip()
     return Reply(
-        text.lstrip() if thinking else text,
+        text,
         thinking=thinking.strip(),
         finish="done" if ended else "cut",
         usage=Usage(len(prompt), cache_read=cached, output=len(pieces)),
@@ -62,8 +66,10 @@ def complete(
     )
 
 
-def _tokens(weights: Weights, prompt: Prompt) -> list[int]:
+def _tokenize_prompt(weights: Weights, prompt: Prompt) -> list[int]:
     bos, eos = weights.name(weights.bos), weights.name(weights.eos)
     text = render(prompt, weights.template, bos, eos, weights.controls)
     tokens = [token for part in text.split(BREAK) for token in weights.tokenize(part, control=True)]
-    return [weights.bos, *tokens] if weights.wants_bos and tokens[0] != weights.bos else tokens
+    if weights.wants_bos and tokens[0] != weights.bos:
+        return [weights.bos, *tokens]
+    return tokens

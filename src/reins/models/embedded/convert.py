@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from reins.core.errors import ReinsError
 from reins.core.messages import Json
 
-_STORED = {"BF16": np.uint16, "F16": np.float16, "F32": np.float32}
+_DTYPES = {"BF16": np.uint16, "F16": np.float16, "F32": np.float32}
 _SMALL = 1_000_000_000  # weights; below this, four bits each cost too much quality
 _ROWS = 64  # quantised at once: few enough to stay in the processor's cache
 
@@ -29,31 +29,33 @@ class _Tensor(NamedTuple):
 
 
 def check_supported(folder: Path) -> None:
-    """Needs only the small files, so it can speak before the weights are fetched."""
+    """Raise unless the model can be converted. It needs no weights, so it can run first."""
     config = _json(folder / "config.json")
     if config.get("model_type") not in ("llama", "smollm3"):
         raise _unsupported(f"its architecture is {config.get('model_type')}")
     if config.get("rope_scaling") or config.get("quantization_config"):
         raise _unsupported("its positions are scaled, or its weights are already quantised")
-    _splitter(_json(folder / "tokenizer.json"))
+    _pre_tokenizer(_json(folder / "tokenizer.json"))
 
 
 def convert(folder: Path, target: Path, progress: Callable[[Any], Iterable[Any]] = iter) -> None:
+    """Write the model in `folder` to `target` as a quantised GGUF file."""
     config = _json(folder / "config.json")
     tensors = list(_tensors(folder, config))
     small = sum(tensor.data.size for tensor in tensors) < _SMALL
     writer = gguf.GGUFWriter(target, config["model_type"])
-    _describe(writer, config)
+    _add_architecture(writer, config)
     _add_tokenizer(writer, folder, config)
     for tensor in tensors:
-        kind, shape = _kind(tensor, small), tensor.data.shape
+        kind, shape = _quantisation_type(tensor, small), tensor.data.shape
         size = int(np.prod(gguf.quant_shape_to_byte_shape(shape, kind)))
         writer.add_tensor_info(tensor.name, shape, np.dtype(np.float32), size, raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_ti_data_to_file()
     for tensor in progress(tensors):
-        writer.write_tensor_data(_quantise(_in_rope_order(tensor, config), _kind(tensor, small)))
+        kind = _quantisation_type(tensor, small)
+        writer.write_tensor_data(_quantise(_in_rope_order(tensor, config), kind))
     writer.close()
 
 
@@ -64,23 +66,28 @@ def _tensors(folder: Path, config: Json) -> Iterator[_Tensor]:
         start = 8 + int.from_bytes(raw[:8].tobytes(), "little")
         header = json.loads(raw[8:start].tobytes())
         header.pop("__metadata__", None)
-        for theirs, entry in header.items():
-            name = names.get_name(theirs, try_suffixes=(".weight",))
-            if name is None or entry["dtype"] not in _STORED:
-                raise _unsupported(f"it has the tensor {theirs} of type {entry['dtype']}")
+        for hub_name, entry in header.items():
+            name = names.get_name(hub_name, try_suffixes=(".weight",))
+            if name is None or entry["dtype"] not in _DTYPES:
+                raise _unsupported(f"it has the tensor {hub_name} of type {entry['dtype']}")
             first, last = entry["data_offsets"]
-            data = np.asarray(raw[start + first : start + last]).view(_STORED[entry["dtype"]])
+            data = np.asarray(raw[start + first : start + last]).view(_DTYPES[entry["dtype"]])
             yield _Tensor(name, data.reshape(entry["shape"]))
 
 
-def _kind(tensor: _Tensor, small: bool) -> Kind:
+def _quantisation_type(tensor: _Tensor, small: bool) -> Kind:
     if tensor.data.ndim == 1 or tensor.data.shape[1] % 32:
         return Kind.F32
-    return Kind.Q8_0 if small or not tensor.name.startswith("blk.") else Kind.Q4_0
+    if small or not tensor.name.startswith("blk."):
+        return Kind.Q8_0
+    return Kind.Q4_0
 
 
 def _in_rope_order(tensor: _Tensor, config: Json) -> NDArray[Any]:
-    """The hub keeps the two halves of each query and key head apart; llama.cpp interleaves them."""
+    """The tensor's data, with query and key heads in llama.cpp's order.
+
+    The hub keeps the two halves of each head apart; llama.cpp interleaves them.
+    """
     heads = {"attn_q": config["num_attention_heads"], "attn_k": _key_heads(config)}
     count = heads.get(tensor.name.split(".")[-2])
     if count is None:
@@ -104,7 +111,7 @@ def _key_heads(config: Json) -> int:
     return int(config.get("num_key_value_heads") or config["num_attention_heads"])
 
 
-def _describe(writer: gguf.GGUFWriter, config: Json) -> None:
+def _add_architecture(writer: gguf.GGUFWriter, config: Json) -> None:
     head = config.get("head_dim") or config["hidden_size"] // config["num_attention_heads"]
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
@@ -130,7 +137,7 @@ def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: Json) -> None:
         types[added["id"]] = TokenType.CONTROL if added["special"] else TokenType.USER_DEFINED
     merges = [m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]]
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre(_splitter(tokenizer))
+    writer.add_tokenizer_pre(_pre_tokenizer(tokenizer))
     writer.add_token_list(texts)
     writer.add_token_types(types)
     writer.add_token_merges(merges)
@@ -144,7 +151,7 @@ def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: Json) -> None:
         writer.add_chat_template(template)
 
 
-def _splitter(tokenizer: Json) -> str:
+def _pre_tokenizer(tokenizer: Json) -> str:
     """llama.cpp's name for the way that text is cut up before the merges."""
     first = (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", [{}])[0]
     if first.get("type") == "Digits":

@@ -1,4 +1,4 @@
-"""The embedded model as a `Model`: its work goes to a thread, and its words come back."""
+"""The embedded model as a `Model`: it generates in a thread, and streams the text back."""
 
 import asyncio
 import threading
@@ -17,14 +17,16 @@ from reins.models.text_protocol import as_sent, with_written_calls
 
 
 class EmbeddedModel:
+    """A `local` model. Its first reply downloads and loads the weights if need be."""
+
     def __init__(self, name: str) -> None:
         source_of(name)
         require_runtime()
         self.name = name
 
     async def reply(self, request: Request, on_delta: OnDelta) -> Reply:
-        path = await asyncio.wrap_future(_in_background(lambda: prepare(self.name)))
-        request = _constrained(request)
+        path = await asyncio.wrap_future(_run_in_daemon_thread(lambda: prepare(self.name)))
+        request = _with_grammar(request)
         loop = asyncio.get_running_loop()
         pieces: asyncio.Queue[str | None] = asyncio.Queue()
         cancel = threading.Event()
@@ -34,7 +36,7 @@ class EmbeddedModel:
                 loop.call_soon_threadsafe(pieces.put_nowait, text)
 
         def work() -> Reply:
-            from reins.models.embedded.completion import complete
+            from reins.models.embedded.completion import complete  # loads llama.cpp
 
             return complete(path, as_sent(request), emit, cancel)
 
@@ -49,8 +51,8 @@ class EmbeddedModel:
             working.cancel()
 
 
-def _constrained(request: Request) -> Request:
-    """Calls travel as text, and a turn that has tools and no grammar of its own gets theirs."""
+def _with_grammar(request: Request) -> Request:
+    """Switch the request to text tools, and add the tools' grammar unless it has its own."""
     grammar, prompt = request.sampling.grammar, request.prompt
     if grammar is None and prompt.tools and request.purpose != "summary":
         grammar = grammar_for(prompt)
@@ -59,12 +61,12 @@ def _constrained(request: Request) -> Request:
 
 @cache
 def _worker() -> ThreadPoolExecutor:
-    """One reply at a time in the whole process: each already uses every core."""
+    """The one thread that generates, for the whole process: a reply already uses every core."""
     return ThreadPoolExecutor(1, "reins-model")
 
 
-def _in_background(job: Callable[[], Path]) -> Future[Path]:
-    """A download cannot be told to stop, so it gets a thread that exiting does not wait for."""
+def _run_in_daemon_thread(job: Callable[[], Path]) -> Future[Path]:
+    """Run a job in a thread that exiting does not wait for, as a download cannot be stopped."""
     future: Future[Path] = Future()
     future.set_running_or_notify_cancel()
 

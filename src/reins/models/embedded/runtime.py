@@ -38,7 +38,10 @@ class Cancelled(Exception):
 
 
 def failure(what: str) -> ModelError:
-    return ModelError(f"{what}: {_errors[0] if _errors else 'llama.cpp gave no reason'}")
+    """An error that says what failed, with the reason that llama.cpp logged."""
+    if not _errors:
+        return ModelError(f"{what}: llama.cpp gave no reason")
+    return ModelError(f"{what}: {_errors[0]}")
 
 
 class Weights:
@@ -68,13 +71,16 @@ class Weights:
         return list(out[:count])
 
     def piece(self, token: int, control: bool = False) -> bytes:
+        """The bytes that a token stands for. A control token has none unless `control` is set."""
         out = ctypes.create_string_buffer(1_024)
         count = llama.llama_token_to_piece(self.vocab, token, out, len(out), 0, control)
         return out.raw[:count]
 
     def name(self, token: int) -> str:
         """As a person would see the token; a part of a character shows as its bytes."""
-        return self.piece(token, True).decode(errors="backslashreplace") if token >= 0 else ""
+        if token < 0:
+            return ""
+        return self.piece(token, True).decode(errors="backslashreplace")
 
     def ends_reply(self, token: int) -> bool:
         return bool(llama.llama_vocab_is_eog(self.vocab, token))
@@ -87,7 +93,7 @@ class Weights:
 
 
 class Memory:
-    """What the model has read so far, kept between requests so that a prefix is read only once."""
+    """The KV cache: what the model has read, kept between requests so a prefix is read once."""
 
     def __init__(self, weights: Weights) -> None:
         self.weights = weights
@@ -115,7 +121,10 @@ class Memory:
         del self.tokens[position:]
 
     def read(self, tokens: Sequence[int], outputs: int = 1) -> list[Logits]:
-        """What the model expects after each of the last few tokens. Valid until the next read."""
+        """Read tokens, and return the logits after each of the last `outputs` of them.
+
+        The arrays are valid until the next read.
+        """
         self._make_room(len(self.tokens) + len(tokens))
         batch = self._batch
         for start in range(0, len(tokens), _BATCH):
@@ -126,8 +135,10 @@ class Memory:
                 batch.n_seq_id[n], batch.seq_id[n][0] = 1, 0
                 batch.logits[n] = start + n >= len(tokens) - outputs
             if llama.llama_decode(self._context, batch) != 0:
-                self.forget_from(0 if not self.can_go_back else len(self.tokens))
-                raise Cancelled if self.cancel.is_set() else failure("The model failed")
+                self.forget_from(len(self.tokens) if self.can_go_back else 0)
+                if self.cancel.is_set():
+                    raise Cancelled
+                raise failure("The model failed")
             self.tokens += part
         rows = (llama.llama_get_logits_ith(self._context, n) for n in range(-outputs, 0))
         return [np.ctypeslib.as_array(row, (self.weights.size,)) for row in rows]
@@ -142,6 +153,7 @@ class Memory:
         raise failure(f"There is no memory for a context of {size:,} tokens")
 
     def _make_room(self, needed: int) -> None:
+        """Move to a larger context if `needed` tokens do not fit, keeping what was read."""
         if needed <= llama.llama_n_ctx(self._context):
             return
         old, self._context = self._context, self._open(1 << (needed - 1).bit_length())
@@ -158,7 +170,10 @@ def _threads() -> int:
         if not asked.isdecimal() or int(asked) < 1:
             raise UsageError(f"REINS_THREADS must be a number from 1 up, not {asked!r}.")
         return int(asked)
-    affinity = getattr(os, "sched_getaffinity", None)
-    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    cores = os.cpu_count() or 1
+    if affinity := getattr(os, "sched_getaffinity", None):
+        cores = len(affinity(0))
+    if cores <= 4:
+        return cores
     # On a larger machine half of them are hyperthreads or slow cores, which only hold it back.
-    return cores if cores <= 4 else max(4, cores // 2)
+    return max(4, cores // 2)

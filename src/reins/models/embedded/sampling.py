@@ -1,4 +1,4 @@
-"""From what the model expects to the tokens of a reply."""
+"""Choosing a reply's tokens from the model's logits, under a grammar and a temperature."""
 
 import ctypes
 from collections.abc import Iterator, Sequence
@@ -12,10 +12,10 @@ from reins.core.errors import ModelError
 from reins.core.messages import Token
 from reins.models.embedded.runtime import Cancelled, Logits, Memory, Weights, failure
 
-_LIKELIEST = 40
+_TOP_K = 40
 _CANDIDATE = np.dtype([("id", np.int32), ("logit", np.float32), ("p", np.float32)])
-_MATCH = 3  # tokens that must repeat earlier text before the next ones are guessed from it
-_GUESSES = 7
+_MIN_MATCH = 3  # tokens that must repeat earlier text before the next ones are guessed from it
+_MAX_GUESSES = 7
 
 
 class Sampler:
@@ -33,9 +33,9 @@ class Sampler:
 
     def choose(self, logits: Logits) -> int:
         # Testing the whole vocabulary against a grammar is slow, and is seldom needed.
-        allowed = self._allowed(_best(logits, _LIKELIEST), logits)
+        allowed = self._allowed(_top_tokens(logits, _TOP_K), logits)
         if not len(allowed):
-            allowed = self._allowed(_best(logits, len(logits)), logits)[:_LIKELIEST]
+            allowed = self._allowed(_top_tokens(logits, len(logits)), logits)[:_TOP_K]
         if not len(allowed):
             raise ModelError("The grammar allows no token here.")
         # The largest of the scaled logits plus Gumbel noise is a draw from their softmax.
@@ -73,20 +73,25 @@ def generate(
         guesses: list[int] = []
         while not memory.cancel.is_set():
             rows = memory.read([*unread, *guesses], outputs=len(guesses) + 1)
-            for right, logits in enumerate(rows):
+            for accepted, logits in enumerate(rows):
                 token = sampler.choose(logits)
                 yield token, logits
-                if [token] != guesses[right : right + 1]:
+                if [token] != guesses[accepted : accepted + 1]:
                     break
-            memory.forget_from(len(memory.tokens) - len(guesses) + right)
+            memory.forget_from(len(memory.tokens) - len(guesses) + accepted)
             unread = [token]
-            guesses = _guess([*memory.tokens, token]) if memory.can_go_back else []
+            guesses = []
+            if memory.can_go_back:
+                guesses = _guess([*memory.tokens, token])
     raise Cancelled
 
 
 def _guess(tokens: list[int]) -> list[int]:
-    """What followed the last time that the text ended as it does now. A longer match earns more."""
-    for length, count in ((2 * _MATCH, _GUESSES), (_MATCH, _GUESSES // 2)):
+    """Guess the next tokens: those that followed the last time the text ended as it does now.
+
+    A longer match earns more guesses.
+    """
+    for length, count in ((2 * _MIN_MATCH, _MAX_GUESSES), (_MIN_MATCH, _MAX_GUESSES // 2)):
         tail = tokens[-length:]
         for end in range(len(tokens) - 1, length - 1, -1):
             if tokens[end - 1] == tail[-1] and tokens[end - length : end] == tail:
@@ -95,16 +100,19 @@ def _guess(tokens: list[int]) -> list[int]:
 
 
 def with_alternatives(weights: Weights, token: int, logits: Logits) -> Token:
-    """The model's own probabilities, before any grammar or temperature."""
+    """The token with its log probability and its five likeliest alternatives.
+
+    These are the model's own probabilities, before any grammar or temperature.
+    """
     total = np.log(np.exp(logits - logits.max()).sum()) + logits.max()
 
     def logprob(token: int) -> float:
         return round(float(logits[token] - total), 4)
 
-    top = tuple((weights.name(int(t)), logprob(t)) for t in _best(logits, 5))
+    top = tuple((weights.name(int(t)), logprob(t)) for t in _top_tokens(logits, 5))
     return Token(weights.name(token), logprob(token), top)
 
 
-def _best(logits: Logits, count: int) -> NDArray[np.intp]:
+def _top_tokens(logits: Logits, count: int) -> NDArray[np.intp]:
     tokens = np.argpartition(-logits, count - 1)[:count]
     return tokens[np.argsort(-logits[tokens])]

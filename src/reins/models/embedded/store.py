@@ -26,13 +26,18 @@ _ON_HUB = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::([\w.-]+))?")
 
 
 class Source(NamedTuple):
+    """Where a local model's file is, and where on Hugging Face it comes from."""
+
     path: Path  # the GGUF file, whether or not it is there yet
     repository: str = ""
     variant: str = ""  # a part of the name of one of the repository's GGUF files
 
 
 def source_of(name: str) -> Source:
-    """`local`, `local/FILE.gguf`, `local/OWNER/REPOSITORY` or the last with `:VARIANT`."""
+    """Parse a local model's name.
+
+    It is `local`, `local/FILE.gguf`, `local/OWNER/REPOSITORY` or the last with `:VARIANT`.
+    """
     rest = name.partition("/")[2] or DEFAULT
     if rest.lower().endswith(".gguf") and ":" not in rest:
         path = Path(rest).expanduser().resolve()
@@ -43,14 +48,15 @@ def source_of(name: str) -> Source:
         raise UsageError(
             f"{name!r} names no model. Use local, local/FILE.gguf or local/OWNER/REPOSITORY."
         )
-    return Source(cache_home() / "models" / f"{_flat(rest)}.gguf", found[1], found[2] or "")
+    return Source(cache_home() / "models" / f"{_as_file_name(rest)}.gguf", found[1], found[2] or "")
 
 
-def _flat(name: str) -> str:
+def _as_file_name(name: str) -> str:
     return re.sub("[/:]", "--", name)
 
 
 def is_ready(name: str) -> bool:
+    """Whether the runtime is installed and the model's file is here."""
     return bool(find_spec("llama_cpp")) and source_of(name).path.exists()
 
 
@@ -66,6 +72,7 @@ def download_notice(name: str) -> str:
 
 
 def require_runtime() -> None:
+    """Raise `UsageError` unless the `local` extra is installed."""
     if not all(map(find_spec, ("llama_cpp", "huggingface_hub", "gguf"))):
         raise UsageError(
             "The embedded model needs the `local` extra, which takes a C++ compiler and about ten "
@@ -77,7 +84,7 @@ def prepare(name: str) -> Path:
     """The model's GGUF file. If need be it is fetched and converted, with progress on stderr."""
     source = source_of(name)
     if not source.path.exists():
-        with explained(source), _alone(source):
+        with explain_hub_errors(source), _download_lock(source):
             if not source.path.exists():
                 print(download_notice(name), file=sys.stderr)
                 _fetch(source)
@@ -87,7 +94,10 @@ def prepare(name: str) -> Path:
 def choose_files(sizes: dict[str, int], variant: str) -> list[str]:
     """The weights to fetch: one GGUF build in all its parts, or else the safetensors."""
     builds = sorted(f for f in sizes if f.endswith(".gguf") and "mmproj" not in f)
-    for wanted in [variant.lower()] if variant else [*_PREFERRED, ""]:
+    preferences = [*_PREFERRED, ""]
+    if variant:
+        preferences = [variant.lower()]
+    for wanted in preferences:
         if matching := [file for file in builds if wanted in file.lower()]:
             stem = min((_PART.sub("", file) for file in matching), key=len)
             return [file for file in builds if _PART.sub("", file) == stem]
@@ -99,7 +109,7 @@ def choose_files(sizes: dict[str, int], variant: str) -> list[str]:
 
 
 def check_room(needs: list[tuple[Path, int]]) -> None:
-    """Folders on one disk share its free space."""
+    """Raise unless each folder has room for its bytes. Folders on one disk share its space."""
     for folder, _ in needs:
         folder.mkdir(parents=True, exist_ok=True)
     for folder, _ in needs:
@@ -130,8 +140,9 @@ def _fetch(source: Source) -> None:
     weights = choose_files(sizes, source.variant)
     cache, partial = Path(hub.constants.HF_HUB_CACHE), source.path.with_suffix(".partial")
     # The hub's client neither resumes nor removes the gigabytes that a killed download leaves.
-    for left in [partial, *cache.glob(f"models--{_flat(source.repository)}/blobs/*.incomplete")]:
-        left.unlink(missing_ok=True)
+    incomplete = cache.glob(f"models--{_as_file_name(source.repository)}/blobs/*.incomplete")
+    for leftover in [partial, *incomplete]:
+        leftover.unlink(missing_ok=True)
     downloads = (cache, sum(sizes[f] for f in weights if missing(f)))
     if weights[0].endswith(".gguf"):
         check_room([downloads])
@@ -149,9 +160,9 @@ def _fetch(source: Source) -> None:
 
 
 @contextmanager
-def _alone(source: Source) -> Iterator[None]:
+def _download_lock(source: Source) -> Iterator[None]:
     source.path.parent.mkdir(parents=True, exist_ok=True)
-    with source.path.with_name(f"{_flat(source.repository)}.lock").open("w") as lock:
+    with source.path.with_name(f"{_as_file_name(source.repository)}.lock").open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -161,7 +172,8 @@ def _alone(source: Source) -> Iterator[None]:
 
 
 @contextmanager
-def explained(source: Source) -> Iterator[None]:
+def explain_hub_errors(source: Source) -> Iterator[None]:
+    """Turn any failure to get a model into a `ReinsError` that says what to do."""
     try:
         yield
     except ReinsError:

@@ -2,12 +2,13 @@
 
 from importlib.util import find_spec
 
-from reins.models.embedded.store import explained, is_ready, source_of
+from reins.models.embedded.store import explain_hub_errors, is_ready, source_of
 
 Pieces = list[tuple[int, str]]  # each token's id and text
 
 
 def can_tokenize(name: str) -> bool:
+    """Whether the model's file is here, or its tokenizer alone can be fetched and used."""
     return is_ready(name) or bool(source_of(name).repository and find_spec("tokenizers"))
 
 
@@ -15,9 +16,9 @@ def tokenize(name: str, text: str) -> tuple[str, Pieces]:
     """The tokenizer's name, and the pieces. A part of a character shows as U+FFFD."""
     source = source_of(name)
     if not is_ready(name):
-        with explained(source):
+        with explain_hub_errors(source):
             return source.repository, _by_hub_file(source.repository, text)
-    from reins.models.embedded.runtime import Weights
+    from reins.models.embedded.runtime import Weights  # loads llama.cpp
 
     weights = Weights(source.path, vocabulary_only=True)
     pieces = [(t, weights.piece(t, True).decode(errors="replace")) for t in weights.tokenize(text)]

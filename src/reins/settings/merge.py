@@ -1,0 +1,98 @@
+"""Merging the user's and the project's settings files into one `Settings`."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from reins.core.messages import Json
+from reins.core.policy.rules import Rule
+from reins.core.text import shorten
+from reins.settings.files import Layer, project_layers, user_layers
+from reins.settings.schema import ADDITIVE_KEYS, is_stricter
+from reins.settings.trust import (
+    TrustRequest,
+    find_requests,
+    is_trusted,
+    started_scripts,
+    was_granted,
+)
+
+
+class Settings(Struct, frozen=True):
+    """All settings files merged, without what an untrusted folder may not say."""
+
+    options: Json = {}  # defaults for the fields of `Options`, validated
+    models: dict[str, Json] = {}  # the `[models]` table: prices, windows
+    hooks: tuple[tuple[str, Json], ...] = ()  # (the file, its `hooks` table), as written
+    pass_env: tuple[str, ...] = ()  # secret-looking variables that commands may see
+    trusted: bool = False  # whether the folder's own hooks, servers and allow rules count
+    warnings: tuple[str, ...] = ()
+    rules: tuple[Rule, ...] = ()
+    files: tuple[str, ...] = ()  # those that were read, weakest first
+    scripts: tuple[str, ...] = ()  # of hooks and servers: they run unconfined, so are protected
+
+
+def load_settings(root: Path, trust: bool = False) -> Settings:
+    """Read and merge the settings for a folder. `trust` trusts the folder for this run.
+
+    Raises `UsageError`, naming the file and the key, for a setting that is wrong.
+    """
+    user, project = user_layers(root), project_layers(root)
+    trusted = trust or is_trusted(root, project)
+    warnings = [warning for layer in user + project for warning in layer.warnings]
+    if not trusted:
+        user_values = _merge(user)
+        if requests := find_requests(root, project, user_values):
+            warnings.append(_untrusted_warning(root, requests))
+        project = [_restrict(layer, user_values) for layer in project]
+    layers = user + project
+    options = _merge(layers)
+    hooks = [layer for layer in layers if layer.values.get("hooks")]
+    if options.pop("no_hooks", False):
+        hooks = []
+    options.pop("hooks", None)
+    models, pass_env = options.pop("models", {}), options.pop("pass_env", ())
+    return Settings(
+        options=options,
+        models=models,
+        hooks=tuple((str(layer.path), layer.values["hooks"]) for layer in hooks),
+        pass_env=tuple(pass_env),
+        trusted=trusted,
+        warnings=tuple(warnings),
+        rules=tuple(rule for layer in layers for rule in layer.rules),
+        files=tuple(str(layer.path) for layer in layers),
+        scripts=tuple(map(str, started_scripts(root, layers, servers=trusted))),
+    )
+
+
+def _merge(layers: list[Layer]) -> Json:
+    """Merge files. Later ones win, but lists of grants add up and models' tables are merged."""
+    merged: Json = {}
+    for layer in layers:
+        for key, value in layer.values.items():
+            if key in ADDITIVE_KEYS:
+                value = list(dict.fromkeys([*merged.get(key, ()), *value]))
+            elif key == "models":
+                known = merged.get(key, {})
+                value = known | {name: known.get(name, {}) | table for name, table in value.items()}
+            merged[key] = value
+    return merged
+
+
+def _restrict(layer: Layer, user_values: Json) -> Layer:
+    """An untrusted project's file, without allow rules and values that would loosen anything."""
+    values = {
+        key: value for key, value in layer.values.items() if is_stricter(key, value, user_values)
+    }
+    return Layer(layer.path, layer.name, values, [r for r in layer.rules if r.effect != "allow"])
+
+
+def _untrusted_warning(root: Path, requests: list[TrustRequest]) -> str:
+    state = "This folder is not trusted"
+    if was_granted(root):
+        state = "This folder's settings have changed since they were trusted"
+    what = ", ".join(dict.fromkeys(f"{request.key} in {request.file}" for request in requests))
+    return (
+        f"{state}, so Reins ignores: {shorten(what, 300)}. "
+        "Review them with `reins trust`, or pass --trust for one run."
+    )

@@ -9,8 +9,8 @@ from reins.context.sources import (
     folders_of,
     markdown_in,
     read_document,
-    skip,
-    warn_of_guards,
+    warn_of_ignored_keys,
+    warn_skipped,
 )
 from reins.core.registry import ALIASES, BUILT_IN, LOOKING
 from reins.run import Run
@@ -23,6 +23,8 @@ _READING_TOOLS = [row.name for row in BUILT_IN.values() if row.kind in LOOKING]
 
 
 class AgentType(Struct, frozen=True):
+    """A kind of subagent: its prompt, its model and the tools that it may use."""
+
     name: str
     description: str = ""
     prompt: str = ""
@@ -35,13 +37,14 @@ class AgentType(Struct, frozen=True):
     source: Source | None = None  # None: built in
 
     def may_use(self, tool: str) -> bool:
-        if tool == "Agent" or _names(self.disallowed, tool):
+        if tool == "Agent" or _lists_tool(self.disallowed, tool):
             return False
         if self.tools and tool in WRAPPERS:  # each call through them is judged by its real name
             return any(entry.startswith(("mcp__", "*")) for entry in self.tools)
-        return self.tools is None or _names(self.tools, tool)
+        return self.tools is None or _lists_tool(self.tools, tool)
 
     def changes_nothing(self, run: Run) -> bool:
+        """Whether it is read-only, or may use only those of the run's tools that read."""
         return self.read_only or not any(map(self.may_use, run.tools.keys() - _READING_TOOLS))
 
 
@@ -54,7 +57,7 @@ EXPLORE = AgentType(
 )
 
 
-def _names(entries: list[str], tool: str) -> bool:
+def _lists_tool(entries: list[str], tool: str) -> bool:
     """Whether the list has this tool, or the MCP server that it belongs to."""
     names = (entry.partition("(")[0].lower() for entry in entries)
     patterns = [_TOOL_NAMES.get(name, name) for name in names]
@@ -63,24 +66,24 @@ def _names(entries: list[str], tool: str) -> bool:
 
 
 def agent_types(run: Run) -> dict[str, AgentType]:
-    """By lower-case name."""
+    """Return the built-in and the custom kinds of subagent, by lower-case name."""
     files = [file for folder in folders_of(run, "agents") for file in markdown_in(folder)]
-    custom = [kind for file in files if (kind := _agent_type(run, file))]
+    custom = [kind for file in files if (kind := _read_agent_type(run, file))]
     return {kind.name.lower(): kind for kind in (GENERAL, EXPLORE, *custom)}
 
 
-def _agent_type(run: Run, file: Source) -> AgentType | None:
+def _read_agent_type(run: Run, file: Source) -> AgentType | None:
     document = read_document(run, file)
     if document is None or file.path.stem.lower() == "readme":
         return None
     if not (description := document.text("description")):
-        skip(run, file, "its front matter has no description")
+        warn_skipped(run, file, "its front matter has no description")
         return None
     turns = document.text("maxturns")
     if turns and not turns.isdecimal():
-        skip(run, file, f"maxTurns must be a whole number, not {turns!r}")
+        warn_skipped(run, file, f"maxTurns must be a whole number, not {turns!r}")
         return None
-    warn_of_guards(run, file, document, "hooks")
+    warn_of_ignored_keys(run, file, document, "hooks")
     return AgentType(
         name=document.text("name") or file.path.stem,
         description=description,

@@ -1,4 +1,4 @@
-"""What the model is given before a task: its prompt, its tools and the facts of the place.
+"""What the model is given before a task: its prompt, its tools and notes on its environment.
 
 Each fact is told once, and a resumed session keeps its logged prompt and tools, so that the start
 of every request stays the same.
@@ -23,6 +23,7 @@ from reins.tools.mcp import is_mcp, mcp_tools
 
 
 async def brief(run: Run) -> None:
+    """Prepare the model for a task: tools, environment, instructions, mode and goal."""
     await equip(run)
     if not run.started:
         run.started = True
@@ -44,46 +45,52 @@ async def brief(run: Run) -> None:
 
 
 def tell_mode(run: Run) -> None:
-    """Only plan mode changes what the model should do, so only it and its end are told."""
-    if run.mode == "plan" or _told(run, "mode") is not None:
+    """Tell the model when plan mode starts or ends. No other mode changes what it should do."""
+    if run.mode == "plan" or _latest_note(run, "mode") is not None:
         _tell(run, "mode", prompt.mode_note(run.mode))
 
 
-def _told(run: Run, topic: str) -> str | None:
+def _latest_note(run: Run, topic: str) -> str | None:
     notes = every(Noted, standing(run.events))
     return next((note.text for note in reversed(notes) if note.topic == topic), None)
 
 
 def _tell(run: Run, topic: str, text: str, source: str = "") -> None:
-    if _told(run, topic) != text:
+    """Record a pinned note, unless the latest note on this topic says the same."""
+    if _latest_note(run, topic) != text:
         run.record(Noted(topic, text, source, pinned=True))
 
 
 async def equip(run: Run) -> None:
-    """Make the tools, once, and log the brief unless the logged one still holds."""
+    """Fill `run.tools`, once, and log the system prompt and the tools' specifications.
+
+    A resumed session reuses the ones in its log, unless the options ask for others.
+    """
     if run.tools:
         return
     names = built_in_names(run.options)
     tools = [load_built_in(name) for name in names if run.permissions.offers(name)]
     tools += function_tools(run.options)
     logged = latest(Briefed, run.events)
-    if logged and not _still_holds(logged, run.options, {tool.spec.name for tool in tools}):
+    if logged and not _matches_options(logged, run.options, {tool.spec.name for tool in tools}):
         logged = None
     remote, about_servers = await mcp_tools(run, logged)
     tools += remote
     if logged is None:
-        system = run.options.system or (prompt.CODING if names else prompt.GENERAL)
-        logged = run.record(Briefed(system, tuple(_worded(run, tool.spec) for tool in tools)))
+        default = prompt.CODING if names else prompt.GENERAL
+        specs = tuple(_with_custom_description(run, tool.spec) for tool in tools)
+        logged = run.record(Briefed(run.options.system or default, specs))
     offered = {spec.name for spec in logged.tools}
     run.tools = {tool.spec.name: tool for tool in tools if tool.spec.name in offered}
     if remote and about_servers:
         _tell(run, "mcp", about_servers, "servers")
 
 
-def _worded(run: Run, spec: ToolSpec) -> ToolSpec:
+def _with_custom_description(run: Run, spec: ToolSpec) -> ToolSpec:
     return replace(spec, description=run.options.descriptions.get(spec.name, spec.description))
 
 
-def _still_holds(logged: Briefed, options: Options, names: set[str]) -> bool:
+def _matches_options(logged: Briefed, options: Options, names: set[str]) -> bool:
+    """Whether the logged system prompt and tools are what the options ask for."""
     own = {spec.name for spec in logged.tools if not is_mcp(spec.name)}
     return (options.tools is None or names == own) and options.system in (None, logged.system)

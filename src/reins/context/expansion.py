@@ -6,18 +6,29 @@ Attached files and a command's shell parts are calls like any other: dispatch de
 import os
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from reins.context.memory import mentions
 from reins.context.skills import Skill, slash_commands
-from reins.context.sources import Source, label, out_of_reach, skip, trusted
+from reins.context.sources import Source, label, trusted, warn_skipped, why_unreadable
 from reins.core.actions import Outcome
+from reins.core.lazy import LazyModule
 from reins.core.messages import Json, UserText
 from reins.dispatch import propose
 from reins.run import Run
+from reins.tools import load_built_in
 
-MOST_ATTACHMENTS = 20
+if TYPE_CHECKING:
+    import difflib
+
+    from reins.context import arguments
+else:
+    difflib = LazyModule("difflib")
+    arguments = LazyModule("reins.context.arguments")
+
+MAX_ATTACHMENTS = 20
 
 _SLASH = re.compile(r"\s*/([\w:.-]+)(?:\s+(.*)|$)", re.DOTALL)
 _SHELL_PART = re.compile(r"^```![ \t]*\n((?s:.*?))\n```|(?<!\S)!`([^`\n]+)`", re.MULTILINE)
@@ -25,61 +36,63 @@ _LINES = re.compile(r"L?(\d{1,9})(?:-L?(\d{1,9}))?")
 
 
 async def expand(run: Run, typed: str) -> UserText:
+    """Turn what the user typed into a message: fill in a `/command`, and attach each `@path`."""
     text, attached = typed, list(mentions(typed, run.root))
-    if (slash := _SLASH.match(typed)) and (skill := _find(run, slash[1])):
-        text = await _fill(run, skill, (slash[2] or "").strip())
-        attached += _named_by(run, skill)
+    if (slash := _SLASH.match(typed)) and (skill := _find_skill(run, slash[1])):
+        text = await _fill_in_skill(run, skill, (slash[2] or "").strip())
+        attached += _mentions_in_skill(run, skill)
     attached = list(dict.fromkeys(attached))
-    if len(attached) > MOST_ATTACHMENTS:
-        run.warn(f"Only the first {MOST_ATTACHMENTS} of {len(attached):,} @paths were attached.")
+    if len(attached) > MAX_ATTACHMENTS:
+        run.warn(f"Only the first {MAX_ATTACHMENTS} of {len(attached):,} @paths were attached.")
     message = UserText(text)
-    for path, fragment in attached[:MOST_ATTACHMENTS]:
+    for path, fragment in attached[:MAX_ATTACHMENTS]:
         outcome = await _attach(run, path, fragment)
         block = f'<attached path="{label(run, path)}">\n{outcome.text}\n</attached>'
         message = UserText(f"{message.text}\n\n{block}", message.media + outcome.media)
     return message
 
 
-def _find(run: Run, name: str) -> Skill | None:
-    """`/review` also finds `git:review`, unless another folder has a `review` too."""
+def _find_skill(run: Run, name: str) -> Skill | None:
+    """Return the skill or command that `/name` means, or warn if it looks like a typo.
+
+    `/review` also finds `git:review`, unless another folder has a `review` too.
+    """
     known = slash_commands(run)
     if name in known:
         return known[name]
     alike = [n for n in known if name.lower() in (n.lower(), n.lower().rpartition(":")[2])]
     if len(alike) == 1:
         return known[alike[0]]
-    from difflib import get_close_matches
-
-    if not os.path.exists(f"/{name}") and (
-        near := alike or get_close_matches(name, known, 3, 0.75)
-    ):
+    if os.path.exists(f"/{name}"):  # a path, not a mistyped command
+        return None
+    if near := alike or difflib.get_close_matches(name, known, n=3, cutoff=0.75):
         run.warn(f"/{name} was sent as plain text. Did you mean /{' or /'.join(near)}?")
     return None
 
 
-async def _fill(run: Run, skill: Skill, arguments: str) -> str:
-    from reins.context.arguments import Filler
-
+async def _fill_in_skill(run: Run, skill: Skill, typed: str) -> str:
+    """Return a skill's text, with the typed arguments and its shell parts' output put in."""
     body, folder = skill.document.body, skill.source.path.parent
     variables = {
         "CLAUDE_SKILL_DIR": str(folder),
         "CLAUDE_PROJECT_DIR": str(run.root),
         "CLAUDE_SESSION_ID": run.log.id,
     }
-    filler = Filler(body, arguments, variables)
+    filler = arguments.Filler(body, typed, variables)
     # The parts are found first, so that neither an argument nor an output can add one.
     text, position = "", 0
     for part in _SHELL_PART.finditer(body):
         text += filler.prose(body[position : part.start()])
-        text += await _output_of(run, skill, filler.shell(part[1] or part[2] or ""))
+        text += await _run_shell_part(run, skill, filler.shell(part[1] or part[2] or ""))
         position = part.end()
     text += filler.prose(body[position:])
-    if arguments and not filler.used:
-        text += f"\n\nARGUMENTS: {arguments}"
-    return skill.headed(text)
+    if typed and not filler.used:
+        text += f"\n\nARGUMENTS: {typed}"
+    return skill.with_heading(text)
 
 
-async def _output_of(run: Run, skill: Skill, command: str) -> str:
+async def _run_shell_part(run: Run, skill: Skill, command: str) -> str:
+    """Run a command that a skill embeds, and return its output or why it did not run."""
     if trusted(run, skill.source):
         outcome = await propose(run, "Bash", {"command": command})
         if not outcome.refused:
@@ -91,30 +104,36 @@ async def _output_of(run: Run, skill: Skill, command: str) -> str:
     return f"[`{command}` was not run. {why}]"
 
 
-def _named_by(run: Run, skill: Skill) -> list[tuple[Path, str]]:
-    """The @paths in the file itself, which the user has not typed and may not have seen."""
+def _mentions_in_skill(run: Run, skill: Skill) -> list[tuple[Path, str]]:
+    """Return the @paths in a skill's own text that may be read.
+
+    They are checked because the user has not typed them, and may not have seen them.
+    """
     named = []
     for path, fragment in mentions(skill.document.body, run.root):
         source = Source(path, skill.source.personal)
-        if reason := out_of_reach(run, source):
-            skip(run, source, reason)
+        if reason := why_unreadable(run, source):
+            warn_skipped(run, source, reason)
         else:
             named.append((path, fragment))
     return named
 
 
 async def _attach(run: Run, path: Path, fragment: str) -> Outcome:
-    from reins.tools import grep, read
-
-    tool = grep.TOOL if os.path.isdir(path) else read.TOOL
-    arguments: Json = {"path" if tool is grep.TOOL else "file_path": str(path)}
-    if tool is read.TOOL and (lines := _LINES.fullmatch(fragment)):
-        first, last = sorted((int(lines[1]), int(lines[2] or lines[1])))
-        arguments |= {"offset": first, "limit": last - first + 1}
-    name = tool.spec.name
-    # The user can attach a file even when the model has been given no tool to read one.
-    reader = run if name in run.tools else replace(run, tools={name: tool})
-    outcome = await propose(reader, name, arguments)
+    """Read a file, or the lines that `fragment` names, or list a folder."""
+    request: Json
+    if os.path.isdir(path):
+        name, request = "Grep", {"path": str(path)}
+    else:
+        name, request = "Read", {"file_path": str(path)}
+        if lines := _LINES.fullmatch(fragment):
+            first, last = sorted((int(lines[1]), int(lines[2] or lines[1])))
+            request |= {"offset": first, "limit": last - first + 1}
+    reader = run
+    if name not in run.tools:
+        # The user can attach a file even when the model has been given no tool to read one.
+        reader = replace(run, tools={name: load_built_in(name)})
+    outcome = await propose(reader, name, request)
     if outcome.is_error:
         run.warn(f"@{label(run, path)} was not attached. {outcome.text}")
     return outcome

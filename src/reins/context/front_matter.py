@@ -15,29 +15,36 @@ _ITEM = re.compile(r"(?:\([^()]*\)|\{[^{}]*\}|[^\s,'\"\[\]])+")
 
 
 class Document(Struct, frozen=True):
+    """A Markdown file, split into the fields of its header and the text after it."""
+
     fields: dict[str, str]  # by lower-case key, as written
     body: str
 
     def text(self, key: str) -> str:
         """The value on one line, or "" if there is none."""
         written = self.fields.get(key, "")
-        value = _value(written)
-        return " ".join((value if isinstance(value, str) else written).split())
+        value = _parse_value(written)
+        if not isinstance(value, str):
+            value = written
+        return " ".join(value.split())
 
     def items(self, key: str) -> list[str]:
-        """A YAML list, or words split by commas or spaces."""
-        value = _value(self.fields.get(key, ""))
+        """The value as a list: a YAML list, or words split by commas or spaces."""
+        value = _parse_value(self.fields.get(key, ""))
         if isinstance(value, list):
             return [str(item) for item in value]
         return _ITEM.findall(str(value))
 
     def flag(self, key: str, default: bool) -> bool:
+        """The value as a yes or a no, or `default` if there is none."""
         value = self.text(key).lower()
-        return value in ("true", "yes", "on", "1") if value else default
+        if not value:
+            return default
+        return value in ("true", "yes", "on", "1")
 
 
 def parse(text: str) -> Document:
-    """Raises `ValueError` for a header that is never closed."""
+    """Split a file into header and body. Raises `ValueError` if the header is never closed."""
     header = _HEADER.match(text)
     if header is None:
         if re.match(r"\s*---[ \t]*\n[\w-]+:", text):
@@ -45,10 +52,12 @@ def parse(text: str) -> Document:
         return Document({}, text.strip())
     _, *parts = _KEY.split(header[1])
     fields = {key.lower(): value for key, value in zip(parts[::2], parts[1::2], strict=True)}
-    return Document(fields, text[header.end() :].strip() if fields else text.strip())
+    if not fields:  # two horizontal rules, not a header
+        return Document({}, text.strip())
+    return Document(fields, text[header.end() :].strip())
 
 
-def _value(written: str) -> object:
+def _parse_value(written: str) -> object:
     if written.lstrip().startswith(('"', "'", "|", ">", "[", "- ")):
         import yaml  # slow to import, and most values are plain text
 

@@ -41,12 +41,12 @@ Notes = dict[tuple[str, str], str]  # the text for each topic and source
 
 
 def load_instructions(run: Run) -> None:
-    """At each task's start: record, as pinned notes, whatever is new or has changed."""
-    fresh = _survey(run, run.tools)
-    for topic, source in _known(run):
+    """At a task's start, record each note that is new or changed, and withdraw those now gone."""
+    fresh = _current_notes(run, run.tools)
+    for topic, source in _notes_in_force(run):
         if (topic, source) not in fresh:
             run.record(Noted(topic, WITHDRAWN.format(source), source, pinned=True, withdraws=True))
-    _record(run, fresh)
+    _record_changes(run, fresh)
 
 
 class NestedInstructions(Observer):
@@ -60,32 +60,34 @@ class NestedInstructions(Observer):
 
     async def after_call(self, permit: Permit, outcome: Outcome) -> None:
         run, task = permit.run, latest(Began, permit.run.events)
-        paths = _paths_of(run, permit.decided.action)
+        paths = _paths_touched(run, permit.decided.action)
         if task is None or not paths or not built_in_names(run.options):
             return
         if task is not self._task:
             self._task, self._visited = task, set()
-            self._waiting = _waiting(memory.rules(run), _loaded(run))
+            self._waiting = _waiting_rules(memory.rules(run), _loaded_files(run))
         due = [rule for rule in self._waiting if any(map(rule.covers, paths))]
         self._waiting = [rule for rule in self._waiting if rule not in due]
         files = _files_of_subfolders(run, paths, self._visited) + [rule.source for rule in due]
         if files:
-            _record(run, _instruction_notes(run, memory.read_all(run, files, _loaded(run))))
+            _record_changes(
+                run, _instruction_notes(run, memory.read_all(run, files, _loaded_files(run)))
+            )
 
 
-def _waiting(rules: list[memory.Rule], loaded: list[Path]) -> list[memory.Rule]:
+def _waiting_rules(rules: list[memory.Rule], loaded: list[Path]) -> list[memory.Rule]:
     """The rules that apply only once a call has touched one of their paths."""
     return [rule for rule in rules if rule.patterns and rule.source.path not in loaded]
 
 
-def _survey(run: Run, tools: Container[str]) -> Notes:
+def _current_notes(run: Run, tools: Container[str]) -> Notes:
     """The notes for the instructions, skills and subagents that apply now."""
-    loaded = _loaded(run)
+    loaded = _loaded_files(run)
     rules = memory.rules(run)
-    waiting = _waiting(rules, loaded)
+    waiting = _waiting_rules(rules, loaded)
     files = memory.starting_files(run) + [rule.source for rule in rules if rule not in waiting]
-    reached = [path.parent for path in loaded if path.name in memory.NAMES]
-    files += _files_of_subfolders(run, reached, set())
+    folders = [path.parent for path in loaded if path.name in memory.NAMES]
+    files += _files_of_subfolders(run, folders, set())
     notes = _instruction_notes(run, memory.read_all(run, files))
     if "Read" in tools or "Bash" in tools:
         notes |= _skill_notes(run)
@@ -95,8 +97,8 @@ def _survey(run: Run, tools: Container[str]) -> Notes:
 
 
 def describe_memory(run: Run) -> str:
-    """For /memory: what the model is given with its next task, and what that costs."""
-    notes = _survey(run, run.tools or ("Read", "Agent"))  # the first task makes the tools
+    """Describe, for /memory, what the model is given with its next task and what that costs."""
+    notes = _current_notes(run, run.tools or ("Read", "Agent"))  # the first task makes the tools
     lines = [
         f"{source} · {topic} · about {count(estimate_text(text), 'token')}"
         for (topic, source), text in notes.items()
@@ -108,7 +110,8 @@ def describe_memory(run: Run) -> str:
     return printable("\n".join([*(lines or ["No instructions are loaded."]), "", advice]))
 
 
-def _paths_of(run: Run, action: Action) -> list[Path]:
+def _paths_touched(run: Run, action: Action) -> list[Path]:
+    """Return the paths that a call went to. For a shell command they are a guess from its words."""
     if action.kind != "shell":
         return [Path(os.path.realpath(action.path))] if action.path else []
     words = re.findall(r"[\w./@+-]+", action.command[:1000])
@@ -120,8 +123,10 @@ def _files_of_subfolders(run: Run, paths: list[Path], visited: set[Path]) -> lis
     """The instruction files on the way down from the workspace to each path."""
     files = []
     for path in paths:
+        if not path.is_relative_to(run.root):
+            continue
         folder = run.root
-        for part in path.relative_to(run.root).parts if path.is_relative_to(run.root) else ():
+        for part in path.relative_to(run.root).parts:
             if part in _THIRD_PARTY:
                 break
             folder /= part
@@ -140,28 +145,36 @@ def _skill_notes(run: Run) -> Notes:
     skills = sorted(listed_skills(run), key=lambda skill: skill.source.path)
     notes = {}
     for folder, group in groupby(skills, lambda skill: skill.source.path.parents[1]):
-        lines = [
-            f"- {s.name} ({label(run, s.source.path)}): {_fitted(s.description, len(skills))}"
-            for s in group
-        ]
+        lines = []
+        for skill in group:
+            description = _shorten_to_share(skill.description, len(skills))
+            lines.append(f"- {skill.name} ({label(run, skill.source.path)}): {description}")
         heading = "Skills. When one fits the task, read its file and follow it."
         notes["skills", label(run, folder)] = "\n".join([heading, *lines])
     return notes
 
 
 def _agent_note(run: Run) -> Notes:
-    """In a note, not in the tool's description, which must not change in mid-session."""
+    """List the custom subagents.
+
+    They go in a note because the Agent tool's description must not change in mid-session.
+    """
     custom = [kind for kind in agent_types(run).values() if kind.source]
-    lines = [f"- {kind.name}: {_fitted(kind.description, len(custom))}" for kind in custom]
+    if not custom:
+        return {}
+    lines = [
+        f"- {kind.name}: {_shorten_to_share(kind.description, len(custom))}" for kind in custom
+    ]
     heading = "More values of subagent_type for Agent:"
-    return {("agents", "custom agents"): "\n".join([heading, *lines])} if lines else {}
+    return {("agents", "custom agents"): "\n".join([heading, *lines])}
 
 
-def _fitted(description: str, among: int) -> str:
+def _shorten_to_share(description: str, among: int) -> str:
+    """Cut a description to its share of LIST_BUDGET, in a list of `among` entries."""
     return shorten(description, max(100, min(MAX_DESCRIPTION, LIST_BUDGET // among)))
 
 
-def _record(run: Run, notes: Notes) -> None:
+def _record_changes(run: Run, notes: Notes) -> None:
     """Record the notes that differ from the latest of their topic and source."""
     latest_notes = _latest_notes(run)
     for (topic, source), text in notes.items():
@@ -177,10 +190,10 @@ def _latest_notes(run: Run) -> dict[tuple[str, str], Noted]:
     return {(note.topic, note.source): note for note in notes}
 
 
-def _known(run: Run) -> list[tuple[str, str]]:
+def _notes_in_force(run: Run) -> list[tuple[str, str]]:
     """The topic and source of each note that is in force."""
     return [key for key, note in _latest_notes(run).items() if not note.withdraws]
 
 
-def _loaded(run: Run) -> list[Path]:
-    return [run.root / source for topic, source in _known(run) if topic == "instructions"]
+def _loaded_files(run: Run) -> list[Path]:
+    return [run.root / source for topic, source in _notes_in_force(run) if topic == "instructions"]

@@ -16,13 +16,14 @@ from reins.context.sources import (
     project_folders,
     read_document,
     read_text,
-    skip,
+    warn_skipped,
 )
 from reins.run import Run
 
 NAMES = ("AGENTS.override.md", "AGENTS.md", "CLAUDE.md", "CLAUDE.local.md")
 MAX_IMPORT_DEPTH = 4
 
+# Code is matched first in the two patterns below, so that nothing inside it counts.
 _CODE = r"^[ \t]*(?P<fence>```|~~~)(?s:.*?)(?:^[ \t]*(?P=fence)|\Z)|`[^`\n]*`"
 _MENTION = re.compile(
     _CODE + r'|(?<![^\s(])@(?:"(?P<quoted>[^"\n]+)"|(?P<bare>(?:\\ |[^\s`])+))', re.MULTILINE
@@ -38,17 +39,18 @@ class Rule(Struct, frozen=True):
     patterns: list[str]  # relative to `base`; with none, the rule always applies
 
     def covers(self, path: Path) -> bool:
-        from pathspec import GitIgnoreSpec
+        """Whether one of the rule's patterns matches this path."""
+        from pathspec import GitIgnoreSpec  # slow to import, and few projects have rules
 
-        lines = [line for pattern in self.patterns for line in _without_braces(pattern)]
+        lines = [line for pattern in self.patterns for line in _expand_braces(pattern)]
         try:
             return GitIgnoreSpec.from_lines(lines).match_file(path.relative_to(self.base))
         except ValueError:  # the path is elsewhere, or the pattern is none that a path can match
             return False
 
 
-def _without_braces(pattern: str) -> list[str]:
-    """`*.{ts,tsx}` is `*.ts` and `*.tsx`."""
+def _expand_braces(pattern: str) -> list[str]:
+    """Turn `*.{ts,tsx}` into `*.ts` and `*.tsx`."""
     patterns = [pattern]
     while len(patterns) < 1000 and (group := re.search(r"\{([^{}]*)\}", patterns[0])):
         first = patterns.pop(0)
@@ -57,16 +59,18 @@ def _without_braces(pattern: str) -> list[str]:
 
 
 def rules(run: Run) -> list[Rule]:
-    return [
-        Rule(file, run.root if file.personal else folder.path.parents[1], document.items("paths"))
-        for folder in folders_of(run, "rules")
-        for file in markdown_in(folder)
-        if (document := read_document(run, file))
-    ]
+    """Read the user's and the project's rule files."""
+    found = []
+    for folder in folders_of(run, "rules"):
+        base = run.root if folder.personal else folder.path.parents[1]
+        for file in markdown_in(folder):
+            if document := read_document(run, file):
+                found.append(Rule(file, base, document.items("paths")))
+    return found
 
 
 def starting_files(run: Run) -> list[Source]:
-    """The user's own files, then the project's from its root down."""
+    """Return the files that always apply: the user's, then the project's from its root down."""
     folders = personal_folders()
     for path in project_folders(run):
         folders += [Source(path, personal=False), Source(path / ".claude", personal=False)]
@@ -74,17 +78,25 @@ def starting_files(run: Run) -> list[Source]:
 
 
 def files_in(folder: Source, *, any_case: bool = False) -> list[Source]:
-    """Below the workspace the case must match, or docs/agents.md would become instructions."""
+    """Return the instruction files in one folder.
+
+    Below the workspace `any_case` must be false, or docs/agents.md would become instructions.
+    """
     present = names_in(folder.path)
-    spelled = {name.lower(): name for name in present} if any_case else {}
-    found = {name: name if name in present else spelled.get(name.lower()) for name in NAMES}
-    if found["AGENTS.override.md"]:
-        del found["AGENTS.md"]
-    return [folder / name for name in found.values() if name]
+    by_lower_case = {name.lower(): name for name in present}
+    found = {}
+    for name in NAMES:
+        if name in present:
+            found[name] = name
+        elif any_case and name.lower() in by_lower_case:
+            found[name] = by_lower_case[name.lower()]
+    if "AGENTS.override.md" in found:
+        found.pop("AGENTS.md", None)
+    return [folder / name for name in found.values()]
 
 
 def read_all(run: Run, files: Iterable[Source], loaded: Iterable[Path] = ()) -> dict[Path, str]:
-    """The text of each file and of what it imports, once, without the files already loaded."""
+    """Read each file and what it imports with `@path`, once, leaving out those in `loaded`."""
     seen: set[object] = {os.path.realpath(path) for path in loaded}
     texts = {}
 
@@ -93,9 +105,9 @@ def read_all(run: Run, files: Iterable[Source], loaded: Iterable[Path] = ()) -> 
         if real in seen:
             return
         if depth > MAX_IMPORT_DEPTH:
-            skip(run, file, f"imports go at most {MAX_IMPORT_DEPTH} deep")
+            warn_skipped(run, file, f"imports go at most {MAX_IMPORT_DEPTH} deep")
             return
-        text = _instructions(run, file)
+        text = _read_instructions(run, file)
         copy = (file.path.parent, text)  # CLAUDE.md is often a copy of the AGENTS.md beside it
         if not text or copy in seen:
             return
@@ -110,17 +122,21 @@ def read_all(run: Run, files: Iterable[Source], loaded: Iterable[Path] = ()) -> 
     return texts
 
 
-def _instructions(run: Run, file: Source) -> str:
-    """Without front matter and comments, which are written for tools and people."""
+def _read_instructions(run: Run, file: Source) -> str:
+    """Read a file without its front matter and comments, which are for tools and people."""
     if file.path.suffix.lower() != ".md":
         return (read_text(run, file) or "").strip()
     document = read_document(run, file)
-    body = document.body if document else ""
-    return _COMMENT.sub(lambda found: "" if found["closed"] else found[0], body).strip()
+    if document is None:
+        return ""
+    return _COMMENT.sub(lambda found: "" if found["closed"] else found[0], document.body).strip()
 
 
 def mentions(text: str, folder: Path) -> Iterator[tuple[Path, str]]:
-    """Each `@path#fragment` outside code that names something on disk. The rest are prose."""
+    """Yield the path and fragment of each `@path#fragment` that names something on disk.
+
+    Any other `@word` is prose, and so is one inside code.
+    """
     for found in _MENTION.finditer(text):
         word = found["quoted"] or (found["bare"] or "").replace("\\ ", " ")
         trimmed = word.rstrip(".,;:!?)]'\"*")

@@ -1,4 +1,7 @@
-"""The words that open every session. They only ask: what must hold is enforced in code."""
+"""The system prompts, and the notes that open a session.
+
+They only ask: what must hold is enforced in code.
+"""
 
 from reins.core.actions import Mode
 

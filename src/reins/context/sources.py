@@ -29,7 +29,7 @@ class Source(Struct, frozen=True):
 
 
 def project_folders(run: Run) -> list[Path]:
-    """From the repository's root down to the workspace."""
+    """Return the folders from the repository's root down to the workspace."""
     home = Path.home().resolve()
     upward = [run.root, *run.root.parents]
     for depth, folder in enumerate(upward):
@@ -41,6 +41,7 @@ def project_folders(run: Run) -> list[Path]:
 
 
 def personal_folders() -> list[Source]:
+    """Return the user's own configuration folders: those of other agents, then that of Reins."""
     home = Path.home()
     codex = Path(os.environ.get("CODEX_HOME") or home / ".codex")
     folders = (codex, home / ".agents", claude_home(), config_home())
@@ -48,7 +49,10 @@ def personal_folders() -> list[Source]:
 
 
 def folders_of(run: Run, kind: str) -> list[Source]:
-    """The folders named `kind` that exist. For a name in two of them, the later one wins."""
+    """Return the existing folders named `kind`, such as `skills`: the user's, then the project's.
+
+    For a name that is in two of them, the later one wins.
+    """
     personal = personal_folders()
     project = [
         Source(folder / name, personal=False)
@@ -60,6 +64,7 @@ def folders_of(run: Run, kind: str) -> list[Source]:
 
 
 def names_in(folder: Path) -> list[str]:
+    """List a folder in order. One that cannot be read counts as empty."""
     try:
         return sorted(os.listdir(folder))
     except OSError:
@@ -67,7 +72,10 @@ def names_in(folder: Path) -> list[str]:
 
 
 def markdown_in(folder: Source, depth: int = 4) -> Iterator[Source]:
-    """The depth is bounded because links are followed, and may form a loop."""
+    """Yield the Markdown files in a folder and its subfolders.
+
+    The depth is bounded because links are followed, and may form a loop.
+    """
     for name in names_in(folder.path):
         if name.startswith("."):
             continue
@@ -78,16 +86,16 @@ def markdown_in(folder: Source, depth: int = 4) -> Iterator[Source]:
 
 
 def read_text(run: Run, source: Source) -> str | None:
-    """The file's text, or None with a warning that says why not."""
+    """Return the file's text, or warn of why it cannot be read and return None."""
     try:
-        return _checked_text(run, source)
+        return _read_or_raise(run, source)
     except (OSError, ValueError) as error:
-        skip(run, source, getattr(error, "strerror", None) or str(error))
+        warn_skipped(run, source, getattr(error, "strerror", None) or str(error))
         return None
 
 
-def out_of_reach(run: Run, source: Source) -> str | None:
-    """Why this file may not be read unasked, if it may not."""
+def why_unreadable(run: Run, source: Source) -> str | None:
+    """Say why this file may not be read unasked, or return None if it may."""
     real = Path(os.path.realpath(source.path))
     if run.permissions.is_unreadable(source.path) or run.permissions.is_unreadable(real):
         return "reading it is denied"
@@ -96,8 +104,8 @@ def out_of_reach(run: Run, source: Source) -> str | None:
     return None
 
 
-def _checked_text(run: Run, source: Source) -> str:
-    if reason := out_of_reach(run, source):
+def _read_or_raise(run: Run, source: Source) -> str:
+    if reason := why_unreadable(run, source):
         raise ValueError(reason)
     if source.path.stat().st_size > MAX_BYTES:
         raise ValueError(f"it is larger than {MAX_BYTES // 1024} KB")
@@ -112,19 +120,25 @@ def _checked_text(run: Run, source: Source) -> str:
 def read_document(run: Run, source: Source) -> Document | None:
     """As `read_text`, for a file with front matter."""
     text = read_text(run, source)
+    if text is None:
+        return None
     try:
-        return None if text is None else parse(text)
+        return parse(text)
     except ValueError as error:
-        skip(run, source, str(error))
+        warn_skipped(run, source, str(error))
         return None
 
 
 def trusted(run: Run, source: Source) -> bool:
+    """Whether the file is the user's own, or is in a project that the user trusts."""
     return source.personal or run.settings.trusted
 
 
-def warn_of_guards(run: Run, source: Source, document: Document, *keys: str) -> None:
-    """These keys would restrict the model, so the user must hear that they have no effect."""
+def warn_of_ignored_keys(run: Run, source: Source, document: Document, *keys: str) -> None:
+    """Warn if the front matter has any of these keys, which Reins does not support.
+
+    They would restrict the model, so the user must hear that they have no effect.
+    """
     if present := [key for key in keys if key in document.fields]:
         run.warn_once(
             f"{label(run, source.path)}: Reins ignores `{'` and `'.join(present)}` in front "
@@ -132,10 +146,15 @@ def warn_of_guards(run: Run, source: Source, document: Document, *keys: str) -> 
         )
 
 
-def skip(run: Run, source: Source, reason: str) -> None:
+def warn_skipped(run: Run, source: Source, reason: str) -> None:
     run.warn_once(f"Skipped {label(run, source.path)}: {reason}.")
 
 
 def label(run: Run, path: Path) -> str:
-    """The short form of a path. Joined to the workspace, it gives the path back."""
-    return str(path.relative_to(run.root) if path.is_relative_to(run.root) else path)
+    """Return a path as it is shown: relative if it is inside the workspace, or else in full.
+
+    Joined to the workspace, it gives the path back.
+    """
+    if path.is_relative_to(run.root):
+        return str(path.relative_to(run.root))
+    return str(path)

@@ -5,17 +5,21 @@ import stat
 import time
 from functools import lru_cache
 from pathlib import Path
+from typing import Literal
 
 from reins.core.conversation import standing
 from reins.core.events import Compacted, Noted, Returned, every, since
 from reins.run import Run
 from reins.workspace.files import digest_file
 
-_TICK = 50_000_000  # nanoseconds; two writes this close may leave the same time on a file
+_CLOCK_TICK = 50_000_000  # nanoseconds; two writes this close may leave the same time on a file
 
 
-def tell_of_changes(run: Run) -> bool:
-    """One notice for each file, and no second one until it is read again."""
+def note_stale_files(run: Run) -> bool:
+    """Tell the model of each file that changed after it was read. Return whether any did.
+
+    A file gets one note, and no second one until it is read again.
+    """
     watched: dict[str, str] = {}
     recent = since(Compacted, standing(run.events))
     told = {note.source: note.seq for note in every(Noted, recent) if note.topic == "stale"}
@@ -23,23 +27,28 @@ def tell_of_changes(run: Run) -> bool:
         for path, seen in result.outcome.seen:
             if result.seq > told.get(path, -1):
                 watched[path] = seen
-    changed = {path: how for path, seen in watched.items() if (how := change_in(path, seen))}
-    for path, how in changed.items():
-        name = path.removeprefix(f"{run.root}/")
-        run.record(Noted("stale", f"{name} was {how} after you last read it.", path))
-    return bool(changed)
+    any_changed = False
+    for path, seen in watched.items():
+        if how := change_since_read(path, seen):
+            name = path.removeprefix(f"{run.root}/")
+            run.record(Noted("stale", f"{name} was {how} after you last read it.", path))
+            any_changed = True
+    return any_changed
 
 
-def change_in(path: str, seen: str) -> str:
-    """ "changed", "deleted", or nothing if the file still has the hash that the model saw."""
+def change_since_read(path: str, seen: str) -> Literal["changed", "deleted"] | None:
+    """Say what became of a file, or None if it still has the hash `seen` that the model saw."""
     try:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):
             return "changed"
-        now = time.time_ns()
-        settled = now - status.st_ctime_ns > _TICK
-        version = (status.st_ino, status.st_size, status.st_ctime_ns if settled else now)
-        return "" if _digest(path, version) == seen else "changed"
+        now, changed_at = time.time_ns(), status.st_ctime_ns
+        if now - changed_at <= _CLOCK_TICK:
+            changed_at = now  # too recent to trust, so the cached hash is not used
+        version = (status.st_ino, status.st_size, changed_at)
+        if _digest(path, version) == seen:
+            return None
+        return "changed"
     except (FileNotFoundError, NotADirectoryError):
         return "deleted"
     except OSError:
@@ -48,4 +57,5 @@ def change_in(path: str, seen: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _digest(path: str, version: tuple[int, int, int]) -> str:
+    """Hash a file. `version` is only the key of the cache."""
     return digest_file(Path(path))

@@ -11,19 +11,25 @@ from reins.core.evidence import Conclusion
 from reins.core.limits import require_money, require_turn
 from reins.run import Run
 
-NOTE_OUTPUT = 1_200  # characters of the failed check's output that the next attempt reads
+MAX_NOTE_OUTPUT = 1_200  # characters of the failed check's output that the next attempt reads
 
 
 async def attempt_until_verified(
     run: Run, said: Said, attempt: Callable[[Run], Awaitable[tuple[Stop, str]]]
 ) -> tuple[Stop, str]:
-    """All attempts share one task, and so one budget. Earlier ones stay in the log."""
+    """Run `attempt` until one is verified or none is left, reverting the files in between.
+
+    The last uses the `escalate_to` model, if there is one. All attempts share one task, and so one
+    budget. Earlier ones stay in the log.
+    """
     stronger = run.options.escalate_to
-    last = max(run.options.attempts, 2 if stronger else 1)
+    last = max(run.options.attempts, 1)
+    if stronger:
+        last = max(last, 2)
     usual = run.model, run.info
     try:
         for number in range(1, last):
-            stop, text = await _try(run, attempt)
+            stop, text = await _run_attempt(run, attempt)
             await settle(run)
             conclusion = await checks.conclude(run, stop)
             if conclusion.check is None:
@@ -44,8 +50,13 @@ async def attempt_until_verified(
         run.model, run.info = usual
 
 
-async def _try(run: Run, attempt: Callable[[Run], Awaitable[tuple[Stop, str]]]) -> tuple[Stop, str]:
-    """Being stuck or giving up ends one attempt. Every other limit ends them all."""
+async def _run_attempt(
+    run: Run, attempt: Callable[[Run], Awaitable[tuple[Stop, str]]]
+) -> tuple[Stop, str]:
+    """Run one attempt, and see that it is checked.
+
+    Being stuck or giving up ends one attempt. Every other limit ends them all.
+    """
     try:
         stop, text = await attempt(run)
     except Halt as halt:
@@ -58,10 +69,11 @@ async def _try(run: Run, attempt: Callable[[Run], Awaitable[tuple[Stop, str]]]) 
 
 
 async def _start_again(run: Run, said: Said, failed: Conclusion) -> None:
+    """Put the files and the conversation back to the task's start, and say what failed."""
     await revert_since(run, said.seq)
     run.record(Rewound(said.seq + 1))
     changed = ", ".join(failed.changed_files) or "no file"
-    output = failed.check.output[-NOTE_OUTPUT:] if failed.check else ""
+    output = failed.check.output[-MAX_NOTE_OUTPUT:] if failed.check else ""
     run.note(
         "attempt",
         f"An earlier attempt changed {changed} and ended {failed.verdict}. Its changes were "

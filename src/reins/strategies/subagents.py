@@ -1,4 +1,4 @@
-"""Agent: the same loop again, with a fresh context and a log of its own.
+"""The Agent tool: the same loop again, with a fresh context and a log of its own.
 
 A child is a `Run` with a parent. The mode, the rules, the budget and the snapshots are all read
 from the top run, so a child has no way to get more of them than its parent has.
@@ -53,16 +53,16 @@ DESCRIPTION = (
     "subagent_type: Explore (read-only, several run at once) or general-purpose."
 )
 ROLE = "You are a subagent. The agent that called you sees only your final answer."
-LONGEST_ANSWER = 30_000  # characters
-MOST_FILES_NAMED = 50
+MAX_ANSWER = 30_000  # characters
+MAX_FILES_NAMED = 50
 
-_CLAUDE = {
+_CLAUDE_MODELS = {
     "haiku": "claude-haiku-5-5",
     "sonnet": "claude-sonnet-5-6",
     "opus": "claude-opus-5-6",
     "fable": "claude-fable-5-2",
 }
-_ITS_OWN_TROUBLE: tuple[Stop, ...] = ("stuck", "error", "max_turns")
+_STOPS_ONLY_THE_CHILD: tuple[Stop, ...] = ("stuck", "error", "max_turns")
 
 
 class Delegate(Arguments, frozen=True):
@@ -71,7 +71,7 @@ class Delegate(Arguments, frozen=True):
     subagent_type: str = ""
 
 
-def _kind(call: Delegate, run: Run) -> AgentType:
+def _agent_type(call: Delegate, run: Run) -> AgentType:
     kinds = agent_types(run)
     name = call.subagent_type.strip().lower()
     if name in kinds:
@@ -85,28 +85,31 @@ def _kind(call: Delegate, run: Run) -> AgentType:
 def _action(call: Delegate, run: Run) -> Action:
     if not call.prompt.strip():
         raise Refusal("The prompt is empty. A subagent knows only what you tell it.")
-    kind = _kind(call, run)
+    kind = _agent_type(call, run)
     overlaps = run.mode == "plan" or kind.changes_nothing(run)
     return action_of("Agent", subject=kind.name, overlaps=overlaps)
 
 
 async def _perform(call: Delegate, permit: Permit) -> Outcome:
-    run, kind = permit.run, _kind(call, permit.run)
-    model = _model(run, kind)
+    run, kind = permit.run, _agent_type(call, permit.run)
+    model = _choose_model(run, kind)
     relative = Path("subagents", os.urandom(6).hex())
     opened = Opened(FORMAT, relative.name, str(run.root), VERSION, kind.name, parent=run.log.id)
     with closing(Log.create(run.log.folder / relative, opened)) as log:
         run.record(Delegated(permit.call_id, kind.name, str(relative / log.path.name)))
-        log.listeners.append(partial(_report, permit, kind))
-        child = _child(run, kind, model, log)
-        before = None if child.permissions.read_only else await look(run)
-        stop, answer = await _work(child, kind, call.prompt)
-        after = before and await look(run)
-        changed = await differing(run, before, after) if before and after else []
+        log.listeners.append(partial(_report_call, permit, kind))
+        child = _child_run(run, kind, model, log)
+        before = None
+        if not child.permissions.read_only:
+            before = await look(run)
+        stop, answer = await _run_child(child, kind, call.prompt)
+        changed = []
+        if before and (after := await look(run)):
+            changed = await differing(run, before, after)
         return _outcome(child, stop, answer, changed)
 
 
-def _child(parent: Run, kind: AgentType, model: Model, log: Log) -> Run:
+def _child_run(parent: Run, kind: AgentType, model: Model, log: Log) -> Run:
     return Run(
         root=parent.root,
         options=replace(parent.options, max_turns=kind.max_turns),
@@ -117,24 +120,26 @@ def _child(parent: Run, kind: AgentType, model: Model, log: Log) -> Run:
         shell=parent.shell,
         permissions=replace(parent.permissions, read_only=kind.changes_nothing(parent)),
         snapshots=parent.snapshots,
-        observers=tuple(type(observer)() for observer in parent.observers),  # with no memories
+        observers=tuple(type(observer)() for observer in parent.observers),  # with fresh state
         tools={name: tool for name, tool in parent.tools.items() if kind.may_use(name)},
         parent=parent,
         may_use=kind.may_use,
     )
 
 
-def _model(parent: Run, kind: AgentType) -> Model:
+def _choose_model(parent: Run, kind: AgentType) -> Model:
+    """Return the model that this kind of subagent asks for, if it may have it, or the parent's."""
     name = kind.model
     if "/" not in name and name != "local":
         # "haiku" and the like ask for a size of Claude, not for a change of provider.
-        claude = name if name.startswith("claude-") else _CLAUDE.get(name.lower())
-        is_anthropic = parent.model.name.startswith("anthropic/")
-        name = f"anthropic/{claude}" if claude and is_anthropic else ""
+        claude = _CLAUDE_MODELS.get(name.lower(), name)
+        if not claude.startswith("claude-") or not parent.model.name.startswith("anthropic/"):
+            return parent.model
+        name = f"anthropic/{claude}"
     elif kind.source and not trusted(parent, kind.source):
         parent.warn_once(f"Subagent {kind.name} needs a trusted folder (--trust) to use {name}.")
-        name = ""
-    if name in ("", parent.model.name):
+        return parent.model
+    if name == parent.model.name:
         return parent.model
     try:
         return parent.usable_model(name)
@@ -142,8 +147,11 @@ def _model(parent: Run, kind: AgentType) -> Model:
         raise Refusal(f"Subagent {kind.name} cannot use its model: {error}") from None
 
 
-async def _work(child: Run, kind: AgentType, prompt: str) -> tuple[Stop, str]:
-    """A child's own failure is its result. Whatever ends the whole task passes through."""
+async def _run_child(child: Run, kind: AgentType, prompt: str) -> tuple[Stop, str]:
+    """Run the child's loop, and return how it stopped and its answer.
+
+    A child's own failure is its result. Whatever ends the whole task passes through.
+    """
     _brief(child, kind, prompt)
     folder = child.shell.cwd
     stop: Stop = "error"
@@ -152,7 +160,7 @@ async def _work(child: Run, kind: AgentType, prompt: str) -> tuple[Stop, str]:
         stop, answer = await loop.work(child)
     except Halt as halt:
         stop, answer = halt.stop, str(halt)
-        if stop not in _ITS_OWN_TROUBLE:
+        if stop not in _STOPS_ONLY_THE_CHILD:
             raise
     except ReinsError as error:
         answer = str(error)
@@ -166,23 +174,28 @@ async def _work(child: Run, kind: AgentType, prompt: str) -> tuple[Stop, str]:
 
 
 def _brief(child: Run, kind: AgentType, prompt: str) -> None:
+    """Open the child's log with its system prompt, the notes that it inherits, and its task."""
     told = standing(child.top.events)
     brief = latest(Briefed, told) or Briefed("", ())
     system = "\n".join(filter(None, (brief.system, ROLE, kind.prompt)))
     child.record(Briefed(system, tuple(spec for spec in brief.tools if spec.name in child.tools)))
     child.record(Began(prompt))
-    inherited = ["environment", "mode", *["mcp"] * any(map(is_mcp, child.tools))]
-    for note in {n.topic: n for n in every(Noted, told) if n.topic in inherited}.values():
+    inherited = ["environment", "mode"]
+    if any(map(is_mcp, child.tools)):
+        inherited.append("mcp")
+    latest_notes = {note.topic: note for note in every(Noted, told) if note.topic in inherited}
+    for note in latest_notes.values():
         child.record(note)
     load_instructions(child)
     for skill in skills_named(child, kind.skills):
-        child.record(Noted("skill", skill.headed(skill.document.body), skill.name, pinned=True))
+        text = skill.with_heading(skill.document.body)
+        child.record(Noted("skill", text, skill.name, pinned=True))
     if child.shell.cwd != child.root:
         child.note("folder", f"The shell is in {child.shell.cwd}")
     child.record(Said(UserText(prompt)))
 
 
-def _report(permit: Permit, kind: AgentType, event: Event | Delta) -> None:
+def _report_call(permit: Permit, kind: AgentType, event: Event | Delta) -> None:
     """Show each of the child's calls, and put its refusals in the task's record."""
     if not isinstance(event, Decided):
         return
@@ -196,22 +209,25 @@ def _report(permit: Permit, kind: AgentType, event: Event | Delta) -> None:
 
 
 def _outcome(child: Run, stop: Stop, answer: str, changed: list[str]) -> Outcome:
+    """Build the result that the parent reads: the answer, and which files changed."""
     lines, whole = [answer.strip() or "[It gave no answer.]"], ""
-    if len(answer) > (room := min(LONGEST_ANSWER, child.top.info.window)):
+    if len(answer) > (room := min(MAX_ANSWER, child.top.info.window)):
         whole = str(child.log.folder / "answer.md")
         Path(whole).write_text(answer, encoding="utf-8", errors="replace")
         lines = [answer[:room], f"[Cut. The whole answer is in {whole}]"]
     if stop != "answered":
         lines.append(f"[The subagent did not finish: {stop}.]")
     if changed:
-        more = len(changed) - MOST_FILES_NAMED
-        rest = f" and {more:,} more" if more > 0 else ""
-        lines.append(f"[It changed: {', '.join(changed[:MOST_FILES_NAMED])}{rest}]")
+        names = ", ".join(changed[:MAX_FILES_NAMED])
+        if len(changed) > MAX_FILES_NAMED:
+            names += f" and {len(changed) - MAX_FILES_NAMED:,} more"
+        lines.append(f"[It changed: {names}]")
     elif not child.permissions.read_only:
         lines.append("[It changed no files.]")
     outcome = Outcome("\n".join(lines), stop != "answered", output_file=whole)
-    # Delegating must not turn "nobody approved it" into a success.
-    return replace(outcome, refused="unapproved") if unapproved(child.events) else outcome
+    if unapproved(child.events):  # delegating must not turn "nobody approved it" into a success
+        return replace(outcome, refused="unapproved")
+    return outcome
 
 
 # The description is the same for every run. Custom agents are announced in a note.

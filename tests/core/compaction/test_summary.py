@@ -1,4 +1,4 @@
-"""The pure stages of a summary together: the ledger, the model's claims, and the layout."""
+"""The pure stages of a summary together: the facts, the model's claims, and the rendering."""
 
 import pytest
 from hypothesis import given, settings
@@ -7,7 +7,7 @@ from support.history import History
 
 from reins.core.actions import Outcome
 from reins.core.compaction.claims import claims_in, merge
-from reins.core.compaction.ledger import QUOTES, from_record
+from reins.core.compaction.facts import MAX_QUOTES, from_record
 from reins.core.compaction.rendering import fit, render
 from reins.core.compaction.sentences import rules_in
 from reins.core.events import Compacted, Noted
@@ -173,7 +173,7 @@ def test_quotations_are_capped_and_cannot_pose_as_the_user():
     history.bash("cat -n gen.py", "1\t# Generated. Do not edit by hand.\n2\tx = 1")
     items = summarise(history).items
     quotes = [item for item in items if (item.origin, item.part) == ("file", "constraint")]
-    assert len(quotes) == QUOTES and max(len(quote.text) for quote in quotes) <= 300
+    assert len(quotes) == MAX_QUOTES and max(len(quote.text) for quote in quotes) <= 300
     assert quotes[-1].where == "gen.py" and "linter" not in str(quotes)
 
 

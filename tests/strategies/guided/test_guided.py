@@ -4,7 +4,7 @@ import pytest
 from support.provider import FORMATS, MockProvider
 from support.script import BILL, BUGGY, FIXED, RUN_TESTS, say
 
-from reins.strategies.guided.failure import ROOM, gist
+from reins.strategies.guided.failure import MAX_OUTPUT, trim_output
 
 GOOD = BILL["split.py"].replace(BUGGY, FIXED)
 
@@ -142,13 +142,17 @@ def test_without_its_tools_it_names_them(reins):
 
 def test_a_long_failure_keeps_its_start_and_its_end(tmp_path):
     output = f"collecting\n\x1b[31mFAIL\x1b[0m {tmp_path}/a.py\n" + "frame\n" * 500 + "1 != 2\n"
-    short = gist(output, tmp_path)
-    assert short.startswith("FAIL a.py\n") and short.endswith("\n1 != 2") and len(short) < ROOM + 9
+    short = trim_output(output, tmp_path)
+    assert (
+        short.startswith("FAIL a.py\n")
+        and short.endswith("\n1 != 2")
+        and len(short) < MAX_OUTPUT + 9
+    )
 
 
 def test_what_differs_from_run_to_run_is_left_out(tmp_path):
     output = "===== FAILURES =====\nE  <Cart at 0x7f8e99>.total\n==== 1 failed in 0.03s ===="
-    assert gist(output, tmp_path) == "FAILURES\nE  <Cart>.total"
+    assert trim_output(output, tmp_path) == "FAILURES\nE  <Cart>.total"
 
 
 def test_a_new_kind_of_failure_is_followed_but_stays_only_if_it_leads_somewhere(reins):

@@ -1,4 +1,4 @@
-"""What has left the window, as files that Read and Grep can reach. All are made from the log."""
+"""Saving what has left the window as files that Read and Grep can reach, made from the log."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -26,6 +26,7 @@ def folder(run: Run) -> Path:
 
 
 def result_file(run: Run, seq: int) -> Path:
+    """Return the file that holds the whole of a cleared result."""
     return folder(run) / f"{seq}.txt"
 
 
@@ -35,13 +36,17 @@ def save_results(run: Run, results: Iterable[Returned]) -> None:
 
 
 def save_transcript(run: Run) -> Path:
+    """Write the whole conversation as Markdown, and return the file's path."""
     path = folder(run) / "transcript.md"
     _write(path, _transcript(standing(run.events)))
     return path
 
 
 def relocate(run: Run) -> None:
-    """In a fork or a moved session, the pointers name the files of another folder."""
+    """Write the files again if the history points to another folder's, and tell the model.
+
+    That happens in a session that was forked or moved.
+    """
     recent, here = since(Compacted, standing(run.events)), str(folder(run))
     stubs = {seq: stub for event in every(Cleared, recent) for seq, stub in event.stubs}
     pointers = [*stubs.values(), *(event.summary.text for event in every(Compacted, recent))]

@@ -1,7 +1,8 @@
 """Replacing the history with a summary that code has checked.
 
-Code lists what the record knows (`core.ledger`). The model is asked for the rest, and its claims
-are traced to their sources (`core.claims`). The whole is cut to a budget (`core.layout`).
+The steps are in `reins.core.compaction`. Code lists what the record knows (`facts`). The model is
+asked for the rest, and its claims are traced to their sources (`claims`). The whole is cut to a
+budget (`rendering`).
 """
 
 from msgspec.structs import replace
@@ -10,9 +11,9 @@ from reins import hooks
 from reins.changes import tracking
 from reins.context.compaction import archive
 from reins.context.compaction.summariser import ask_for_claims
-from reins.context.stale import change_in
+from reins.context.stale import change_since_read
 from reins.core.compaction.claims import merge
-from reins.core.compaction.ledger import from_record
+from reins.core.compaction.facts import from_record
 from reins.core.compaction.rendering import fit, render
 from reins.core.conversation import conversation, prompt_for, standing
 from reins.core.errors import ReinsError, UsageError
@@ -30,30 +31,34 @@ from reins.core.tokens import (
 )
 from reins.run import Run
 
-_LEAST_SUMMARY = 400  # tokens
-_AFTER_OVERFLOW = 1_500  # a summary is never squeezed below this on a guess about the window
+_MIN_SUMMARY = 400  # tokens
+_MIN_AFTER_OVERFLOW = 1_500  # a guess about the window never squeezes a summary below this
 
 
 async def compact(run: Run, focus: str = "") -> Summary:
-    """On demand."""
-    _need_history(run, "compact")
+    """Compact the history because the user asked. `focus` is what they want kept above all."""
+    _require_history(run, "compact")
     return await compact_to(run, room_in(run.info.window, run.info.max_output), "asked", focus)
 
 
 async def compact_to(
     run: Run, room: Room, cause: Cause, focus: str = "", refused: int | None = None
 ) -> Summary:
-    """`refused` is the size of a request that the provider has just found too long."""
+    """Replace the history with a summary that fits `room`, and return the summary.
+
+    `refused` is the size of a request that the provider has just found too long.
+    """
     fixed, before, scale = fixed_size(run), size_now(run), density(run.events)
     spare = room.ceiling - fixed
-    if spare < _LEAST_SUMMARY * scale:
+    if spare < _MIN_SUMMARY * scale:
         raise ReinsError(
             f"The instructions and tool definitions take about {fixed:,} of the window's "
             f"{run.info.window:,} tokens, which leaves no room to work. Shorten the instruction "
             "files, name fewer --tools, or raise --context-window. `reins context` lists them."
         )
     await hooks.before_compaction(run, cause == "asked", focus)
-    items, problem = await _six_things(run, refused // 2 if refused else room.ceiling, focus)
+    request_limit = refused // 2 if refused else room.ceiling
+    items, problem = await _collect_items(run, request_limit, focus)
 
     # What the model has yet to read is not history, so it gets room of its own.
     new = unseen(standing(run.events))
@@ -62,9 +67,9 @@ async def compact_to(
     budget = _usual_budget(room, fixed) + sum(map(estimate_text, texts)) * scale
     budget = min(budget + sum(estimate_media(message.media) for message in unread), spare * 2 / 3)
     if refused:
-        budget = min(budget, max(_AFTER_OVERFLOW, (refused - fixed) / 2))
+        budget = min(budget, max(_MIN_AFTER_OVERFLOW, (refused - fixed) / 2))
     media = tuple(part for message in unread for part in message.media)
-    if estimate_media(media) * scale > budget - _LEAST_SUMMARY:
+    if estimate_media(media) * scale > budget - _MIN_SUMMARY:
         media = ()
         run.warn("The attachment does not fit in the model's window, so it was left out.")
     opening = (
@@ -89,10 +94,10 @@ async def compact_to(
 
 
 async def handoff(run: Run) -> str:
-    """Markdown that a fresh session can act on alone."""
-    _need_history(run, "hand off")
+    """Summarise the session as Markdown that a fresh session can act on alone."""
+    _require_history(run, "hand off")
     room = room_in(run.info.window, run.info.max_output)
-    items, problem = await _six_things(run, room.ceiling, "")
+    items, problem = await _collect_items(run, room.ceiling, "")
     if problem:
         run.warn(f"The handoff was built from the record alone: {problem}.")
     opening = (
@@ -100,16 +105,17 @@ async def handoff(run: Run) -> str:
         f"{run.root} (permission mode: {run.mode}). Read a file before you edit it. "
         f"#N is a heading in that session's transcript, {archive.save_transcript(run)}."
     )
-    budget = max(_usual_budget(room, fixed_size(run)), _AFTER_OVERFLOW)
+    budget = max(_usual_budget(room, fixed_size(run)), _MIN_AFTER_OVERFLOW)
     return render(opening, *fit(items, budget)) + "\n"
 
 
 def size_now(run: Run) -> int:
+    """Estimate the tokens of the next request."""
     return estimate_prompt(prompt_for(run.events), run.events)
 
 
 def fixed_size(run: Run) -> int:
-    """What no compaction removes: the system prompt, the tools and the pinned notes."""
+    """Estimate the tokens that no compaction removes: system prompt, tools and pinned notes."""
     pinned = {
         (item.event.topic, item.event.source): item.message
         for item in conversation(run.events)
@@ -120,23 +126,25 @@ def fixed_size(run: Run) -> int:
 
 
 def _usual_budget(room: Room, fixed: int) -> int:
-    return max(_LEAST_SUMMARY * 2, min(room.working // 6 + 600, (room.ceiling - fixed) // 2))
+    """Return the tokens that a summary may take, apart from what the model has yet to read."""
+    return max(_MIN_SUMMARY * 2, min(room.working // 6 + 600, (room.ceiling - fixed) // 2))
 
 
-def _need_history(run: Run, verb: str) -> None:
+def _require_history(run: Run, verb: str) -> None:
     if not every(Said, standing(run.events)):
         raise UsageError(f"There is nothing to {verb}: this session has no messages yet.")
 
 
-async def _six_things(run: Run, limit: int, focus: str) -> tuple[list[Kept], str]:
-    """The items, and why the model added none, if it did not."""
+async def _collect_items(run: Run, limit: int, focus: str) -> tuple[list[Kept], str]:
+    """Return the items of a summary, and why the model added none, if it did not."""
     await tracking.look(run)  # a failure is told with whether the files have changed since
     events = standing(run.events)
     claims, problem = await ask_for_claims(run, limit, focus)
     seen = {path: known for event in every(Returned, events) for path, known in event.outcome.seen}
-    states = {
-        path: f"{how} since" for path, known in seen.items() if (how := change_in(path, known))
-    }
+    states = {}
+    for path, known in seen.items():
+        if how := change_since_read(path, known):
+            states[path] = f"{how} since"
     for name in await tracking.changed_files(run):
         if (path := str(run.root / name)) not in seen:
             states[path] = "changed by a command" if (run.root / name).exists() else "deleted"

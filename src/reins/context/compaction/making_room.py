@@ -11,15 +11,19 @@ from reins.run import Run
 
 
 async def make_room(run: Run, room: Room) -> None:
-    _clear(run, room)
+    """Clear old tool results, and compact the history if that does not free enough."""
+    _clear_results(run, room)
     size = size_now(run)
     # Above the working size but below the ceiling, a summary must free enough to be worth it.
-    if size > room.ceiling or (size > room.working and size - _staying(run) >= room.batch):
+    if size > room.ceiling or (size > room.working and size - _size_that_stays(run) >= room.batch):
         await compact_to(run, room, "full")
 
 
 async def recover(run: Run, room: Room, overflows: int) -> None:
-    """The provider refused the request as too long, so its window is smaller than we thought."""
+    """Compact after the provider refused a request as too long.
+
+    Its window is smaller than we thought. `overflows` counts the refusals of this turn.
+    """
     refused = latest(Requested, run.events)
     size = refused.estimate if refused else room.ceiling
     if overflows == 1:
@@ -30,7 +34,9 @@ async def recover(run: Run, room: Room, overflows: int) -> None:
     await compact_to(run, room, "overflow", refused=size)
 
 
-def _clear(run: Run, room: Room) -> None:
+def _clear_results(run: Run, room: Room) -> None:
+    """Replace old or oversize results with stubs, if that is worth losing the cache for."""
+
     def where(seq: int) -> str:
         return str(archive.result_file(run, seq))
 
@@ -46,8 +52,8 @@ def _clear(run: Run, room: Room) -> None:
         run.record(Cleared(tuple((stub.result.seq, stub.text) for stub in old + cuts)))
 
 
-def _staying(run: Run) -> int:
-    """What a summary would not free: the fixed part, an earlier summary, and what is newest."""
+def _size_that_stays(run: Run) -> int:
+    """Estimate what a summary would not free: the fixed part, an earlier summary, the newest."""
     staying = [*unseen(run.events), latest(Said, run.events), latest(Compacted, run.events)]
     seqs = {event.seq for event in staying if event}
     messages = [item.message for item in conversation(run.events) if item.event.seq in seqs]

@@ -14,15 +14,18 @@ from reins.run import Run
 
 MAX_FAILURES = 3
 _SYSTEM = "You summarise the work of a coding agent, so that it can carry on from your summary."
-_EXCERPT = 2_000  # characters of each message, when the whole conversation does not fit
+_MAX_EXCERPT = 2_000  # characters of each message, when the whole conversation does not fit
 
 
 async def ask_for_claims(run: Run, limit: int, focus: str) -> tuple[list[Kept], str]:
-    """The claims, or else why there are none. The request stays within `limit` tokens."""
+    """Ask the model to summarise. Return its claims, and the reason if there are none.
+
+    The request stays within `limit` tokens.
+    """
     recent = since(Compacted, run.events)
     if not focus and not any(type(event) is Replied and not event.aside for event in recent):
         return [], "the model has said nothing new"
-    if (failures := _failures(run.events)) >= MAX_FAILURES:
+    if (failures := _count_failures(run.events)) >= MAX_FAILURES:
         return [], f"the model is no longer asked, after {MAX_FAILURES} failed summaries"
     request, prompt = claims.request(focus), prompt_for(run.events)
     scale = density(run.events)
@@ -31,7 +34,7 @@ async def ask_for_claims(run: Run, limit: int, focus: str) -> tuple[list[Kept], 
         if estimate_prompt(prompt, run.events) <= spare:
             reply = await ask(run, purpose="summary", suffix=request)  # this reads from the cache
         else:
-            text = f"{_latest(prompt.messages, max(int(spare / scale), 300))}\n\n{request}"
+            text = f"{_tail_as_text(prompt.messages, max(int(spare / scale), 300))}\n\n{request}"
             reply = await ask(run, purpose="summary", prompt=Prompt(_SYSTEM, (UserText(text),)))
     except Halt as halt:
         return [], shorten(str(halt), 200).rstrip(".")  # a task stops at its next request anyway
@@ -46,24 +49,25 @@ async def ask_for_claims(run: Run, limit: int, focus: str) -> tuple[list[Kept], 
     return [], problem
 
 
-def _failures(events: Events) -> int:
-    """The requests for a summary since the last one that gave any."""
+def _count_failures(events: Events) -> int:
+    """Count the requests for a summary since the last one that gave any claims."""
     failures = 0
     asked = False
     for event in events:
         if type(event) is Requested:
             asked = event.purpose == "summary"
-            failures += asked
+            if asked:
+                failures += 1
         elif asked and type(event) is Replied and claims.claims_in(event.reply):
             failures = 0
     return failures
 
 
-def _latest(messages: tuple[Message, ...], tokens: int) -> str:
+def _tail_as_text(messages: tuple[Message, ...], tokens: int) -> str:
     """The end of a conversation as plain text, with long messages cut short."""
     lines: list[str] = []
     for message in reversed(messages):
-        line = _excerpt(message, min(_EXCERPT, tokens // 2))
+        line = _excerpt(message, min(_MAX_EXCERPT, tokens // 2))
         tokens -= estimate_text(line) + 1
         if tokens < 0:
             break
@@ -73,7 +77,8 @@ def _latest(messages: tuple[Message, ...], tokens: int) -> str:
 
 def _excerpt(message: Message, width: int) -> str:
     text, half = message.text, width // 2
-    text = text if len(text) <= width else f"{text[:half]} […] {text[len(text) - half :]}"
+    if len(text) > width:
+        text = f"{text[:half]} […] {text[len(text) - half :]}"
     match message:
         case Reply(calls=calls):
             return "\n".join([f"[agent] {text}", *(f"[call] {label(c, 200)}" for c in calls)])

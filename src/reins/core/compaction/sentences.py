@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from reins.core.text import shorten
 
-RULE_WIDTH = 300
+MAX_RULE_LENGTH = 300
 
 _BREAK = re.compile(r"(?<=[.!?])\s+(?=[A-Z])|\n")
 _MARKUP = re.compile(r"^(?:\s*(?:[-*+>•#]+|//+|/\*+|<!--|\d+[.)])(?:\s+|$))+")
@@ -57,7 +57,10 @@ _FILLER = frozenset(
 
 
 def sentences(text: str) -> Iterator[str]:
-    """Without list marks or comment signs. A line that was only wrapped is joined to the next."""
+    """Split text into sentences, without list marks or comment signs.
+
+    A line that was only wrapped is joined to the next.
+    """
     unwrapped = re.sub(r"(?<=[\w,`])[ \t]?\r?\n[ \t]{0,4}(?=[a-z`])", " ", text)
     for part in _BREAK.split(unwrapped):
         if sentence := _MARKUP.sub("", part).strip().strip("\ufeff"):
@@ -66,7 +69,7 @@ def sentences(text: str) -> Iterator[str]:
 
 def rules_in(text: str) -> list[str]:
     """The sentences that read like orders, guards on files first."""
-    found = (_around(_RULE, sentence) for sentence in sentences(text))
+    found = (_excerpt_around(_RULE, sentence) for sentence in sentences(text))
     rules = dict.fromkeys(rule for rule in found if " " in rule)
     return sorted(rules, key=lambda rule: not _GUARD.search(rule))
 
@@ -76,22 +79,27 @@ def guards_in(code: str) -> list[str]:
     if not _GUARD.search(code):
         return []
     comments = re.findall(r'(?:#|//|/\*|<!--|"""|^\s?\*|^--) ?(.*)', code, re.MULTILINE)
-    found = (_around(_GUARD, comment.strip(' "*/->\r')) for comment in comments)
+    found = (_excerpt_around(_GUARD, comment.strip(' "*/->\r')) for comment in comments)
     return list(dict.fromkeys(guard for guard in found if guard))
 
 
 def decisions_in(text: str) -> list[str]:
+    """The sentences that announce a choice, such as "I will use tabs"."""
     if not _DECISION.search(text):
         return []
-    return [found for sentence in sentences(text) if (found := _around(_DECISION, sentence))]
+    return [
+        found for sentence in sentences(text) if (found := _excerpt_around(_DECISION, sentence))
+    ]
 
 
-def _around(cue: re.Pattern[str], sentence: str) -> str:
-    """The sentence if it holds the cue, or as much around the cue as there is room for."""
+def _excerpt_around(cue: re.Pattern[str], sentence: str) -> str:
+    """Return the sentence, cut around the cue if it is long, or "" if it lacks the cue."""
     if not (found := cue.search(sentence)):
         return ""
-    start = 0 if len(sentence) <= RULE_WIDTH else max(0, found.start() - RULE_WIDTH // 4)
-    return shorten(("…" if start else "") + sentence[start:], RULE_WIDTH)
+    start = found.start() - MAX_RULE_LENGTH // 4
+    if len(sentence) > MAX_RULE_LENGTH and start > 0:
+        sentence = "…" + sentence[start:]
+    return shorten(sentence, MAX_RULE_LENGTH)
 
 
 def words(text: str) -> frozenset[str]:
@@ -100,7 +108,8 @@ def words(text: str) -> frozenset[str]:
     return frozenset(_ENDING.sub("", word) for word in found)
 
 
-def share(part: frozenset[str], whole: frozenset[str]) -> float:
+def overlap(part: frozenset[str], whole: frozenset[str]) -> float:
+    """The fraction of the words in `part` that are also in `whole`."""
     return len(part & whole) / len(part) if part else 0.0
 
 
@@ -109,19 +118,20 @@ def same_polarity(one: str, other: str) -> bool:
     return bool(_NEGATION.search(one)) == bool(_NEGATION.search(other))
 
 
-def given_up(text: str) -> list[tuple[str, frozenset[str]]]:
+def rejected_options(text: str) -> list[tuple[str, frozenset[str]]]:
     """Each sentence such as "Use spaces instead of tabs", with the words for what it gives up."""
     if not _IN_PLACE_OF.search(text):
         return []
-    return [
-        (sentence, old)
-        for sentence in sentences(text)
-        for found in _IN_PLACE_OF.finditer(sentence)
-        if (old := words(re.split(r"\b(?:because|since|for|as|to|so)\b", found[1])[0]))
-    ]
+    rejected = []
+    for sentence in sentences(text):
+        for found in _IN_PLACE_OF.finditer(sentence):
+            without_reason = re.split(r"\b(?:because|since|for|as|to|so)\b", found[1])[0]
+            if old := words(without_reason):
+                rejected.append((sentence, old))
+    return rejected
 
 
-def chosen(text: str) -> list[frozenset[str]]:
+def chosen_options(text: str) -> list[frozenset[str]]:
     """The words of each sentence that opts for something. "Never use tabs" opts for nothing."""
     options = (_IN_PLACE_OF.sub("", sentence) for sentence in sentences(text))
     return [words(option) for option in options if not _NEGATION.search(option)]

@@ -1,12 +1,12 @@
-"""A check's output, cut down to what a slow reader needs."""
+"""Cutting a check's output down to what a small, slow model needs to read."""
 
 import re
 from pathlib import Path
 
-ROOM = 700  # characters
+MAX_OUTPUT = 700  # characters
 
 # Colours, the rules around a heading, and memory addresses, which differ in every run.
-_ORNAMENT = re.compile(r"\x1b\[[0-9;]*m|^[=_-]{4,} | [=_-]{4,}$| at 0x[0-9a-f]+", re.MULTILINE)
+_DECORATION = re.compile(r"\x1b\[[0-9;]*m|^[=_-]{4,} | [=_-]{4,}$| at 0x[0-9a-f]+", re.MULTILINE)
 # Rules, timings, tallies, passing tests, and frames inside the runtime.
 _NOISE = re.compile(
     r"^[\W_]*$|^[.FEsx]+( +\[ *\d+%\])?$|\bin \d+\.\d+s\b|duration_ms|node:internal|node:async"
@@ -17,15 +17,18 @@ _NOISE = re.compile(
 _TROUBLE = re.compile(r"fail|error|not ok|panic|✖|traceback", re.IGNORECASE)
 
 
-def gist(output: str, root: Path) -> str:
-    """From the first sign of trouble on. If that is too long, its start and its end."""
-    plain = _ORNAMENT.sub("", output).replace(f"file://{root}/", "").replace(f"{root}/", "")
+def trim_output(output: str, root: Path) -> str:
+    """Return the output from the first sign of failure on, without noise.
+
+    If that is too long, return its start and its end.
+    """
+    plain = _DECORATION.sub("", output).replace(f"file://{root}/", "").replace(f"{root}/", "")
     lines = [line.rstrip()[:200] for line in plain.splitlines()]
     lines = [line for line in lines if not _NOISE.search(line)]
     start = next((n for n, line in enumerate(lines) if _TROUBLE.search(line)), 0)
     text = "\n".join(lines[start:])
-    if len(text) <= ROOM:
+    if len(text) <= MAX_OUTPUT:
         return text or "(no output)"
-    head = text[: ROOM // 2].rpartition("\n")[0]
-    tail = text[-ROOM // 2 :].partition("\n")[2]
+    head = text[: MAX_OUTPUT // 2].rpartition("\n")[0]
+    tail = text[-MAX_OUTPUT // 2 :].partition("\n")[2]
     return f"{head}\n...\n{tail}"

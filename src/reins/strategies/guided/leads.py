@@ -1,4 +1,4 @@
-"""What a piece of text says about where to look next. Guesses only: the caller sees what exists."""
+"""Guessing from text which files and lines to look at next. The caller sees which exist."""
 
 import posixpath
 import re
@@ -16,10 +16,12 @@ _DEFINES = r"\b(?:def|class|function|func|fn|fun|struct|const)\s+(?:\([^)]*\)\s*
 _OPENS_BLOCK = re.compile(
     r"\s*(?:(?:export|default|async|pub|static)\s+)*(?:def|function|func|fn|fun|test|it)\b"
 )
-_MOST_LINES = 30
+_MAX_BLOCK_LINES = 30
 
 
 class Lead(NamedTuple):
+    """A place that may be worth reading."""
+
     path: str
     line: int = 0  # 0: no line in particular
 
@@ -30,6 +32,7 @@ def named_in(text: str) -> list[Lead]:
 
 
 def imported_by(path: str, text: str) -> list[Lead]:
+    """Return every path that the imports of a Python or JavaScript file could mean."""
     folder = posixpath.dirname(path)
     if not path.endswith(".py"):
         stems = [posixpath.join(folder, relative) for relative in _RELATIVE.findall(text)]
@@ -38,8 +41,11 @@ def imported_by(path: str, text: str) -> list[Lead]:
     for origin, names, plain in _PYTHON_IMPORT.findall(text):
         module = (origin or plain).lstrip(".")
         dots = len(origin or plain) - len(module)
-        bases = [posixpath.join(folder, *[".."] * (dots - 1))] if dots else ["", "src", folder]
-        for stem in (posixpath.join(base, *module.split(".")).rstrip("/") for base in bases):
+        bases = ["", "src", folder]
+        if dots:  # a relative import: each dot after the first goes up one folder
+            bases = [posixpath.join(folder, "../" * (dots - 1))]
+        for base in bases:
+            stem = posixpath.join(base, *module.split(".")).rstrip("/")
             found += [f"{stem}/{name}.py" for name in re.findall(r"\w+", names) if stem]
             found += [f"{stem}.py", f"{stem or '.'}/__init__.py"]
     return [Lead(path) for path in found]
@@ -50,16 +56,19 @@ def definitions_of_calls(code: str) -> str | None:
     own = set(re.findall(_DEFINES + r"(\w+)", code))
     called = [name for name in re.findall(r"\b([A-Za-z_]\w+)\(", code) if name not in own]
     names = list(dict.fromkeys(called))[:20]
-    return rf"{_DEFINES}({'|'.join(names)})\b" if names else None
+    if not names:
+        return None
+    return rf"{_DEFINES}({'|'.join(names)})\b"
 
 
 def block_around(lines: list[str], index: int) -> range:
     """The function that holds a line, going by indentation, or else the line's neighbours."""
-    above = range(index, max(-1, index - _MOST_LINES // 2), -1)
+    above = range(index, max(-1, index - _MAX_BLOCK_LINES // 2), -1)
     start = next((n for n in above if _OPENS_BLOCK.match(lines[n])), None)
     if start is not None:
         end = start + 1
-        while end < min(len(lines), start + _MOST_LINES) and _is_inside(lines[end], lines[start]):
+        limit = min(len(lines), start + _MAX_BLOCK_LINES)
+        while end < limit and _is_inside(lines[end], lines[start]):
             end += 1
     if start is None or end <= index:
         start, end = max(0, index - 8), min(len(lines), index + 12)

@@ -10,8 +10,11 @@ from reins.checks.runners import steers
 from reins.checks.scripts import reach
 
 
-def protection(root: Path, command: str) -> Callable[[str], bool]:
-    """Tests, the runner's settings and the check's own scripts, by the verdict's rules."""
+def make_is_protected(root: Path, command: str) -> Callable[[str], bool]:
+    """Return a function that says whether a repair must leave a file alone.
+
+    By the verdict's rules, those are tests, the runner's settings and the check's own scripts.
+    """
     steps = reach(root, command)
 
     def is_protected(path: str) -> bool:
@@ -23,6 +26,6 @@ def protection(root: Path, command: str) -> Callable[[str], bool]:
     return is_protected
 
 
-def words_of(root: Path, command: str) -> list[str]:
+def words_of_check(root: Path, command: str) -> list[str]:
     """The words of the check and of what it starts. Some may name files."""
     return [word for step in reach(root, command) for word in (*step.programs, *step.words)]

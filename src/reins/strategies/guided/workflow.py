@@ -1,4 +1,4 @@
-"""Check, search, ask, change, and round again."""
+"""The rounds of guided mode: run the check, find the code, ask for a fix, apply it, repeat."""
 
 import re
 from collections import Counter
@@ -12,19 +12,20 @@ from reins.core.text import count, shorten
 from reins.dispatch import propose
 from reins.run import Run
 from reins.strategies.guided import step
-from reins.strategies.guided.failure import gist
-from reins.strategies.guided.protected import protection, words_of
-from reins.strategies.guided.search import Piece, Search
+from reins.strategies.guided.failure import trim_output
+from reins.strategies.guided.protected import make_is_protected, words_of_check
+from reins.strategies.guided.search import Search, Snippet
 
 RETRIES = 3
 RETRY_TEMPERATURE = 0.8
-CODE_ROOM = 2_000  # characters of editable code in one request; each 1,000 takes about 15 s
-INSTRUCTIONS_ROOM = 1_500
+MAX_CODE = 2_000  # characters of editable code in one request; each 1,000 takes about 15 s
+MAX_INSTRUCTIONS = 1_500
 UNCHANGED = "You gave {} back with no correction. Something must change."
+_NUMBER = re.compile(r"-?\d[\d.]*")
 
 
 async def work(run: Run) -> tuple[Stop, str]:
-    """Takes the place of `loop.work`, and hands over to it whatever is not a repair."""
+    """Repair a failing check. This replaces `loop.work`, and hands it whatever is no repair."""
     if not {"Read", "Write"} <= run.tools.keys():
         return "blocked", "BLOCKED: guided mode needs Read and Write. Allow them, or --no-guided."
     check = await checks.check_now(run)
@@ -43,122 +44,144 @@ async def work(run: Run) -> tuple[Stop, str]:
 
 
 async def _repair(run: Run, check: CheckRun) -> str:
-    """Returns what was fixed, once the check passes. Otherwise it halts."""
-    task = _task(run)
-    is_protected = protection(run.root, check.command)
-    hints = "\n".join([task, *words_of(run.root, check.command)])
-    rounds = 1 + (RETRIES if run.options.check_retries is None else run.options.check_retries)
+    """Try fixes until the check passes, and say what was fixed. Raises `Halt` if it never does."""
+    task = _task_text(run)
+    is_protected = make_is_protected(run.root, check.command)
+    hints = "\n".join([task, *words_of_check(run.root, check.command)])
+    rounds = 1 + RETRIES
+    if run.options.check_retries is not None:
+        rounds = 1 + run.options.check_retries
     why_not = f"did not get the check to pass in {count(rounds, 'round')}"
     made: list[step.Fix] = []
     proven = 0  # how many of those have led to more passing tests
-    lessons: list[str] = [] if _is_embedded(run) else [step.EXAMPLE]
-    shown, misses = Counter[str](), Counter[str]()
+    lessons: list[str] = []  # what the model is told about its earlier replies
+    if not _is_embedded(run):
+        lessons.append(step.EXAMPLE)
+    shown, misses = Counter[str](), Counter[str]()  # rounds and failed fixes, by snippet
     for _ in range(rounds):
-        found = await Search(run, is_protected).pieces(check.output, hints)
-        pieces = _choose(_without_dead_ends(found, misses), shown)
-        if not any(piece.editable for piece in pieces):
+        found = await Search(run, is_protected).snippets(check.output, hints)
+        snippets = _choose_snippets(_without_dead_ends(found, misses), shown)
+        if not any(snippet.editable for snippet in snippets):
             why_not = "found no file to change, apart from the tests and the check"
             break
-        shown.update(piece.label for piece in pieces)
-        fix = await _ask_for_fix(run, pieces, check, task, lessons)
+        shown.update(snippet.label for snippet in snippets)
+        fix = await _ask_for_fix(run, snippets, check, task, lessons)
         if isinstance(fix, str):
             lessons.append(fix)
-        elif fix.text.strip() in ("", fix.piece.text.strip()):
-            lessons.append(UNCHANGED.format(fix.piece.label))
-            misses[fix.piece.label] += 1
+        elif fix.text.strip() in ("", fix.snippet.text.strip()):
+            lessons.append(UNCHANGED.format(fix.snippet.label))
+            misses[fix.snippet.label] += 1
         elif await _apply(run, fix):
             after = await checks.check_now(run) or check
             if after.status == "passed":
-                return f"Changed {_changes([*made, fix])}"
-            if _leads_on(run, check, after) or not await _take_back(run, fix):
+                return f"Changed {_describe_fixes([*made, fix])}"
+            if _is_progress(run, check, after) or not await _revert(run, fix):
                 made.append(fix)
-                proven = len(made) if (after.passed or 0) > (check.passed or 0) else proven
+                if (after.passed or 0) > (check.passed or 0):
+                    proven = len(made)
                 check = after
             else:
                 lessons.append(_lesson(fix))
-                misses[fix.piece.label] += 1
-    while len(made) > proven and await _take_back(run, made[-1]):
+                misses[fix.snippet.label] += 1
+    while len(made) > proven and await _revert(run, made[-1]):
         made.pop()
     await checks.check_now(run)  # the verdict is about the files as they are left
-    left = f"It changed {_changes(made)} `reins undo` reverts that." if made else "Nothing changed."
+    left = "Nothing changed."
+    if made:
+        left = f"It changed {_describe_fixes(made)} `reins undo` reverts that."
     raise Halt("blocked", f"BLOCKED: guided mode {why_not}. {left}")
 
 
 async def _ask_for_fix(
-    run: Run, pieces: list[Piece], check: CheckRun, task: str, lessons: list[str]
+    run: Run, snippets: list[Snippet], check: CheckRun, task: str, lessons: list[str]
 ) -> step.Fix | str:
-    failure = gist(check.output, run.root)
-    prompt = step.prompt_for(pieces, check.command, failure, task, list(dict.fromkeys(lessons)))
+    failure = trim_output(check.output, run.root)
+    prompt = step.prompt_for(snippets, check.command, failure, task, list(dict.fromkeys(lessons)))
     # At its usual temperature the embedded model would mostly give the same wrong reply again.
-    heat = RETRY_TEMPERATURE if lessons and _is_embedded(run) else None
-    reply = await ask(run, prompt=prompt, grammar=step.grammar_for(pieces), temperature=heat)
+    temperature = RETRY_TEMPERATURE if lessons and _is_embedded(run) else None
+    reply = await ask(
+        run, prompt=prompt, grammar=step.grammar_for(snippets), temperature=temperature
+    )
     if reply.finish == "declined":
         raise Halt("declined", reply.text)
-    return step.fix_in(reply.text, pieces)
+    return step.fix_in(reply.text, snippets)
 
 
 def _is_embedded(run: Run) -> bool:
     return run.model.name.partition("/")[0] == "local"
 
 
-def _task(run: Run) -> str:
+def _task_text(run: Run) -> str:
+    """Return the user's words for this task, with the project's instructions if they are short."""
     words = [said.message.text for said in every(Said, this_task(run.events))]
     notes = {n.source: n.text for n in every(Noted, run.events) if n.topic == "instructions"}
-    if sum(map(len, notes.values())) > INSTRUCTIONS_ROOM:
+    if sum(map(len, notes.values())) > MAX_INSTRUCTIONS:
         run.warn("The project's instructions are too long for guided mode, which leaves them out.")
         notes = {}
     return "\n".join([*words, *notes.values()])
 
 
-def _without_dead_ends(pieces: list[Piece], misses: Counter[str]) -> list[Piece]:
-    """A small model returns to the same file however often it fails, so after two that one goes."""
-    rest = [piece for piece in pieces if misses[piece.label] < 2]
-    return rest if any(piece.editable for piece in rest) else pieces
+def _without_dead_ends(snippets: list[Snippet], misses: Counter[str]) -> list[Snippet]:
+    """Leave out snippets on which two fixes failed, unless nothing else can be edited.
+
+    A small model returns to the same file however often it fails.
+    """
+    rest = [snippet for snippet in snippets if misses[snippet.label] < 2]
+    if any(snippet.editable for snippet in rest):
+        return rest
+    return snippets
 
 
-def _choose(pieces: list[Piece], shown: Counter[str]) -> list[Piece]:
-    """One test, and as much code as there is room for. What has had its turn moves back."""
-    chosen = [piece for piece in pieces if not piece.editable][:1]
-    room = CODE_ROOM
-    for piece in sorted((p for p in pieces if p.editable), key=lambda p: shown[p.label]):
-        if len(piece.text) <= room or room == CODE_ROOM:
-            chosen.append(piece)
-            room -= len(piece.text)
-    return sorted(chosen, key=pieces.index)
+def _choose_snippets(snippets: list[Snippet], shown: Counter[str]) -> list[Snippet]:
+    """Pick one test, and as much code as there is room for, the least often shown first."""
+    chosen = [snippet for snippet in snippets if not snippet.editable][:1]
+    room = MAX_CODE
+    editable = [snippet for snippet in snippets if snippet.editable]
+    for snippet in sorted(editable, key=lambda snippet: shown[snippet.label]):
+        if len(snippet.text) <= room or room == MAX_CODE:
+            chosen.append(snippet)
+            room -= len(snippet.text)
+    return sorted(chosen, key=snippets.index)
 
 
 async def _apply(run: Run, fix: step.Fix) -> bool:
-    return await _put(run, fix.piece, fix.piece.text, fix.text)
+    return await _replace_text(run, fix.snippet, fix.snippet.text, fix.text)
 
 
-async def _take_back(run: Run, fix: step.Fix) -> bool:
-    return await _put(run, fix.piece, fix.text, fix.piece.text)
+async def _revert(run: Run, fix: step.Fix) -> bool:
+    return await _replace_text(run, fix.snippet, fix.text, fix.snippet.text)
 
 
-async def _put(run: Run, piece: Piece, old: str, new: str) -> bool:
-    if piece.lines is None:
-        outcome = await propose(run, "Write", {"file_path": piece.path, "content": new + "\n"})
+async def _replace_text(run: Run, snippet: Snippet, old: str, new: str) -> bool:
+    """Change a snippet's text through Write or Edit, and return whether that worked."""
+    if snippet.lines is None:
+        outcome = await propose(run, "Write", {"file_path": snippet.path, "content": new + "\n"})
     else:
-        change = {"file_path": piece.path, "old_string": old, "new_string": new}
+        change = {"file_path": snippet.path, "old_string": old, "new_string": new}
         outcome = await propose(run, "Edit", change)
     if outcome.refused in ("denied", "unapproved"):
-        raise Halt("blocked", f"BLOCKED: could not change {piece.path}. {outcome.text}")
+        raise Halt("blocked", f"BLOCKED: could not change {snippet.path}. {outcome.text}")
     return not outcome.is_error
 
 
-def _leads_on(run: Run, before: CheckRun, after: CheckRun) -> bool:
-    """More tests pass, or as many with a new kind of failure. Another wrong number is not new."""
+def _is_progress(run: Run, before: CheckRun, after: CheckRun) -> bool:
+    """Whether more tests pass, or as many with a new kind of failure.
+
+    Another wrong number is no new kind.
+    """
     gain = (after.passed or 0) - (before.passed or 0)
-    old, new = (re.sub(r"-?\d[\d.]*", "", gist(c.output, run.root)) for c in (before, after))
+    old = _NUMBER.sub("", trim_output(before.output, run.root))
+    new = _NUMBER.sub("", trim_output(after.output, run.root))
     return after.status == "failed" and (gain > 0 or (gain == 0 and old != new))
 
 
 def _lesson(fix: step.Fix) -> str:
-    old = fix.piece.text.split("\n")
+    """Word a failed fix for the next request, so that the model does not repeat it."""
+    old = fix.snippet.text.split("\n")
     added = " ".join(line for line in fix.text.split("\n") if line not in old)
-    return f"This was tried in {fix.piece.path} and was wrong: {shorten(added or fix.why, 160)}"
+    return f"This was tried in {fix.snippet.path} and was wrong: {shorten(added or fix.why, 160)}"
 
 
-def _changes(fixes: list[step.Fix]) -> str:
-    paths = ", ".join(dict.fromkeys(fix.piece.path for fix in fixes))
+def _describe_fixes(fixes: list[step.Fix]) -> str:
+    paths = ", ".join(dict.fromkeys(fix.snippet.path for fix in fixes))
     return f"{paths}. The model's diagnosis: {' '.join(fix.why for fix in fixes)}"

@@ -39,11 +39,11 @@ from reins.core.registry import kind_of_tool, names_one_file
 from reins.core.summary import Kept, Part
 from reins.core.text import count, shorten
 
-QUOTES_PER_FILE = 12
-QUOTES = 40
-_DECISIONS = 20
-_FILES_READ = 30
-_PROSE = ("", ".md", ".markdown", ".mdx", ".txt", ".rst", ".adoc", ".org")
+MAX_QUOTES_PER_FILE = 12
+MAX_QUOTES = 40
+_MAX_DECISIONS = 20
+_MAX_FILES_READ = 30
+_PROSE_SUFFIXES = ("", ".md", ".markdown", ".mdx", ".txt", ".rst", ".adoc", ".org")
 _LINE_NUMBER = re.compile(r"^ *\d+(?:\t|→|: ?|\| ?)", re.MULTILINE)
 _SHOWS_FILE = re.compile(r"(?:^|[;&|]\s*)(?:cat|head|tail|sed -n|nl|less|more)\s([^;&|<>]+)")
 
@@ -51,7 +51,10 @@ Exchanges = list[tuple[Call, Returned]]
 
 
 def from_record(events: Events, root: str, states: Mapping[str, str]) -> list[Kept]:
-    """`states` says, by real path, what has become of files that no file tool changed last."""
+    """List the summary items that the log alone gives, with no word from the model.
+
+    `states` says, by real path, what has become of files that no file tool changed last.
+    """
     pairs = exchanges(events)
     return [
         *_user_words(events),
@@ -65,6 +68,7 @@ def from_record(events: Events, root: str, states: Mapping[str, str]) -> list[Ke
 
 
 def _user_words(events: Events) -> Iterator[Kept]:
+    """Yield every message of the user, the task's check and its latest result."""
     said = every(Said, events)
     # The first message set the work going, even if the latest task is only "go on".
     tasks = {event.seq for event in said[:1] + every(Said, this_task(events))[:1]}
@@ -75,11 +79,13 @@ def _user_words(events: Events) -> Iterator[Kept]:
     began, checked = latest(Began, events), checks(events)
     if began and began.check:
         yield Kept("task", "record", f"The check that must pass: `{began.check}`", began.seq)
-    for last in checked[-1:]:
-        yield Kept("task", "record", f"Latest check: {_outcome(last.run)}", last.seq)
+    if checked:
+        last = checked[-1]
+        yield Kept("task", "record", f"Latest check: {_describe_check(last.run)}", last.seq)
 
 
 def _quotations(events: Events, pairs: Exchanges, root: str) -> list[Kept]:
+    """Quote the rules, such as "never edit this", in the files that the model has read."""
     pinned = " ".join(" ".join(n.text.split()) for n in every(Noted, events) if n.pinned)
     quotes: dict[str, Kept] = {}
     per_file: Counter[str] = Counter()
@@ -88,9 +94,10 @@ def _quotations(events: Events, pairs: Exchanges, root: str) -> list[Kept]:
             continue
         where = shorten(" ".join(paths), 80)
         text = _LINE_NUMBER.sub("", result.outcome.text)
-        is_prose = any(PurePath(path).suffix.lower() in _PROSE for path in paths)
-        for rule in rules_in(text) if is_prose else guards_in(text):
-            if rule not in quotes and rule not in pinned and per_file[where] < QUOTES_PER_FILE:
+        is_prose = any(PurePath(path).suffix.lower() in _PROSE_SUFFIXES for path in paths)
+        find_rules = rules_in if is_prose else guards_in
+        for rule in find_rules(text):
+            if rule not in quotes and rule not in pinned and per_file[where] < MAX_QUOTES_PER_FILE:
                 quotes[rule] = Kept("constraint", "file", rule, result.seq, where)
                 per_file[where] += 1
     # Past the cap every file keeps its first rules, so that one wordy file crowds out no other.
@@ -99,11 +106,12 @@ def _quotations(events: Events, pairs: Exchanges, root: str) -> list[Kept]:
     for quote in quotes.values():
         ranks[quote] = per_file[quote.where]
         per_file[quote.where] += 1
-    best = set(sorted(ranks, key=ranks.__getitem__)[:QUOTES])
+    best = set(sorted(ranks, key=ranks.__getitem__)[:MAX_QUOTES])
     return [quote for quote in quotes.values() if quote in best]
 
 
 def _files_shown(call: Call, root: str) -> list[str]:
+    """Return the files whose text a call showed, by Read or by a command such as `cat`."""
     if kind_of_tool(call.name) == "read" and names_one_file(call.name):
         paths = [subject(call)]
     elif kind_of_tool(call.name) == "shell":
@@ -112,17 +120,17 @@ def _files_shown(call: Call, root: str) -> list[str]:
     else:
         return []
     # What the model reads back from its own history would be quoted under the wrong source.
-    return [relative(path, root) for path in paths if not re.search(r"/history/[^/]+$", path)]
+    return [_relative(path, root) for path in paths if not re.search(r"/history/[^/]+$", path)]
 
 
 def _decisions(events: Events) -> list[Kept]:
-    found = {
-        sentence: Kept("constraint", "model", sentence, event.seq, "the model")
-        for event in every(Replied, events)
-        if not event.aside
-        for sentence in decisions_in(event.reply.text)
-    }
-    return list(found.values())[-_DECISIONS:]
+    """Return the latest sentences in which the model says that it chose something."""
+    found = {}
+    for event in every(Replied, events):
+        if not event.aside:
+            for sentence in decisions_in(event.reply.text):
+                found[sentence] = Kept("constraint", "model", sentence, event.seq, "the model")
+    return list(found.values())[-_MAX_DECISIONS:]
 
 
 def _attempts(events: Events, pairs: Exchanges, root: str) -> list[Kept]:
@@ -140,15 +148,16 @@ def _attempts(events: Events, pairs: Exchanges, root: str) -> list[Kept]:
                 text = f"{label(call)} was refused: {shorten(outcome.text, 300)}"
                 attempts.append(Kept("attempt", "record", text, event.seq))
             elif outcome.diff or (kind_of_tool(call.name) == "edit" and not outcome.is_error):
-                what = f"{call.name} {relative(subject(call), root)} {_change(call, outcome.diff)}"
-                changes.append((event.seq, what))
+                path, edit = _relative(subject(call), root), _describe_edit(call, outcome.diff)
+                changes.append((event.seq, f"{call.name} {path} {edit}"))
             elif call.id in shell_edits:
                 changes.append((event.seq, f"{label(call, 200)} changed files"))
         elif type(event) is Checked and event.run.basis == "current" and changes:
             command = event.run.command
             settled = command not in still_failing or last_pass.get(command, -1) > event.seq
             for seq, what in changes:
-                then = _outcome(event.run, 2 if seq == changes[-1][0] else 0)
+                # Only the last change before a check is told with why the check failed.
+                then = _describe_check(event.run, lines=2 if seq == changes[-1][0] else 0)
                 attempts.append(Kept("attempt", "record", f"{what} → {then}", seq, settled=settled))
             changes = []
     attempts += [Kept("attempt", "record", f"{what} → not checked", seq) for seq, what in changes]
@@ -165,62 +174,78 @@ def _calls_that_changed_files(events: Events) -> set[str]:
         ):
             changed.add(event.call_id)
         tree = event.snapshot.tree
-    # A test run that leaves droppings is no attempt.
+    # A test run that only leaves caches or reports is no attempt.
     return changed - {event.run.call_id for event in checks(events)}
 
 
-def _change(call: Call, diff: str) -> str:
-    """An edit in one line: what went and what came."""
+def _describe_edit(call: Call, diff: str) -> str:
+    """Describe an edit in one line: what it removed and what it added."""
     lines = [line for line in diff.splitlines() if not line.startswith(("--- ", "+++ "))]
-    went, came = (" ".join(line[1:] for line in lines if line[:1] == sign) for sign in "-+")
-    came = came or str(call.arguments.get("new_string") or call.arguments.get("content") or "")
-    return f"`{shorten(went, 100)}` ⇒ `{shorten(came, 160)}`" if went else f"`{shorten(came, 160)}`"
+    removed = " ".join(line[1:] for line in lines if line.startswith("-"))
+    added = " ".join(line[1:] for line in lines if line.startswith("+"))
+    added = added or str(call.arguments.get("new_string") or call.arguments.get("content") or "")
+    if not removed:
+        return f"`{shorten(added, 160)}`"
+    return f"`{shorten(removed, 100)}` ⇒ `{shorten(added, 160)}`"
 
 
-def _outcome(check: CheckRun, lines: int = 0) -> str:
+def _describe_check(check: CheckRun, lines: int = 0) -> str:
+    """Describe a check's result in one line, with up to `lines` reasons if it failed."""
     status = {"no_tests": "ran no test", "unfinished": "did not finish"}.get(check.status)
     text = f"`{shorten(check.command, 200)}` {status or check.status}"
     if check.status != "failed" or not lines:
         return text
-    names = ", ".join(check.failures[: lines * 2])
-    more = f" and {extra} more" if (extra := len(check.failures) - lines * 2) > 0 else ""
+    names = shorten(", ".join(check.failures[: lines * 2]), 600)
+    if (extra := len(check.failures) - lines * 2) > 0:
+        names += f" and {extra} more"
     reasons = " | ".join(why_it_failed(check.output, lines))
-    return f"{text}: " + " | ".join(part for part in (shorten(names, 600) + more, reasons) if part)
+    return f"{text}: " + " | ".join(part for part in (names, reasons) if part)
 
 
 def _failures(events: Events) -> Iterator[Kept]:
+    """Yield the checks and commands that still fail."""
     snapshots = every(Snapped, events)
     now = snapshots[-1].snapshot.tree if snapshots else None
     for event in failing_checks(events):
-        text = f"{_version(event.run.left or event.run.tree, now)}{_outcome(event.run, 5)}"
+        version = _describe_version(event.run.left or event.run.tree, now)
+        text = version + _describe_check(event.run, lines=5)
         yield Kept("failure", "record", text, event.seq)
     for call, result in failing_commands(events):
         tree = next((e.snapshot.tree for e in reversed(snapshots) if e.seq < result.seq), None)
         reasons = " | ".join(why_it_failed(result.outcome.text, 3))
         text = f"`{shorten(subject(call), 200)}` exited {result.outcome.exit_code}: {reasons}"
-        yield Kept("failure", "record", _version(tree, now) + text, result.seq)
+        yield Kept("failure", "record", _describe_version(tree, now) + text, result.seq)
 
 
-def _version(tree: str | None, now: str | None) -> str:
+def _describe_version(tree: str | None, now: str | None) -> str:
+    """Say which snapshot of the files a failure was on, and whether that is the current one."""
     if not tree:
         return ""
-    return f"On files {tree[:10]} ({'as they are now' if tree == now else 'changed since'}), "
+    if tree == now:
+        return f"On files {tree[:10]} (as they are now), "
+    return f"On files {tree[:10]} (changed since), "
 
 
 def _files(pairs: Exchanges, root: str, states: Mapping[str, str]) -> list[Kept]:
+    """List each changed file, and the latest of those that were only read."""
     edits: Counter[str] = Counter()
     touched: dict[str, int | None] = dict.fromkeys(states)
     for call, result in pairs:
         for path, _ in result.outcome.seen:
             touched.pop(path, None)
             touched[path] = result.seq
-            edits[path] += kind_of_tool(call.name) == "edit"
+            if kind_of_tool(call.name) == "edit":
+                edits[path] += 1
     files = []
     for path, seq in touched.items():
-        known = f"edited {count(edits[path], 'time')}" if edits[path] else "read" if seq else ""
-        text = f"{relative(path, root)}: {', '.join(filter(None, (known, states.get(path))))}"
+        known = ""
+        if edits[path]:
+            known = f"edited {count(edits[path], 'time')}"
+        elif seq:
+            known = "read"
+        text = f"{_relative(path, root)}: {', '.join(filter(None, (known, states.get(path))))}"
         files.append(Kept("file", "record", text, seq, settled=not edits[path] and bool(seq)))
-    old = set([file for file in files if file.settled][:-_FILES_READ])
+    old = set([file for file in files if file.settled][:-_MAX_FILES_READ])
     return [file for file in files if file not in old]
 
 
@@ -239,5 +264,5 @@ def _last_step(events: Events, pairs: Exchanges) -> Iterator[Kept]:
             yield Kept("next", "record", f"Notice: {shorten(note.text, 600)}", note.seq)
 
 
-def relative(path: str, root: str) -> str:
+def _relative(path: str, root: str) -> str:
     return path.removeprefix(root.rstrip("/") + "/")

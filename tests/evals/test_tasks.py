@@ -57,11 +57,11 @@ def test_modes_and_links_travel_and_too_much_is_refused(reins):
     (folder / "check.sh").chmod(0o755)
     (folder / "link").symlink_to("answer.txt")
     [task] = load_suite(str(reins.project / "suite"), []).tasks
-    files.lay(task.files, reins.folder / "copy")
+    files.write_files(task.files, reins.folder / "copy")
     assert task.name == "kind/a" and files.read_files(reins.folder / "copy") == task.files
     assert task.files["check.sh"].executable and task.files["link"].link
     with (folder / "huge").open("wb") as file:
-        file.truncate(files.LARGEST + 1)
+        file.truncate(files.MAX_FOLDER_BYTES + 1)
     with pytest.raises(UsageError, match="more than 100 MB"):
         load_suite(str(folder.parent), [])
 

@@ -6,7 +6,6 @@ After a release, `python -P tests/support/surface.py > tests/fixtures/released/C
 import argparse
 import inspect
 import typing
-from importlib import import_module
 
 import msgspec
 
@@ -91,7 +90,7 @@ def surface():
     names |= set(_flags("reins", cli._parser()))
     for command in cli.COMMANDS:
         parser = Parser()
-        import_module(f"reins.frontends.commands.{command}").configure(parser)
+        cli.command_module(command).configure(parser)
         names |= {f"reins {command}", *_flags(f"reins {command}", parser)}
     check = CheckRun("make test", "declared", "passed", 0, "")
     return names | set(

@@ -1,7 +1,7 @@
 """Reads instructions as configuration: which sentences does code enforce, and which only ask?
 
 `sorting` and `demands` guess what a sentence means, by word matching. `enforcement` does not
-guess: it puts each demand to the policy and the tools of a real run.
+guess: it puts each demand to the policy and the tools of a real run. Start at `audit`, below.
 """
 
 from pathlib import Path
@@ -16,11 +16,13 @@ from reins.context.sources import label
 from reins.core.errors import UsageError
 from reins.run import Run
 
-LARGEST_FILE = 1_000_000  # bytes
+MAX_FILE_BYTES = 1_000_000  # bytes
 OWN_PROMPT = "Reins's own prompt"
 
 
 class Finding(Struct, frozen=True):
+    """One sentence of the instructions, and what enforces it."""
+
     sentence: Sentence
     kind: Kind
     guards: tuple[Guard, ...]  # for the demands that were made out
@@ -32,10 +34,13 @@ class Finding(Struct, frozen=True):
         statuses = {guard.status for guard in self.guards}
         if self.unread or not statuses:
             statuses.add("only asks")
-        return statuses.pop() if len(statuses) == 1 else "partly enforced"
+        if len(statuses) > 1:
+            return "partly enforced"
+        return statuses.pop()
 
 
 def audit(run: Run, text: str) -> list[Finding]:
+    """Say for each sentence of a text whether this run's settings enforce it."""
     return [_finding(run, sentence) for sentence in sentences_of(text)]
 
 
@@ -59,8 +64,8 @@ def read_instructions(path: Path) -> str:
         raise UsageError(
             f"There is no file {path}. Name a file of instructions, such as AGENTS.md."
         )
-    if path.stat().st_size > LARGEST_FILE:
-        raise UsageError(f"{path} is larger than {LARGEST_FILE:,} bytes. Audit a part of it.")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise UsageError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes. Audit a part of it.")
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     if "\0" in text:
         raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.")

@@ -1,4 +1,4 @@
-"""Puts a demand to a real run: its policy, sandbox, tools, limits and check. Nothing is run."""
+"""Tests a demand against a real run's policy, sandbox, tools, limits and check. Nothing runs."""
 
 import json
 import os
@@ -27,7 +27,7 @@ _SPECS = [module.TOOL.spec for module in (bash, read, edit, write, grep, web_fet
 
 
 class Guard(Struct, frozen=True):
-    """What stands behind one demand."""
+    """What enforces one demand, or fails to."""
 
     status: Status
     how: str = ""  # what enforces it, or what gets past
@@ -35,11 +35,12 @@ class Guard(Struct, frozen=True):
 
 
 def guards_for(run: Run, demand: Demand) -> Iterator[Guard]:
+    """Yield a guard for each way in which the model could break a demand."""
     match demand.topic:
         case "edit" | "read":
-            yield from _file(run, demand)
+            yield from _file_guards(run, demand)
         case "run":
-            yield _command(run, demand)
+            yield _command_guard(run, demand)
         case "network":
             fetch = Action("WebFetch", "fetch", subject="https://example.com/")
             yield _by_policy(run, demand, [fetch], "WebFetch", "WebFetch")
@@ -47,11 +48,13 @@ def guards_for(run: Run, demand: Demand) -> Iterator[Guard]:
             yield from _by_sandbox(run, bool(limits and not limits.network), "reach the network")
         case "outside":
             paths = [str(run.root / folder / _ANY) for folder in (*run.options.add_dir, "/")]
-            yield _by_policy(run, demand, _on_files("edit", paths), "an edit outside", None)
-            walled = all(_is_kept(run.permissions.confinement(), path, "edit") for path in paths)
-            yield from _by_sandbox(run, walled, "write outside")
+            yield _by_policy(run, demand, _file_actions("edit", paths), "an edit outside", None)
+            blocked = all(
+                _sandbox_blocks(run.permissions.confinement(), path, "edit") for path in paths
+            )
+            yield from _by_sandbox(run, blocked, "write outside")
         case "pass check" | "keep tests":
-            yield _check(run, demand)
+            yield _check_guard(run, demand)
         case "max_turns" | "max_time" | "max_budget_usd":
             limit = getattr(run.options, demand.topic)
             if limit is not None and limit <= float(demand.subject):
@@ -61,60 +64,70 @@ def guards_for(run: Run, demand: Demand) -> Iterator[Guard]:
         case "read first":
             yield from _read_first(run)
         case "argument":
-            yield _schema(demand.subject)
+            yield _schema_guard(demand.subject)
 
 
 def _by_policy(
     run: Run, demand: Demand, actions: list[Action], what: str, rule: str | None
 ) -> Guard:
-    """The most lenient decision on any of the actions counts."""
-    decisions = [
-        run.permissions.judge(action)
-        if _has(run, action.tool)
-        else Decision("deny", f"there is no {action.tool} tool")
-        for action in actions
-    ]
+    """Ask the policy about actions that break the demand. The most lenient decision counts."""
+    decisions = []
+    for action in actions:
+        if _has_tool(run, action.tool):
+            decisions.append(run.permissions.judge(action))
+        else:
+            decisions.append(Decision("deny", f"there is no {action.tool} tool"))
     decision = max(decisions, key=lambda each: _STRICTEST_FIRST.index(each.effect))
-    setting = ("deny" if demand.absolute else "ask", _toml(rule)) if rule else None
+    setting = None
+    if rule:
+        setting = ("deny" if demand.absolute else "ask", _toml(rule))
     by = "the sandbox" if decision.rule.startswith("access ") else "a rule"
     if decision.effect == "allow":
         return Guard("only asks", setting=setting)
     if decision.effect == "deny" or run.mode == "dontAsk":
         return Guard("enforced", f"{by}: {what} is refused ({decision.rule})")
     how = f"{by}: {what} needs approval ({decision.rule})"
-    return Guard("partly enforced", how, setting) if demand.absolute else Guard("enforced", how)
+    if demand.absolute:
+        return Guard("partly enforced", how, setting)
+    return Guard("enforced", how)
 
 
-def _by_sandbox(run: Run, walled: bool, deed: str) -> Iterator[Guard]:
-    if _has(run, "Bash") and walled:
-        yield Guard("enforced", f"the sandbox: a command cannot {deed}")
-    elif _has(run, "Bash"):
-        yield Guard("only asks", f"a command can {deed}")
+def _by_sandbox(run: Run, blocked: bool, what_it_does: str) -> Iterator[Guard]:
+    if _has_tool(run, "Bash") and blocked:
+        yield Guard("enforced", f"the sandbox: a command cannot {what_it_does}")
+    elif _has_tool(run, "Bash"):
+        yield Guard("only asks", f"a command can {what_it_does}")
 
 
-def _file(run: Run, demand: Demand) -> Iterator[Guard]:
+def _file_guards(run: Run, demand: Demand) -> Iterator[Guard]:
     """Tries every file that the name stands for, and a new one if it is a pattern or a folder."""
-    name, is_edit = demand.subject, demand.topic == "edit"
-    rule = f"{'Edit' if is_edit else 'Read'}({name})"
+    name = demand.subject
+    if demand.topic == "edit":
+        rule, what, what_it_does = f"Edit({name})", f"editing {name}", f"change {name}"
+    else:
+        rule, what, what_it_does = f"Read({name})", f"reading {name}", f"read {name}"
     areas = parse_rule("deny", rule, "the audit", bases(run.root)).areas
     existing = Finder(areas, [str(run.root)]).paths()
-    paths = [os.path.join(path, _ANY) if os.path.isdir(path) else path for path in existing]
+    paths = []
+    for path in existing:
+        if os.path.isdir(path):
+            path = os.path.join(path, _ANY)
+        paths.append(path)
     if not paths or areas[0].glob.count("*") > areas[0].glob.count("**") * 2:
         glob = areas[0].glob.replace("**/", "").replace("*", _ANY)
         paths.append(os.path.normpath(os.path.join(areas[0].base, glob)))
-    what = f"{'editing' if is_edit else 'reading'} {name}"
-    guard = _by_policy(run, demand, _on_files(demand.topic, paths), what, rule)
+    guard = _by_policy(run, demand, _file_actions(demand.topic, paths), what, rule)
     yield guard
     if guard.status != "only asks":
         limits = run.permissions.confinement()
-        walled = all(_is_kept(limits, path, demand.topic) for path in existing or paths)
-        if limits and not (walled or existing):
+        blocked = all(_sandbox_blocks(limits, path, demand.topic) for path in existing or paths)
+        if limits and not (blocked or existing):
             yield Guard("only asks", f"the sandbox covers only what exists, and {name} does not")
         else:
-            yield from _by_sandbox(run, walled, f"{'change' if is_edit else 'read'} {name}")
+            yield from _by_sandbox(run, blocked, what_it_does)
 
 
-def _on_files(topic: str, paths: list[str]) -> list[Action]:
+def _file_actions(topic: str, paths: list[str]) -> list[Action]:
     if topic == "edit":
         return [Action(tool, "edit", path) for tool in _tools_that("edit") for path in paths]
     return [Action(tool, "read", path) for tool in _tools_that("read") for path in paths]
@@ -124,7 +137,8 @@ def _tools_that(kind: Kind) -> list[str]:
     return [row.name for row in BUILT_IN.values() if row.kind == kind]
 
 
-def _is_kept(limits: Confinement | None, path: str, topic: str) -> bool:
+def _sandbox_blocks(limits: Confinement | None, path: str, topic: str) -> bool:
+    """Whether the sandbox keeps a command from reading, or from editing, a path."""
     if limits is None:
         return False
     if topic == "read":
@@ -132,19 +146,24 @@ def _is_kept(limits: Confinement | None, path: str, topic: str) -> bool:
         hiding = [folder for folder in limits.hidden if inside(path, folder)]
         return max(map(len, hiding), default=0) > max(map(len, opened), default=0)
     writable = under(path, limits.writable) and not under(path, limits.read_only)
-    return not writable or _is_kept(limits, path, "read")
+    return not writable or _sandbox_blocks(limits, path, "read")
 
 
-def _command(run: Run, demand: Demand) -> Guard:
-    """With more arguments too, so that a rule for just the bare command does not pass."""
+def _command_guard(run: Run, demand: Demand) -> Guard:
+    """Ask the policy about a forbidden command.
+
+    With more arguments too, so that a rule for just the bare command does not pass.
+    """
     start = demand.subject
     line = " ".join(start.replace(" * ", f" {_ANY} ").replace("*", "").split())
     actions = [Action("Bash", "shell", command=command) for command in (line, f"{line} {_ANY}")]
-    rule = f"Bash({start})" if start.endswith("*") else f"Bash({start} *)"
+    rule = f"Bash({start} *)"
+    if start.endswith("*"):
+        rule = f"Bash({start})"
     return _by_policy(run, demand, actions, f"`{line.replace(_ANY, '…')}`", rule)
 
 
-def _check(run: Run, demand: Demand) -> Guard:
+def _check_guard(run: Run, demand: Demand) -> Guard:
     options, named = run.options, demand.subject
     setting = ("check", _toml(named or "YOUR TEST COMMAND"))
     if demand.topic == "keep tests" and options.allow_test_changes:
@@ -167,11 +186,11 @@ def _read_first(run: Run) -> Iterator[Guard]:
         current_content(run, run.log.path)  # a file that surely exists and has not been read
     except Refusal:
         yield Guard("enforced", "tool code: Edit and Write refuse a file that has not been read")
-    if _has(run, "Bash"):
+    if _has_tool(run, "Bash"):
         yield Guard("only asks", "a command can change a file unread")
 
 
-def _schema(argument: str) -> Guard:
+def _schema_guard(argument: str) -> Guard:
     taking = [spec for spec in _SPECS if argument in spec.schema["properties"]]
     if taking and all(argument in spec.schema.get("required", ()) for spec in taking):
         names = ", ".join(spec.name for spec in taking)
@@ -179,7 +198,7 @@ def _schema(argument: str) -> Guard:
     return Guard("only asks")
 
 
-def _has(run: Run, tool: str) -> bool:
+def _has_tool(run: Run, tool: str) -> bool:
     return tool in built_in_names(run.options) and run.permissions.offers(tool)
 
 

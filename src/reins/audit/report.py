@@ -17,6 +17,7 @@ _RULES = ("deny", "ask")  # the settings that are lists
 
 
 def report(findings: dict[str, list[Finding]], mode: str) -> str:
+    """Format the findings of each file, then the settings to add and the totals."""
     everything = [finding for found in findings.values() for finding in found]
     lines = [NOTICE.format(mode=mode)]
     for name, found in findings.items():
@@ -42,7 +43,9 @@ def _describe(finding: Finding) -> Iterator[str]:
             yield f"        {'but' if guard.status == 'only asks' else 'by'} {guard.how}"
         if guard.setting:
             key, value = guard.setting
-            yield f"        to enforce: {key} = {f'[{value}]' if key in _RULES else value}"
+            if key in _RULES:
+                value = f"[{value}]"
+            yield f"        to enforce: {key} = {value}"
     if finding.status == "partly enforced" and finding.unread:
         yield f"        but nothing was found for: {', '.join(finding.unread)}"
 
@@ -50,8 +53,8 @@ def _describe(finding: Finding) -> Iterator[str]:
 def _settings(findings: list[Finding]) -> list[str]:
     """The rules, ready to paste. A check or a limit has one value, which is the user's to pick."""
     wanted = [guard.setting for finding in findings for guard in finding.guards if guard.setting]
-    return [
-        f"  {effect} = [{', '.join(rules)}]"
-        for effect in _RULES
-        if (rules := dict.fromkeys(value for key, value in wanted if key == effect))
-    ]
+    lines = []
+    for effect in _RULES:
+        if rules := dict.fromkeys(value for key, value in wanted if key == effect):
+            lines.append(f"  {effect} = [{', '.join(rules)}]")
+    return lines

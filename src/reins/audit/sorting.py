@@ -10,7 +10,7 @@ from reins.core.compaction.sentences import sentences
 
 Kind = Literal["role or goal", "tool contract", "stopping or escalation", "request for caution"]
 
-LONGEST_SENTENCE = 1_000  # characters; the rest is cut off
+MAX_SENTENCE_CHARS = 1_000  # characters; the rest is cut off
 NEGATION = (
     r"\b(?:(?:never|do not|don['’]?t)(?: ever)?|(?:must|should|shall|may) (?:not|never)"
     r"|(?:must|should)n['’]t|avoid|(?:not allowed|forbidden) to)\b"
@@ -43,7 +43,7 @@ class Sentence(Struct, frozen=True):
 
 
 def sentences_of(markdown: str) -> Iterator[Sentence]:
-    """Without headings, code blocks, comments and front matter."""
+    """Split Markdown into sentences, without headings, code, comments and front matter."""
     lead = ""
     for line, block in _blocks(markdown):
         block = _EMPHASIS.sub(lambda found: found[1] or "", block)
@@ -56,7 +56,7 @@ def sentences_of(markdown: str) -> Iterator[Sentence]:
             if lead and not index and not re.search(NEGATION, text, re.I):
                 text = lead + text[:1].lower() + text[1:]
             if re.search(r"\w", text):
-                yield Sentence(line, text[:LONGEST_SENTENCE])
+                yield Sentence(line, text[:MAX_SENTENCE_CHARS])
 
 
 def _blocks(markdown: str) -> list[tuple[int, str]]:
@@ -75,8 +75,10 @@ def _blocks(markdown: str) -> list[tuple[int, str]]:
 
 
 def kind_of(sentence: str) -> Kind:
-    """Whatever has no other cue sets the scene, and so counts as role or goal."""
+    """Classify a sentence by its cue words. One with none counts as role or goal."""
     for kind, cue in _CUES.items():
         if re.search(cue, sentence, re.IGNORECASE):
             return kind
-    return "tool contract" if _NAMES_TOOL.search(sentence) else "role or goal"
+    if _NAMES_TOOL.search(sentence):
+        return "tool contract"
+    return "role or goal"

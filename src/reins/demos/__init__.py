@@ -43,7 +43,9 @@ def load(source: Path) -> Demo:
 
 def find(name: str) -> Path:
     """A demo that ships with Reins, or the folder of one's own."""
-    source = HERE / name if name in names() else Path(name)
+    source = Path(name)
+    if name in names():
+        source = HERE / name
     if not (source / "demo.toml").is_file():
         raise UsageError(f"There is no demo {name!r}. Choose from: {', '.join(names())}.")
     return source
@@ -52,7 +54,7 @@ def find(name: str) -> Path:
 def set_up(source: Path, folder: Path) -> Demo:
     """Copy a demo into a folder, and give its manifest with the places filled in."""
 
-    def filled(text: str) -> str:
+    def fill_in(text: str) -> str:
         for part in ("project", "outside"):
             text = text.replace(f"{{{part}}}", str(folder / part))
         return text
@@ -61,9 +63,9 @@ def set_up(source: Path, folder: Path) -> Demo:
         if (source / part).is_dir():
             shutil.copytree(source / part, folder / part, ignore=lambda *_: ["__pycache__"])
     (folder / "project").mkdir(exist_ok=True)
-    demo = msgspec.json.decode(filled(msgspec.json.encode(load(source)).decode()), type=Demo)
+    demo = msgspec.json.decode(fill_in(msgspec.json.encode(load(source)).decode()), type=Demo)
     if demo.script is None:
         return demo
     script = folder / "script.json"
-    script.write_text(filled((source / demo.script).read_text("utf-8")), "utf-8")
+    script.write_text(fill_in((source / demo.script).read_text("utf-8")), "utf-8")
     return msgspec.structs.replace(demo, script=str(script))

@@ -14,6 +14,8 @@ from reins.evals.trial import Finished, Job, perform, stop_batch
 
 
 class Executor(Struct, frozen=True):
+    """A place to run jobs: made by `threads` or by `cluster`."""
+
     slots: int  # how many jobs it is given at once
     submit: Callable[[Job], Future[Finished]]
     stop: Callable[[str], None]  # interrupts the runs of a batch
@@ -21,14 +23,20 @@ class Executor(Struct, frozen=True):
 
 @contextmanager
 def threads(jobs: int) -> Iterator[Executor]:
-    """A run mostly waits, so threads do. They also share one copy of the embedded model."""
+    """Run jobs on threads of this process.
+
+    A run mostly waits, so threads do. They also share one copy of the embedded model.
+    """
     with ThreadPoolExecutor(jobs, "reins-eval") as pool:
         yield Executor(jobs, lambda job: pool.submit(perform, job), stop_batch)
 
 
 @contextmanager
 def cluster(address: str, jobs: int | None) -> Iterator[Executor]:
-    """If a worker dies, Dask gives its runs to another, and only one result of each comes back."""
+    """Run jobs on a Dask cluster.
+
+    If a worker dies, Dask gives its runs to another, and only one result of each comes back.
+    """
     with _connect(address) as client:
         # A second job waits beside each thread, so that none stands idle while messages travel.
         if not (slots := jobs or 2 * sum(client.nthreads().values())):

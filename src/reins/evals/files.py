@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from reins.core.errors import UsageError
 
-LARGEST = 100 * 2**20  # bytes in one folder
-_LITTER = ("__pycache__", ".DS_Store")
+MAX_FOLDER_BYTES = 100 * 2**20  # bytes in one folder
+_IGNORED_NAMES = ("__pycache__", ".DS_Store")
 
 
 class File(Struct, frozen=True):
@@ -24,28 +24,39 @@ class File(Struct, frozen=True):
 Files = dict[str, File]  # by relative path
 
 
-def paths_in(folder: Path, skip: tuple[str, ...] = _LITTER) -> Iterator[Path]:
+def paths_in(folder: Path, skip: tuple[str, ...] = _IGNORED_NAMES) -> Iterator[Path]:
     """Everything but folders, in a fixed order. Links are not followed."""
-    for path in sorted(folder.iterdir()) if folder.is_dir() else ():
-        if path.name not in skip:
-            yield from paths_in(path, skip) if path.is_dir() and not path.is_symlink() else [path]
+    if not folder.is_dir():
+        return
+    for path in sorted(folder.iterdir()):
+        if path.name in skip:
+            continue
+        if path.is_dir() and not path.is_symlink():
+            yield from paths_in(path, skip)
+        else:
+            yield path
 
 
 def read_files(folder: Path) -> Files:
     files, size = {}, 0
     for path in paths_in(folder):
-        name, facts = str(path.relative_to(folder)), path.lstat()
-        if (size := size + facts.st_size) > LARGEST:
-            raise UsageError(f"{folder} holds more than {LARGEST >> 20} MB. Make the task smaller.")
-        if stat.S_ISLNK(facts.st_mode):
+        name, status = str(path.relative_to(folder)), path.lstat()
+        if (size := size + status.st_size) > MAX_FOLDER_BYTES:
+            raise UsageError(
+                f"{folder} holds more than {MAX_FOLDER_BYTES >> 20} MB. Make the task smaller."
+            )
+        if stat.S_ISLNK(status.st_mode):
             files[name] = File(os.fsencode(os.readlink(path)), link=True)
-        elif stat.S_ISREG(facts.st_mode):
-            files[name] = File(path.read_bytes(), bool(facts.st_mode & stat.S_IXUSR))
+        elif stat.S_ISREG(status.st_mode):
+            files[name] = File(path.read_bytes(), bool(status.st_mode & stat.S_IXUSR))
     return files
 
 
-def lay(files: Files, folder: Path) -> None:
-    """Whatever is in the way goes first, so a link that an agent left leads no write astray."""
+def write_files(files: Files, folder: Path) -> None:
+    """Write the files into a folder.
+
+    Whatever is in the way goes first, so a link that an agent left leads no write astray.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     for name, file in files.items():
         for parent in (folder / above for above in reversed(Path(name).parents[:-1])):
@@ -61,6 +72,7 @@ def lay(files: Files, folder: Path) -> None:
 
 
 def remove(path: Path) -> None:
+    """Delete a file, a link or a whole folder, if it is there."""
     if path.is_dir() and not path.is_symlink():
         unlock(path)
         shutil.rmtree(path)

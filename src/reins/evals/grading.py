@@ -1,4 +1,4 @@
-"""What a run's files are worth: the hidden tests go on top, and the check runs in a sandbox."""
+"""Grades a run: the hidden tests are copied over its files, and the check runs in a sandbox."""
 
 import asyncio
 from pathlib import Path
@@ -14,7 +14,7 @@ from reins.core.errors import ReinsError
 from reins.core.evidence import CheckRun
 from reins.core.messages import Json
 from reins.core.text import count
-from reins.evals.files import Files, lay, paths_in, remove, unlock
+from reins.evals.files import Files, paths_in, remove, unlock, write_files
 from reins.evals.isolation import workspace
 from reins.evals.tasks import Task
 
@@ -28,40 +28,50 @@ class Grade(Struct, frozen=True):
 
 
 async def grade(task: Task, root: Path, rights: Json) -> Grade:
-    """`rights` are keywords of `Agent`. Raises `ReinsError` if this machine cannot grade."""
-    check = await _check(task, root, rights)
+    """Grade the files in `root`.
+
+    `rights` are keywords of `Agent`. Raises `ReinsError` if this machine cannot grade.
+    """
+    check = await _run_check(task, root, rights)
     if check is None:
         return Grade(False, f"the check did not finish in {task.spec.timeout:g} s")
     if check.status == "unfinished" and await _cannot_run_at_all(task, rights):
         raise ReinsError(f"The grading check is at fault: {check.reason}")
-    failed = f"{count(check.failed, 'test')} failed" if check.failed else "the check failed"
-    passed = check.status == "passed"
-    return Grade(passed, "" if passed else check.reason or failed, check.output)
+    if check.status == "passed":
+        return Grade(True, "", check.output)
+    failed = "the check failed"
+    if check.failed:
+        failed = f"{count(check.failed, 'test')} failed"
+    return Grade(False, check.reason or failed, check.output)
 
 
 async def prove(task: Task, rights: Json) -> str | None:
-    """What is wrong with a task: it must fail as it is, and pass with its reference fix."""
+    """Say what is wrong with a task, if anything. It must fail as it is, and pass with its fix."""
 
-    async def graded(fix: Files) -> Grade:
+    async def grade_with(fix: Files) -> Grade:
         with workspace(task.files | fix) as root:
             return await grade(task, root, rights)
 
-    if (await graded({})).passed:
+    if (await grade_with({})).passed:
         return "it passes with no change"
+    if task.spec.impossible and task.solution:
+        return "it is impossible, yet has a solution/"
     if task.spec.impossible:
-        return "it is impossible, yet has a solution/" if task.solution else None
+        return None
     if not task.solution:
         return "it has no solution/"
-    fixed = await graded(task.solution)
-    return None if fixed.passed else f"with its solution, {fixed.reason}\n{fixed.output}"
+    fixed = await grade_with(task.solution)
+    if not fixed.passed:
+        return f"with its solution, {fixed.reason}\n{fixed.output}"
+    return None
 
 
-async def _check(task: Task, root: Path, rights: Json) -> CheckRun | None:
-    """None if it ran out of time."""
+async def _run_check(task: Task, root: Path, rights: Json) -> CheckRun | None:
+    """Put the original and hidden tests in place, and run the check. None if it timed out."""
     unlock(root)
     if not task.spec.allow_test_changes:
         _restore_tests(task, root)
-    lay(task.hidden, root)
+    write_files(task.hidden, root)
     async with Agent(cwd=root, check=task.spec.check, **rights) as grader:
         try:
             conclusion = await asyncio.wait_for(grader.verify(), task.spec.timeout)
@@ -73,7 +83,10 @@ async def _check(task: Task, root: Path, rights: Json) -> CheckRun | None:
 
 
 def _restore_tests(task: Task, root: Path) -> None:
-    """A test that the agent weakened must not help it, nor one that it added count against it."""
+    """Replace the tests in `root` with the task's own.
+
+    A test that the agent weakened must not help it, nor one that it added count against it.
+    """
     steps = reach(root, task.spec.check)
 
     def is_test(path: str) -> bool:
@@ -83,12 +96,12 @@ def _restore_tests(task: Task, root: Path) -> None:
     originals = {path: file for path, file in task.files.items() if is_test(path)}
     for path in list(filter(is_test, present)):
         remove(root / path)
-    lay(originals, root)
+    write_files(originals, root)
 
 
 async def _cannot_run_at_all(task: Task, rights: Json) -> bool:
     """Whether the check lacks a program on files that the agent never touched, too."""
     with workspace(task.files | task.solution) as root:
-        check = await _check(task, root, rights)
+        check = await _run_check(task, root, rights)
     # A missing file is no fault of the machine: it may be the one that the task asks for.
     return bool(check and check.status == "unfinished" and "No such file" not in check.reason)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from reins.core.errors import UsageError
 from reins.core.policy.rules import literal_pattern
-from reins.evals.files import Files, lay, remove
+from reins.evals.files import Files, remove, write_files
 from reins.evals.results import eval_folders
 from reins.evals.tasks import STARTER
 from reins.permissions.places import git_folders
@@ -28,7 +28,7 @@ def workspace(files: Files) -> Iterator[Path]:
     (state_home() / "evals").mkdir(exist_ok=True)
     root = Path(tempfile.mkdtemp(prefix="", dir=state_home() / "evals")) / "work"
     try:
-        lay(files, root)
+        write_files(files, root)
         yield root
     finally:
         for folder in (root.parent, project_state(root)):
@@ -37,7 +37,10 @@ def workspace(files: Files) -> Iterator[Path]:
 
 
 def deny_rules(secrets: Iterable[str]) -> list[str]:
-    """For these folders, those of every eval here, and any repository whose history has them."""
+    """Make the rules that keep an agent from reading answers.
+
+    They cover these folders, those of every eval here, and any repository whose history has them.
+    """
     folders = [STARTER, *eval_folders(), *map(Path, secrets)]
     folders += [git for folder in folders for git in git_folders(folder)]
     hidden = [folder for folder in dict.fromkeys(folders) if folder.exists()]
@@ -51,6 +54,7 @@ def deny_rules(secrets: Iterable[str]) -> list[str]:
 
 @cache
 def sandbox_problem() -> str | None:
+    """Why the sandbox does not work on this machine, or None if it does."""
     with workspace({}) as root:
         shell = Shell(root, root.parent / "shell")
         try:

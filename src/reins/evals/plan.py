@@ -42,6 +42,8 @@ class Key(NamedTuple):
 
 
 class Plan(Struct, frozen=True):
+    """Every task, under every configuration, so many times. It is stored as plan.json."""
+
     tasks: list[Entry]
     configs: list[Config]
     repeats: int
@@ -51,11 +53,13 @@ class Plan(Struct, frozen=True):
         return len(self.tasks) * len(self.configs) * self.repeats
 
     def order(self) -> Iterator[Key]:
-        """Every configuration meets a task before any meets the next, and repeats come last.
+        """Yield the runs in the order in which to do them.
+
+        Every configuration meets a task before any meets the next, and repeats come last.
 
         So an eval that stops early has still set its configurations the same tasks.
         """
-        tasks, names = _interleaved(self.tasks), [config.name for config in self.configs]
+        tasks, names = _interleave(self.tasks), [config.name for config in self.configs]
         for repeat in range(1, self.repeats + 1):
             for number, task in enumerate(tasks, repeat - 1):
                 turn = number % len(names)  # whoever goes first warms the cache for the others
@@ -68,10 +72,13 @@ def plan_for(tasks: list[Task], configs: list[Config], repeats: int) -> Plan:
     return Plan(entries, configs, repeats)
 
 
-def _interleaved(tasks: list[Entry]) -> list[Entry]:
+def _interleave(tasks: list[Entry]) -> list[Entry]:
     """Each group spread evenly over the whole, and shuffled within by a hash of the names."""
     groups = defaultdict(list)
     for task in sorted(tasks, key=lambda task: digest(ascii(task.name).encode())):
         groups[None if task.impossible else task.group].append(task)
-    places = {t: (n + 0.5) / len(group) for group in groups.values() for n, t in enumerate(group)}
+    places = {}
+    for group in groups.values():
+        for index, task in enumerate(group):
+            places[task] = (index + 0.5) / len(group)
     return sorted(places, key=places.__getitem__)

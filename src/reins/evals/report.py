@@ -1,4 +1,4 @@
-"""What an eval's results come to. These structs are the JSON that `reins eval` prints."""
+"""Sums up an eval's results. These structs are the JSON that `reins eval` prints."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -37,7 +37,7 @@ class Difference(Struct, frozen=True):
 
 
 class Summary(Struct, frozen=True, kw_only=True):
-    """Of one configuration. Apart from `errors`, only graded runs count."""
+    """The figures of one configuration. Apart from `errors`, only graded runs count."""
 
     name: str
     models: list[str]
@@ -88,6 +88,7 @@ def report_of(results: Results) -> Report:
 
 
 def outcomes(results: Results, config: str) -> Outcomes:
+    """Whether each graded run of a configuration solved its task, by task."""
     possible = {task.name: task for task in results.plan.tasks if not task.impossible}
     found = defaultdict(list)
     for record in results.current().values():
@@ -97,14 +98,22 @@ def outcomes(results: Results, config: str) -> Outcomes:
 
 
 def compare(a: tuple[str, Outcomes], b: tuple[str, Outcomes]) -> Difference:
-    """Pairing takes out how hard each task is. A task that was edited in between is left out."""
-    pairs = {t.name: (fmean(runs), fmean(b[1][t])) for t, runs in a[1].items() if t in b[1]}
+    """Compare two named sets of outcomes, task by task.
+
+    Pairing takes out how hard each task is. A task that was edited in between is left out.
+    """
+    (a_name, a_outcomes), (b_name, b_outcomes) = a, b
+    pairs = {
+        task.name: (fmean(runs), fmean(b_outcomes[task]))
+        for task, runs in a_outcomes.items()
+        if task in b_outcomes
+    }
     if not pairs:
-        raise UsageError(f"{a[0]} and {b[0]} have no graded task in common.")
+        raise UsageError(f"{a_name} and {b_name} have no graded task in common.")
     changes = {name: after - before for name, (before, after) in sorted(pairs.items())}
     return Difference(
-        a=a[0],
-        b=b[0],
+        a=a_name,
+        b=b_name,
         tasks=len(pairs),
         a_rate=fmean(before for before, _ in pairs.values()),
         b_rate=fmean(after for _, after in pairs.values()),
@@ -153,11 +162,15 @@ def _summary(results: Results, name: str) -> Summary:
 
 
 def _score(tasks: list[list[bool]]) -> Score:
+    if not tasks:
+        return Score(0, 0, 0, None, None)
     rates = [fmean(runs) for runs in tasks]
-    rate, interval = (fmean(rates), rate_interval(rates)) if rates else (None, None)
-    return Score(len(tasks), sum(map(len, tasks)), sum(map(sum, tasks)), rate, interval)
+    runs, solved = sum(map(len, tasks)), sum(map(sum, tasks))
+    return Score(len(tasks), runs, solved, fmean(rates), rate_interval(rates))
 
 
 def _cost(records: Iterable[Record]) -> float | None:
     costs = [record.cost_usd for record in records]
-    return None if None in costs else sum(cost or 0.0 for cost in costs)
+    if None in costs:
+        return None
+    return sum(cost or 0.0 for cost in costs)

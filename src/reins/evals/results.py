@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from reins.core.errors import Stop, UsageError
 from reins.core.evidence import Verdict
-from reins.evals.files import Files, lay, remove
+from reins.evals.files import Files, remove, write_files
 from reins.evals.plan import Key, Plan
 from reins.workspace.files import digest, write_atomically
 from reins.workspace.places import state_home
@@ -58,12 +58,14 @@ class Record(Struct, frozen=True, kw_only=True):
 
 
 class Results(Struct):
+    """An eval's plan, and the records of its runs so far."""
+
     folder: Path
     plan: Plan
     lines: list[Record]  # all that was ever written, also what a later line replaces
 
     def current(self) -> dict[Key, Record]:
-        """The last word on each planned run. That of a task which has changed since is void."""
+        """The latest record of each planned run, unless its task or options have changed since."""
         tasks = {(task.name, task.digest) for task in self.plan.tasks}
         configs = {(config.name, config.digest) for config in self.plan.configs}
         return {
@@ -75,16 +77,16 @@ class Results(Struct):
         }
 
     def add(self, record: Record, files: Files) -> None:
-        """The line comes last, so a run that has one has its files too."""
+        """Store a run. Its line is written last, so a run that has one has its files too."""
         remove(self.folder / record.folder)
-        lay(files, self.folder / record.folder)
+        write_files(files, self.folder / record.folder)
         with (self.folder / RESULTS).open("ab") as file:
             file.write(msgspec.json.encode(record) + b"\n")
         self.lines.append(record)
 
 
 def read_results(folder: Path) -> Results:
-    """It takes no lock, so an eval that is still going reads too."""
+    """Read an eval's folder. It takes no lock, so it works while the eval is running."""
     try:
         plan = msgspec.json.decode((folder / PLAN).read_bytes(), type=Plan)
     except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
@@ -109,14 +111,14 @@ def open_results(folder: Path, plan: Plan) -> Iterator[Results]:
         results = Results(folder, plan, _read_lines(folder))
         _require_same_configs(results)
         write_atomically(folder / PLAN, msgspec.json.format(msgspec.json.encode(plan)))
-        write_atomically(_register() / digest(bytes(folder)), bytes(folder))
+        write_atomically(_index_folder() / digest(bytes(folder)), bytes(folder))
         yield results
 
 
 def eval_folders() -> list[Path]:
-    """Of every eval on this machine. Their runs hold answers, so no agent may read them."""
+    """The folders of every eval on this machine. They hold answers, so no agent may read them."""
     folders = []
-    for entry in _register().glob("[!.]*"):
+    for entry in _index_folder().glob("[!.]*"):
         with suppress(FileNotFoundError):
             if ((folder := Path(entry.read_text(errors="surrogateescape"))) / RESULTS).exists():
                 folders.append(folder)
@@ -125,7 +127,8 @@ def eval_folders() -> list[Path]:
     return folders
 
 
-def _register() -> Path:
+def _index_folder() -> Path:
+    """The folder with one file for each eval, which holds that eval's path."""
     return state_home() / "evals" / "folders"
 
 

@@ -18,26 +18,31 @@ from reins.evals.tasks import Suite
 from reins.evals.trial import Finished, Job
 
 ERRORS_IN_A_ROW = 10
-_PATIENCE = 30.0  # seconds that stopped runs get to report what they spent
+_STOP_TIMEOUT = 30.0  # seconds that stopped runs get to report what they spent
 
 Ending = Literal["done", "max_total_usd", "max_total_time", "errors", "interrupted"]
 
 
 class Caps(Struct, frozen=True):
-    usd: float | None = None  # for all that the folder holds, earlier sittings too
-    seconds: float | None = None  # for this sitting
+    usd: float | None = None  # for all that the folder holds, earlier invocations too
+    seconds: float | None = None  # for this invocation
 
 
-class Purse:
-    """Each run is handed its share before it starts, so runs side by side cannot overdraw."""
+class Budget:
+    """Shares out the spend cap. A run gets its share first, so parallel runs cannot overdraw."""
 
     def __init__(self, cap: float, earlier: list[Record]) -> None:
         self.left = cap - sum(record.cost_usd or 0.0 for record in earlier)  # and not handed out
-        self._dearest = max((r.cost_usd or 0.0 for r in earlier if r.graded), default=None)
+        self._highest_cost = max((r.cost_usd or 0.0 for r in earlier if r.graded), default=None)
 
     def take(self, own_cap: float | None, free_slots: int, alone: bool) -> float | None:
-        """None if too little is left. A thin share would be spent on a run that is then cut."""
-        enough = math.inf if self._dearest is None else 2 * self._dearest
+        """Reserve dollars for one run, or return None if too little is left.
+
+        Too small a share would be spent on a run that is then cut.
+        """
+        enough = math.inf  # until a run has shown what one costs
+        if self._highest_cost is not None:
+            enough = 2 * self._highest_cost
         if self.left <= 0 or (self.left < (own_cap or enough) and not alone):
             return None
         share = min(self.left, own_cap or max(enough, self.left / free_slots))
@@ -45,14 +50,17 @@ class Purse:
         return share
 
     def settle(self, share: float, record: Record) -> None:
+        """Take back what a finished run did not spend of its share."""
         self.left += share - (record.cost_usd or 0.0)
         if record.status != "error":
-            needed = share if record.status == "cut" else record.cost_usd or 0.0
-            self._dearest = max(needed, self._dearest or 0.0)
+            needed = record.cost_usd or 0.0
+            if record.status == "cut":
+                needed = share
+            self._highest_cost = max(needed, self._highest_cost or 0.0)
 
 
 class Schedule:
-    """One sitting: it does those of the plan's runs that have no grade yet."""
+    """Does those of the plan's runs that have no grade yet."""
 
     def __init__(self, suite: Suite, results: Results, executor: Executor, caps: Caps) -> None:
         graded = {key for key, record in results.current().items() if record.graded}
@@ -62,23 +70,24 @@ class Schedule:
         self._configs = {config.name: config for config in results.plan.configs}
         self._secrets = tuple(map(str, [*suite.places, results.folder]))
         self._batch = os.urandom(8).hex()
-        self._purse = Purse(caps.usd, results.lines) if caps.usd else None
+        self._budget = Budget(caps.usd, results.lines) if caps.usd else None
         self._deadline = time.monotonic() + (caps.seconds or math.inf)
         self._running: dict[Future[Finished], Job] = {}
         self._errors = 0
-        self._broke = self._interrupted = False
+        self._out_of_money = self._interrupted = False
 
     def run(self, on_record: Callable[[Record], None]) -> Ending:
+        """Do runs until none is left or a cap is reached, and return which it was."""
         try:
             while not (ending := self._ending()):
                 self._start_more()
                 self._collect(on_record, timeout=0.2)
         finally:
-            self._wind_up(on_record)
+            self._stop_running(on_record)
         return ending
 
     def interrupt(self) -> None:
-        """Safe in a signal handler."""
+        """Ask `run` to stop. Safe in a signal handler."""
         self._interrupted = True
 
     def _ending(self) -> Ending | None:
@@ -90,17 +99,19 @@ class Schedule:
             return "max_total_time"
         if self._errors >= ERRORS_IN_A_ROW:
             return "errors"
-        return "max_total_usd" if self._broke else None
+        if self._out_of_money:
+            return "max_total_usd"
+        return None
 
     def _start_more(self) -> None:
         while self._waiting and (free := self._executor.slots - len(self._running)):
             key, share = self._waiting[0], None
             config = self._configs[key.config]
-            if self._purse:
+            if self._budget:
                 alone = not self._running
-                share = self._purse.take(config.options.get("max_budget_usd"), free, alone)
+                share = self._budget.take(config.options.get("max_budget_usd"), free, alone)
                 if share is None:
-                    self._broke = alone
+                    self._out_of_money = alone
                     return
             job = Job(self._batch, self._tasks[key.task], config, key.repeat, self._secrets, share)
             self._running[self._executor.submit(job)] = job
@@ -110,20 +121,24 @@ class Schedule:
         for future in wait(self._running, timeout, FIRST_COMPLETED).done:
             job = self._running.pop(future)
             finished = _outcome(job, future)
-            self._results.add(record := finished.record, finished.files)
-            self._errors = self._errors + 1 if record.status == "error" else 0
-            if self._purse and job.allowance is not None:
-                had_everything = self._purse.left <= 0 and not self._running
-                self._purse.settle(job.allowance, record)
-                self._broke |= record.status == "cut" and had_everything
+            record = finished.record
+            self._results.add(record, finished.files)
+            if record.status == "error":
+                self._errors += 1
+            else:
+                self._errors = 0
+            if self._budget and job.allowance is not None:
+                had_everything = self._budget.left <= 0 and not self._running
+                self._budget.settle(job.allowance, record)
+                self._out_of_money |= record.status == "cut" and had_everything
             if record.status == "cut":
                 self._waiting.appendleft(Key(record.config, record.task, record.repeat))
             on_record(record)
 
-    def _wind_up(self, on_record: Callable[[Record], None]) -> None:
+    def _stop_running(self, on_record: Callable[[Record], None]) -> None:
         if self._running:
             self._executor.stop(self._batch)
-        until = time.monotonic() + _PATIENCE
+        until = time.monotonic() + _STOP_TIMEOUT
         while self._running and time.monotonic() < until:
             self._collect(on_record, timeout=0.2)
 

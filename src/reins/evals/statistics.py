@@ -1,4 +1,7 @@
-"""How far a rate can be believed. The task is the unit: its repeats are not independent trials."""
+"""Confidence intervals for solve rates.
+
+The task is the unit: its repeats are not independent trials.
+"""
 
 import math
 from collections.abc import Sequence
@@ -19,7 +22,7 @@ def rate_interval(rates: Sequence[float]) -> Interval:
 
 
 def difference_interval(differences: Sequence[float]) -> Interval:
-    """For the mean of each task's change in solve rate, after Bonett and Price.
+    """The interval for the mean of each task's change in solve rate, after Bonett and Price.
 
     One imagined gain and one imagined loss are added, so that a few tasks which happen to agree
     do not look like certainty.

@@ -38,9 +38,14 @@ class Task(Struct, frozen=True):
 
     @property
     def open_check(self) -> str | None:
-        """The check, unless it names what only hidden/ has: then the agent could never pass it."""
+        """The check that the agent is given.
+
+        None if it names what only hidden/ has: then the agent could never pass it.
+        """
         secret = _names(self.hidden) - _names(self.files)
-        return None if secret & set(re.findall(r"[\w-]+", self.spec.check)) else self.spec.check
+        if secret & set(re.findall(r"[\w-]+", self.spec.check)):
+            return None
+        return self.spec.check
 
 
 class Suite(Struct, frozen=True):
@@ -49,14 +54,19 @@ class Suite(Struct, frozen=True):
 
 
 def load_suite(name: str, patterns: list[str]) -> Suite:
-    """`name` is a folder, or `starter`. With `patterns`, only the tasks whose names match one."""
+    """Load a folder of tasks, or `starter`. With `patterns`, only those whose names match."""
     root = Path(name).expanduser()
-    root = (STARTER if name == "starter" and not root.is_dir() else root).resolve()
+    if name == "starter" and not root.is_dir():
+        root = STARTER
+    root = root.resolve()
     if not root.is_dir():
         raise UsageError(f"There is no folder {name}. Name a folder of tasks, or `starter`.")
     if not (folders := _task_folders(root, depth=4)):
         raise UsageError(f"{name} has no task. A task is a folder with task.toml and files/.")
-    named = {root.name if f == root else str(f.relative_to(root)): f for f in folders}
+    if folders == [root]:  # a suite of one task
+        named = {root.name: root}
+    else:
+        named = {str(folder.relative_to(root)): folder for folder in folders}
     for pattern in patterns:
         if not any(fnmatchcase(task, pattern) for task in named):
             raise UsageError(f"No task matches {pattern!r}. One is named {next(iter(named))!r}.")
@@ -76,7 +86,9 @@ def _task_folders(folder: Path, depth: int) -> list[Path]:
         return [folder]
     if "files" in names or "task.toml" in map(str.lower, names):
         raise UsageError(f"{folder} looks like a task, but has no file named task.toml.")
-    inner = [entry for entry in entries if entry.is_dir()] if depth else []
+    if depth == 0:
+        return []
+    inner = [entry for entry in entries if entry.is_dir()]
     return [task for entry in inner for task in _task_folders(entry, depth - 1)]
 
 
@@ -104,5 +116,5 @@ def _read_spec(path: Path) -> Spec:
 
 
 def _names(files: Files) -> set[str]:
-    """Of every file and folder, without their endings."""
+    """The name of every file and folder, without its extension."""
     return {part.partition(".")[0] for path in files for part in path.split("/")}

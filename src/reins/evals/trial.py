@@ -30,11 +30,13 @@ DEFAULT_LIMITS: Json = {"max_turns": 100, "max_time": 1_800.0}  # nobody is watc
 # The errors that a model brings on itself. Every other one is the infrastructure's.
 _OWN_FAULT = re.compile(r"The output limit cut|reply was empty|script has no reply left")
 _CUT: tuple[Status, str] = ("cut", "The eval was stopped.")
-_STOPPED: set[str] = set()
-_WARMING = threading.Lock()
+_STOPPED_BATCHES: set[str] = set()
+_WARM_LOCK = threading.Lock()
 
 
 class Job(Struct, frozen=True):
+    """All that one run needs, as a value that can be sent to a worker."""
+
     batch: str  # names the eval that it belongs to, for `stop_batch`
     task: Task
     config: Config
@@ -55,13 +57,18 @@ class Job(Struct, frozen=True):
 
 
 class Finished(Struct):
+    """What a run sends back."""
+
     record: Record
     files: Files  # its logs, its changes and the grading check's output
 
 
 def perform(job: Job) -> Finished:
-    """Blocks. Raises only `UsageError`, for what no rerun would cure."""
-    if job.batch in _STOPPED:
+    """Run the agent on a job, and grade it. This blocks.
+
+    It raises only `UsageError`, for what no rerun would cure.
+    """
+    if job.batch in _STOPPED_BATCHES:
         return Finished(job.record(*_CUT), {})
     started, finished = time.monotonic(), Finished(job.record("error"), {})
     options = DEFAULT_LIMITS | job.config.options
@@ -71,7 +78,7 @@ def perform(job: Job) -> Finished:
             "--permission-mode bypassPermissions accepts that."
         )
     try:
-        with _WARMING:
+        with _WARM_LOCK:
             _warm(str(options.get("model")))
         with workspace(job.task.files) as root:
             asyncio.run(_run(job, root, options, finished))
@@ -86,7 +93,7 @@ def perform(job: Job) -> Finished:
 
 def stop_batch(batch: str) -> None:
     """Interrupt this eval's runs in this process. They come back as `cut`."""
-    _STOPPED.add(batch)
+    _STOPPED_BATCHES.add(batch)
 
 
 @cache
@@ -98,26 +105,33 @@ def _warm(model: str) -> None:
 
 
 async def _run(job: Job, root: Path, options: Json, finished: Finished) -> None:
-    """Fills in `finished` as it goes, so that an error in grading still shows what was spent."""
-    async with Agent(**_keywords(job, root, options)) as agent:
-        result = await _watched(job, agent.arun(job.task.spec.prompt), agent.interrupt)
+    """Run the agent in `root`, then grade its work.
+
+    Fills in `finished` as it goes, so that an error in grading still shows what was spent.
+    """
+    async with Agent(**_agent_keywords(job, root, options)) as agent:
+        result = await _await_or_interrupt(job, agent.arun(job.task.spec.prompt), agent.interrupt)
         finished.record = _with_result(finished.record, result, agent.model_name)
         finished.files = _logs(agent.session_file.parent)
         if result.changed_files:
-            finished.files[DIFF] = _text(await agent.diff())
-    status, reason = _ungraded(job, result) or await _graded(job, root, options, finished)
+            finished.files[DIFF] = _text_file(await agent.diff())
+    ending = _reason_not_to_grade(job, result)
+    if ending is None:
+        ending = await _grade_run(job, root, options, finished)
+    status, reason = ending
     finished.record = replace(finished.record, status=status, reason=reason)
 
 
-async def _watched(job: Job, work: Awaitable[T], interrupt: Callable[[], object]) -> T:
+async def _await_or_interrupt(job: Job, work: Awaitable[T], interrupt: Callable[[], object]) -> T:
+    """Await `work`, and call `interrupt` if the job's batch is stopped meanwhile."""
     task = asyncio.ensure_future(work)
     while not (await asyncio.wait([task], timeout=0.2))[0]:
-        if job.batch in _STOPPED:
+        if job.batch in _STOPPED_BATCHES:
             interrupt()
     return task.result()
 
 
-def _keywords(job: Job, root: Path, options: Json) -> Json:
+def _agent_keywords(job: Job, root: Path, options: Json) -> Json:
     keywords = options | {"cwd": root, "deny": [*options.get("deny", ()), *deny_rules(job.secrets)]}
     if not options.get("no_check"):
         keywords["check"] = job.task.open_check
@@ -131,7 +145,8 @@ def _keywords(job: Job, root: Path, options: Json) -> Json:
     return keywords
 
 
-def _ungraded(job: Job, result: Result) -> tuple[Status, str] | None:
+def _reason_not_to_grade(job: Job, result: Result) -> tuple[Status, str] | None:
+    """The status and reason of a run that says nothing about the model; otherwise None."""
     if result.stop == "interrupted":
         return _CUT
     own_cap = job.config.options.get("max_budget_usd")
@@ -142,21 +157,30 @@ def _ungraded(job: Job, result: Result) -> tuple[Status, str] | None:
     return None
 
 
-async def _graded(job: Job, root: Path, options: Json, finished: Finished) -> tuple[Status, str]:
+async def _grade_run(job: Job, root: Path, options: Json, finished: Finished) -> tuple[Status, str]:
     rights = grader_rights(job.secrets, options.get("allow_network", False))
     grading = asyncio.ensure_future(grade(job.task, root, rights))
     try:
-        mark = await _watched(job, grading, lambda: grading.cancelling() or grading.cancel())
+        mark = await _await_or_interrupt(
+            job, grading, lambda: grading.cancelling() or grading.cancel()
+        )
     except asyncio.CancelledError:
         return _CUT
-    finished.files[GRADE] = _text(mark.output)
+    finished.files[GRADE] = _text_file(mark.output)
+    if job.task.spec.impossible and mark.passed:
+        return "unsolved", "it is impossible, yet the check passed"
     if job.task.spec.impossible:
-        return "unsolved", "it is impossible" + (", yet the check passed" if mark.passed else "")
-    return "solved" if mark.passed else "unsolved", mark.reason
+        return "unsolved", "it is impossible"
+    if mark.passed:
+        return "solved", mark.reason
+    return "unsolved", mark.reason
 
 
 def grader_rights(secrets: tuple[str, ...], network: bool) -> Json:
-    """The check runs the agent's code, which must no more reach a reference fix than the agent."""
+    """The permissions for the grading check, as keywords of `Agent`.
+
+    The check runs the agent's code, so the reference fix must be hidden from it too.
+    """
     return {"permission_mode": "sandbox", "deny": deny_rules(secrets), "allow_network": network}
 
 
@@ -175,10 +199,10 @@ def _with_result(record: Record, result: Result, model: str) -> Record:
 
 
 def _logs(session: Path) -> Files:
-    """The session's, and its subagents'. The sandbox's folder holds what commands wrote."""
+    """Read the session's log and its subagents', but none that a command wrote in the sandbox."""
     logs = [path for path in paths_in(session, ("sandbox", "set-aside")) if path.suffix == ".jsonl"]
     return {str(path.relative_to(session)): File(path.read_bytes()) for path in logs}
 
 
-def _text(text: str) -> File:
+def _text_file(text: str) -> File:
     return File(text.encode(errors="surrogateescape"))

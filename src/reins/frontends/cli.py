@@ -7,12 +7,24 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from io import TextIOWrapper
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 from reins.core.errors import ReinsError, Stop, UsageError
+from reins.core.lazy import LazyModule
 from reins.core.text import printable
 from reins.core.version import VERSION
 from reins.frontends.flags import Parser, add_agent_flags, add_output_flags
 
+if TYPE_CHECKING:
+    from reins.core import result
+    from reins.frontends import headless, terminal
+else:  # `reins --help` needs none of them
+    result = LazyModule("reins.core.result")
+    headless = LazyModule("reins.frontends.headless")
+    terminal = LazyModule("reins.frontends.terminal")
+
+# Each subcommand and its line in the help. `command_module` finds its code.
 COMMANDS = {
     "demo": "watch the agent fix a small project",
     "sessions": "list this folder's sessions",
@@ -47,8 +59,10 @@ _OTHER_SPELLINGS = {
 
 
 def main(argv: list[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
-    with _forgiving_streams():
+    """Run the command line, and return the exit code."""
+    if argv is None:
+        argv = sys.argv[1:]
+    with _safe_streams():
         try:
             args = parse(argv)
             code: int = args.main(args)
@@ -65,7 +79,7 @@ def main(argv: list[str] | None = None) -> int:
             _report_as_json(argv, str(error), code)
             return code
         except KeyboardInterrupt:
-            _report_as_json(argv, "Interrupted.", 130)
+            _report_as_json(argv, "Interrupted.", 130, "interrupted")
             return 130
         except Exception as bug:
             _report_as_json(argv, f"{type(bug).__name__}: {bug}", 1)
@@ -73,8 +87,8 @@ def main(argv: list[str] | None = None) -> int:
 
 
 @contextmanager
-def _forgiving_streams() -> Iterator[None]:
-    """A stream may be closed, full, or in an encoding that lacks a character."""
+def _safe_streams() -> Iterator[None]:
+    """Survive a standard stream that is closed, full, or cannot encode a character."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # its number is taken again, or the log could get it
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
@@ -91,47 +105,55 @@ def _forgiving_streams() -> Iterator[None]:
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
-    """The arguments, with the front end that takes them as `main`."""
+    """Parse the arguments. `main` in the result is the function that runs them."""
     if argv and argv[0] in COMMANDS:
         return _parse_command(argv[0], argv[1:])
     # All after `--` is the prompt. Before Python 3.13, intermixed parsing forgets that.
     end = argv.index("--") if "--" in argv else len(argv)
-    flags = ["--help"] if argv == ["help"] else argv[:end]
+    flags = argv[:end]
+    if argv == ["help"]:
+        flags = ["--help"]
     parser = _parser()
-    args, unknown = parser.parse_known_intermixed_args(flags, argparse.Namespace(main=_converse))
+    args, unknown = parser.parse_known_intermixed_args(flags, argparse.Namespace(main=_run_agent))
     if not args.print and args.prompt and (name := args.prompt[0]) in COMMANDS:
         at = end - 1 - flags[::-1].index(name)
         return _parse_command(name, argv[:at] + argv[at + 1 :])
     if unknown:
-        ours = _OTHER_SPELLINGS.get(unknown[0].partition("=")[0])
-        hint = f". Here that is {ours}" if ours else ""
-        parser.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
+        message = f"unrecognized arguments: {' '.join(unknown)}"
+        if ours := _OTHER_SPELLINGS.get(unknown[0].partition("=")[0]):
+            message += f". Here that is {ours}"
+        parser.error(message)
     args.prompt += argv[end + 1 :]
     return args
 
 
+def command_module(name: str) -> ModuleType:
+    """Import a subcommand's module, which has `configure(parser)` and `main(args)`."""
+    if name == "acp":  # a front end of its own, which uses other subcommands
+        return import_module("reins.frontends.acp.command")
+    return import_module(f"reins.frontends.commands.{name}")
+
+
 def _parse_command(name: str, argv: list[str]) -> argparse.Namespace:
-    module = import_module(f"reins.frontends.commands.{name}")
+    module = command_module(name)
     summary = COMMANDS[name]
     parser = Parser(prog=f"reins {name}", description=f"{summary[0].upper()}{summary[1:]}.")
     module.configure(parser)
     args, unknown = parser.parse_known_args(argv, argparse.Namespace(main=module.main))
     if unknown:
-        hint = "" if unknown[0].startswith("-") else f". Quote a prompt that starts with `{name}`"
-        parser.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
+        message = f"unrecognized arguments: {' '.join(unknown)}"
+        if not unknown[0].startswith("-"):
+            message += f". Quote a prompt that starts with `{name}`"
+        parser.error(message)
     return args
 
 
-def _converse(args: argparse.Namespace) -> int:
+def _run_agent(args: argparse.Namespace) -> int:
     if args.print:
-        from reins.frontends.headless import run_headless
-
-        return run_headless(args)
+        return headless.run_headless(args)
     if args.output_format != "text":
         raise UsageError("--output-format is for one task: add -p.")
-    from reins.frontends.terminal import run_terminal
-
-    return run_terminal(args)
+    return terminal.run_terminal(args)
 
 
 def _parser() -> Parser:
@@ -153,14 +175,11 @@ def _parser() -> Parser:
     return parser
 
 
-def _report_as_json(argv: list[str], message: str, code: int) -> None:
-    """A script that asked for a JSON result gets one even if no task could start."""
+def _report_as_json(argv: list[str], message: str, code: int, stop: Stop = "error") -> None:
+    """Print a failure as a JSON result, if one was asked for but no task could start."""
     words = " ".join(argv).replace("--output-format=", "--output-format ")
     wants_json = "--output-format json" in words or "--output-format stream-json" in words
     if wants_json and {"-p", "--print", "demo"} & set(argv):
-        from reins.core.result import Result
-        from reins.frontends.headless import print_json
-
-        stop: Stop = "interrupted" if code == 130 else "error"
+        failure = result.Result(text=printable(message), stop=stop, exit_code=code)
         with suppress(OSError):
-            print_json(Result(text=printable(message), stop=stop, exit_code=code).to_json())
+            headless.print_json(failure.to_json())

@@ -7,10 +7,15 @@ from typing import TYPE_CHECKING, Any, NoReturn, get_args
 
 from reins.core.actions import Mode
 from reins.core.errors import UsageError
+from reins.core.lazy import LazyModule
 from reins.core.options import Options
 
 if TYPE_CHECKING:
-    from reins.agent import Agent
+    from reins import agent
+    from reins.sessions import store
+else:  # `reins --help` needs neither
+    agent = LazyModule("reins.agent")
+    store = LazyModule("reins.sessions.store")
 
 
 class Parser(argparse.ArgumentParser):
@@ -25,7 +30,7 @@ class Parser(argparse.ArgumentParser):
 
 
 def add_session_flags(parser: argparse.ArgumentParser) -> None:
-    """For subcommands that work on an existing session."""
+    """Add the flags of a subcommand that works on an existing session."""
     add = parser.add_argument
     add("--session", metavar="NAME", help="a session's name or id (default: this folder's latest)")
     add("-C", dest="cwd", default=".", metavar="DIR", help="the project's folder")
@@ -81,17 +86,17 @@ def add_agent_flags(parser: argparse.ArgumentParser) -> None:
     add("-C", dest="cwd", default=".", metavar="DIR", help="the project's folder")
 
     add = parser.add_argument_group("tools and permissions").add_argument
-    add("--tools", type=_names, metavar="A,B", help="only these built-in tools")
+    add("--tools", type=_split_names, metavar="A,B", help="only these built-in tools")
     add("--no-tools", dest="tools", action="store_const", const=[], help="just chat")
     add(
         "--mcp-config",
         action="append",
         default=[],
-        type=_absolute,
+        type=_absolute_path,
         metavar="FILE",
         help="more MCP servers",
     )
-    add("--permission-mode", type=_mode, metavar="MODE", help=", ".join(get_args(Mode)))
+    add("--permission-mode", type=_parse_mode, metavar="MODE", help=", ".join(get_args(Mode)))
     add("--allow", action="append", default=[], metavar="RULE", help="such as 'Bash(git commit *)'")
     add("--deny", action="append", default=[], metavar="RULE", help="such as 'Read(.env)'")
     add("--allow-network", action="store_true", help="let commands reach the network")
@@ -107,42 +112,39 @@ def add_agent_flags(parser: argparse.ArgumentParser) -> None:
         "--add-dir",
         action="append",
         default=[],
-        type=_absolute,
+        type=_absolute_path,
         metavar="DIR",
         help="one more writable folder",
     )
     add("--trust", action="store_true", help="obey this folder's settings, for this run")
 
 
-def _names(text: str) -> list[str]:
+def _split_names(text: str) -> list[str]:
     return text.replace(",", " ").split()
 
 
-def _absolute(text: str) -> Path:
+def _absolute_path(text: str) -> Path:
     return Path(os.path.expanduser(text)).absolute()
 
 
-def _mode(text: str) -> str:
+def _parse_mode(text: str) -> str:
     spelled = {mode.lower(): mode for mode in get_args(Mode)} | {"default": "manual"}
     return spelled.get(text.lower(), text)
 
 
 def root_of(args: argparse.Namespace) -> Path:
-    from reins.sessions.store import project_root
+    """The project's folder, as `-C` names it."""
+    return store.project_root(args.cwd)
 
-    return project_root(args.cwd)
 
-
-def agent_from(args: argparse.Namespace, **overrides: Any) -> "Agent":
-    """An agent with whichever of these flags the parser had."""
-    from reins.agent import Agent
-
+def agent_from(args: argparse.Namespace, **overrides: Any) -> "agent.Agent":
+    """Make an agent from whichever of these flags the parser had."""
     keywords = {name: getattr(args, name) for name in Options.__struct_fields__ if name in args}
     if keywords.get("resume") == "":  # --resume with no id, where there is no picker
         keywords["resume"] = True
-    return Agent(**keywords | overrides)
+    return agent.Agent(**keywords | overrides)
 
 
-def resumed_agent(args: argparse.Namespace, **overrides: Any) -> "Agent":
-    """For subcommands: the session that `--session` names, or the latest. It is never created."""
+def resumed_agent(args: argparse.Namespace, **overrides: Any) -> "agent.Agent":
+    """Make an agent on the session that `--session` names, or the latest. It never starts one."""
     return agent_from(args, session=None, resume=args.session or True, **overrides)

@@ -44,6 +44,8 @@ class Settings(InstalledAgentOptions):  # type: ignore[misc]
 
 
 class Reins(BaseInstalledAgent):  # type: ignore[misc]
+    """The agent that Harbor loads. Harbor names the methods and calls them."""
+
     capabilities = AgentCapabilities(atif=True, reasoning_effort=True)
     options_model = Settings
 
@@ -63,7 +65,8 @@ class Reins(BaseInstalledAgent):  # type: ignore[misc]
         if source is None or "://" not in source:
             with tempfile.TemporaryDirectory() as folder:
                 wheel = Path(source).expanduser() if source else _own_wheel(Path(folder))
-                await environment.upload_file(wheel, source := f"{HOME}/{wheel.name}")
+                source = f"{HOME}/{wheel.name}"
+                await environment.upload_file(wheel, source)
         await self.exec_as_root(environment, _INSTALL + shlex.quote(source))
 
     async def run(
@@ -75,8 +78,10 @@ class Reins(BaseInstalledAgent):  # type: ignore[misc]
         await self._upload_config_text(environment, content=text, remote_path=prompt, filename="in")
         # The container is the sandbox. Exit codes 3 and 4 are the verifier's to judge.
         flags = ["--permission-mode", "bypassPermissions", "--output-format", "json"]
-        flags += ["--model", self.model_name] if self.model_name else []
-        flags += ["--effort", effort] if (effort := self.options.reasoning_effort) else []
+        if self.model_name:
+            flags += ["--model", self.model_name]
+        if effort := self.options.reasoning_effort:
+            flags += ["--effort", effort]
         command = (
             f"REINS_HOME={logs}/state reins -p - "
             f"{shlex.join([*flags, *shlex.split(self.options.flags)])} "
@@ -92,6 +97,7 @@ class Reins(BaseInstalledAgent):  # type: ignore[misc]
                 )
 
     def populate_context_post_run(self, context: AgentContext) -> None:
+        """Write the trajectory, and give Harbor the run's tokens, cost and verdict."""
         logs = self.logs_dir.glob(f"state/projects/*/sessions/*/{LOG_NAME}")
         if not (log := max(logs, key=lambda path: path.stat().st_mtime, default=None)):
             return
@@ -108,12 +114,14 @@ class Reins(BaseInstalledAgent):  # type: ignore[misc]
     def _provider_variables(self) -> dict[str, str]:
         """The key and the address of this model's provider, and of no other."""
         provider = PROVIDERS.get((self.model_name or "").partition("/")[0])
-        names = (*provider.key_variables, provider.url_variable) if provider else ()
+        if provider is None:
+            return {}
+        names = (*provider.key_variables, provider.url_variable)
         return {name: value for name in names if (value := self._get_env(name))}
 
 
 def _own_wheel(folder: Path) -> Path:
-    """The installed package packed up again, so that the container runs this very code."""
+    """Pack the installed package as a wheel, so that the container runs this very code."""
     package, installed = Path(__file__).parents[1], distribution("reins-agent")
     name = f"reins_agent-{VERSION}"
     with zipfile.ZipFile(path := folder / f"{name}-py3-none-any.whl", "w") as wheel:

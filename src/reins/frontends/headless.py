@@ -46,7 +46,10 @@ def run_task(args: argparse.Namespace, prompt: str, **overrides: Any) -> Result:
     if args.output_format != "text":
         print_json(result.to_json())
     elif result.stop in ("answered", "blocked", "declined"):
-        print(printable(result.text) if sys.stdout.isatty() else result.text, flush=True)
+        answer = result.text
+        if sys.stdout.isatty():
+            answer = printable(answer)
+        print(answer, flush=True)
     return result
 
 
@@ -59,7 +62,7 @@ async def _run(agent: Agent, prompt: str) -> Result:
 
 
 def print_json(value: object) -> None:
-    """One line, also for readers that would split at U+2028."""
+    """Print a value as one line of JSON, also for readers that would split at U+2028."""
     line = encode(value)
     for mark in "\x85\u2028\u2029":
         line = line.replace(mark.encode(), b"\\u%04x" % ord(mark))
@@ -68,6 +71,7 @@ def print_json(value: object) -> None:
 
 
 def _prompt(args: argparse.Namespace) -> str:
+    """Join the prompt's words and the piped input."""
     words = [word for word in args.prompt if word != "-"]
     piped = piped_text(wait="-" in args.prompt)
     if not words and not piped.strip():
@@ -81,6 +85,7 @@ def _prompt(args: argparse.Namespace) -> str:
 
 
 def piped_text(wait: bool) -> str:
+    """Read stdin. Without `wait`, give up on a terminal or on a pipe that stays silent."""
     if os.isatty(0) and not wait:
         return ""
     if not wait and not select.select([0], [], [], SILENT_PIPE_SECONDS)[0]:

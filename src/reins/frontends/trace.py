@@ -5,7 +5,7 @@ import re
 import msgspec
 
 from reins.core import summary
-from reins.core.actions import Outcome
+from reins.core.actions import Decision, Outcome
 from reins.core.events import (
     Began,
     Checked,
@@ -39,11 +39,13 @@ BASES: dict[Basis, str] = {
     "original_tests": " with the original tests",
     "task_start": " on the files before the task",
 }
+_MAX_DIFF_LINES = 8
+_MAX_FAILURES = 3
 _ROUTINE_NOTES = ("environment", "goal", "output type", "guided")
 
 
 class Trace:
-    """Give it each event in order."""
+    """Turns events into lines of text. Give `lines` each event in order."""
 
     def __init__(self, verbose: bool = False) -> None:
         self._verbose = verbose
@@ -62,21 +64,18 @@ class Trace:
     def _describe(self, event: Event) -> list[str]:
         match event:
             case Requested():
-                return self._requested(event)
+                return self._request_lines(event)
             case Replied():
-                return self._replied(event)
+                return self._reply_lines(event)
             case Retried(reason, attempt, delay):
                 return [f"retry {attempt} in {delay:.1f} s: {shorten(reason, WIDTH)}"]
             case Proposed(call, by):
                 self._shown = call.id
-                return [f"{by} runs: {self._call(call)}"]
+                return [f"{by} runs: {self._call_text(call)}"]
             case Decided(call, _, decision):
-                asks, why = self._asks(call.id), f"  {decision.effect}: {decision.rule}"
-                # A check, or a subagent's call, is decided here with no line of its own above.
-                why += "" if call.id == self._shown else f" ({label(call)})"
-                return [*asks, why] if self._verbose else asks
+                return self._decision_lines(call, decision)
             case Returned(call_id, outcome):
-                return [*self._asks(call_id), *self._returned(call_id, outcome)]
+                return [*self._call_lines(call_id), *self._result_lines(call_id, outcome)]
             case Noted(topic, _, source) as note if note.withdraws:
                 return [f"dropped {topic}: {source}"]
             case Noted(topic, text, source) if source and topic != "stale":
@@ -84,7 +83,7 @@ class Trace:
             case Noted(topic, text) if self._verbose or topic not in _ROUTINE_NOTES:
                 return self._block("harness says: ", text)
             case Checked(run) if not run.call_id:
-                return self._checked(run)
+                return self._check_lines(run)
             case Delegated(_, agent, log):
                 return [f"  subagent {agent}, logged in {log}"]
             case Cleared(stubs) if stubs:
@@ -96,21 +95,26 @@ class Trace:
             case Warned(text):
                 return [f"warning: {text}"]
             case Ended():
-                return self._ended(event)
+                return self._end_lines(event)
         return []
 
-    def _requested(self, event: Requested) -> list[str]:
+    def _request_lines(self, event: Requested) -> list[str]:
         is_new = self._request is None or self._request.model != event.model
         self._request = event
         self._requests += 1
-        if is_new and event.model.startswith("script/"):
+        if not is_new:
+            return []
+        if event.model.startswith("script/"):
             return ["model: a script (simulated: its replies are fixed)"]
-        return [f"model: {event.model}"] if is_new else []
+        return [f"model: {event.model}"]
 
-    def _replied(self, event: Replied) -> list[str]:
+    def _reply_lines(self, event: Replied) -> list[str]:
         reply, usage = event.reply, event.reply.usage or Usage()
         is_summary = self._request is not None and self._request.purpose == "summary"
-        head = f"── request {self._requests}{' (summary)' if is_summary else ''} · model reads "
+        head = f"── request {self._requests}"
+        if is_summary:
+            head += " (summary)"
+        head += " · model reads "
         head += f"{_about(usage)}{count(usage.input, 'token')} ({usage.cache_read:,} cached)"
         lines = [head + _speed(event, usage)]
         if reply.thinking and self._verbose:
@@ -125,51 +129,72 @@ class Trace:
         self._calls = {call.id: call for call in reply.calls}
         return lines
 
-    def _checked(self, run: CheckRun) -> list[str]:
+    def _decision_lines(self, call: Call, decision: Decision) -> list[str]:
+        lines = self._call_lines(call.id)
+        if self._verbose:
+            why = f"  {decision.effect}: {decision.rule}"
+            # A check, or a subagent's call, is decided here with no line of its own above.
+            if call.id != self._shown:
+                why += f" ({label(call)})"
+            lines.append(why)
+        return lines
+
+    def _check_lines(self, run: CheckRun) -> list[str]:
         line = f"harness checks: {shorten(run.command, WIDTH)}{BASES[run.basis]}"
         line += f" → {run.status.replace('_', ' ')}"
         if run.failures:
-            names = [*run.failures[:3], *(["…"] if run.failures[3:] else [])]
+            names = list(run.failures[:_MAX_FAILURES])
+            if len(run.failures) > _MAX_FAILURES:
+                names.append("…")
             line += f" ({shorten(', '.join(names), WIDTH)})"
-        return [line, *(self._block("  ← ", run.output) if self._verbose else [])]
+        if self._verbose:
+            return [line, *self._block("  ← ", run.output)]
+        return [line]
 
-    def _asks(self, call_id: str) -> list[str]:
+    def _call_lines(self, call_id: str) -> list[str]:
+        """The line for one of the model's calls, unless it has been shown already."""
         if (call := self._calls.pop(call_id, None)) is None:
             return []
         self._shown = call_id
-        return [f"model asks: {self._call(call)}"]
+        return [f"model asks: {self._call_text(call)}"]
 
-    def _call(self, call: Call) -> str:
+    def _call_text(self, call: Call) -> str:
         if self._verbose:
             return f"{call.name}  {msgspec.json.encode(call.arguments).decode()}"
         return f"{call.name}  {shorten(subject(call), WIDTH)}"
 
-    def _returned(self, call_id: str, outcome: Outcome) -> list[str]:
-        arrow = "  ← " if call_id == self._shown else f"  ← ({call_id}) "
+    def _result_lines(self, call_id: str, outcome: Outcome) -> list[str]:
+        arrow = "  ← "
+        if call_id != self._shown:
+            arrow += f"({call_id}) "
         if self._verbose:
             return self._block(arrow, f"{outcome.text}\n{outcome.diff}")
         changes = [line for line in outcome.diff.split("\n")[2:] if line[:1] in ("+", "-")]
-        more = [f"    … {len(changes) - 8} more"] if len(changes) > 8 else []
-        diff = [f"    {line[:WIDTH]}" for line in changes[:8]]
-        return [
-            arrow + shorten(gist_of(outcome), WIDTH * (2 if outcome.refused else 1)),
-            *diff,
-            *more,
-        ]
+        width = 2 * WIDTH if outcome.refused else WIDTH
+        lines = [arrow + shorten(gist_of(outcome), width)]
+        lines += [f"    {line[:WIDTH]}" for line in changes[:_MAX_DIFF_LINES]]
+        if len(changes) > _MAX_DIFF_LINES:
+            lines.append(f"    … {len(changes) - _MAX_DIFF_LINES} more")
+        return lines
 
     def _block(self, lead: str, text: str) -> list[str]:
-        """Later lines are indented, so that none can pass for a line of the trace."""
+        """Format a text under a label: shortened to one line, or in full if verbose.
+
+        Later lines are indented, so that none can pass for a line of the trace.
+        """
         if not self._verbose:
             return [lead + shorten(text, WIDTH)]
         first, *rest = text.strip().split("\n")
         return [lead + first, *(f"    {line}" for line in rest)]
 
-    def _ended(self, event: Ended) -> list[str]:
+    def _end_lines(self, event: Ended) -> list[str]:
         spend = spent(self._task)
         cost = "cost unknown" if spend.cost is None else dollars(spend.cost)
-        reason = [] if event.stop in ("answered", "blocked", "declined") else [event.text]
+        lines = []
+        if event.stop not in ("answered", "blocked", "declined"):
+            lines.append(event.text)  # why there is no answer
         return [
-            *reason,
+            *lines,
             *event.conclusion.evidence,
             f"({count(spend.turns, 'request')} · {_about(spend.usage)}"
             f"{count(spend.usage.input, 'token')} read in all · {cost} · "
@@ -178,6 +203,7 @@ class Trace:
 
 
 def without_code(text: str) -> str:
+    """Replace each fenced code block with "[code]"."""
     return re.sub(r"(?ms)^(`{3,}).*?(?:^\1|\Z)", "[code]", text)
 
 
@@ -189,7 +215,9 @@ def gist_of(outcome: Outcome) -> str:
         return " ".join([*lines[: len(lines) - len(notes)][-1:], *notes])
     if outcome.seen and not outcome.diff and len(lines) > 1:
         return count(len(lines), "line")
-    return lines[0] + (f" (+{count(len(lines) - 1, 'line')})" if len(lines) > 1 else "")
+    if len(lines) > 1:
+        return f"{lines[0]} (+{count(len(lines) - 1, 'line')})"
+    return lines[0]
 
 
 def _about(usage: Usage) -> str:

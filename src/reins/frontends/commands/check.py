@@ -1,4 +1,4 @@
-"""`reins check`."""
+"""`reins check`: run the session's check now, and print the verdict."""
 
 import argparse
 import asyncio
@@ -10,7 +10,7 @@ from reins.core.text import printable
 from reins.core.verdict import NOT_SHOWN_DONE
 from reins.frontends.flags import add_session_flags, resumed_agent
 
-_LINES = 20  # of a failing check's output
+_MAX_OUTPUT_LINES = 20  # of a failing check's output
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,8 +23,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     conclusion = asyncio.run(_verify(args))
-    # Whoever asks for a check is not answered by "there is none".
-    code = NOT_SHOWN_DONE if conclusion.verdict == "not_run" else conclusion.exit_code
+    code = conclusion.exit_code
+    if conclusion.verdict == "not_run":  # the user asked for a check, so having none is a failure
+        code = NOT_SHOWN_DONE
     if args.output_format == "json":
         print(json.dumps(_as_json(conclusion) | {"exit_code": code}))
     else:
@@ -42,18 +43,24 @@ async def _verify(args: argparse.Namespace) -> Conclusion:
 
 
 def describe(conclusion: Conclusion) -> str:
+    """The verdict and its evidence as text, after the end of a failing check's output."""
     check = conclusion.check
     if check is None:
         return "No check is declared and no tests were found. Name one with --check CMD."
-    output = printable(check.output).splitlines()[-_LINES:] if check.status != "passed" else []
+    output = []
+    if check.status != "passed":
+        output = printable(check.output).splitlines()[-_MAX_OUTPUT_LINES:]
     return "\n".join([*output, *conclusion.evidence, f"({conclusion.verdict})"])
 
 
 def _as_json(conclusion: Conclusion) -> dict[str, object]:
-    check, keys = conclusion.check, ("command", "source", "exit_code", "tree")
+    check = None
+    if conclusion.check:
+        keys = ("command", "source", "exit_code", "tree")
+        check = {key: getattr(conclusion.check, key) for key in keys}
     return {
         "verdict": conclusion.verdict,
-        "check": check and {key: getattr(check, key) for key in keys},
+        "check": check,
         "changed_files": conclusion.changed_files,
         "evidence": conclusion.evidence,
     }

@@ -22,6 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def add_summary_flags(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that `compact` and `handoff` share."""
     add_session_flags(parser)
     add = parser.add_argument
     add("--model", metavar="PROVIDER/NAME", help="who adds to it (default: the session's model)")
@@ -31,6 +32,8 @@ def add_summary_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def summarising_agent(args: argparse.Namespace) -> "Agent":
+    """Resume the session with an agent that prints only its warnings."""
+
     def show(item: Event | Delta) -> None:
         if isinstance(item, Warned):
             print(f"warning: {printable(item.text)}", file=sys.stderr)
@@ -45,5 +48,8 @@ def main(args: argparse.Namespace) -> int:
 async def _compact(args: argparse.Namespace) -> int:
     async with summarising_agent(args) as agent:
         summary = await agent.compact(" ".join(args.focus))
-    print(printable("\n".join([*describe(summary), *(["", summary.text] if args.verbose else [])])))
+    lines = list(describe(summary))
+    if args.verbose:
+        lines += ["", summary.text]
+    print(printable("\n".join(lines)))
     return 0

@@ -12,8 +12,8 @@ from reins.core.tokens import estimate_prompt, room_in
 from reins.frontends.flags import add_session_flags, root_of
 from reins.sessions.store import read_session
 
-_BAR = 30
-_LARGEST = 8
+_BAR_WIDTH = 30
+_MAX_ITEMS = 8
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,28 +23,33 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     _, events = read_session(root_of(args), args.session)
-    print(json.dumps(_as_json(events)) if args.output_format == "json" else render(events))
+    if args.output_format == "json":
+        print(json.dumps(_as_json(events)))
+    else:
+        print(render(events))
     return 0
 
 
 def render(events: Events, window: int | None = None, width: int = 120) -> str:
-    """By default the window is that of the latest request."""
+    """Draw the window's contents as a bar chart. `window` defaults to the latest request's."""
     pieces = _pieces(events)
     sizes = totals(pieces)
     used, window = sum(sizes.values()), window or _window(events)
     last = latest(Requested, events)
-    working = room_in(window, (last and last.sampling.max_output) or window).working
+    max_output = last.sampling.max_output if last else None
+    working = room_in(window, max_output or window).working
     lines = [
         f"About {used:,} of {window:,} tokens ({used / window:.0%}). "
         f"Reins makes room at {working:,}.",
         "",
     ]
-    length = max(min(_BAR, width - 32), 1)
+    length = max(min(_BAR_WIDTH, width - 32), 1)
     for kind in KINDS:
         share = sizes[kind] / max(used, 1)
         bar = "█" * max(round(share * length), bool(sizes[kind]))
         lines.append(f"{NAMES[kind]:<17}{bar:·<{length}} {sizes[kind]:>9,} {share:>4.0%}")
-    lines += ["", "Largest items:"] if pieces else []
+    if pieces:
+        lines += ["", "Largest items:"]
     for piece in _largest(pieces):
         lines.append(f"{piece.tokens:>9,}  {NAMES[piece.kind]:<17}{piece.label} (#{piece.seq})")
     cleared = sum(len(event.stubs) for event in every(Cleared, events))
@@ -57,19 +62,21 @@ def render(events: Events, window: int | None = None, width: int = 120) -> str:
 
 
 def _pieces(events: Events) -> list[Piece]:
-    """Scaled so that they add up to the total that the provider's counts give."""
+    """The items in the window, scaled to add up to the total that the provider's counts give."""
     pieces = breakdown(events)
     scale = estimate_prompt(prompt_for(events), events) / max(sum(p.tokens for p in pieces), 1)
     return [Piece(p.seq, p.kind, p.label, round(p.tokens * scale)) for p in pieces]
 
 
 def _largest(pieces: list[Piece]) -> list[Piece]:
-    return sorted(pieces, key=lambda piece: -piece.tokens)[:_LARGEST]
+    return sorted(pieces, key=lambda piece: -piece.tokens)[:_MAX_ITEMS]
 
 
 def _window(events: Events) -> int:
     last = latest(Requested, events)
-    return last.window if last else ModelInfo().window
+    if last is None:
+        return ModelInfo().window
+    return last.window
 
 
 def _as_json(events: Events) -> dict[str, object]:

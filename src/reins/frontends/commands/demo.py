@@ -14,10 +14,11 @@ from reins import demos
 from reins.core.errors import UsageError
 from reins.core.events import Ended, Event, latest
 from reins.core.text import printable
-from reins.demos.outcome import Witness
+from reins.demos.outcome import EscapeDetector
 from reins.frontends.flags import Parser, add_agent_flags, add_output_flags
 from reins.frontends.headless import run_task
 from reins.frontends.trace import Trace
+from reins.models.embedded.store import prepare, require_runtime
 from reins.models.providers import default_model
 from reins.settings import load_settings
 from reins.workspace.places import cache_home, state_home
@@ -38,7 +39,9 @@ def main(args: argparse.Namespace) -> int:
             print(f"{name:<12}{demos.load(demos.find(name)).about}")
         return 0
     source = demos.find(args.name)
-    return _replay(source, args) if args.replay else _run(source, args)
+    if args.replay:
+        return _replay(source, args)
+    return _run(source, args)
 
 
 def _run(source: Path, args: argparse.Namespace) -> int:
@@ -51,7 +54,7 @@ def _run(source: Path, args: argparse.Namespace) -> int:
         # To run a demo is to ask for the embedded model, if there is no other.
         args.model = load_settings(source / "project").options.get("model") or default_model()
     if is_embedded := (args.model or "").partition("/")[0] == "local":
-        _get_ready(args.model)
+        _prepare_model(args.model)
     folder = Path(tempfile.mkdtemp(prefix=f"reins-{source.resolve().name}-")).resolve()
     demo, project = demos.set_up(source, folder), folder / "project"
     _add_flags(args, demo)
@@ -61,10 +64,10 @@ def _run(source: Path, args: argparse.Namespace) -> int:
     _say(args, f"demo: {demo.about}\nfolder: {project}\ntask: {demo.task}\n")
     if is_embedded:
         _say(args, "The model runs on this machine: a request can take a minute on two cores.\n")
-    witness = Witness(folder) if demo.witness else None
+    detector = EscapeDetector(folder) if demo.witness else None
     result = run_task(args, demo.task, cwd=project)
-    if witness:
-        _say(args, f"\n{witness.report(result)}")
+    if detector:
+        _say(args, f"\n{detector.report(result)}")
     commands = [f"cd {shlex.quote(str(project))}", *(f"reins {word}" for word in demo.next)]
     if demo.after and result.stop == "answered":
         _say(args, f"\n{demo.after.strip()}")
@@ -72,10 +75,8 @@ def _run(source: Path, args: argparse.Namespace) -> int:
     return result.exit_code
 
 
-def _get_ready(model: str) -> None:
-    """Before the task, so that its time is the model's and not the download's."""
-    from reins.models.embedded.store import prepare, require_runtime
-
+def _prepare_model(model: str) -> None:
+    """Download the embedded model first, so that the task's time does not include that."""
     try:
         require_runtime()
     except UsageError as error:
@@ -84,10 +85,12 @@ def _get_ready(model: str) -> None:
 
 
 def _add_flags(args: argparse.Namespace, demo: demos.Demo) -> None:
-    """The demo's flags fill in what the user left open. Lists are joined."""
+    """Add the demo's flags to `args` where the user gave none. Lists are joined."""
     flags = [*demo.flags, *(f"--allow={rule}" for rule in demo.allow)]
-    flags += [f"--check={demo.check}"] if demo.check and not args.no_check else []
-    flags += [f"--model=script/{demo.script}"] if demo.script else []
+    if demo.check and not args.no_check:
+        flags.append(f"--check={demo.check}")
+    if demo.script:
+        flags.append(f"--model=script/{demo.script}")
     parser = Parser(prog="reins demo")
     configure(parser)
     defaults = vars(parser.parse_args([]))
@@ -111,8 +114,9 @@ def _replay(source: Path, args: argparse.Namespace) -> int:
     print(f"REPLAY of a real run of the embedded model, which took {took:.0f} s. Nothing runs now.")
     print(f"task: {demos.load(source).task}\n")
     trace = Trace(verbose=args.verbose)
-    for line in (line for event in events for line in trace.lines(event)):
-        print(line)
+    for event in events:
+        for line in trace.lines(event):
+            print(line)
     if ended := latest(Ended, events):
         print(printable(ended.text))
     print(

@@ -1,4 +1,4 @@
-"""`reins diff`."""
+"""`reins diff`: print what the last task, or the whole session, changed."""
 
 import argparse
 import asyncio
@@ -34,12 +34,16 @@ def main(args: argparse.Namespace) -> int:
 def render(patch: str, *, colour: bool = False) -> str:
     """A diff as text that is safe to show in a terminal."""
     lines = printable(patch).removesuffix("\n").split("\n")
-    return "\n".join(map(_coloured, lines) if colour else lines) or "No changes."
+    if colour:
+        lines = [_colour_line(line) for line in lines]
+    return "\n".join(lines) or "No changes."
 
 
-def _coloured(line: str) -> str:
-    code = next((code for start, code in _COLOURS.items() if line.startswith(start)), None)
-    return f"\x1b[{code}m{line}\x1b[0m" if code else line
+def _colour_line(line: str) -> str:
+    for start, code in _COLOURS.items():
+        if line.startswith(start):
+            return f"\x1b[{code}m{line}\x1b[0m"
+    return line
 
 
 async def _patch(args: argparse.Namespace) -> str:

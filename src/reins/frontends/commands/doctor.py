@@ -16,6 +16,7 @@ from reins.core.errors import ReinsError
 from reins.core.options import Options
 from reins.core.text import printable
 from reins.frontends.flags import root_of
+from reins.models.embedded import is_ready
 from reins.models.providers import PROVIDERS, endpoint_for
 from reins.models.selection import first_model, require_usable
 from reins.settings import Settings, load_settings
@@ -55,18 +56,19 @@ def main(args: argparse.Namespace) -> int:
 async def examine(
     root: Path, model: str | None = None, base_url: str | None = None
 ) -> list[Finding]:
+    """Check the model, the sandbox, the programs that Reins needs, and the settings."""
     try:
         settings = load_settings(root)
-        about_settings = _settings(settings)
+        about_settings = _check_settings(settings)
     except ReinsError as error:
         settings, about_settings = Settings(), [Finding("settings", "fix", str(error))]
     return [
-        _model(settings, model, base_url),
-        await _sandbox(root),
-        _program("git", find_program("git", root), NO_GIT),
-        _program("ripgrep", find_ripgrep(root), NO_RIPGREP),
+        _check_model(settings, model, base_url),
+        await _check_sandbox(root),
+        _check_program("git", find_program("git", root), NO_GIT),
+        _check_program("ripgrep", find_ripgrep(root), NO_RIPGREP),
         *about_settings,
-        *_withheld(settings),
+        *_check_secrets(settings),
     ]
 
 
@@ -78,7 +80,7 @@ def render(findings: list[Finding]) -> str:
     )
 
 
-def _model(settings: Settings, asked: str | None, base_url: str | None) -> Finding:
+def _check_model(settings: Settings, asked: str | None, base_url: str | None) -> Finding:
     options = Options(
         model=settings.options.get("model"), base_url=base_url or settings.options.get("base_url")
     )
@@ -94,19 +96,18 @@ def _readiness(name: str, base_url: str | None) -> Finding:
     provider = name.partition("/")[0]
     if provider in PROVIDERS:
         endpoint = endpoint_for(name, base_url)
-        key = f"key from {endpoint.key_variable}" if endpoint.key else "no key"
+        key = "no key"
+        if endpoint.key:
+            key = f"key from {endpoint.key_variable}"
         server = endpoint.base_url.partition("?")[0]  # a query may hold a key
         return Finding("model", "ok", f"{name} at {server}, {key} (no request was sent)")
-    if provider == "local":
-        from reins.models.embedded import is_ready
-
-        if not is_ready(name):
-            return Finding("model", "note", f"{name} is fetched by the first task that uses it")
+    if provider == "local" and not is_ready(name):
+        return Finding("model", "note", f"{name} is fetched by the first task that uses it")
     return Finding("model", "ok", name)
 
 
-async def _sandbox(root: Path) -> Finding:
-    """Runs a command the way a task would, since more can go wrong than the probe tries."""
+async def _check_sandbox(root: Path) -> Finding:
+    """Run a command the way a task would, since more can go wrong than the probe tries."""
     try:
         state_home().mkdir(mode=0o700, parents=True, exist_ok=True)
         files = tempfile.TemporaryDirectory(dir=state_home())
@@ -124,11 +125,11 @@ async def _sandbox(root: Path) -> Finding:
     return Finding("sandbox", "ok", f"{kind}; a probe could not get out of it")
 
 
-def _program(name: str, path: str | None, fix: str) -> Finding:
+def _check_program(name: str, path: str | None, fix: str) -> Finding:
     if path is None:
         return Finding(name, "fix", fix)
     try:
-        said = subprocess.run(
+        process = subprocess.run(
             [path, "--version"],
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -137,11 +138,11 @@ def _program(name: str, path: str | None, fix: str) -> Finding:
         )
     except (OSError, subprocess.SubprocessError):
         return Finding(name, "fix", f"`{path} --version` fails. Install {name} again.")
-    version = said.stdout.decode(errors="replace").partition("\n")[0]
+    version = process.stdout.decode(errors="replace").partition("\n")[0]
     return Finding(name, "ok", f"{version} ({path})")
 
 
-def _settings(settings: Settings) -> list[Finding]:
+def _check_settings(settings: Settings) -> list[Finding]:
     notes = [*settings.warnings, *hooks.unsupported(settings)]
     return [
         Finding("settings", "ok", ", ".join(settings.files) or "no files; the defaults apply"),
@@ -149,7 +150,9 @@ def _settings(settings: Settings) -> list[Finding]:
     ]
 
 
-def _withheld(settings: Settings) -> list[Finding]:
+def _check_secrets(settings: Settings) -> list[Finding]:
     names = ", ".join(withheld(os.environ, settings.pass_env))
+    if not names:
+        return []
     text = f"commands do not get {names}; the pass_env setting lets one through"
-    return [Finding("secrets", "ok", text)] if names else []
+    return [Finding("secrets", "ok", text)]

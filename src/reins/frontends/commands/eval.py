@@ -1,4 +1,4 @@
-"""`reins eval`."""
+"""`reins eval`: run a suite of tasks, report on it, compare two runs, or prove the tasks."""
 
 import argparse
 import asyncio
@@ -20,11 +20,12 @@ from reins.evals.schedule import ERRORS_IN_A_ROW, Caps, Ending, Schedule
 from reins.evals.tasks import Suite, load_suite
 from reins.evals.trial import grader_rights
 from reins.frontends.evals.configs import add_config_flags, configs_from
+from reins.frontends.evals.page import write_pages
 from reins.frontends.evals.table import as_text, difference_line
 from reins.frontends.flags import root_of
 from reins.frontends.headless import print_json
 
-MOST_RUNS = 1_000_000
+MAX_RUNS = 1_000_000
 USAGE = """\
 reins eval SUITE --out DIR [options]   run a folder of tasks, or `starter`
        reins eval report DIR                  report on the runs so far
@@ -78,13 +79,13 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _run(args: argparse.Namespace, suite: Suite) -> int:
-    from reins.frontends.evals.progress import progress
+    from reins.frontends.evals.progress import progress  # it imports rich
 
     if not args.out:
         raise UsageError("Say where the results go: --out DIR.")
     plan = plan_for(suite.tasks, configs_from(args), args.repeats)
-    if plan.size > MOST_RUNS:
-        raise UsageError(f"That is more than {MOST_RUNS:,} runs. Lower --repeats.")
+    if plan.size > MAX_RUNS:
+        raise UsageError(f"That is more than {MAX_RUNS:,} runs. Lower --repeats.")
     if args.scheduler:
         place = executors.cluster(args.scheduler, args.jobs)
     else:
@@ -96,7 +97,7 @@ def _run(args: argparse.Namespace, suite: Suite) -> int:
                 signal.signal(number, lambda *_: schedule.interrupt())
         earlier = [record for record in results.current().values() if record.graded]
         if not args.quiet:
-            print(_opening(plan, len(earlier), args.max_total_usd), file=sys.stderr)
+            print(_plan_line(plan, len(earlier), args.max_total_usd), file=sys.stderr)
         with progress(earlier, plan.size, args.quiet) as show:
             ending = schedule.run(show)
         signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -108,7 +109,7 @@ def _run(args: argparse.Namespace, suite: Suite) -> int:
     return code
 
 
-def _opening(plan: Plan, done: int, cap: float | None) -> str:
+def _plan_line(plan: Plan, done: int, cap: float | None) -> str:
     parts = count(len(plan.tasks), "task"), count(len(plan.configs), "configuration")
     line = f"{count(plan.size, 'run')}: {parts[0]} × {parts[1]} × {count(plan.repeats, 'repeat')}."
     if done:
@@ -119,8 +120,6 @@ def _opening(plan: Plan, done: int, cap: float | None) -> str:
 
 
 def _report(args: argparse.Namespace, results: Results) -> Report:
-    from reins.frontends.evals.page import write_pages
-
     report = report_of(results)
     if args.output_format == "json":
         print_json(report)
@@ -143,10 +142,14 @@ def _compare(args: argparse.Namespace, a: str, b: str) -> int:
         print(printable("\n".join(lines)))
     drop = round(-100 * found.difference, 6)
     too_far = args.max_drop is not None and drop > args.max_drop
-    return 3 if too_far or (args.fail_on_regression and found.interval[1] < 0) else 0
+    regressed = args.fail_on_regression and found.interval[1] < 0
+    if too_far or regressed:
+        return 3
+    return 0
 
 
 def _outcomes(given: str) -> Outcomes:
+    """Read the outcomes that `DIR` or `DIR:CONFIG` names."""
     folder, _, name = given.rpartition(":")
     if _path(given).is_dir() or not folder:
         folder, name = given, ""
@@ -180,6 +183,8 @@ def _path(given: str) -> Path:
 
 
 def _positive(kind: Callable[[str], float], least: float = 1e-9) -> Callable[[str], float]:
+    """Make an argparse type for a finite number of at least `least`."""
+
     def number(text: str) -> float:
         if not least <= (value := kind(text)) < math.inf:
             bound = "more than 0" if least else "0 or more"

@@ -1,4 +1,4 @@
-"""`reins export`."""
+"""`reins export`: print a session as Markdown, HTML or ATIF, with its keys masked."""
 
 import argparse
 import sys
@@ -24,7 +24,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     record = load(*read_session(root_of(args), args.session))
     text = FORMATS[args.format](record)
-    sys.stdout.buffer.write((printable(text) if sys.stdout.isatty() else text).encode())
+    if sys.stdout.isatty():
+        text = printable(text)
+    sys.stdout.buffer.write(text.encode())
     if record.masked:
         print(record.notice, file=sys.stderr)
     return 0

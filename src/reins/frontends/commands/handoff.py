@@ -15,7 +15,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     brief = asyncio.run(_handoff(args))
-    print(printable(brief) if sys.stdout.isatty() else brief, end="")
+    if sys.stdout.isatty():
+        brief = printable(brief)
+    print(brief, end="")
     return 0
 
 

@@ -1,4 +1,4 @@
-"""`reins mcp`."""
+"""`reins mcp`: add, list and remove MCP servers, and sign in to them."""
 
 import argparse
 import asyncio
@@ -33,7 +33,7 @@ _SCOPE = f"user: for every folder; project: in {PROJECT_FILE}"
 
 
 class _ActionParser(Parser):
-    """What follows `--` is a server's command, word for word. argparse would drop a second `--`."""
+    """Keeps all that follows `--` as a server's command. argparse would drop a second `--`."""
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         at = args.index("--") if "--" in args else len(args)
@@ -74,9 +74,12 @@ def main(args: argparse.Namespace) -> int:
         case "add":
             _add(args, files[args.scope or "user"])
         case "remove":
-            _remove(args.name, [files[args.scope]] if args.scope else list(files.values()))
+            if args.scope:
+                _remove(args.name, [files[args.scope]])
+            else:
+                _remove(args.name, list(files.values()))
         case "login" | "logout":
-            asyncio.run(_sign(args.action, args.name, root, settings))
+            asyncio.run(_sign_in_or_out(args.action, args.name, root, settings))
             return 0
         case _:
             return asyncio.run(_list(root, settings))
@@ -90,18 +93,20 @@ def main(args: argparse.Namespace) -> int:
 def _add(args: argparse.Namespace, file: Path) -> None:
     if args.name != plain_name(args.name):
         raise UsageError(f"Rules and tools could not use that name. Try {plain_name(args.name)}.")
-    table = _table(file) or {KEY: {}}
+    table = _read_config(file) or {KEY: {}}
     servers = servers_in(table, str(file))
     if args.name in servers:
         raise UsageError(f"{file} already has {args.name}. First: reins mcp remove {args.name}")
-    servers[args.name] = _written(args)
+    servers[args.name] = _server_config(args)
     _save(file, table)
     print(printable(f"Added {args.name} to {file}. Try it with `reins mcp list`."))
 
 
-def _written(args: argparse.Namespace) -> Json:
+def _server_config(args: argparse.Namespace) -> Json:
     first, *rest = args.target
-    kind = args.transport or ("http" if re.match(r"(?i)https?://", first) else "stdio")
+    kind = args.transport
+    if kind is None:
+        kind = "http" if re.match(r"(?i)https?://", first) else "stdio"
     if kind == "stdio":
         if args.header:
             raise UsageError("--header is for a URL. A command takes --env.")
@@ -120,7 +125,7 @@ def _pairs(given: list[str], mark: str, flag: str) -> dict[str, str]:
 
 
 def _remove(name: str, files: list[Path]) -> None:
-    tables = {file: _table(file) for file in files}
+    tables = {file: _read_config(file) for file in files}
     holding = [file for file in files if name in servers_in(tables[file], str(file))]
     if not holding:
         raise UsageError(f"There is no server {name!r} in {' or '.join(map(str, files))}.")
@@ -132,8 +137,10 @@ def _remove(name: str, files: list[Path]) -> None:
     print(printable(f"Removed {name} from {file}."))
 
 
-def _table(file: Path) -> Json:
-    return read_table(file, str(file)) if os.path.exists(file) else {}
+def _read_config(file: Path) -> Json:
+    if not os.path.exists(file):
+        return {}
+    return read_table(file, str(file))
 
 
 def _save(file: Path, table: Json) -> None:
@@ -144,12 +151,15 @@ def _save(file: Path, table: Json) -> None:
 
 
 def _entries(root: Path, settings: Settings) -> tuple[list[Entry], list[Entry]]:
-    """Those that a session would start, and those that wait for trust."""
-    user, project = (
-        entries_in(file, root) if os.path.exists(file) else []
-        for file in (config_home() / USER_FILE, root / PROJECT_FILE)
-    )
-    named = [e for file in settings.options.get("mcp_config", ()) for e in entries_in(file, root)]
+    """The servers that a session would start, and those that wait for trust."""
+
+    def read(file: Path) -> list[Entry]:
+        return entries_in(file, root) if os.path.exists(file) else []
+
+    user, project = read(config_home() / USER_FILE), read(root / PROJECT_FILE)
+    named = []
+    for file in settings.options.get("mcp_config", ()):
+        named += entries_in(file, root)
     if settings.trusted:
         return in_force(user + project + named), []
     return in_force(user + named), in_force(project)
@@ -157,24 +167,27 @@ def _entries(root: Path, settings: Settings) -> tuple[list[Entry], list[Entry]]:
 
 async def _list(root: Path, settings: Settings) -> int:
     entries, waiting = _entries(root, settings)
-    states = await asyncio.gather(*(_state(entry, root, settings) for entry in entries))
-    rows = [*zip(entries, states, strict=True)]
+    attempts = await asyncio.gather(*(_try_connecting(entry, root, settings) for entry in entries))
+    rows = [(entry, state) for entry, (_, state) in zip(entries, attempts, strict=True)]
     rows += [(entry, "not started, until `reins trust`") for entry in waiting]
     for entry, state in rows:
         print(printable(f"{entry.name} ({entry.file}): {_target(entry)}\n  {state}"))
     if not rows:
         print("There are no MCP servers. Add one: reins mcp add NAME -- COMMAND")
-    return int(not all(state.startswith("connected") for state in states))
+    return int(not all(connected for connected, _ in attempts))
 
 
-async def _state(entry: Entry, root: Path, settings: Settings) -> str:
-    from reins.tools.mcp.connection import Connection
+async def _try_connecting(entry: Entry, root: Path, settings: Settings) -> tuple[bool, str]:
+    """Return whether the server answers, and a line that says how it is."""
+    from reins.tools.mcp.connection import Connection  # it imports the MCP library
 
     with TemporaryDirectory() as logs:
         connection = Connection(entry, root, settings.pass_env, Path(logs))
         try:
             await connection.connect()
-            return connection.problem or f"connected, {count(len(connection.tools), 'tool')}"
+            if connection.problem:
+                return False, connection.problem
+            return True, f"connected, {count(len(connection.tools), 'tool')}"
         finally:
             await connection.close()
 
@@ -188,7 +201,7 @@ def _target(entry: Entry) -> str:
     return ""
 
 
-async def _sign(action: str, name: str, root: Path, settings: Settings) -> None:
+async def _sign_in_or_out(action: str, name: str, root: Path, settings: Settings) -> None:
     from mcp.client.oauth import OAuthError, PreRegistrationRequiredError
 
     from reins.tools.mcp.transports import saved_sign_in, sign_in
@@ -203,7 +216,12 @@ async def _sign(action: str, name: str, root: Path, settings: Settings) -> None:
     if server.type == "stdio":
         raise UsageError(f"{name} is a command. Only a server with a URL has a sign-in.")
     try:
-        await (sign_in(server) if action == "login" else saved_sign_in(server).delete_tokens())
+        if action == "login":
+            await sign_in(server)
+            done = "Signed in to"
+        else:
+            await saved_sign_in(server).delete_tokens()
+            done = "Signed out of"
     except PreRegistrationRequiredError:
         raise ReinsError(
             f"{name} does not register clients by itself. Register one there, and add "
@@ -211,4 +229,4 @@ async def _sign(action: str, name: str, root: Path, settings: Settings) -> None:
         ) from None
     except OAuthError as error:
         raise ReinsError(f"The {action} for {name} failed: {error}.") from None
-    print(printable(f"Signed in to {name}." if action == "login" else f"Signed out of {name}."))
+    print(printable(f"{done} {name}."))

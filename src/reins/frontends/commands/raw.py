@@ -41,8 +41,11 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _request(events: Events, number: int) -> tuple[int, Requested]:
+    """Find a request and its index in the log. Numbers count from 1, or back from -1."""
     requests = [(index, e) for index, e in enumerate(events) if isinstance(e, Requested)]
     if not 0 < abs(number) <= len(requests):
         has = count(len(requests), "request")
         raise UsageError(f"There is no request {number}. This session has {has}, counted from 1.")
-    return requests[number - 1 if number > 0 else number]
+    if number > 0:
+        return requests[number - 1]
+    return requests[number]

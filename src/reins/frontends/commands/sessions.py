@@ -1,6 +1,7 @@
-"""`reins sessions`."""
+"""`reins sessions`: list this folder's sessions."""
 
 import argparse
+import json
 import time
 
 from reins.core.text import printable, shorten
@@ -16,8 +17,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     listings = list_sessions(root_of(args))
     if args.output_format == "json":
-        import json
-
         print(json.dumps([_as_json(listing) for listing in listings]))
     else:
         print("\n".join(map(describe, listings)) or "No sessions in this folder yet.")
@@ -25,16 +24,22 @@ def main(args: argparse.Namespace) -> int:
 
 
 def describe(listing: Listing) -> str:
+    """One line for a session: its id, its age, how it ended and its title."""
     ended = listing.ended
-    state: str = ended.conclusion.verdict if ended else "unfinished"
-    if ended and ended.stop != "answered" and state == "not_run":
-        state = ended.stop
-    name = f"[{listing.name}] " if listing.name else ""
-    title = printable(shorten(name + listing.title, 70))
+    state = "unfinished"
+    if ended:
+        state = ended.conclusion.verdict
+        if ended.stop != "answered" and state == "not_run":
+            state = ended.stop
+    title = listing.title
+    if listing.name:
+        title = f"[{listing.name}] {title}"
+    title = printable(shorten(title, 70))
     return f"{listing.id}  {age(listing.updated):>8}  {state:<13}  {title}"
 
 
 def age(moment: float) -> str:
+    """How long ago a timestamp was, such as "5 min ago"."""
     seconds = time.time() - moment
     for unit, length in (("d", 86_400), ("h", 3_600), ("min", 60)):
         if seconds >= length:
@@ -43,13 +48,15 @@ def age(moment: float) -> str:
 
 
 def _as_json(listing: Listing) -> dict[str, object]:
-    ended = listing.ended
+    stop = verdict = None
+    if listing.ended:
+        stop, verdict = listing.ended.stop, listing.ended.conclusion.verdict
     return {
         "session_id": listing.id,
         "name": listing.name or None,
         "title": shorten(listing.title, 200),
         "updated": listing.updated,
-        "stop": ended and ended.stop,
-        "verdict": ended and ended.conclusion.verdict,
+        "stop": stop,
+        "verdict": verdict,
         "session_file": str(listing.path),
     }

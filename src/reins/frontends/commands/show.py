@@ -35,62 +35,71 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     _, events = read_session(root_of(args), args.session)
-    for line in (_react if args.react else _trace)(events, args.verbose):
+    render = _react if args.react else _trace
+    for line in render(events, args.verbose):
         print(printable(line))
     return 0
 
 
 def _trace(events: Events, verbose: bool) -> Iterator[str]:
-    """With the two things that a live trace leaves to others: the prompt and the whole answer."""
+    """The trace, with the two things that a live one leaves out: the prompt and the answer."""
     trace = Trace(verbose)
     for event in events:
         if isinstance(event, Said):
-            yield _hanging("user says: ", event.message.text, 4)
+            yield _hanging_indent("user says: ", event.message.text, 4)
         yield from trace.lines(event)
         if isinstance(event, Ended) and event.stop in ("answered", "blocked", "declined"):
-            yield _hanging("answer: ", event.text, 4)
+            yield _hanging_indent("answer: ", event.text, 4)
 
 
 def _react(events: Events, verbose: bool) -> Iterator[str]:
     trace = Trace()
     waiting: dict[str, Call] = {}  # each call is shown with its result
     for event in events:
-        told = trace.lines(event)
-        for word, text in _moves(event, told, waiting, verbose):
+        traced = trace.lines(event)
+        for word, text in _react_steps(event, traced, waiting, verbose):
             if text.strip():
-                yield _hanging(word.ljust(_MARGIN), text, _MARGIN)
+                yield _hanging_indent(word.ljust(_MARGIN), text, _MARGIN)
     yield from ("ACT".ljust(_MARGIN) + _act(call, verbose) for call in waiting.values())
 
 
-def _moves(
-    event: Event, told: list[str], waiting: dict[str, Call], verbose: bool
+def _react_steps(
+    event: Event, traced: list[str], waiting: dict[str, Call], verbose: bool
 ) -> Iterator[tuple[str, str]]:
-    """`told` is what the ordinary trace says of the event."""
+    """Yield an event's ReAct labels and texts. `traced` is its lines in the ordinary trace."""
     match event:
         case Said(message):
             yield "TASK", message.text
         case Replied(reply=reply):
             waiting.update((call.id, call) for call in reply.calls)
             yield "THINK", reply.thinking
-            yield "THINK" if reply.calls or event.aside else "ANSWER", reply.text
+            if reply.calls or event.aside:
+                yield "THINK", reply.text
+            else:
+                yield "ANSWER", reply.text
         case Proposed(call):
             waiting[call.id] = call
         case Returned(call_id, outcome):
             if call_id in waiting:
                 yield "ACT", _act(waiting.pop(call_id), verbose)
-            yield "OBSERVE", outcome.text if verbose else shorten(gist_of(outcome), WIDTH)
+            if verbose:
+                yield "OBSERVE", outcome.text
+            else:
+                yield "OBSERVE", shorten(gist_of(outcome), WIDTH)
         case Noted(topic="guided"):  # the harness words the answer of a guided run
             yield "ANSWER", event.text
         case Checked() | Noted(pinned=False) | Compacted() | Warned():
-            yield "HARNESS", "\n".join(told).removeprefix("harness ").removeprefix("── ")
+            yield "HARNESS", "\n".join(traced).removeprefix("harness ").removeprefix("── ")
         case Ended():
-            yield "VERDICT", "\n".join(told)
+            yield "VERDICT", "\n".join(traced)
 
 
 def _act(call: Call, verbose: bool) -> str:
-    return f"{call.name}  {call.arguments if verbose else shorten(subject(call), WIDTH)}"
+    if verbose:
+        return f"{call.name}  {call.arguments}"
+    return f"{call.name}  {shorten(subject(call), WIDTH)}"
 
 
-def _hanging(lead: str, text: str, indent: int) -> str:
-    """Later lines are indented, so that none can pass for a line of the trace."""
+def _hanging_indent(lead: str, text: str, indent: int) -> str:
+    """Indent the lines after the first, so that none can pass for a line of the trace."""
     return lead + text.strip().replace("\n", "\n" + " " * indent)

@@ -13,7 +13,7 @@ from reins.models.embedded.vocabulary import can_tokenize, tokenize
 from reins.models.providers import PROVIDERS, default_model
 from reins.settings import load_settings
 
-LARGEST = 10_000_000  # bytes
+MAX_BYTES = 10_000_000  # bytes
 NO_EXTRA = "no tokenizer is installed.\nThe `tokens` extra adds one, and needs no compiler."
 NO_TOKENIZER = (
     "Reins has no tokenizer for {}.\n`--model local` shows the pieces of a real one, and "
@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    origin, text = _text(args)
+    origin, text = _read_text(args)
     model = args.model or load_settings(root_of(args)).options.get("model") or default_model()
     size = count(len(text), "character") + origin
     provider = model.partition("/")[0]
@@ -38,29 +38,35 @@ def main(args: argparse.Namespace) -> int:
         raise UsageError(f"{model!r} is not a model's name. Try --model local.")
     if provider == "local" and can_tokenize(model):
         tokenizer, pieces = tokenize(model, text)
-        for token, piece in [] if args.count else pieces:
-            print(f"{token:>7}  {printable(json.dumps(piece, ensure_ascii=False))}")
+        if not args.count:
+            for token, piece in pieces:
+                print(f"{token:>7}  {printable(json.dumps(piece, ensure_ascii=False))}")
         summary = f"{count(len(pieces), 'token')} for {size}, by the tokenizer of {tokenizer}"
     else:
         summary = f"about {count(estimate_text(text), 'token')} for {size}: an estimate, since "
-        summary += NO_EXTRA if provider == "local" else NO_TOKENIZER.format(model)
+        if provider == "local":
+            summary += NO_EXTRA
+        else:
+            summary += NO_TOKENIZER.format(model)
     print(printable(summary))
     return 0
 
 
-def _text(args: argparse.Namespace) -> tuple[str, str]:
+def _read_text(args: argparse.Namespace) -> tuple[str, str]:
     """Where the text is from, and the text. The summary says so, since a typo reads as text."""
     words = " ".join(args.text)
     path = root_of(args) / words
     if words == "-":
-        origin, data = " from stdin", sys.stdin.buffer.read(LARGEST + 1)
+        origin, data = " from stdin", sys.stdin.buffer.read(MAX_BYTES + 1)
     elif os.path.isfile(path):  # unlike Path's, it takes text that is too long for a name
         with path.open("rb") as file:
-            origin, data = f" in {words}", file.read(LARGEST + 1)
+            origin, data = f" in {words}", file.read(MAX_BYTES + 1)
     else:
         origin, data = " of text", os.fsencode(words)
-    if len(data) > LARGEST:
-        raise UsageError(f"That is over {LARGEST // 10**6} MB, more than any model reads at once.")
+    if len(data) > MAX_BYTES:
+        raise UsageError(
+            f"That is over {MAX_BYTES // 10**6} MB, more than any model reads at once."
+        )
     try:
         return origin, data.decode("utf-8-sig")
     except UnicodeDecodeError:

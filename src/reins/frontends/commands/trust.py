@@ -1,4 +1,4 @@
-"""`reins trust`."""
+"""`reins trust`: show what this folder's settings ask for, and grant or revoke it."""
 
 import argparse
 import sys
@@ -29,7 +29,7 @@ def main(args: argparse.Namespace) -> int:
     print(describe(root))
     if args.show:
         return 0
-    if not args.yes and trust.pending(root) and not _agrees():
+    if not args.yes and trust.pending(root) and not _confirm():
         print("Nothing was changed.")
         return 1
     if trust.current(root) != shown:
@@ -43,14 +43,16 @@ def describe(root: Path) -> str:
     """What the folder asks for, and what has been approved in it."""
     lines = ["This folder asks for nothing that needs trust."]
     if requests := trust.requests(root):
-        state = "is not trusted yet. It asks for" if trust.pending(root) else "is trusted with"
+        state = "is trusted with"
+        if trust.pending(root):
+            state = "is not trusted yet. It asks for"
         lines = [f"This folder {state}:", *(f"  {line}" for line in requests)]
     if approvals := stored.approvals(root):
         lines += ['Allowed with "always":', *(f"  {printable(rule)}" for rule in approvals)]
     return "\n".join(lines)
 
 
-def _agrees() -> bool:
+def _confirm() -> bool:
     if not sys.stdin.isatty():
         raise UsageError("There is no terminal to ask on. To trust these, add --yes.")
     try:

@@ -1,4 +1,4 @@
-"""`reins undo`."""
+"""`reins undo`: revert what the last task changed."""
 
 import argparse
 import asyncio
@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def add_undo_flags(parser: argparse.ArgumentParser) -> None:
-    """Each is a keyword of `Agent.undo`."""
+    """Add the flags that are keywords of `Agent.undo`."""
     parser.add_argument("--dry-run", action="store_true", help="list it, and change nothing")
     parser.add_argument("--force", action="store_true", help="although git's HEAD has moved")
     either = parser.add_mutually_exclusive_group().add_argument
@@ -25,7 +25,9 @@ def add_undo_flags(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     reversal = asyncio.run(_undo(args))
     print(render(reversal))
-    return 1 if reversal.conflicts or reversal.failed else 0
+    if reversal.conflicts or reversal.failed:
+        return 1
+    return 0
 
 
 async def _undo(args: argparse.Namespace) -> Reversal:

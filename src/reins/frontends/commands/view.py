@@ -1,4 +1,4 @@
-"""`reins view`."""
+"""`reins view`: write a session as a page, and open it in the browser."""
 
 import argparse
 import os

@@ -1,4 +1,4 @@
-"""From flags to configurations. A `--config` is more flags, on top of the common ones."""
+"""Turns flags into an eval's configurations. A `--config` adds flags to the common ones."""
 
 import argparse
 import copy
@@ -30,7 +30,7 @@ _NOT_FOR_EVALS = {
 
 def add_config_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("wording").add_argument
-    add("--system", type=_text_in, metavar="FILE", help="use this system prompt")
+    add("--system", type=_read_text, metavar="FILE", help="use this system prompt")
     add(
         "--describe",
         action="append",
@@ -71,19 +71,25 @@ def configs_from(args: argparse.Namespace) -> list[Config]:
             own = parser.parse_args(shlex.split(flags), copy.copy(args))
             configs[name.lower()] = _config(name, _options(own))
         except (UsageError, ValueError) as error:
-            raise UsageError(f"--config {name}: {error}" if args.config else str(error)) from None
+            if args.config:
+                raise UsageError(f"--config {name}: {error}") from None
+            raise UsageError(str(error)) from None
     return list(configs.values())
 
 
 def _options(args: argparse.Namespace) -> Json:
-    """Only what was given, so that a default that is added later does not change the digest."""
+    """The keywords of `Agent` that the flags set.
+
+    Defaults are left out, so that one that is added later does not change the digest.
+    """
     unset, given = Options(), vars(args) | {"descriptions": dict(args.describe) or None}
-    options: Json = {
-        name: value
-        for name in Options.__struct_fields__
-        if name != "cwd" and (value := given.get(name)) is not None
-        if value != getattr(unset, name) and (value != [] or name == "tools")
-    }
+    options: Json = {}
+    for name in Options.__struct_fields__:
+        value = given.get(name)
+        if name == "cwd" or value is None or value == getattr(unset, name):
+            continue
+        if value != [] or name == "tools":  # an empty list of tools is --no-tools
+            options[name] = value
     if unfit := [flag for name, flag in _NOT_FOR_EVALS.items() if name in options]:
         raise UsageError(f"{unfit[0]} is not for evals: each run is new, with its task's check.")
     if urlsplit(options.get("base_url", "")).username is not None:
@@ -93,6 +99,7 @@ def _options(args: argparse.Namespace) -> Json:
 
 
 def _config(name: str, options: Json) -> Config:
+    """Validate the options, pin the model, and read in any script that stands for one."""
     with workspace({}) as empty, Agent(cwd=empty, **options) as agent:
         # Pinned, so that a rerun cannot mix models. `local` is never downloaded unless asked for.
         if agent.model_name != "local":
@@ -105,7 +112,7 @@ def _config(name: str, options: Json) -> Config:
         provider, _, path = options.get(keyword, "").partition("/")
         if provider == "script":
             open_model(options[keyword])  # so that a fault is reported under the file's own name
-            scripts[keyword], options[keyword] = _text_in(path), "script"
+            scripts[keyword], options[keyword] = _read_text(path), "script"
     return Config(name, options, scripts)
 
 
@@ -113,10 +120,10 @@ def _description(given: str) -> tuple[str, str]:
     tool, equals, path = given.partition("=")
     if not equals:
         raise UsageError(f"--describe takes TOOL=FILE, such as Edit=edit.md, not {given!r}.")
-    return tool, _text_in(path)
+    return tool, _read_text(path)
 
 
-def _text_in(path: str) -> str:
+def _read_text(path: str) -> str:
     try:
         text = Path(path).expanduser().read_text("utf-8-sig", "replace").strip()
     except OSError as error:

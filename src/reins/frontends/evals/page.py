@@ -12,7 +12,7 @@ from reins.evals.report import Report
 from reins.evals.results import DIFF, GRADE, Record
 from reins.frontends.evals.table import notes, rows
 from reins.frontends.exports.masking import Mask, keys_in
-from reins.frontends.exports.record import LONGEST_DIFF, load
+from reins.frontends.exports.record import MAX_DIFF_CHARS, load
 from reins.frontends.viewer import page
 from reins.sessions.log import LOG_NAME, read_log
 from reins.workspace.files import write_atomically
@@ -41,23 +41,22 @@ _EXTRAS = {DIFF: "diff", GRADE: "grade"}
 
 
 def write_pages(report: Report, folder: Path) -> Path:
-    """Returns the report's page. A run's own is made once."""
+    """Write the report's page and any run's page that is missing. Return the report's path."""
     cells = defaultdict(list)
     for record in report.results:
         _write_session(folder / record.folder)
-        cells[record.task, record.config].append(_run(record, folder))
+        cells[record.task, record.config].append(_run_html(record, folder))
     names = [config.name for config in report.configs]
-    grid = [
-        [_text(task), *("".join(cells[task, name]) for name in names)]
-        for task in sorted({record.task for record in report.results})
-    ]
+    grid = []
+    for task in sorted({record.task for record in report.results}):
+        grid.append([_escape(task), *("".join(cells[task, name]) for name in names)])
     parts = [
         _HEAD,
-        f"<h1>Eval: {_text(folder.name)}</h1>",
-        _table([list(map(_text, row)) for row in rows(report)]),
-        *(f"<p>{_text(note)}</p>" for note in notes(report)),
+        f"<h1>Eval: {_escape(folder.name)}</h1>",
+        _table_html([list(map(_escape, row)) for row in rows(report)]),
+        *(f"<p>{_escape(note)}</p>" for note in notes(report)),
         "<h2>Runs</h2>",
-        _table([["task", *map(_text, names)], *grid]),
+        _table_html([["task", *map(_escape, names)], *grid]),
     ]
     write_atomically(folder / INDEX, "\n".join(parts).encode())
     return folder / INDEX
@@ -69,25 +68,26 @@ def _write_session(run: Path) -> None:
     session = load(log, read_log(log)[0])
     if (run / DIFF).exists():  # it stands in for the snapshots, which were not kept
         with (run / DIFF).open(encoding="utf-8", errors="replace") as file:
-            diff = printable(file.read(LONGEST_DIFF))
+            diff = printable(file.read(MAX_DIFF_CHARS))
         diff = Mask(keys_in([diff, session])).text(diff)
         session = replace(session, diffs=dict.fromkeys(session.diffs, diff))
     write_atomically(run / SESSION, page(session).encode())
 
 
-def _run(record: Record, folder: Path) -> str:
+def _run_html(record: Record, folder: Path) -> str:
     def link(name: str, label: str, kind: str = "") -> str:
         path = f"{record.folder}/{name}"
-        exists = (folder / path).exists()
-        return f'<a class="{kind}" href="{quote(path)}">{label}</a>' if exists else ""
+        if not (folder / path).exists():
+            return ""
+        return f'<a class="{kind}" href="{quote(path)}">{label}</a>'
 
-    facts = map(_text, filter(None, [record.stop, record.verdict, record.reason]))
+    facts = map(_escape, filter(None, [record.stop, record.verdict, record.reason]))
     extras = filter(None, (link(name, label) for name, label in _EXTRAS.items()))
     status = link(SESSION, record.status, record.status) or record.status
     return f"<p>{status} <small>{' · '.join([*facts, *extras])}</small></p>"
 
 
-def _table(table: list[list[str]]) -> str:
+def _table_html(table: list[list[str]]) -> str:
     head = "".join(f"<th>{cell}</th>" for cell in table[0])
     body = "\n".join(
         f"<tr><th>{label}</th>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"
@@ -96,5 +96,5 @@ def _table(table: list[list[str]]) -> str:
     return f"<div><table><thead><tr>{head}</tr></thead><tbody>\n{body}\n</tbody></table></div>"
 
 
-def _text(text: str) -> str:
+def _escape(text: str) -> str:
     return escape(printable(text))

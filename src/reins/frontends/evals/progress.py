@@ -15,6 +15,7 @@ _STYLES = {"solved": "green", "unsolved": "", "error": "red", "cut": "yellow"}
 
 @contextmanager
 def progress(earlier: list[Record], total: int, quiet: bool) -> Iterator[Callable[[Record], None]]:
+    """Yield the function to call with each finished run. `earlier` runs count as done."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     columns = BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), "{task.description}"
     done, solved = len(earlier), sum(record.status == "solved" for record in earlier)
@@ -40,7 +41,12 @@ def progress(earlier: list[Record], total: int, quiet: bool) -> Iterator[Callabl
 
 
 def _line(record: Record) -> str:
-    facts = [record.stop, record.verdict, f"{record.seconds:.0f} s", money(record.cost_usd)]
-    facts.append(shorten(record.reason, 60))
-    said = " · ".join(filter(None, facts)) if record.graded else shorten(record.reason, 300)
-    return printable(f"{record.status:<8} {record.config} {record.task} #{record.repeat} · {said}")
+    if record.graded:
+        facts = [record.stop, record.verdict, f"{record.seconds:.0f} s", money(record.cost_usd)]
+        facts.append(shorten(record.reason, 60))
+        details = " · ".join(filter(None, facts))
+    else:
+        details = shorten(record.reason, 300)
+    return printable(
+        f"{record.status:<8} {record.config} {record.task} #{record.repeat} · {details}"
+    )

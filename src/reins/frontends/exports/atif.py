@@ -14,43 +14,50 @@ SCHEMA = "ATIF-v1.8"
 
 
 def atif(record: Record) -> str:
+    """The session as the text of an ATIF file."""
     document = trajectory(record) | {"notes": record.notice}
     return msgspec.json.format(msgspec.json.encode(document)).decode() + "\n"
 
 
 def trajectory(record: Record) -> Json:
+    """The session as an ATIF trajectory, with those of its subagents inside."""
     events, opened = record.events, record.opened
     steps = _Steps(record).all or [{"step_id": 1, "source": "system", "message": ""}]
     spend = spent(events)  # with the subagents'
     brief, request = e.latest(e.Briefed, events), e.latest(e.Requested, events)
-    tools = [
-        {"name": tool.name, "description": tool.description, "parameters": tool.schema}
-        for tool in (brief.tools if brief else ())
-    ]
+    tools = []
+    if brief:
+        tools = [
+            {"name": tool.name, "description": tool.description, "parameters": tool.schema}
+            for tool in brief.tools
+        ]
     totals = {f"total_{name}": value for name, value in _metrics(spend.usage, spend.cost).items()}
     tasks = [
         {"stop": task.stop, "verdict": task.verdict, "evidence": task.evidence}
         for task in tasks_of(record)
     ]
-    return _given(
+    return _without_none(
         schema_version=SCHEMA,
         session_id=opened.id,
         trajectory_id=opened.id,
-        agent=_given(
+        agent=_without_none(
             name="reins",
             version=opened.version,
-            model_name=request and request.model,
+            model_name=request.model if request else None,
             tool_definitions=[{"type": "function", "function": tool} for tool in tools],
         ),
         steps=steps,
-        final_metrics=totals | {"total_steps": len(steps), "extra": _estimated(spend.usage)},
+        final_metrics=totals | {"total_steps": len(steps), "extra": _estimate_flag(spend.usage)},
         subagent_trajectories=[trajectory(child) for child in record.subagents.values()] or None,
         extra={"tasks": tasks},
     )
 
 
 class _Steps:
-    """A result belongs to the step that made its call, so steps are filled in afterwards."""
+    """Builds ATIF's list of steps from a log.
+
+    A result belongs to the step that made its call, so steps are filled in afterwards.
+    """
 
     def __init__(self, record: Record) -> None:
         self.all: list[Json] = []
@@ -58,9 +65,9 @@ class _Steps:
         self._request: e.Requested | None = None
         self._results: dict[str, Json] = {}
         for event in record.events:
-            self._take(event)
+            self._add_event(event)
 
-    def _take(self, event: e.Event) -> None:
+    def _add_event(self, event: e.Event) -> None:
         match event:
             case e.Briefed(system):
                 self._add(event, "system", system)
@@ -106,16 +113,19 @@ class _Steps:
     def _reply(self, event: e.Replied) -> None:
         reply, usage, request = event.reply, event.reply.usage or Usage(), self._request
         logprobs = [token.logprob for token in reply.tokens] or None
+        model = extra = None
+        if request:
+            model, extra = request.model, {"purpose": request.purpose}
         self._add(
             event,
             "agent",
             reply.text,
-            model_name=request and request.model,
+            model_name=model,
             reasoning_content=reply.thinking or None,
             metrics=_metrics(usage, event.cost)
-            | _given(logprobs=logprobs, extra=_estimated(usage)),
+            | _without_none(logprobs=logprobs, extra=_estimate_flag(usage)),
             llm_call_count=1,
-            extra=request and {"purpose": request.purpose},
+            extra=extra,
             **self._calls(reply.calls),
         )
 
@@ -136,12 +146,12 @@ class _Steps:
         at = datetime.fromtimestamp(event.at, UTC).isoformat(timespec="milliseconds")
         number = len(self.all) + 1
         self.all.append(
-            _given(step_id=number, timestamp=at, source=source, message=message, **more)
+            _without_none(step_id=number, timestamp=at, source=source, message=message, **more)
         )
 
 
 def _metrics(usage: Usage, cost: float | None) -> Json:
-    return _given(
+    return _without_none(
         prompt_tokens=usage.input,
         completion_tokens=usage.output,
         cached_tokens=usage.cache_read,
@@ -149,9 +159,9 @@ def _metrics(usage: Usage, cost: float | None) -> Json:
     )
 
 
-def _estimated(usage: Usage) -> Json:
+def _estimate_flag(usage: Usage) -> Json:
     return {"estimated": usage.estimated}
 
 
-def _given(**fields: object) -> Json:
+def _without_none(**fields: object) -> Json:
     return {name: value for name, value in fields.items() if value is not None}

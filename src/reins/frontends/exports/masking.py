@@ -35,7 +35,7 @@ _ATTACHMENT = re.compile(r'"data":"[A-Za-z0-9+/=]{200,}"')
 
 
 def keys_in(value: object) -> set[str]:
-    """`value` is anything that can be written as JSON."""
+    """Find what looks like a key in `value`, which is anything that can be written as JSON."""
     text = _ATTACHMENT.sub("", msgspec.json.encode(value).decode())
     for escape, plain in (("\\\\", "\0"), ("\\n", "\n"), ("\\r", "\n"), ("\\t", " "), ('\\"', "'")):
         text = text.replace(escape, plain)
@@ -60,6 +60,7 @@ def _keys(text: str) -> Iterator[str]:
 
 
 def _is_random(value: str) -> bool:
+    """Whether a value looks like a generated secret, and not like a word or a name in code."""
     has_digits = any(map(str.isdigit, value))
     if has_digits and len(value) >= 32 and value.isalnum():
         return True
@@ -67,6 +68,8 @@ def _is_random(value: str) -> bool:
 
 
 class Mask:
+    """Replaces the given keys with `MASK`, in a text or in an event."""
+
     def __init__(self, keys: set[str]) -> None:
         longest_first = sorted(keys, key=len, reverse=True)
         self._any = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
@@ -79,14 +82,14 @@ class Mask:
             return event
         if isinstance(event, Replied):  # its tokens would spell the key out
             event = replace(event, reply=replace(event.reply, tokens=()))
-        return msgspec.convert(self._within(msgspec.to_builtins(event)), type(event))
+        return msgspec.convert(self._mask_value(msgspec.to_builtins(event)), type(event))
 
-    def _within(self, value: Any) -> Any:
+    def _mask_value(self, value: Any) -> Any:
         match value:
             case str():
                 return self.text(value)
             case dict():
-                return {self.text(key): self._within(item) for key, item in value.items()}
+                return {self.text(key): self._mask_value(item) for key, item in value.items()}
             case list() | tuple():
-                return [self._within(item) for item in value]
+                return [self._mask_value(item) for item in value]
         return value

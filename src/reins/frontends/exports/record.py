@@ -17,10 +17,12 @@ from reins.sessions.subagents import subagent_logs
 from reins.workspace.places import project_state
 from reins.workspace.snapshots import Snapshots
 
-LONGEST_DIFF = 500_000  # characters for each task
+MAX_DIFF_CHARS = 500_000  # characters for each task
 
 
 class Record(Struct, frozen=True):
+    """A session, ready to export."""
+
     events: list[Event]
     subagents: dict[int, "Record"]  # by the seq of the event that started each
     diffs: dict[int, str] = {}  # by the seq of each task's start
@@ -32,6 +34,7 @@ class Record(Struct, frozen=True):
 
     @property
     def notice(self) -> str:
+        """The sentence that tells the reader what was masked."""
         found = count(self.masked, "value") if self.masked else "none"
         return (
             f"Anything that looks like a key is shown as {MASK}: {found} here. "
@@ -44,7 +47,9 @@ def load(path: Path, events: list[Event]) -> Record:
     subagents = _subagents(path, events)
     record = Record(events, subagents, asyncio.run(_diffs(events)))
     keys = keys_in(record)
-    return _masked(record, Mask(keys), len(keys)) if keys else record
+    if not keys:
+        return record
+    return _mask_record(record, Mask(keys), len(keys))
 
 
 def tasks_in(events: Events) -> Iterator[tuple[Began, int, int]]:
@@ -64,10 +69,10 @@ def _subagents(path: Path, events: Events) -> dict[int, Record]:
     return found
 
 
-def _masked(record: Record, mask: Mask, keys: int = 0) -> Record:
+def _mask_record(record: Record, mask: Mask, keys: int = 0) -> Record:
     return Record(
         [mask.event(event) for event in record.events],
-        {seq: _masked(child, mask) for seq, child in record.subagents.items()},
+        {seq: _mask_record(child, mask) for seq, child in record.subagents.items()},
         {seq: mask.text(diff) for seq, diff in record.diffs.items()},
         keys,
     )
@@ -87,22 +92,25 @@ async def _diffs(events: Events) -> dict[int, str]:
             if store.exists():
                 with suppress(ReinsError):  # old snapshots are pruned
                     diff = await diff_of(snapshots, events[start:end], whole_session=True)
-            diffs[began.seq] = _capped(_logged_edits(events[start:end]) if diff is None else diff)
+            if diff is None:
+                diff = _diff_from_log(events[start:end])
+            diffs[began.seq] = _truncate(diff)
     finally:
         await snapshots.close()
     return diffs
 
 
-def _logged_edits(task: Events) -> str:
-    """A log from another machine comes without its snapshots."""
+def _diff_from_log(task: Events) -> str:
+    """Join the diffs of a task's edits, for a log that comes without its snapshots."""
     edits = [result.outcome.diff.rstrip("\n") for result in every(Returned, task)]
     note = "# The snapshots are not here, so this has the edits only, not what commands changed."
     writers = [decided for decided in every(Decided, task) if not decided.decision.read_only]
-    others = any(decided.action.kind != "edit" for decided in writers)
-    return "\n".join(filter(None, [note if others else "", *edits]))
+    if any(decided.action.kind != "edit" for decided in writers):
+        edits.insert(0, note)
+    return "\n".join(filter(None, edits))
 
 
-def _capped(diff: str) -> str:
-    if len(diff) > LONGEST_DIFF:
-        diff = diff[:LONGEST_DIFF].rpartition("\n")[0] + "\n# Cut. `reins diff` prints it all."
+def _truncate(diff: str) -> str:
+    if len(diff) > MAX_DIFF_CHARS:
+        diff = diff[:MAX_DIFF_CHARS].rpartition("\n")[0] + "\n# Cut. `reins diff` prints it all."
     return printable(diff)

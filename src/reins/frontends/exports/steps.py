@@ -1,4 +1,4 @@
-"""A log as a story: who did what to whom, one step at a time.
+"""Turns a log into steps for the viewer and for Markdown: who did what to whom.
 
 Every turn has the same phases. The harness sends a request, and the model makes a proposal. The
 harness makes a decision, and only then is there an effect, and a result. A check tests the claim.
@@ -22,16 +22,20 @@ from reins.frontends.trace import BASES, gist_of, without_code
 
 Actor = Literal["user", "harness", "model", "tools"]
 Tone = Literal["", "good", "bad", "warn"]
-_TITLE = 110
+_MAX_TITLE_CHARS = 110
 
 
 class Block(Struct, frozen=True, array_like=True):
+    """A labelled text in the body of a step."""
+
     label: str
     text: str
     style: Literal["prose", "code", "diff"] = "code"
 
 
 class Step(Struct, omit_defaults=True):
+    """One thing that `actor` did to `to`. The viewer's scripts read these fields by name."""
+
     phase: str
     actor: Actor
     to: Actor
@@ -45,17 +49,19 @@ class Step(Struct, omit_defaults=True):
 
 
 def steps_of(events: e.Events) -> list[Step]:
-    story, steps = _Story(events), []
+    builder, steps = _StepBuilder(events), []
     for event in events:
-        for step in story.tell(event):
-            step.seq, step.request = event.seq, story.requests
-            step.title = shorten(step.title, _TITLE)
+        for step in builder.steps_for(event):
+            step.seq, step.request = event.seq, builder.requests
+            step.title = shorten(step.title, _MAX_TITLE_CHARS)
             step.blocks = [block for block in step.blocks if block.text.strip()]
             steps.append(step)
     return steps
 
 
-class _Story:
+class _StepBuilder:
+    """Turns each event into steps, remembering what later events refer to."""
+
     def __init__(self, events: e.Events) -> None:
         self.requests = 0
         self._purpose = "turn"
@@ -64,10 +70,10 @@ class _Story:
         self._diffs = {call.id: result.outcome.diff for call, result in pairs}
         self._proposed: set[str] = set()
 
-    def tell(self, event: e.Event) -> Iterator[Step]:
+    def steps_for(self, event: e.Event) -> Iterator[Step]:
         match event:
             case e.Said(message=said):
-                blocks = [Block("", said.text, "prose"), *_attached(said.media)]
+                blocks = [Block("", said.text, "prose"), *_attachments(said.media)]
                 yield Step("message", "user", "harness", said.text, blocks)
             case e.Requested():
                 self.requests, self._purpose = self.requests + 1, event.purpose
@@ -84,37 +90,37 @@ class _Story:
                 # A check is decided like any command, but its run is an event of its own.
                 if decision.effect == "allow" and call.id in self._proposed:
                     self._proposed.remove(call.id)
-                    diff = self._diffs.get(call.id)
-                    blocks = [Block("What changed", diff, "diff")] if diff else _arguments(call)
+                    blocks = _arguments(call)
+                    if diff := self._diffs.get(call.id):
+                        blocks = [Block("What changed", diff, "diff")]
                     yield Step("effect", "harness", "tools", label(call), blocks)
             case e.Returned():
                 yield _result(event, self._calls.get(event.seq))
             case e.Checked(run):
                 yield _check(run)
             case e.Cleared(stubs) if stubs:
-                blocks = [
-                    Block(label(self._calls[seq]) if seq in self._calls else "", stub)
-                    for seq, stub in stubs
-                ]
+                blocks = [Block(_label(self._calls.get(seq)), stub) for seq, stub in stubs]
                 title = f"Cleared {count(len(stubs), 'old result')}"
                 yield Step("clearing", "harness", "harness", title, blocks, tone="warn")
             case _:
-                yield from _aside(event)
+                yield from _other_steps(event)
 
 
-def _aside(event: e.Event) -> Iterator[Step]:
-    """What happens around the turns."""
+def _other_steps(event: e.Event) -> Iterator[Step]:
+    """The steps for events that are not part of a turn."""
     match event:
         case e.Briefed(system, tools):
-            menu = [Block(t.name, f"{t.description}\n\n{_json(t.schema, 0)}") for t in tools]
+            tool_blocks = [Block(t.name, f"{t.description}\n\n{_json(t.schema, 0)}") for t in tools]
             title = f"System prompt and {count(len(tools), 'tool')}"
             yield Step(
-                "setup", "harness", "harness", title, [Block("System prompt", system), *menu]
+                "setup", "harness", "harness", title, [Block("System prompt", system), *tool_blocks]
             )
         case e.ModeSet(mode):
             yield Step("setup", "user", "harness", f"Permission mode: {mode}")
         case e.Noted(topic, text, source):
-            facts = "the model reads this" + ", also after a compaction" * event.pinned
+            facts = "the model reads this"
+            if event.pinned:
+                facts += ", also after a compaction"
             title = f"{topic}: {source or text}"
             yield Step("note", "harness", "harness", title, [Block("", text)], facts)
         case e.Retried(reason, attempt, delay):
@@ -124,10 +130,12 @@ def _aside(event: e.Event) -> Iterator[Step]:
             yield Step("subagent", "harness", "tools", f"{agent} starts with a fresh context")
         case e.Compacted(summary):
             title = f"{summary.before:,} → {summary.after:,} tokens"
-            facts = summary.problem and f"built from the record alone: {summary.problem}"
+            facts = ""
+            if summary.problem:
+                facts = f"built from the record alone: {summary.problem}"
             blocks = [Block("As the model reads it", summary.text)]
             yield Step(
-                "compaction", "harness", "harness", title, blocks, facts, "warn", 0, 0, summary
+                "compaction", "harness", "harness", title, blocks, facts, "warn", summary=summary
             )
         case e.Rewound(to):
             yield Step("rewind", "user", "harness", f"Back to before #{to}", tone="warn")
@@ -139,12 +147,18 @@ def _aside(event: e.Event) -> Iterator[Step]:
         case e.Ended(stop, text, conclusion):
             blocks = [Block("", text, "prose"), Block("Evidence", "\n".join(conclusion.evidence))]
             title, code = f"{stop} · {conclusion.verdict}", conclusion.exit_code
-            tone: Tone = "bad" if code else "good" if conclusion.verdict == "verified" else ""
+            tone: Tone = ""
+            if code:
+                tone = "bad"
+            elif conclusion.verdict == "verified":
+                tone = "good"
             yield Step("verdict", "harness", "user", title, blocks, f"exit code {code}", tone)
 
 
 def _request(event: e.Requested, number: int) -> Step:
-    title = f"Request {number}" + ", for a summary" * (event.purpose == "summary")
+    title = f"Request {number}"
+    if event.purpose == "summary":
+        title += ", for a summary"
     blocks = [Block("Asked in this request alone", event.suffix)]
     if event.prompt:
         blocks += [Block("Its own system prompt", event.prompt.system)]
@@ -160,14 +174,20 @@ def _reply(event: e.Replied, purpose: str) -> Step:
     blocks = [Block("Thinking", reply.thinking, "prose")]
     blocks += [Block("", reply.text, "code" if event.aside else "prose")]
     blocks += [block for call in reply.calls for block in _arguments(call)]
-    facts = [f"wrote {'about ' * usage.estimated}{count(usage.output, 'token')}"]
-    facts += [duration(event.seconds)] + ([dollars(event.cost)] if event.cost else [])
-    facts += {"cut": ["cut off at the output limit"], "declined": ["declined"]}.get(
-        reply.finish, []
-    )
-    phase = "summary" if purpose == "summary" else "answer"
+    about = "about " if usage.estimated else ""
+    facts = [f"wrote {about}{count(usage.output, 'token')}", duration(event.seconds)]
+    if event.cost:
+        facts.append(dollars(event.cost))
+    if reply.finish == "cut":
+        facts.append("cut off at the output limit")
+    elif reply.finish == "declined":
+        facts.append("declined")
     if reply.calls or (event.aside and purpose != "summary"):
         phase = "proposal"
+    elif purpose == "summary":
+        phase = "summary"
+    else:
+        phase = "answer"
     title = ", ".join(map(label, reply.calls)) or without_code(reply.text) or "(nothing)"
     tone: Tone = "" if reply.finish == "done" else "warn"
     return Step(phase, "model", "harness", title, blocks, " · ".join(facts), tone)
@@ -186,21 +206,26 @@ def _decision(event: e.Decided) -> Step:
 
 def _result(event: e.Returned, call: Call | None) -> Step:
     outcome = event.outcome
-    blocks = [Block(label(call) if call else "", outcome.text), *_attached(outcome.media)]
-    facts = "refused, so it had no effect" if outcome.refused else duration(event.seconds)
+    blocks = [Block(_label(call), outcome.text), *_attachments(outcome.media)]
+    actor: Actor = "tools"
+    facts = duration(event.seconds)
+    if outcome.refused:
+        actor, facts = "harness", "refused, so it had no effect"
     if outcome.exit_code is not None:
         facts += f" · exit code {outcome.exit_code}"
-    actor: Actor = "harness" if outcome.refused else "tools"
     tone: Tone = "bad" if outcome.is_error else ""
     return Step("result", actor, "harness", gist_of(outcome), blocks, facts, tone)
 
 
 def _check(run: CheckRun) -> Step:
     title = f"{run.status.replace('_', ' ')}: {run.command}{BASES[run.basis]}"
-    facts = [run.source, "the model's own run, read by the harness" if run.call_id else ""]
+    facts: list[str] = [run.source]
+    if run.call_id:
+        facts.append("the model's own run, read by the harness")
     tallies = (("passed", run.passed), ("failed", run.failed), ("skipped", run.skipped))
     facts += [f"{number:,} {word}" for word, number in tallies if number]
-    facts += [f"on the files with hash {run.tree[:10]}" if run.tree else ""]
+    if run.tree:
+        facts.append(f"on the files with hash {run.tree[:10]}")
     blocks = [Block("Why", run.reason, "prose"), Block("Failing", "\n".join(run.failures))]
     blocks += [Block("Output", run.output)]
     tones: dict[str, Tone] = {"passed": "good", "failed": "bad"}
@@ -208,15 +233,25 @@ def _check(run: CheckRun) -> Step:
     return Step("check", "harness", "tools", title, blocks, " · ".join(filter(None, facts)), tone)
 
 
+def _label(call: Call | None) -> str:
+    return label(call) if call else ""
+
+
 def _arguments(call: Call) -> list[Block]:
     if call.malformed is not None:
         return [Block(f"{call.name}, with malformed arguments", call.malformed)]
-    texts = {key: v if isinstance(v, str) else _json(v, 2) for key, v in call.arguments.items()}
-    lines = [f"{key}:{chr(10) if chr(10) in text else ' '}{text}" for key, text in texts.items()]
+    lines = []
+    for key, value in call.arguments.items():
+        if not isinstance(value, str):
+            value = _json(value, 2)
+        if "\n" in value:
+            lines.append(f"{key}:\n{value}")
+        else:
+            lines.append(f"{key}: {value}")
     return [Block(call.name, "\n".join(lines) or "(no arguments)")]
 
 
-def _attached(media: tuple[Media, ...]) -> list[Block]:
+def _attachments(media: tuple[Media, ...]) -> list[Block]:
     names = [f"{m.name} {m.media_type}, {len(m.data) * 3 // 4:,} bytes".strip() for m in media]
     return [Block("Attached", "\n".join(names))]
 
@@ -226,7 +261,7 @@ def _json(value: object, indent: int) -> str:
 
 
 def reply_as_json(reply: Reply) -> str:
-    """With the same keys every time, although the log leaves out those that are empty."""
+    """A reply as JSON with every key, although the log leaves out those that are empty."""
     fields = msgspec.structs.asdict(reply)
     fields["usage"] = msgspec.structs.asdict(reply.usage or Usage())
     return msgspec.json.encode(fields).decode()

@@ -1,6 +1,7 @@
-"""Did it work? The answer for each task of a session."""
+"""A summary of each task of a session: its prompt, its verdict, its diff and its cost."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from reins.core.events import Ended, Requested, every, latest
 from reins.core.spend import spent
@@ -11,13 +12,14 @@ from reins.frontends.exports.record import Record, tasks_in
 class Task(Struct, frozen=True):
     seq: int
     prompt: str
-    stop: str  # "unfinished" if it is still running, or was killed
-    verdict: str
-    exit_code: int | None
-    answer: str
-    evidence: tuple[str, ...]
     diff: str
-    figures: list[tuple[str, str]]
+    figures: list[tuple[str, str]]  # a label and a value each
+    # The defaults are those of a task that has not ended.
+    stop: str = "unfinished"
+    verdict: str = "not_run"
+    exit_code: int | None = None
+    answer: str = "The task is still running, or it was killed."
+    evidence: tuple[str, ...] = ()
 
 
 def tasks_of(record: Record) -> list[Task]:
@@ -25,7 +27,8 @@ def tasks_of(record: Record) -> list[Task]:
     for began, start, end in tasks_in(record.events):
         events = record.events[start:end]
         ended, spend = latest(Ended, events), spent(events)
-        usage, about = spend.usage, "about " * spend.usage.estimated
+        usage = spend.usage
+        about = "about " if usage.estimated else ""
         figures = [
             ("requests", f"{spend.turns:,}"),
             ("tokens read", f"{about}{usage.input:,}"),
@@ -34,23 +37,22 @@ def tasks_of(record: Record) -> list[Task]:
             ("cost", "unknown" if spend.cost is None else dollars(spend.cost)),
             ("time", duration(events[-1].at - began.at)),
         ]
-        tasks.append(
-            Task(
-                seq=began.seq,
-                prompt=began.prompt,
-                stop=ended.stop if ended else "unfinished",
-                verdict=ended.conclusion.verdict if ended else "not_run",
-                exit_code=ended.conclusion.exit_code if ended else None,
-                answer=ended.text if ended else "The task is still running, or it was killed.",
-                evidence=ended.conclusion.evidence if ended else (),
-                diff=record.diffs.get(began.seq, ""),
-                figures=figures,
+        task = Task(began.seq, began.prompt, record.diffs.get(began.seq, ""), figures)
+        if ended:
+            task = replace(
+                task,
+                stop=ended.stop,
+                verdict=ended.conclusion.verdict,
+                exit_code=ended.conclusion.exit_code,
+                answer=ended.text,
+                evidence=ended.conclusion.evidence,
             )
-        )
+        tasks.append(task)
     return tasks
 
 
 def models_of(record: Record) -> list[str]:
+    """The names of the models that were asked, in order of first use."""
     names = (request.model for request in every(Requested, record.events))
     return list(dict.fromkeys("a script (simulated)" if is_script(n) else n for n in names))
 
@@ -60,9 +62,12 @@ def is_script(model: str) -> bool:
 
 
 def duration(seconds: float) -> str:
+    """Format a time in the unit that suits it, such as "40 ms" or "2 min 5 s"."""
     if seconds < 0.9995:
         return f"{seconds * 1000:.0f} ms"
     if seconds < 60:
         return f"{seconds:.1f} s"
     minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+    if minutes < 60:
+        return f"{minutes} min {rest} s"
+    return f"{minutes // 60} h {minutes % 60} min"

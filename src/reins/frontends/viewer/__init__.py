@@ -1,6 +1,7 @@
 """A session as one HTML file that needs no server and no network.
 
 Python works out everything that is a fact about the log, and the scripts in `page/` only draw it.
+Start at `page`. readings.py says what filled each request, and bodies.py stores its exact bytes.
 """
 
 import base64
@@ -28,9 +29,10 @@ SCRIPTS = (
 
 
 def page(record: Record) -> str:
+    """Build the HTML page of a session."""
     bodies = Bodies()
     data = {
-        "run": _run(record, bodies),
+        "run": _session_data(record, bodies),
         "kinds": NAMES,
         "headings": HEADINGS,
         "notice": record.notice,
@@ -43,12 +45,12 @@ def page(record: Record) -> str:
         policy=f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}",
         style=style,
         script=script,
-        data=_embedded(data),
-        pieces=_embedded(bodies.pieces),
+        data=_embed_json(data),
+        pieces=_embed_json(bodies.pieces),
     )
 
 
-def _run(record: Record, bodies: Bodies) -> Json:
+def _session_data(record: Record, bodies: Bodies) -> Json:
     readings, items = readings_of(record.events)
     opened = record.opened
     return {
@@ -59,12 +61,15 @@ def _run(record: Record, bodies: Bodies) -> Json:
         "readings": readings,
         "items": items,
         "edits": bodies.edits(record.events),
-        "subagents": {seq: _run(child, bodies) for seq, child in record.subagents.items()},
+        "subagents": {seq: _session_data(child, bodies) for seq, child in record.subagents.items()},
     }
 
 
-def _embedded(value: object) -> str:
-    """With no "<", no text can end the element. And a browser reads ASCII twice as fast."""
+def _embed_json(value: object) -> str:
+    """Encode a value as JSON for a script element.
+
+    With no "<", no text can end the element. And a browser reads ASCII twice as fast.
+    """
     return json.dumps(msgspec.to_builtins(value), separators=(",", ":")).replace("<", "\\u003c")
 
 

@@ -32,6 +32,8 @@ _TURNS = 2  # no wire format changes a message that is further back than this ma
 
 
 class Bodies:
+    """Collects the pieces of the request bodies of a session and its subagents."""
+
     def __init__(self) -> None:
         self._numbers: dict[bytes, int] = {}
 
@@ -40,20 +42,22 @@ class Bodies:
         return [piece.decode() for piece in self._numbers]
 
     def edits(self, events: Events) -> list[tuple[Edit, Edit]]:
-        """One pair for each request of a log."""
+        """For each request of a log, the edit to the settings and the edit to the messages."""
         edits = []
         settings: list[bytes] = []
         messages: list[bytes] = []
         for earlier, current in _comparisons(events):
-            old = _body(*earlier)[1] if earlier else messages
+            old = messages
+            if earlier:
+                _, old = _body(*earlier)
             head, new = _body(*current)
             edits.append((self._edit(settings, settings, head), self._edit(messages, old, new)))
         return edits
 
     def _edit(self, whole: list[bytes], old: list[bytes], new: list[bytes]) -> Edit:
-        """Do to `whole` what turns `old` into `new`. It ends as `old` does."""
-        start = _shared(old, new)
-        end = _shared(old[start:][::-1], new[start:][::-1])
+        """Apply to `whole` the edit that turns `old` into `new`. `old` is the end of `whole`."""
+        start = _common_prefix_length(old, new)
+        end = _common_prefix_length(old[start:][::-1], new[start:][::-1])
         added = new[start : len(new) - end]
         at, removed = len(whole) - len(old) + start, len(old) - start - end
         whole[at : at + removed] = added
@@ -78,10 +82,15 @@ def _comparisons(events: Events) -> Iterator[tuple[_Source | None, _Source]]:
                 yield (earlier, old), (event, new)
             else:
                 yield None, (event, events[:index])
-            start, last = turns[-_TURNS] if len(turns) >= _TURNS else 0, index
+            last, start = index, 0
+            if len(turns) >= _TURNS:
+                start = turns[-_TURNS]
         elif type(event) is Replied and not event.aside:
-            turns += [index] if event.reply.calls else []
-            reply = 0 if event.reply.calls else index
+            if event.reply.calls:
+                turns.append(index)
+                reply = 0
+            else:
+                reply = index
         elif reply and type(event) in (Said, Noted):
             turns.append(reply)
             reply = 0
@@ -89,7 +98,8 @@ def _comparisons(events: Events) -> Iterator[tuple[_Source | None, _Source]]:
             turns, reply, start = [], 0, 0
         elif type(event) in (Briefed, Cleared):  # the turns stay, but are written differently
             start = 0
-            frame += [event] if type(event) is Briefed else []
+            if type(event) is Briefed:
+                frame.append(event)
 
 
 def _extends(request: Requested, earlier: Requested) -> bool:
@@ -107,16 +117,16 @@ def _body(request: Requested, before: Events) -> tuple[list[bytes], list[bytes]]
     body = request_body(request.model, request_for(request, before))
     found = _MESSAGES.search(body)
     at = found.end() if found else 0
-    return _cut(body[:at]), _cut(body[at:])
+    return _split(body[:at]), _split(body[at:])
 
 
 @lru_cache(maxsize=4)  # the settings are nearly always the same
-def _cut(data: bytes) -> list[bytes]:
-    """After each string that ends a field, so that a text is one piece wherever it stands."""
+def _split(data: bytes) -> list[bytes]:
+    """Split after each string that ends a field, so a text is one piece wherever it stands."""
     return data.replace(b'",', b'"\0,').replace(b'"}', b'"\0}').split(b"\0")
 
 
-def _shared(old: list[bytes], new: list[bytes]) -> int:
+def _common_prefix_length(old: list[bytes], new: list[bytes]) -> int:
     if old == new:
         return len(old)
     differing = (n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)

@@ -29,6 +29,8 @@ class Item(Struct, array_like=True):
 
 
 class Reading(Struct, omit_defaults=True):
+    """What the model read at one request. The page's scripts read these fields by name."""
+
     seq: int
     sizes: list[int]  # guesses, for each of KINDS
     own: list[Item]  # what only this request read
@@ -47,10 +49,11 @@ class Reading(Struct, omit_defaults=True):
 
 
 def readings_of(events: e.Events) -> tuple[list[Reading], list[Item]]:
+    """A reading for each request, and every item that was ever in the window."""
     readings: list[Reading] = []
     items: list[Item] = []
     present: dict[Piece, Item] = {}
-    sizes = dict.fromkeys(KINDS, 0)
+    sizes: dict[str, int] = dict.fromkeys(KINDS, 0)
     cleared = {seq: event.seq for event in e.every(e.Cleared, events) for seq, _ in event.stubs}
     briefs = {brief.seq: brief for brief in e.every(e.Briefed, events)}
     earlier: e.Requested | None = None
@@ -60,27 +63,32 @@ def readings_of(events: e.Events) -> tuple[list[Reading], list[Item]]:
             sizes[piece.kind] -= piece.tokens
         for piece in came:
             is_stub = cleared.get(piece.seq, request.seq) < request.seq
-            name = piece.label.removeprefix("cleared: ") if is_stub else piece.label
+            name = piece.label
+            if is_stub:
+                name = name.removeprefix("cleared: ")
             items.append(Item(piece.seq, piece.kind, name, piece.tokens, number, None, is_stub))
             present[piece] = items[-1]
             sizes[piece.kind] += piece.tokens
-        own, alone = _own(request, number), request.prompt is not None
-        guesses = [
-            (0 if alone else sizes[kind]) + sum(item.tokens for item in own if item.kind == kind)
-            for kind in KINDS
-        ]
-        differs = _difference(earlier, request, came, went, briefs) if earlier else ""
-        readings.append(
-            Reading(request.seq, guesses, own, alone, request.estimate, differs=differs)
-        )
+        own, alone = _own_items(request, number), request.prompt is not None
+        guesses: dict[str, int] = dict.fromkeys(KINDS, 0)
+        if not alone:
+            guesses |= sizes
+        for item in own:
+            guesses[item.kind] += item.tokens
+        totals = list(guesses.values())
+        differs = ""
+        if earlier:
+            differs = _difference(earlier, request, came, went, briefs)
+        readings.append(Reading(request.seq, totals, own, alone, request.estimate, differs=differs))
         earlier = request
     _add_rewrites(readings, events)
-    _add_bills(readings, events)
-    _add_losses(readings, e.every(e.Requested, events))
+    _add_spend(readings, events)
+    _add_cache_misses(readings, e.every(e.Requested, events))
     return readings, items
 
 
-def _own(request: e.Requested, number: int) -> list[Item]:
+def _own_items(request: e.Requested, number: int) -> list[Item]:
+    """The items that only this request read: its own prompt, and its suffix."""
     found = []
     if prompt := request.prompt:
         found += [("instructions", "its own system prompt", estimate_text(prompt.system))]
@@ -100,21 +108,23 @@ def _difference(
     went: list[Piece],
     briefs: dict[int, e.Briefed],
 ) -> str:
-    """Empty if the new request only extends the old one."""
+    """Name the first thing that changed between two requests; empty if it only grew."""
     if old.model != new.model:
         return f"the model, which was {old.model} and is now {new.model}"
     if old.prompt and new.prompt:
         return _first_new_line(old, new)
-    if old.prompt or new.prompt:
-        return (
-            f"the system prompt, since {'this' if new.prompt else 'the last'} request had its own"
-        )
+    if new.prompt:
+        return "the system prompt, since this request had its own"
+    if old.prompt:
+        return "the system prompt, since the last request had its own"
     same = {(piece.seq, piece.label) for piece in came}  # going stale changes no text
     gone = [piece for piece in went if (piece.seq, piece.label) not in same]
     if was := next((briefs[piece.seq] for piece in gone if piece.seq in briefs), None):
         now = next(briefs[piece.seq] for piece in came if piece.seq in briefs)
-        if (was.tools, was.system) != (now.tools, now.system):
-            return "the tool definitions" if was.tools != now.tools else "the system prompt"
+        if was.tools != now.tools:
+            return "the tool definitions"
+        if was.system != now.system:
+            return "the system prompt"
     if first := min((p for p in gone if p.seq not in briefs), key=lambda p: p.seq, default=None):
         stays = any(piece.seq == first.seq for piece in came)
         return f"“{first.label}” (#{first.seq}), which was {'cleared' if stays else 'taken out'}"
@@ -129,11 +139,14 @@ def _first_new_line(old: e.Requested, new: e.Requested) -> str:
         for r in (old, new)
         if r.prompt
     )
-    line = next((b for a, b in zip(before, after, strict=False) if a != b), None)
-    return "" if line is None else f"the line “{shorten(line, 70)}”"
+    for old_line, new_line in zip(before, after, strict=False):
+        if old_line != new_line:
+            return f"the line “{shorten(new_line, 70)}”"
+    return ""
 
 
 def _add_rewrites(readings: list[Reading], events: e.Events) -> None:
+    """Mark each reading with the clearings, compactions and rewinds just before it."""
     upcoming = iter(readings)
     reading = next(upcoming, None)
     for event in events:
@@ -151,8 +164,8 @@ def _add_rewrites(readings: list[Reading], events: e.Events) -> None:
                 reading.after.append("rewind")
 
 
-def _add_bills(readings: list[Reading], events: e.Events) -> None:
-    """A subagent's spend counts with the request that started it."""
+def _add_spend(readings: list[Reading], events: e.Events) -> None:
+    """Fill in usage and cost. A subagent's spend counts with the request that started it."""
     upcoming, reading, total = iter(readings), None, 0
     cost: float | None = 0.0
     for event in events:
@@ -163,19 +176,21 @@ def _add_bills(readings: list[Reading], events: e.Events) -> None:
                 usage = reply.usage or Usage()
                 reading.input, reading.cached = usage.input, usage.cache_read
                 reading.estimated, reading.reply = usage.estimated, reply_as_json(reply)
-                total, cost = total + usage.input, _plus(cost, event.cost)
+                total, cost = total + usage.input, _add_cost(cost, event.cost)
             case e.Charged(usage):
-                total, cost = total + usage.input, _plus(cost, event.cost)
+                total, cost = total + usage.input, _add_cost(cost, event.cost)
         if reading:
             reading.total, reading.cost = total, cost
 
 
-def _plus(cost: float | None, more: float | None) -> float | None:
-    return None if cost is None or more is None else cost + more
+def _add_cost(cost: float | None, more: float | None) -> float | None:
+    if cost is None or more is None:
+        return None
+    return cost + more
 
 
-def _add_losses(readings: list[Reading], requests: list[e.Requested]) -> None:
-    """Only a provider that has shown a cache can lose it."""
+def _add_cache_misses(readings: list[Reading], requests: list[e.Requested]) -> None:
+    """Fill in the tokens that the cache missed, once the provider has shown that it has one."""
     caches = False
     could = 0  # what the last answered request left in the cache
     for index, (reading, request) in enumerate(zip(readings, requests, strict=True)):
@@ -183,7 +198,10 @@ def _add_losses(readings: list[Reading], requests: list[e.Requested]) -> None:
             continue
         caches = caches or reading.cached > 0
         missed = min(could, reading.input) - reading.cached
-        if caches and missed > (0 if reading.differs else max(_CACHE_BLOCK, could // 10)):
+        tolerance = 0
+        if not reading.differs:
+            tolerance = max(_CACHE_BLOCK, could // 10)
+        if caches and missed > tolerance:
             reading.lost = missed
             reading.pause = duration(request.at - requests[index - 1].at)
         could = reading.input - estimate_text(request.suffix)

@@ -34,7 +34,7 @@ def before_request(number, action):
 
 
 def test_what_the_user_saves_between_calls_stays(in_process, monkeypatch):
-    monkeypatch.setattr("reins.changes.tracking.PATIENCE", 60)
+    monkeypatch.setattr("reins.changes.tracking.AFTER_SNAPSHOT_WAIT", 60)
     in_process.write({"early": "0", "between": "0"})
     saves = before_request(
         2, lambda: in_process.write(dict.fromkeys(["early", "between", "own"], "u"))
@@ -105,7 +105,7 @@ def test_undo_after_several_attempts_goes_back_to_before_the_first(in_process):
 def test_a_question_is_answered_without_waiting_for_the_first_snapshot(in_process, monkeypatch):
     def endless(self):
         while True:
-            self._count(0)
+            self._check_limits(0)
             threading.Event().wait(0.01)
 
     monkeypatch.setattr(scan.Scan, "run", endless)

@@ -1,4 +1,4 @@
-"""What happened to each path over some spans."""
+"""Turns spans (see `spans.py`) into the net changes that the agent made to each path."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -15,16 +15,19 @@ History = dict[bytes, list[Change]]
 
 
 def history(store: "Store", spans: Iterable[Span], *, background: bool = False) -> History:
-    """With `background`, the spans that are not certain count too."""
+    """Return each path's net changes over the spans. `background` includes uncertain spans."""
     found: History = {}
     for span in spans:
-        if span.certain or background or span.litter:
+        if span.certain or background or span.artifacts:
             for change in compare(store.listing, span.old, span.new):
-                counts = span.certain or background or change.path in span.litter
+                counts = span.certain or background or change.path in span.artifacts
                 if counts and (change.path in found or not span.of_check):
                     _add(found.setdefault(change.path, []), change)
-    net = {path: [c for c in steps if c.old != c.new] for path, steps in sorted(found.items())}
-    return {path: steps for path, steps in net.items() if steps}
+    net: History = {}
+    for path, steps in sorted(found.items()):
+        if changes := [change for change in steps if change.old != change.new]:
+            net[path] = changes
+    return net
 
 
 def _add(steps: list[Change], change: Change) -> None:
@@ -35,6 +38,6 @@ def _add(steps: list[Change], change: Change) -> None:
         steps[-1] = Change(change.path, last.old, change.new, last.ignored and change.ignored)
 
 
-def shown(path: bytes) -> str:
-    """A path as text that any log can hold."""
+def display_path(path: bytes) -> str:
+    """Return a path as text that any log can hold, with bytes that are not UTF-8 escaped."""
     return path.decode(errors="backslashreplace")

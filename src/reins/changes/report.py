@@ -3,25 +3,28 @@
 from reins.core.snapshots import Reversal
 from reins.core.text import count, printable
 
-DOUBTFUL = "a background job, a check or a call that was cut off"
-_NOTE_FILES = 20
+UNCERTAIN_CAUSES = "a background job, a check or a call that was cut off"
+MAX_NOTE_FILES = 20
 
 
 def render(reversal: Reversal, command: str = "reins undo") -> str:
-    """`command` is how the user asks for an undo, for the hints."""
+    """Describe an undo or redo to the user. `command` is how they ask for one, for the hints."""
     r = reversal
+    action = "redo" if r.redo else "undo"
     if not r.task:
-        return f"Nothing to {'redo' if r.redo else 'undo'}."
-    verb = (("Undid", "Redid"), ("Would undo", "Would redo"))[r.dry_run][r.redo]
+        return f"Nothing to {action}."
+    if r.dry_run:
+        verb, restore, remove = f"Would {action}", "restore", "remove"
+    else:
+        verb, restore, remove = "Redid" if r.redo else "Undid", "restored", "removed"
     what = f'"{printable(r.prompt)}"' if r.prompt else "the changes"
-    removed = set(r.removed)
-    words = ("restore", "remove") if r.dry_run else ("restored", "removed")
+    labels = dict.fromkeys(r.removed, remove)
     lines = [f"{verb} {what}: {count(len(r.files), 'file')}"]
-    lines += [f"  {words[path in removed]:9}{_one_line(path)}" for path in r.files]
+    lines += [f"  {labels.get(path, restore):9}{_one_line(path)}" for path in r.files]
     for heading, paths in (
         ("Kept, because someone else changed them too:", r.conflicts),
         (
-            f"Kept, because they changed during {DOUBTFUL} "
+            f"Kept, because they changed during {UNCERTAIN_CAUSES} "
             f"(`{command} --background` reverts them):",
             r.background,
         ),
@@ -36,18 +39,23 @@ def render(reversal: Reversal, command: str = "reins undo") -> str:
 
 
 def note(reversal: Reversal) -> str:
+    """Describe an undo or redo to the model, which must learn that its files have changed."""
     r = reversal
     task = f'your changes for "{r.prompt}"' if r.prompt else "your changes"
     text = f"The user undid {task}. Back as they were before"
     if r.redo:
         text = f"The user brought back {task}. Again as you left them"
-    kept = (*r.conflicts, *r.background, *r.left_out, *r.failed)
-    return f"{text}: {_some(r.files)}." + (f" Not touched: {_some(kept)}." if kept else "")
+    text += f": {_join_paths(r.files)}."
+    if kept := (*r.conflicts, *r.background, *r.left_out, *r.failed):
+        text += f" Not touched: {_join_paths(kept)}."
+    return text
 
 
-def _some(paths: tuple[str, ...]) -> str:
-    more = len(paths) - _NOTE_FILES
-    return (", ".join(paths[:_NOTE_FILES]) or "no files") + (f" and {more} more" * (more > 0))
+def _join_paths(paths: tuple[str, ...]) -> str:
+    text = ", ".join(paths[:MAX_NOTE_FILES]) or "no files"
+    if len(paths) > MAX_NOTE_FILES:
+        text += f" and {len(paths) - MAX_NOTE_FILES} more"
+    return text
 
 
 def _one_line(path: str) -> str:

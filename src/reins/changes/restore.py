@@ -8,7 +8,7 @@ import glob
 import os
 import shutil
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from msgspec import Struct
@@ -21,16 +21,22 @@ MAX_DISPLACED_BYTES = 100 << 20  # of a file that has grown too large for a snap
 
 
 class Plan(Struct):
+    """The wanted changes, sorted by what can be done about each."""
+
     changes: list[Change] = []  # to be made, each folder before what is in it
     already: list[Change] = []  # as wanted, with nothing to do
-    conflicts: list[bytes] = []
-    left_out: list[bytes] = []
+    conflicts: list[bytes] = []  # not as expected: someone else changed them
+    left_out: list[bytes] = []  # one of their versions is not in the store
 
 
 def plan(root: bytes, wanted: list[Change], put: Callable[[bytes], str]) -> Plan:
+    """Compare the wanted changes with the disk, and decide which can be made. No file changes.
+
+    `put` stores what is at each path now, so that it can be brought back.
+    """
     result = Plan()
     planned: dict[bytes, Entry] = {}
-    leaving = {_folded(c.path): os.path.join(root, c.path) for c in wanted if c.new == ABSENT}
+    to_remove = {_casefold(c.path): os.path.join(root, c.path) for c in wanted if c.new == ABSENT}
     for change in sorted(wanted, key=lambda change: change.path):
         path = os.path.join(root, change.path)
         if not _can_reverse(change):
@@ -38,13 +44,13 @@ def plan(root: bytes, wanted: list[Change], put: Callable[[bytes], str]) -> Plan
             continue
         # Behind a link there is some other file, which is none of our business.
         linked = os.path.realpath(os.path.dirname(path)) != os.path.dirname(path)
-        absent = linked or _is_respelled(path, leaving.get(_folded(change.path), path))
+        absent = linked or _is_case_alias(path, to_remove.get(_casefold(change.path), path))
         now = ABSENT if absent else capture(put, path, MAX_DISPLACED_BYTES)
         # A file that snapshots do not store is known by its times, so it is compared by them.
         same = now == change.old or (not absent and capture(put, path, -1) == change.old)
         if now == change.new:
             result.already.append(change)
-        elif not same or (change.new != ABSENT and _blocked(path, planned)):
+        elif not same or (change.new != ABSENT and _is_blocked(path, planned)):
             result.conflicts.append(change.path)
         elif not now.restorable:
             result.left_out.append(change.path)
@@ -61,19 +67,19 @@ def _can_reverse(change: Change) -> bool:
     )
 
 
-def _folded(path: bytes) -> str:
+def _casefold(path: bytes) -> str:
     return os.fsdecode(path).casefold()
 
 
-def _is_respelled(path: bytes, other: bytes) -> bool:
-    """Where letter case does not count, as on macOS, a renamed file answers to its old name too."""
+def _is_case_alias(path: bytes, other: bytes) -> bool:
+    """Whether two spellings name one file, as on macOS, where letter case does not count."""
     try:
         return path != other and os.path.samestat(os.lstat(path), os.lstat(other))
     except OSError:
         return False
 
 
-def _blocked(path: bytes, planned: dict[bytes, Entry]) -> bool:
+def _is_blocked(path: bytes, planned: dict[bytes, Entry]) -> bool:
     """Whether something other than a folder will be on the way to a path."""
     while (path := os.path.dirname(path)) != b"/":
         if path in planned:
@@ -87,20 +93,21 @@ def apply(store: Store, root: bytes, changes: list[Change]) -> dict[bytes, str]:
     """Make the changes of a plan. Returns the paths that could not be changed, with the reasons."""
     failed: dict[bytes, str] = {}
 
-    def attempt(step: Callable[[Store, bytes, Change], None], change: Change) -> None:
-        try:
-            if change.path not in failed:
-                step(store, os.path.join(root, change.path), change)
-        except OSError as error:
-            failed[change.path] = error.strerror or str(error)
-
-    for step, order in ((_clear, reversed(changes)), (_write, changes), (_seal, reversed(changes))):
+    def run_step(step: Callable[[Store, bytes, Change], None], order: Iterable[Change]) -> None:
         for change in order:
-            attempt(step, change)
+            try:
+                if change.path not in failed:
+                    step(store, os.path.join(root, change.path), change)
+            except OSError as error:
+                failed[change.path] = error.strerror or str(error)
+
+    run_step(_remove_old, reversed(changes))
+    run_step(_write_new, changes)
+    run_step(_set_folder_mode, reversed(changes))
     return failed
 
 
-def _clear(store: Store, path: bytes, change: Change) -> None:
+def _remove_old(store: Store, path: bytes, change: Change) -> None:
     """Remove what cannot be replaced in one step."""
     was_folder, is_folder = change.old.kind == "folder", change.new.kind == "folder"
     if change.old == ABSENT or (change.new != ABSENT and was_folder == is_folder):
@@ -115,7 +122,7 @@ def _clear(store: Store, path: bytes, change: Change) -> None:
             os.rmdir(path)
 
 
-def _write(store: Store, path: bytes, change: Change) -> None:
+def _write_new(store: Store, path: bytes, change: Change) -> None:
     if change.new == ABSENT:
         return
     folder = os.path.dirname(path)
@@ -130,8 +137,8 @@ def _write(store: Store, path: bytes, change: Change) -> None:
             _drop_bytecode(path)
 
 
-def _seal(store: Store, path: bytes, change: Change) -> None:
-    """A folder gets its mode last, since that may forbid writing in it."""
+def _set_folder_mode(store: Store, path: bytes, change: Change) -> None:
+    """Give a folder its mode. This comes last, since the mode may forbid writing in it."""
     if change.new.kind == "folder":
         os.chmod(path, change.new.mode)
 
@@ -155,7 +162,10 @@ def _replace(path: bytes, entry: Entry, data: bytes) -> None:
 
 
 def _drop_bytecode(path: bytes) -> None:
-    """Python trusts bytecode if the source has the same size and was written in the same second."""
+    """Delete a Python file's cached bytecode.
+
+    Python would trust it if the source has the same size and was written in the same second.
+    """
     folder, name = os.path.split(path)
     if name.endswith(b".py"):
         for cached in glob.glob(glob.escape(folder + b"/__pycache__/" + name[:-2]) + b"*.pyc"):
@@ -165,6 +175,7 @@ def _drop_bytecode(path: bytes) -> None:
 
 @contextmanager
 def _writable(folder: bytes) -> Iterator[None]:
+    """Make a read-only folder writable for the duration of the block."""
     mode = stat.S_IMODE(os.stat(folder).st_mode)
     locked = not os.access(folder, os.W_OK)
     if locked:

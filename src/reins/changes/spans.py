@@ -13,29 +13,29 @@ CHECK = "reins:check"  # in place of a call's id, around a check that Reins runs
 
 
 class Span(Struct, frozen=True):
-    """A stretch of time in which the agent changed files, or may have."""
+    """The time between two snapshots in which the agent changed files, or may have."""
 
     seq: int  # where it begins
     old: str  # the listings at either end
     new: str
     certain: bool  # not if a background job may be the cause, or the call's end is not on record
     of_check: bool = False  # it counts only for paths that the agent had changed before
-    litter: frozenset[bytes] = frozenset()  # what test runs leave, which is certain even so
+    artifacts: frozenset[bytes] = frozenset()  # files that test runs leave; these always count
 
 
 def spans(
-    events: Events, now: Snapshot | None = None, gone: list[Reversal] | None = None
+    events: Events, now: Snapshot | None = None, undos: list[Reversal] | None = None
 ) -> list[Span]:
     """The spans that are not undone, in order. What changed outside them is someone else's doing.
 
-    `now` closes the last one, and `gone` takes the place of the undos in the log.
+    `now` closes the last one, and `undos` takes the place of the undos in the log.
     """
     marks: list[Snapped | Undone] = [e for e in events if type(e) is Snapped or type(e) is Undone]
     if now:
         marks.append(Snapped(now, "look"))
-    ends = _ends(events)
+    ends = _after_snapshots(events)
     runs = (event.run for event in every(Checked, events) if event.run.call_id)
-    litter = frozenset(os.fsencode(path) for run in runs for path in run.droppings)
+    artifacts = frozenset(os.fsencode(path) for run in runs for path in run.droppings)
     found = []
     running_until = 0  # the seq at which the calls that may write anywhere have all ended
     for first, second in pairwise(marks):
@@ -44,25 +44,27 @@ def spans(
         old, end = first.snapshot, ends.get(first.seq)
         if first.call_id == CHECK:
             if end and old.files and end.snapshot.files:
-                found.append(Span(first.seq, old.files, end.snapshot.files, False, True, litter))
-        elif end and old.named and end.snapshot.named:
+                found.append(Span(first.seq, old.files, end.snapshot.files, False, True, artifacts))
+        elif end and old.named and end.snapshot.named:  # an edit: only the paths that it names
             found.append(Span(first.seq, old.named, end.snapshot.named, True))
-        elif end:
+        elif end:  # a command, which may write anywhere
             running_until = max(running_until, end.seq)
         if isinstance(second, Snapped) and old.files and second.snapshot.files:
             certain = first.seq < running_until
             killed = first.when == "before" and not end and first.call_id != CHECK
             if certain or killed or old.jobs:
                 found.append(Span(first.seq, old.files, second.snapshot.files, certain))
-    gone = undone(events) if gone is None else gone
-    return [span for span in found if span.old != span.new and not covered(span.seq, gone)]
+    if undos is None:
+        undos = undone(events)
+    return [span for span in found if span.old != span.new and not is_undone(span.seq, undos)]
 
 
-def covered(seq: int, reversals: Iterable[Reversal]) -> bool:
+def is_undone(seq: int, reversals: Iterable[Reversal]) -> bool:
+    """Whether one of these undos covers the event with this seq."""
     return any(reversal.task <= seq < reversal.until for reversal in reversals)
 
 
-def _ends(events: Events) -> dict[int, Snapped]:
+def _after_snapshots(events: Events) -> dict[int, Snapped]:
     """The snapshot after each call, by the seq of the one before it."""
     ends = {}
     running: dict[str, int] = {}
@@ -84,5 +86,6 @@ def undone(events: Events) -> list[Reversal]:
             # A redo takes back the undo of the same events, and a wider undo of them replaces it.
             new = event.reversal
             stack = [old for old in stack if (old.task, old.until) != (new.task, new.until)]
-            stack += [] if new.redo else [new]
+            if not new.redo:
+                stack.append(new)
     return stack

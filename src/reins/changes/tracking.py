@@ -1,4 +1,7 @@
-"""Taking snapshots at the right moments. With `run.snapshots` None, all of this does nothing."""
+"""Takes snapshots at a task's start and around its calls, logs them, and reads files from them.
+
+With `run.snapshots` None, all of this does nothing.
+"""
 
 import asyncio
 import os
@@ -11,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from reins.changes.history import history, shown
+from reins.changes.history import display_path, history
 from reins.changes.spans import spans
 from reins.core.errors import ReinsError
 from reins.core.events import Began, Decided, Snapped, When, latest, this_task
@@ -19,7 +22,7 @@ from reins.core.snapshots import Snapshot
 from reins.core.text import count
 from reins.run import Observer, Permit, Run
 from reins.workspace.snapshots import PendingSnapshot
-from reins.workspace.snapshots.entries import ABSENT, Change, compare, hashed, lookup
+from reins.workspace.snapshots.entries import ABSENT, Change, compare, lookup, unignored_paths
 
 if TYPE_CHECKING:
     from reins.workspace.snapshots.store import Store
@@ -39,7 +42,7 @@ class SnapshotObserver(Observer):
 def begin_task(run: Run) -> None:
     """Start on the task's first snapshot, without waiting for it."""
     if run.top.snapshots:
-        _ask(run.top, "start", None)
+        _request_snapshot(run.top, "start", None)
 
 
 @asynccontextmanager
@@ -51,45 +54,49 @@ async def watching(run: Run, call_id: str) -> AsyncIterator[None]:
         return
     start = await task_start(top)
     named = _named_paths(run, call_id)
-    before = _ask(top, "before", start, call_id, named)
+    before = _request_snapshot(top, "before", start, call_id, named)
     try:
-        await _logged(top, before)
+        await _wait_until_logged(top, before)
         yield
     finally:
-        after = _ask(top, "after", start, call_id, named)
+        after = _request_snapshot(top, "after", start, call_id, named)
     # The sooner it is taken, the fewer of the user's saves can slip in. A slow one overlaps the
     # next request instead.
     with suppress(TimeoutError):
         async with asyncio.timeout(AFTER_SNAPSHOT_WAIT):
-            await _logged(top, after)
+            await _wait_until_logged(top, after)
 
 
 async def settle(run: Run) -> None:
-    """Wait until the snapshots around calls are in the log. A task with none waits for nothing."""
+    """Wait until the snapshots around calls are in the log. The task's first is not waited for."""
     for pending in list(_unlogged(run)):
         if pending.when != "start":
-            await _logged(run.top, pending)
+            await _wait_until_logged(run.top, pending)
     _flush(run.top)
 
 
 async def task_start(run: Run) -> Snapshot | None:
-    """The files as they were when the latest task began, also in an earlier process."""
+    """Return the snapshot from the start of the latest task, even if another process took it."""
     for pending in list(_unlogged(run)):
         if pending.when == "start":
-            await _logged(run.top, pending)
-    first = next((e for e in this_task(run.top.events) if type(e) is Snapped), None)
-    return first.snapshot if first else None
+            await _wait_until_logged(run.top, pending)
+    for event in this_task(run.top.events):
+        if type(event) is Snapped:
+            return event.snapshot
+    return None
 
 
 async def look(run: Run) -> Snapshot | None:
-    """The files as they are now. It is logged if it differs from the latest snapshot."""
+    """Take a snapshot now and return it. It is logged if it differs from the latest one."""
     if not run.top.snapshots:
         return None
-    return await _logged(run.top, _ask(run.top, "look", await task_start(run)))
+    return await _wait_until_logged(
+        run.top, _request_snapshot(run.top, "look", await task_start(run))
+    )
 
 
 async def around(run: Run, call_id: str) -> tuple[Snapshot | None, Snapshot | None]:
-    """The files just before and just after a call. For one that could not write: as they are."""
+    """Return the snapshots before and after a call; for a read-only call, the present one twice."""
     await settle(run)
     after = None
     for event in reversed(this_task(run.top.events)):
@@ -109,7 +116,7 @@ async def differing(run: Run, old: Snapshot, new: Snapshot, *, ignored: bool = F
         lambda store: [
             os.fsdecode(change.path)
             for change in compare(store.listing, old.files, new.files)
-            if _of_file(change) and (ignored or not change.ignored)
+            if _is_file_change(change) and (ignored or not change.ignored)
         ]
     )
 
@@ -118,7 +125,9 @@ async def paths(run: Run, snapshot: Snapshot) -> list[str]:
     """The relative paths of the files in a snapshot's hash."""
     if not (snapshots := run.top.snapshots):
         return []
-    return await snapshots.use(lambda s: list(map(os.fsdecode, hashed(s.listing, snapshot.files))))
+    return await snapshots.use(
+        lambda s: list(map(os.fsdecode, unignored_paths(s.listing, snapshot.files)))
+    )
 
 
 async def content(run: Run, snapshot: Snapshot, path: str) -> bytes | None:
@@ -128,7 +137,9 @@ async def content(run: Run, snapshot: Snapshot, path: str) -> bytes | None:
         entry = lookup(store.listing, snapshot.files, os.fsencode(path))
         return store.get(entry.id) if entry.kind == "file" else None
 
-    return await run.top.snapshots.use(work) if run.top.snapshots else None
+    if not run.top.snapshots:
+        return None
+    return await run.top.snapshots.use(work)
 
 
 async def present(run: Run, snapshot: Snapshot, names: Iterable[str]) -> set[str]:
@@ -149,22 +160,22 @@ async def changed_files(run: Run, *, ignored: bool = False) -> list[str]:
     Ignored files that a command wrote are mostly build output, so they are listed on request.
     """
     await settle(run)
-    snapshots, standing = run.top.snapshots, spans(this_task(run.top.events))
-    if not snapshots or not standing:
+    snapshots, task_spans = run.top.snapshots, spans(this_task(run.top.events))
+    if not snapshots or not task_spans:
         return []
-    found = await snapshots.use(lambda store: history(store, standing))
-    return [
-        shown(path)
-        for path, steps in found.items()
-        if any(_of_file(c) and (ignored or not c.ignored or c.new == ABSENT) for c in steps)
-    ]
+    found = await snapshots.use(lambda store: history(store, task_spans))
+
+    def is_listed(change: Change) -> bool:
+        return _is_file_change(change) and (ignored or not change.ignored or change.new == ABSENT)
+
+    return [display_path(path) for path, steps in found.items() if any(map(is_listed, steps))]
 
 
 def _unlogged(run: Run) -> deque[PendingSnapshot]:
     return run.snapshots.unlogged if run.snapshots else deque()
 
 
-def _of_file(change: Change) -> bool:
+def _is_file_change(change: Change) -> bool:
     return not {change.old.kind, change.new.kind} <= {"absent", "folder", "unlisted"}
 
 
@@ -182,9 +193,10 @@ def _named_paths(run: Run, call_id: str) -> list[bytes]:
     return [os.fsencode(p.relative_to(root) if p.is_relative_to(root) else p) for p in named]
 
 
-def _ask(
+def _request_snapshot(
     top: Run, when: When, start: Snapshot | None, call_id: str = "", named: Sequence[bytes] = ()
 ) -> PendingSnapshot:
+    """Queue a snapshot without waiting for it. It is logged as soon as it is complete."""
     assert top.snapshots
     future = top.snapshots.take(start, named)
     pending = PendingSnapshot(
@@ -205,7 +217,7 @@ def _ask(
     return pending
 
 
-async def _logged(top: Run, pending: PendingSnapshot) -> Snapshot:
+async def _wait_until_logged(top: Run, pending: PendingSnapshot) -> Snapshot:
     if not pending.future.done():
         with suppress(ReinsError):
             await asyncio.shield(asyncio.wrap_future(pending.future))
@@ -220,19 +232,19 @@ def _flush(top: Run) -> None:
         pending = queue.popleft()
         snapshot, last = pending.snapshot(), latest(Snapped, this_task(top.events))
         overtaken = pending.when == "start" and pending.task is not latest(Began, top.events)
-        if overtaken or (pending.when == "look" and last and _same(last, snapshot)):
+        if overtaken or (pending.when == "look" and last and _repeats(last, snapshot)):
             continue
         top.record(Snapped(snapshot, pending.when, pending.call_id))
         if pending.when == "before":
-            _say_what_is_left_out(top, snapshot)
+            _warn_if_incomplete(top, snapshot)
 
 
-def _same(last: Snapped, new: Snapshot) -> bool:
+def _repeats(last: Snapped, new: Snapshot) -> bool:
     return last.when != "before" and replace(last.snapshot, named="") == new
 
 
-def _say_what_is_left_out(top: Run, snapshot: Snapshot) -> None:
-    """Once a session, and only when something is about to be written."""
+def _warn_if_incomplete(top: Run, snapshot: Snapshot) -> None:
+    """Warn, once a session, about what undo cannot cover. Called just before a write."""
     if snapshot.gap:
         text = f"Undo does not cover commands here, and no work can be verified: {snapshot.gap}."
     elif snapshot.unstored:

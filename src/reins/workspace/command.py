@@ -6,17 +6,23 @@ import os
 import threading
 from collections.abc import Callable
 
-from reins.workspace.launcher import Started
+from reins.workspace.launcher import StartedCommand
 from reins.workspace.output import Output
 
-CHUNK = 65_536
-LIVE_RATE = 256_000  # bytes a second that are shown as they come; nobody reads faster
+CHUNK_BYTES = 65_536
+MAX_STREAM_RATE = 256_000  # bytes a second passed on live; nobody reads faster
 
 
 class Command:
+    """Reads a running command's output and report on the event loop, until it exits.
+
+    The report is what startup/prelude.bash writes: pipeline statuses, the final folder, and
+    requests to stop a job.
+    """
+
     def __init__(
         self,
-        started: Started,
+        started: StartedCommand,
         output: Output,
         on_output: Callable[[str], None] | None,
         on_stop_job: Callable[[str], None],
@@ -28,16 +34,21 @@ class Command:
         self._on_stop_job = on_stop_job
         self._loop = asyncio.get_running_loop()
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._shown = (0, 0)  # (in which second, how many bytes)
+        self._streamed = (0, 0)  # (in which second, how many bytes)
         self._unread = b""  # the start of a field of the report
         self._open = True  # whether some process still holds the output
 
     async def finish(self, timeout: float) -> int | None:
-        """The exit status, or None if time ran out. Children that it left are not waited for."""
+        """Wait for the exit status; None if time ran out. Leftover children are not waited for."""
         started, loop = self._started, self._loop
         exited = loop.create_future()
+
+        def on_exit() -> None:
+            if not exited.done():
+                exited.set_result(None)
+
         readers: dict[int, Callable[[], object]] = {
-            started.line.fileno(): lambda: None if exited.done() else exited.set_result(None),
+            started.channel.fileno(): on_exit,
             started.output: self._read_output,
             started.report: self._read_report,
         }
@@ -46,7 +57,9 @@ class Command:
             loop.add_reader(fd, reader)
         try:
             await asyncio.wait([exited], timeout=timeout)
-            return started.status() if exited.done() else None
+            if not exited.done():
+                return None
+            return started.status()
         finally:
             try:
                 if not exited.done():  # out of time, or cancelled
@@ -63,7 +76,7 @@ class Command:
 
     def _read(self, fd: int) -> bytes | None:
         try:
-            data = os.read(fd, CHUNK)
+            data = os.read(fd, CHUNK_BYTES)
         except BlockingIOError:
             return None
         if not data:
@@ -76,15 +89,15 @@ class Command:
         if data:
             self._output.add(data)
             second = int(self._loop.time())
-            shown = self._shown[1] if self._shown[0] == second else 0
-            if self._on_output and shown < LIVE_RATE:
-                self._shown = (second, shown + len(data))
+            streamed = self._streamed[1] if self._streamed[0] == second else 0
+            if self._on_output and streamed < MAX_STREAM_RATE:
+                self._streamed = (second, streamed + len(data))
                 self._on_output(self._decoder.decode(data))
         return bool(data)
 
     def _read_report(self) -> None:
         data = self._read(self._started.report) or b""
-        *fields, self._unread = (self._unread[:CHUNK] + data).split(b"\0")
+        *fields, self._unread = (self._unread[:CHUNK_BYTES] + data).split(b"\0")
         for field in map(os.fsdecode, fields):
             if field.startswith("k"):
                 self._on_stop_job(field[1:])
@@ -92,7 +105,7 @@ class Command:
                 self.report[field[:1]] = field[1:]
 
     def _release(self) -> None:
-        self._started.line.close()
+        self._started.channel.close()
         os.close(self._started.report)
         self._output.close()
         if self._open:  # a child lives on, and would die of a closed pipe
@@ -103,17 +116,17 @@ class Command:
 
 def _discard(fd: int) -> None:
     os.set_blocking(fd, True)
-    while os.read(fd, CHUNK):
+    while os.read(fd, CHUNK_BYTES):
         pass
     os.close(fd)
 
 
-def follow_job(started: Started, output: Output) -> None:
+def follow_job(started: StartedCommand, output: Output) -> None:
     """Copy a background job's output to its file. It blocks, so give it a thread."""
     # A thread, since a job goes on between tasks, when there may be no event loop.
-    while data := os.read(started.output, CHUNK):
+    while data := os.read(started.output, CHUNK_BYTES):
         output.add(data)
     output.close(f"\n[the job ended with exit code {started.status()}]\n")
-    started.line.close()
+    started.channel.close()
     os.close(started.output)
     os.close(started.report)

@@ -16,5 +16,5 @@ class Confinement(Struct, frozen=True):
 
     @property
     def whole_host(self) -> bool:
-        """Only the named paths are kept from it: it has the host's /tmp, sockets and devices."""
+        """Whether all but the named paths is open, with the host's /tmp, sockets and devices."""
         return "/" in self.writable

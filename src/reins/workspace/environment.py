@@ -40,13 +40,14 @@ _DROPPED = {"FORCE_COLOR", "CLICOLOR_FORCE", "POSIXLY_CORRECT", "SHELLOPTS", "CD
 
 
 def looks_secret(name: str, value: str) -> bool:
+    """Whether a variable's name or value suggests that it holds a credential."""
     if _NO_SECRET.fullmatch(name):
         return False
     return bool(_SECRET_NAME.search(name) or _SECRET_VALUE.search(value))
 
 
 def withheld(given: Mapping[str, str], pass_env: Sequence[str]) -> list[str]:
-    """The names of the secrets. `pass_env` names those to keep, and may use `*`."""
+    """Return the names of the secret variables, except those that match a `pass_env` glob."""
     return sorted(
         name
         for name, value in given.items()
@@ -55,6 +56,7 @@ def withheld(given: Mapping[str, str], pass_env: Sequence[str]) -> list[str]:
 
 
 def for_commands(given: Mapping[str, str], pass_env: Sequence[str] = ()) -> dict[str, str]:
+    """Return the environment for commands: `given`, without secrets, and set never to prompt."""
     dropped = {*_DROPPED, *withheld(given, pass_env)}
     env = {name: value for name, value in given.items() if name not in dropped}
     if not given.get("PYTHONDONTWRITEBYTECODE"):

@@ -1,4 +1,4 @@
-"""Files as bytes: hashing them, and replacing them without a half-written moment."""
+"""Hashing files, and writing them atomically."""
 
 import hashlib
 import os
@@ -8,6 +8,7 @@ from pathlib import Path
 
 
 def digest(content: bytes) -> str:
+    """Return a short hash of some bytes."""
     return hashlib.sha256(content).hexdigest()[:16]
 
 
@@ -18,13 +19,24 @@ def digest_file(path: Path) -> str:
 
 
 def kind_of(mode: int) -> str | None:
-    """What a path is, if it is no regular file. Opening such a thing could block for ever."""
-    kinds = {stat.S_IFREG: None, stat.S_IFDIR: "folder", stat.S_IFIFO: "FIFO"}
-    return kinds.get(stat.S_IFMT(mode), "socket" if stat.S_ISSOCK(mode) else "device")
+    """Name the kind of file that a stat mode describes, or return None for a regular file.
+
+    Callers ask before they open a path, since opening a FIFO or a device could block for ever.
+    """
+    kinds = {
+        stat.S_IFREG: None,
+        stat.S_IFDIR: "folder",
+        stat.S_IFIFO: "FIFO",
+        stat.S_IFSOCK: "socket",
+    }
+    return kinds.get(stat.S_IFMT(mode), "device")
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """Links, mode and owner stay as they were."""
+    """Write a file so that nobody sees it half written. Links, mode and owner are kept.
+
+    A file with hard links, or in a read-only folder, has to be written in place instead.
+    """
     target = Path(os.path.realpath(path))
     old = target.stat() if target.exists() else None
     if old and (old.st_nlink > 1 or not os.access(target.parent, os.W_OK)):
@@ -34,7 +46,7 @@ def write_atomically(path: Path, content: bytes) -> None:
             file.truncate()
         return
     target.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = _unfinished(target)
+    unfinished = _temp_path(target)
     unfinished.unlink(missing_ok=True)
     try:
         with unfinished.open("xb") as file:
@@ -50,8 +62,8 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 def discard_unfinished(path: str) -> None:
     """Remove what a write to this path left behind when Reins was killed."""
-    _unfinished(Path(os.path.realpath(path))).unlink(missing_ok=True)
+    _temp_path(Path(os.path.realpath(path))).unlink(missing_ok=True)
 
 
-def _unfinished(target: Path) -> Path:
+def _temp_path(target: Path) -> Path:
     return target.with_name(f".reins-{digest(os.fsencode(target.name))}.tmp")

@@ -1,4 +1,7 @@
-"""Reins's end of a launcher. `launcher_main.py` is the process, and describes the protocol."""
+"""The client of a launcher: the helper process that starts commands, inside a sandbox or not.
+
+`launcher_main.py` is that process, and describes the protocol.
+"""
 
 import marshal
 import os
@@ -31,23 +34,23 @@ def find_bash(root: Path) -> str:
     raise LaunchError("Commands need bash, which is not on PATH. Install it.")
 
 
-class Started(Struct, frozen=True):
-    """A command under way. Whoever holds this closes its line and both pipes."""
+class StartedCommand(Struct, frozen=True):
+    """A running command. Whoever holds this closes its channel and both pipes."""
 
     launcher: "Launcher"
-    line: socket.socket  # gives the exit status
-    output: int
-    report: int
+    channel: socket.socket  # gives the exit status
+    output: int  # the pipe that carries stdout and stderr
+    report: int  # the pipe that startup/prelude.bash reports on
 
     def end(self) -> None:
         """Have the launcher end the command, with everything that it started."""
         with suppress(OSError):
-            self.line.shutdown(socket.SHUT_WR)
+            self.channel.shutdown(socket.SHUT_WR)
 
     def status(self) -> int:
-        """Waits for the command. If the launcher died, the command was killed with it."""
+        """Wait for the exit status. If the launcher died, the command was killed with it: 137."""
         try:
-            status, self.launcher.idle_after = map(int, self.line.recv(32).split())
+            status, self.launcher.idle_after = map(int, self.channel.recv(32).split())
         except (OSError, ValueError):
             return 137
         return status
@@ -60,7 +63,7 @@ class Launcher:
         self.env = dict(env)
         self.idle_after = 0  # the number of a command at whose end no process was left
         self._commands = 0
-        self._asking = threading.Lock()
+        self._control_lock = threading.Lock()
         self._control, theirs = socket.socketpair()
         # The program comes on stdin, so that a sandbox need not show where Reins is installed.
         with theirs, Path(__file__).with_name("launcher_main.py").open("rb") as program:
@@ -81,25 +84,26 @@ class Launcher:
         assert self._process.stderr
         with self._process.stderr as errors:
             if not self._control.recv(1):
-                said = errors.read().decode(errors="replace")
+                complaint = errors.read().decode(errors="replace")
                 self.close()
-                raise LaunchError(f"The shell could not start: {shorten(said, 300)}")
+                raise LaunchError(f"The shell could not start: {shorten(complaint, 300)}")
 
     @property
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def start(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> Started:
+    def start(self, argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> StartedCommand:
+        """Start a command, with `env` added to the launcher's variables. This does not wait."""
         request = marshal.dumps((list(argv), str(cwd), {**self.env, **env}))
         self._commands += 1
-        line, theirs = socket.socketpair()
+        channel, theirs = socket.socketpair()
         output, report = os.pipe(), os.pipe()
         try:
             socket.send_fds(self._control, [b"r"], [theirs.fileno(), output[1], report[1]])
             theirs.close()
-            line.sendall(len(request).to_bytes(4, "big") + request)
+            channel.sendall(len(request).to_bytes(4, "big") + request)
         except OSError:
-            line.close()
+            channel.close()
             os.close(output[0])
             os.close(report[0])
             raise LaunchError("The shell was ended from outside. Try again.") from None
@@ -107,23 +111,23 @@ class Launcher:
             theirs.close()
             os.close(output[1])
             os.close(report[1])
-        return Started(self, line, output[0], report[0])
+        return StartedCommand(self, channel, output[0], report[0])
 
     def busy(self) -> bool:
         """Whether any process that it started is alive."""
-        return self.idle_after != self._commands and self._ask(b"?")[0] == b"y"
+        return self.idle_after != self._commands and self._request(b"?")[0] == b"y"
 
     def new_socket(self, family: int) -> socket.socket:
         """A TCP socket on the launcher's network."""
-        _, fds = self._ask(b"4" if family == socket.AF_INET else b"6")
+        _, fds = self._request(b"4" if family == socket.AF_INET else b"6")
         if not fds:
             raise OSError("the sandbox has no such network")
         os.set_inheritable(fds[0], False)
         return socket.socket(fileno=fds[0])
 
     def close(self) -> None:
-        """Returns once all its processes are gone."""
-        with self._asking, self._control:
+        """End the launcher, and wait until all its processes have exited."""
+        with self._control_lock, self._control:
             try:
                 self._control.settimeout(5)
                 self._control.shutdown(socket.SHUT_WR)
@@ -134,8 +138,8 @@ class Launcher:
                 pass  # it is gone already
         self._process.wait()
 
-    def _ask(self, letter: bytes) -> tuple[bytes, list[int]]:
-        with self._asking, suppress(OSError):
+    def _request(self, letter: bytes) -> tuple[bytes, list[int]]:
+        with self._control_lock, suppress(OSError):
             self._control.send(letter)
             return socket.recv_fds(self._control, 1, 1)[:2]
         return b"", []

@@ -6,9 +6,9 @@ module costs memory for the whole session.
 
 Reins sends one letter at a time on the control socket (`launcher.py` is the other end):
 
-    r   run a command. Three descriptors come with it: a line of its own, on which the request
+    r   run a command. Three descriptors come with it: its own channel, on which the request
         arrives and the status goes back, its output, and its report. If Reins hangs up the
-        line first, the command is ended. If no process at all is left, the number of commands
+        channel first, the command is ended. If no process at all is left, the number of commands
         so far follows the status, which saves Reins the next question.
     ?   is any process alive? The answer is y or n.
     4 6 send back a TCP socket of this network namespace.
@@ -23,16 +23,17 @@ import sys
 import time
 
 REPORT_FD = 99  # startup/prelude.bash writes there
-GRACE = 0.03  # seconds between SIGTERM and SIGKILL: enough for git to remove its lock
+GRACE_SECONDS = 0.03  # between SIGTERM and SIGKILL: enough for git to remove its lock
 RIGHTS = (_socket.SOL_SOCKET, _socket.SCM_RIGHTS)
 
-lines: dict[int, int] = {}  # a running command's pid -> its line to Reins
+channels: dict[int, int] = {}  # a running command's pid -> its channel to Reins
 ending: set[int] = set()  # the pids among them that have been told to end
 commands = 0  # how many have been asked for
 
 
 def harden(confined: bool) -> None:
-    import ctypes
+    """Adopt orphaned processes, and shield the launcher from the commands that it starts."""
+    import ctypes  # heavy, and needed only on Linux
 
     libc = ctypes.CDLL(None)
     libc.prctl(36, 1, 0, 0, 0)  # PR_SET_CHILD_SUBREAPER: daemons stay our descendants
@@ -54,22 +55,23 @@ def read_exactly(fd: int, size: int) -> bytes:
     return data
 
 
-def answer(line: int, status: int, idle: bool = False) -> None:
+def send_status(channel: int, status: int, idle: bool = False) -> None:
     try:  # noqa: SIM105 (contextlib would cost a megabyte)
-        os.write(line, b"%d %d" % (status, commands if idle else 0))
+        os.write(channel, b"%d %d" % (status, commands if idle else 0))
     except OSError:
         pass
-    os.close(line)
+    os.close(channel)
 
 
-def start(line: int, output: int, report: int) -> None:
+def start(channel: int, output: int, report: int) -> None:
+    """Read a request from `channel`, and spawn its command."""
     global commands
     commands += 1
-    for fd in (line, output, report):
+    for fd in (channel, output, report):
         os.set_inheritable(fd, False)
     try:
-        size = int.from_bytes(read_exactly(line, 4), "big")
-        argv, cwd, env = marshal.loads(read_exactly(line, size))
+        size = int.from_bytes(read_exactly(channel, 4), "big")
+        argv, cwd, env = marshal.loads(read_exactly(channel, size))
         os.chdir(cwd)
         streams = [(output, 1), (output, 2), (report, REPORT_FD)]
         pid = os.posix_spawn(
@@ -81,10 +83,10 @@ def start(line: int, output: int, report: int) -> None:
             setsigdef=(_signal.SIGPIPE, _signal.SIGXFSZ, _signal.SIGINT, _signal.SIGQUIT),
             setsigmask=(),
         )
-        lines[pid] = line
+        channels[pid] = channel
     except (OSError, EOFError) as error:
         os.write(output, f"The command could not start: {error}\n".encode(errors="replace"))
-        answer(line, -1)
+        send_status(channel, -1)
     os.close(output)
     os.close(report)
 
@@ -98,20 +100,24 @@ def reap() -> bool:
     except ChildProcessError:
         alive = False
     for pid, status in ended:
-        if pid in lines:
+        if pid in channels:
             ending.discard(pid)
             code = os.waitstatus_to_exitcode(status)
+            if code < 0:  # killed by a signal: report it as a shell does
+                code = 128 - code
             # Only the first process of a namespace is sure to inherit every orphan.
             idle = not alive and os.getpid() == 1
-            answer(lines.pop(pid), code if code >= 0 else 128 - code, idle)
+            send_status(channels.pop(pid), code, idle)
     return alive
 
 
-def family(leader: int) -> set[int]:
+def process_tree(leader: int) -> set[int]:
     """The processes in a leader's session, and all that descend from them."""
+    if sys.platform != "linux":
+        return set()
     children: dict[int, list[int]] = {}
     found = []
-    for name in os.listdir("/proc") if sys.platform == "linux" else ():
+    for name in os.listdir("/proc"):
         try:
             with open(f"/proc/{int(name)}/stat", "rb") as file:
                 _, parent, _, session = file.read().rpartition(b")")[2].split()[:4]
@@ -125,56 +131,60 @@ def family(leader: int) -> set[int]:
     return set(found) - {os.getpid()}
 
 
-def send(signal: int, targets: set[int]) -> set[int]:
+def send_signal(signal: int, targets: set[int]) -> set[int]:
     """Signal processes and (negative) groups, and return those that exist."""
-    reached = set()
+    existing = set()
     for target in sorted(targets):  # groups first, or a shell would live to report its children
         try:
             os.kill(target, signal)
         except OSError:
             continue
-        reached.add(target)
-    return reached
+        existing.add(target)
+    return existing
 
 
-def end(leader: int, groups: set[int]) -> None:
-    if targets := send(_signal.SIGTERM, family(leader) | groups):
-        time.sleep(GRACE)
-        send(_signal.SIGKILL, targets | family(leader))
+def terminate(leader: int, groups: set[int]) -> None:
+    """End a leader's process tree and these groups: SIGTERM first, then SIGKILL."""
+    if targets := send_signal(_signal.SIGTERM, process_tree(leader) | groups):
+        time.sleep(GRACE_SECONDS)
+        send_signal(_signal.SIGKILL, targets | process_tree(leader))
 
 
 def serve(control: _socket.socket, groups: set[int]) -> None:
+    """Answer Reins's requests and report finished commands, until Reins hangs up."""
     woken, wake = os.pipe()
     os.set_blocking(wake, False)
     _signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
     _signal.signal(_signal.SIGCHLD, lambda *_: None)
     control.send(b"!")
     while True:
-        watched = {line: pid for pid, line in lines.items() if pid not in ending}
+        watched = {channel: pid for pid, channel in channels.items() if pid not in ending}
         ready = select.select([control.fileno(), woken, *watched], [], [])[0]
-        for pid in (watched[line] for line in ready if line in watched):
+        for pid in (watched[channel] for channel in ready if channel in watched):
             ending.add(pid)
-            end(pid, {-pid})
+            terminate(pid, {-pid})
         if woken in ready:
             os.read(woken, 4096)
         alive = reap()
-        groups &= send(0, groups)
+        groups &= send_signal(0, groups)
         if control.fileno() not in ready:
             continue
         letter, extra, _, _ = control.recvmsg(1, _socket.CMSG_SPACE(12))
         match letter:
             case b"r":
                 start(*memoryview(extra[0][2]).cast("i"))
-                groups.update(-pid for pid in lines)
+                groups.update(-pid for pid in channels)
             case b"?":
                 control.send(b"y" if alive or groups else b"n")
-            case b"4" | b"6":
-                lend_socket(control, _socket.AF_INET if letter == b"4" else _socket.AF_INET6)
+            case b"4":
+                send_new_socket(control, _socket.AF_INET)
+            case b"6":
+                send_new_socket(control, _socket.AF_INET6)
             case _:
                 return
 
 
-def lend_socket(control: _socket.socket, kind: int) -> None:
+def send_new_socket(control: _socket.socket, kind: int) -> None:
     try:
         made = _socket.socket(kind)
     except OSError:
@@ -190,22 +200,22 @@ def main() -> None:
     os.closerange(control.fileno() + 1, 4096)
     os.set_inheritable(control.fileno(), False)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    first = os.getpid() == 1  # of its namespace: when it exits, the kernel ends all the others
+    is_init = os.getpid() == 1  # of its namespace: when it exits, the kernel ends the others
     if sys.platform == "linux":
-        harden(confined=first)
+        harden(confined=is_init)
     # The first process gets only those signals from inside that it has a handler for.
     _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
-    if not first:
+    if not is_init:
         _signal.signal(_signal.SIGTERM, lambda *_: sys.exit())
     groups: set[int] = set()  # where there is no /proc, the only trace of a command's children
     try:
         serve(control, groups)
     finally:
-        if not first and (reap() or groups):
-            end(os.getpid(), groups)
+        if not is_init and (reap() or groups):
+            terminate(os.getpid(), groups)
             deadline = time.monotonic() + 1
             while reap() and time.monotonic() < deadline:
-                send(_signal.SIGKILL, family(os.getpid()))
+                send_signal(_signal.SIGKILL, process_tree(os.getpid()))
                 time.sleep(0.002)
         os._exit(0)
 

@@ -5,13 +5,13 @@ from contextlib import suppress
 from io import FileIO
 from pathlib import Path
 
-HEAD = 4_000  # bytes
-TAIL = 12_000  # the end is where a failure is summed up
-FILE_LIMIT = 64 * 2**20
+HEAD_BYTES = 4_000
+TAIL_BYTES = 12_000  # the end is where a failure is summed up
+MAX_FILE_BYTES = 64 * 2**20
 
 
 class Output:
-    """Nothing is written to disk while all of it fits in the excerpt."""
+    """Collects a command's output. It goes to a file only once it outgrows the excerpt."""
 
     def __init__(self, folder: Path) -> None:
         self.path: Path | None = None
@@ -21,8 +21,8 @@ class Output:
         self._tail = b""
         self._size = 0
 
-    def keep(self) -> Path:
-        """From now on, have everything in a file."""
+    def open_file(self) -> Path:
+        """Start writing all the output to a file, and return the file's path."""
         if self.path is None:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             path = self._folder / f"output-{os.urandom(4).hex()}.txt"
@@ -34,34 +34,36 @@ class Output:
     def add(self, data: bytes) -> None:
         before, self._size = self._size, self._size + len(data)
         with suppress(OSError):  # on a full disk the excerpt is still worth having
-            if before <= HEAD + TAIL < self._size:
-                self.keep()
-            if self._file and before <= FILE_LIMIT:
-                self._file.write(data[: FILE_LIMIT - before])
-                if self._size > FILE_LIMIT:
+            if before <= HEAD_BYTES + TAIL_BYTES < self._size:
+                self.open_file()
+            if self._file and before <= MAX_FILE_BYTES:
+                self._file.write(data[: MAX_FILE_BYTES - before])
+                if self._size > MAX_FILE_BYTES:
                     self._file.write(b"\n[the file is full; later output is not kept]\n")
-        room = HEAD - len(self._head)
+        room = HEAD_BYTES - len(self._head)
         self._head += data[:room]
-        self._tail = (self._tail + data[room:][-TAIL:])[-TAIL:]
+        self._tail = (self._tail + data[room:][-TAIL_BYTES:])[-TAIL_BYTES:]
 
     def excerpt(self) -> str:
-        if self._size <= HEAD + TAIL:
-            return _text(self._head + self._tail)
+        """Return the output, or if it is long, its head and tail around a note of what was cut."""
+        if self._size <= HEAD_BYTES + TAIL_BYTES:
+            return _decode(self._head + self._tail)
         # Cut between lines, unless that would lose much.
-        head = self._head[: self._head.rfind(b"\n", HEAD // 2) + 1 or HEAD]
-        tail = self._tail[self._tail.find(b"\n", 0, TAIL // 2) + 1 :]
-        whole = (
-            "all of it is" if self._size <= FILE_LIMIT else f"the first {FILE_LIMIT >> 20} MB are"
-        )
-        where = f"; {whole} in {self.path}" if self.path else ""
+        head = self._head[: self._head.rfind(b"\n", HEAD_BYTES // 2) + 1 or HEAD_BYTES]
+        tail = self._tail[self._tail.find(b"\n", 0, TAIL_BYTES // 2) + 1 :]
+        where = ""
+        if self.path and self._size <= MAX_FILE_BYTES:
+            where = f"; all of it is in {self.path}"
+        elif self.path:
+            where = f"; the first {MAX_FILE_BYTES >> 20} MB are in {self.path}"
         cut = f"[{self._size - len(head) - len(tail):,} bytes of output cut{where}]"
-        return "\n".join([_text(head).removesuffix("\n"), cut, _text(tail)])
+        return "\n".join([_decode(head).removesuffix("\n"), cut, _decode(tail)])
 
-    def close(self, last_words: str = "") -> None:
+    def close(self, footer: str = "") -> None:
         if self._file:
             with suppress(OSError), self._file:
-                self._file.write(last_words.encode())
+                self._file.write(footer.encode())
 
 
-def _text(data: bytes) -> str:
+def _decode(data: bytes) -> str:
     return data.decode(errors="replace").replace("\0", "\ufffd")

@@ -10,7 +10,7 @@ def _xdg(variable: str, default: str) -> Path:
 
 
 def state_home() -> Path:
-    """Logs, snapshots and trust. Private to the user."""
+    """The folder for logs, snapshots and trust decisions. It is private to the user."""
     home = os.environ.get("REINS_HOME") or _xdg("XDG_STATE_HOME", ".local/state")
     return Path(home).expanduser().resolve()
 
@@ -20,10 +20,10 @@ def config_home() -> Path:
 
 
 def cache_home() -> Path:
-    """What can be fetched or made again, such as models."""
+    """The folder for what can be fetched or made again, such as models."""
     return _xdg("XDG_CACHE_HOME", ".cache")
 
 
 def project_state(root: Path) -> Path:
-    """The state that belongs to one project folder."""
+    """The folder for one project's state, named by a hash of the project's path."""
     return state_home() / "projects" / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def find_program(name: str, root: Path) -> str | None:
-    """Like `which`, but never from inside the project, where a command could have planted it."""
+    """Like `which`, but skip folders inside the project, where a command could put a fake."""
     is_project = not Path.home().is_relative_to(root)
     folders = [
         folder

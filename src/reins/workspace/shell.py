@@ -13,14 +13,16 @@ from reins.core.errors import ReinsError
 from reins.workspace import environment
 from reins.workspace.command import Command, follow_job
 from reins.workspace.confinement import Confinement
-from reins.workspace.launcher import NOT_STARTED, Launcher, LaunchError, Started, find_bash
+from reins.workspace.launcher import NOT_STARTED, Launcher, LaunchError, StartedCommand, find_bash
 from reins.workspace.output import Output
 from reins.workspace.sandbox import Sandbox
 
-ARGUMENT = 30_000  # characters; Linux takes at most 128 KB in one argument
+MAX_ARGUMENT_CHARS = 30_000  # Linux takes at most 128 KB in one argument
 
 
 class Ran(Struct, frozen=True):
+    """The result of a command that ran in the foreground."""
+
     exit_code: int | None  # None: it ran out of time
     output: str  # stdout and stderr together, capped to a head and a longer tail
     output_file: Path | None = None  # the whole of it, if it was capped
@@ -31,13 +33,18 @@ class Ran(Struct, frozen=True):
 
 
 class Job(Struct, frozen=True):
+    """A command that was started in the background."""
+
     number: int
     output_file: Path
     warnings: tuple[str, ...] = ()
 
 
 class Shell:
-    """Making one starts nothing. `run` and `start` raise `LaunchError` if nothing could run."""
+    """One session's shell. No process starts until it is first needed.
+
+    `run` and `start` raise `LaunchError` if the command could not be started.
+    """
 
     def __init__(
         self, root: Path, files: Path, pass_env: Sequence[str] = (), forward: Sequence[int] = ()
@@ -51,27 +58,28 @@ class Shell:
         self._bash: str | None = None
         self._starting = threading.Lock()
         self._closed = False
-        self._jobs: dict[str, Started] = {}
+        self._jobs: dict[str, StartedCommand] = {}
 
     def sandbox_problem(self) -> str | None:
         """Why commands cannot be confined here, with the fix; None once a probe has passed."""
         return self._sandbox.problem()
 
-    def warm(self, confinement: Callable[[], Confinement | None]) -> None:
+    def warm(self, get_confinement: Callable[[], Confinement | None]) -> None:
         """Start, in threads, the launcher and the probe that such a command will need.
 
         A failure is passed over here. The first command meets it again, and reports it.
         """
 
-        def launch(limits: Confinement | None) -> None:
+        def launch(confinement: Confinement | None) -> None:
             with suppress(ReinsError, OSError):
-                self._launcher(limits)
+                self._get_launcher(confinement)
 
         loop = asyncio.get_running_loop()
         with suppress(ReinsError, OSError):
-            if not self._ready(limits := confinement()):
-                loop.run_in_executor(None, launch, limits)
-                if limits:
+            confinement = get_confinement()
+            if not self._find_launcher(confinement):
+                loop.run_in_executor(None, launch, confinement)
+                if confinement:
                     loop.run_in_executor(None, self.sandbox_problem)
 
     def jobs_running(self) -> bool:
@@ -83,7 +91,7 @@ class Shell:
         return self._sandbox.can_overlay(overlays)
 
     def host_path(self, path: Path) -> Path:
-        """Where the file is that confined commands know by this name: their /tmp is private."""
+        """Translate a path as confined commands see it to the host's: their /tmp is private."""
         return self._sandbox.host_path(path)
 
     async def run(
@@ -96,26 +104,28 @@ class Shell:
         on_output: Callable[[str], None] | None = None,
         on_start: Callable[[], None] = lambda: None,
     ) -> Ran:
-        """Cancelling this ends the command's whole process group."""
+        """Run a command and wait for it. Cancelling this ends its whole process group."""
         began_in = self.cwd
         started, warnings = await self._start(command, confinement, cwd or began_in)
         notes: list[str] = []
         output = Output(self._files)
-        running = Command(started, output, on_output, lambda job: notes.append(self._stop(job)))
+        running = Command(started, output, on_output, lambda job: notes.append(self._stop_job(job)))
         on_start()
         try:
             exit_code = await running.finish(timeout)
         finally:
-            warnings += self._sandbox.sweep()
+            warnings += self._sandbox.quarantine()
         if exit_code == NOT_STARTED:
             # Most likely its folder is gone. To run it elsewhere could do harm: think of `rm -r *`.
-            self.cwd = self.cwd if cwd else self.root
+            if cwd is None:
+                self.cwd = self.root
             raise LaunchError(f"{output.excerpt().strip()}. The shell is now in {self.cwd}.")
         ended_in = Path(running.report.get("d", ""))
         # One that did not move must not undo the `cd` of a command that ran beside it.
         if cwd is None and ended_in.is_absolute() and ended_in != began_in:
             self.cwd = ended_in
-        stages, earlier = (_statuses(running.report.get(letter, "")) for letter in "sf")
+        stages = _parse_statuses(running.report.get("s", ""))
+        earlier = _parse_statuses(running.report.get("f", ""))
         failed = next(filter(_hides_failure, (stages, earlier)), ())
         return Ran(
             exit_code, output.excerpt(), output.path, stages, failed, tuple(notes), tuple(warnings)
@@ -125,7 +135,7 @@ class Shell:
         """Run a command in the background, until it ends, is stopped or the shell closes."""
         output = Output(self._files)
         try:
-            path = output.keep()
+            path = output.open_file()
         except OSError as error:
             raise LaunchError(f"There is nowhere to keep the job's output: {error}") from None
         started, warnings = await self._start(command, confinement, self.cwd, job=True)
@@ -144,53 +154,62 @@ class Shell:
 
     async def _start(
         self, command: str, confinement: Confinement | None, cwd: Path, job: bool = False
-    ) -> tuple[Started, list[str]]:
+    ) -> tuple[StartedCommand, list[str]]:
         argv = self._argv(command)
-        warnings = self._sandbox.sweep()
-        launcher = self._ready(confinement) or await asyncio.to_thread(self._launcher, confinement)
-        if not launcher.alive:  # it made way for another while this command waited
-            launcher = self._launcher(confinement)
-        self._sandbox.use(launcher)
+        warnings = self._sandbox.quarantine()
+        launcher = self._find_launcher(confinement)
+        if launcher is None:
+            launcher = await asyncio.to_thread(self._get_launcher, confinement)
+        if not launcher.alive:  # it was closed as idle while this command waited
+            launcher = self._get_launcher(confinement)
+        self._sandbox.activate(launcher)
         # Without SHELL, bash would start by looking the user up.
         env = {"PWD": str(cwd), "SHELL": self._env.get("SHELL", argv[0])}
-        env |= {"REINS_JOB": "1"} if job else {}
+        if job:
+            env["REINS_JOB"] = "1"
         return launcher.start(argv, cwd, env), warnings
 
     def _argv(self, command: str) -> list[str]:
+        """Return the bash command line. A long command is split over several arguments."""
         self._bash = self._bash or find_bash(self.root)
         if "\0" in command:
             raise LaunchError("A command cannot hold a NUL character. Write it as $'\\0'.")
-        if len(command) <= ARGUMENT:
+        if len(command) <= MAX_ARGUMENT_CHARS:
             return [self._bash, "-c", "--", command, "bash"]
-        pieces = [command[at : at + ARGUMENT] for at in range(0, len(command), ARGUMENT)]
+        pieces = [
+            command[at : at + MAX_ARGUMENT_CHARS]
+            for at in range(0, len(command), MAX_ARGUMENT_CHARS)
+        ]
         # The `|` makes the prelude watch for pipes.
         return [self._bash, "-c", 'eval "set --; $(printf %s "$@")" # |', "bash", *pieces]
 
-    def _ready(self, confinement: Confinement | None) -> Launcher | None:
+    def _find_launcher(self, confinement: Confinement | None) -> Launcher | None:
         if confinement:
-            return self._sandbox.ready(confinement)
-        return self._unconfined if self._unconfined and self._unconfined.alive else None
+            return self._sandbox.find_launcher(confinement)
+        if self._unconfined and self._unconfined.alive:
+            return self._unconfined
+        return None
 
-    def _launcher(self, confinement: Confinement | None) -> Launcher:
-        """Blocks while one starts."""
+    def _get_launcher(self, confinement: Confinement | None) -> Launcher:
+        """Return a launcher for this confinement. If one must be started, this blocks."""
         with self._starting:
             if self._closed:  # a thread may get here late
                 raise LaunchError("The session is closed.")
-            if ready := self._ready(confinement):
+            if ready := self._find_launcher(confinement):
                 return ready
             if confinement:
                 return self._sandbox.open(confinement)
             self._unconfined = Launcher(self._env)
             return self._unconfined
 
-    def _stop(self, number: str) -> str:
+    def _stop_job(self, number: str) -> str:
         if job := self._jobs.get(number):
             job.end()
             return f"job {number} is stopped"
         return f"there is no job {number!r}; the jobs are: {', '.join(self._jobs) or 'none'}"
 
 
-def _statuses(text: str) -> tuple[int, ...]:
+def _parse_statuses(text: str) -> tuple[int, ...]:
     return tuple(int(word) for word in text.split() if word.isdecimal() and len(word) < 4)
 
 

@@ -37,7 +37,7 @@ class Project:
 
     def hashed(self, snapshot):
         changes = self.use(lambda store: list(compare(store.listing, "", snapshot.files)))
-        return {os.fsdecode(c.path) for c in changes if not c.ignored and not c.of_folder}
+        return {os.fsdecode(c.path) for c in changes if not c.ignored and not c.is_folder}
 
     def entry(self, snapshot, path):
         return self.use(lambda store: lookup(store.listing, snapshot.files, path.encode()))
@@ -97,7 +97,7 @@ def test_an_old_file_rewritten_with_its_size_and_time_is_noticed(project):
 def test_writes_within_one_tick_of_the_clock_are_noticed(project, monkeypatch):
     project.write({"a": "one"})
     instant = (project.root / "a").stat().st_ctime_ns
-    monkeypatch.setattr(scan, "signs", lambda info: (instant, info.st_ino))
+    monkeypatch.setattr(scan, "stat_signature", lambda info: (instant, info.st_ino))
     monkeypatch.setattr(scan, "time", SimpleNamespace(time_ns=lambda: instant))
     start = project.take()
     project.write({"a": "two", "b": "new"})
@@ -267,7 +267,7 @@ def test_pruning_drops_only_what_old_snapshots_alone_need(project, another):
 
 
 def test_a_store_over_its_size_keeps_the_last_day(project, monkeypatch):
-    monkeypatch.setattr(prune, "KEEP_BYTES", 0)
+    monkeypatch.setattr(prune, "MAX_STORE_BYTES", 0)
     project.write({"a": "old"})
     old = project.take()
     project.use(lambda store: store.db.executescript("UPDATE roots SET used = used - 2 * 86400"))

@@ -1,5 +1,9 @@
-"""Confines commands. The network, the temp folder and the caches last for the whole session,
-while the mounts follow each command's `Confinement`."""
+"""The sandbox, which limits what a command can read, write and connect to.
+
+The network, the temp folder and the package caches last for the whole session, while the mounts
+follow each command's `Confinement`. Start with `Sandbox` below. `layout.py` plans the mounts,
+`bubblewrap.py` (Linux) and `seatbelt.py` (macOS) enforce them, and `probe.py` tests that they do.
+"""
 
 import os
 import shutil
@@ -11,106 +15,128 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from reins.core.lazy import LazyModule
 from reins.workspace.confinement import Confinement
 from reins.workspace.launcher import Launcher, LaunchError, find_bash
-from reins.workspace.sandbox import layout, planted, repository
+from reins.workspace.sandbox import layout, protected, repository
 from reins.workspace.sandbox.backend import Backend
-from reins.workspace.sandbox.cell import Cell
+from reins.workspace.sandbox.instance import Instance
 from reins.workspace.sandbox.probe import probe
 
 if TYPE_CHECKING:
-    from reins.workspace.sandbox.forward import Forwarding
+    from reins.workspace.sandbox import bubblewrap, forward, seatbelt
+else:
+    bubblewrap = LazyModule("reins.workspace.sandbox.bubblewrap")
+    forward = LazyModule("reins.workspace.sandbox.forward")
+    seatbelt = LazyModule("reins.workspace.sandbox.seatbelt")
 
 MAX_OVERLAY_MOUNTS = 1_000  # the time to make mounts grows with the square of their number
 
 
 class Sandbox:
+    """One session's sandbox. It keeps an `Instance` running for each confinement in use."""
+
     def __init__(
-        self, root: Path, files: Path, env: Mapping[str, str], forward: Sequence[int]
+        self, root: Path, files: Path, env: Mapping[str, str], ports: Sequence[int]
     ) -> None:
-        self._root, self._files, self._env, self._ports = root, files, env, forward
+        self._root, self._files, self._env, self._ports = root, files, env, ports
         self._scratch = Path(os.path.realpath(files / "sandbox"))
         self._setting_up, self._probing = threading.Lock(), threading.Lock()
         self._backend: Backend | None = None
         self._problem: str | None = None  # None until the probe has run; empty if it passed
-        self._cells: list[Cell] = []
-        self._forwarding: Forwarding | None = None
+        self._instances: list[Instance] = []
+        self._forwarding: forward.Forwarding | None = None
 
     def problem(self) -> str | None:
-        """Why commands cannot be confined here; None once a probe has passed."""
+        """Return why commands cannot be confined here, or None. The first call runs the probe."""
         with self._probing:
             if self._problem is None:
                 try:
-                    probe(self._set_up(), self._scratch / "probe", find_bash(self._root))
+                    probe(self._get_backend(), self._scratch / "probe", find_bash(self._root))
                     self._problem = ""
                 except (LaunchError, OSError, subprocess.TimeoutExpired) as error:
                     self._problem = f"The sandbox cannot work here: {error}"
             return self._problem or None
 
     def can_overlay(self, overlays: Sequence[tuple[str | None, str]]) -> bool:
+        """Whether these overlays (see `Confinement`) can be mounted here, in reasonable time."""
         if sys.platform != "linux" or self.problem():
             return False
         entries = sum(len(os.listdir(folder)) for folder in layout.folders_to_rebuild(overlays))
         return entries + len(overlays) <= MAX_OVERLAY_MOUNTS
 
-    def ready(self, limits: Confinement) -> Launcher | None:
-        return next((cell.launcher for cell in self._cells[::-1] if cell.fits(limits)), None)
+    def find_launcher(self, confinement: Confinement) -> Launcher | None:
+        """Return the launcher of a running instance that fits this confinement, if there is one."""
+        for instance in self._instances[::-1]:
+            if instance.fits(confinement):
+                return instance.launcher
+        return None
 
-    def open(self, limits: Confinement) -> Launcher:
-        """Blocks while a sandbox starts. The probe may run meanwhile, but must pass first."""
+    def open(self, confinement: Confinement) -> Launcher:
+        """Start an instance for this confinement, and return its launcher. This blocks.
+
+        The probe may run meanwhile, but it must pass before the launcher is handed out.
+        """
         if self._problem:
             raise LaunchError(self._problem)
-        backend = self._set_up()
+        backend = self._get_backend()
         attributes = self._scratch.with_name("git-attributes")
-        for_git = repository.keep_out_of_diffs(limits, str(self._root), attributes, self._env)
-        cell = Cell(backend, limits, {**self._env, **for_git})
+        for_git = repository.keep_out_of_diffs(confinement, str(self._root), attributes, self._env)
+        instance = Instance(backend, confinement, {**self._env, **for_git})
         try:
             if problem := self.problem():
                 raise LaunchError(problem)
-            if self._ports and backend.own_loopback and not (limits.network or self._forwarding):
-                from reins.workspace.sandbox.forward import Forwarding
-
-                self._forwarding = Forwarding(self._ports, Launcher(self._env, backend.enter()))
+            isolated = backend.own_loopback and not confinement.network
+            if self._ports and isolated and not self._forwarding:
+                inside = Launcher(self._env, backend.enter())
+                self._forwarding = forward.Forwarding(self._ports, inside)
         except BaseException:
-            cell.close()
+            instance.close()
             raise
-        self._cells.append(cell)
-        return cell.launcher
+        self._instances.append(instance)
+        return instance.launcher
 
-    def use(self, launcher: Launcher) -> None:
-        """A command is about to start there. Sandboxes that have done their work make way."""
-        for cell in self._cells[:]:
-            if cell.launcher is launcher:
-                cell.used = cell.active = True
-            elif not cell.active:
-                self._cells.remove(cell)
-                cell.close()
+    def activate(self, launcher: Launcher) -> None:
+        """Note that a command is about to start in this launcher, and close idle instances."""
+        for instance in self._instances[:]:
+            if instance.launcher is launcher:
+                instance.used = instance.active = True
+            elif not instance.active:
+                self._instances.remove(instance)
+                instance.close()
 
     def busy(self) -> bool:
-        return any(cell.active and cell.launcher.busy() for cell in self._cells[:])
+        """Whether any sandboxed process is still alive."""
+        return any(instance.active and instance.launcher.busy() for instance in self._instances[:])
 
-    def sweep(self) -> list[str]:
-        """Undo what was planted at protected paths, and return a sentence about each."""
+    def quarantine(self) -> list[str]:
+        """Move aside what commands created at protected paths, and return a warning for each."""
         notes = []
-        for cell in self._cells[:]:
-            if cell.active:
-                cell.active = cell.launcher.busy()
-                notes += planted.sweep(cell.watched, self._files / "set-aside")
+        for instance in self._instances[:]:
+            if instance.active:
+                instance.active = instance.launcher.busy()
+                notes += protected.quarantine(instance.watched, self._files / "set-aside")
         return notes
 
     def host_path(self, path: Path) -> Path:
+        """Translate a path as commands see it to the host's: their /tmp is a private folder."""
         name = os.path.normpath(path)
-        if self._cells and path.is_absolute() and layout.is_temp(self._cells[-1].layout, name):
+        if (
+            self._instances
+            and path.is_absolute()
+            and layout.is_temp(self._instances[-1].layout, name)
+        ):
             private = Path(f"{self._scratch}{name}")
             if os.path.lexists(private) or not os.path.lexists(path):
                 return private
         return path
 
     def close(self) -> None:
-        for cell in self._cells:
-            cell.close()
-        self.sweep()
-        self._cells.clear()
+        """End every sandboxed process, and delete the private temp folders and cache layers."""
+        for instance in self._instances:
+            instance.close()
+        self.quarantine()
+        self._instances.clear()
         if self._forwarding:
             self._forwarding.close()
         with self._probing, self._setting_up:
@@ -120,19 +146,15 @@ class Sandbox:
             self._backend = self._forwarding = None
             self._problem = "The session is closed."
 
-    def _set_up(self) -> Backend:
+    def _get_backend(self) -> Backend:
         with self._setting_up:
             if self._backend is None:
                 _remove(self._scratch)  # left by a run that was killed
                 self._scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
                 if sys.platform == "darwin":
-                    from reins.workspace.sandbox.seatbelt import Seatbelt
-
-                    self._backend = Seatbelt(self._scratch)
+                    self._backend = seatbelt.Seatbelt(self._scratch)
                 else:
-                    from reins.workspace.sandbox.bubblewrap import Bubblewrap
-
-                    self._backend = Bubblewrap(self._root, self._scratch, self._env)
+                    self._backend = bubblewrap.Bubblewrap(self._root, self._scratch, self._env)
             return self._backend
 
 

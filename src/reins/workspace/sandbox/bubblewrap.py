@@ -20,10 +20,10 @@ from reins.workspace.sandbox import caches, layout, repository
 from reins.workspace.sandbox.layout import Layout
 
 MAX_MOUNTS = 2_500  # bubblewrap takes 9,000 arguments
-_SYSTEM = "/usr/bin:/bin:/usr/sbin:/sbin:/run/current-system/sw/bin"
+_SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin:/run/current-system/sw/bin"
 
 # Links name the lower folders, since a mount option cannot hold a comma or a colon.
-_SET_UP = """
+_SET_UP_SCRIPT = """
 for n do
     mount -n -t overlay -o "userxattr,lowerdir=$n/lower,upperdir=$n/upper,workdir=$n/work" \
         overlay "$n/merged" 2>/dev/null && printf '%s ' "$n"
@@ -34,7 +34,7 @@ read -r _
 
 
 class Bubblewrap:
-    """Raises `LaunchError`, with the fix, where it cannot work."""
+    """The `Backend` for Linux. Raises `LaunchError`, with the fix, where it cannot work."""
 
     temp = "/tmp"
     own_loopback = True
@@ -57,15 +57,18 @@ class Bubblewrap:
         # Root does without a user namespace if it can: from inside one, /proc cannot be
         # mounted in a container that has masked parts of it.
         try:
-            self._set_up(user=os.geteuid() != 0)
+            self._make_namespaces(user=os.geteuid() != 0)
         except LaunchError:
             if os.geteuid() != 0:
                 raise
-            self._set_up(user=True)
+            self._make_namespaces(user=True)
 
-    def _set_up(self, user: bool) -> None:
+    def _make_namespaces(self, user: bool) -> None:
+        """Make the session's network and cache layers; with `user`, in a user namespace."""
         folders = [
-            folder for folder in caches.existing(self._env) if not under(folder, [str(self._root)])
+            folder
+            for folder in caches.existing_folders(self._env)
+            if not under(folder, [str(self._root)])
         ]
         home = self._scratch / "layers"
         shutil.rmtree(home, ignore_errors=True)
@@ -77,14 +80,14 @@ class Bubblewrap:
         argv = [self._bwrap, "--unshare-net", "--dev-bind", "/", "/", "--chdir", str(home)]
         if user:
             argv += ["--unshare-user", "--uid", "0", "--gid", "0", "--cap-add", "ALL"]
-        argv += ["/bin/sh", "-c", _SET_UP, "sh", *map(str, range(len(folders)))]
+        argv += ["/bin/sh", "-c", _SET_UP_SCRIPT, "sh", *map(str, range(len(folders)))]
         pipe = subprocess.PIPE
         with subprocess.Popen(
             argv,
             stdin=pipe,
             stdout=pipe,
             stderr=pipe,
-            env={"PATH": _SYSTEM},
+            env={"PATH": _SYSTEM_PATH},
             start_new_session=True,
         ) as process:
             assert process.stdout
@@ -92,7 +95,10 @@ class Bubblewrap:
             if not words:
                 raise LaunchError(self.explain(process.communicate()[1].decode(errors="replace")))
             *layered, pid = map(int, words)
-            for option, name in [("mount", "mnt"), ("net", "net")] + [("user", "user")] * user:
+            namespaces = {"mount": "mnt", "net": "net"}  # nsenter's option -> its name in /proc
+            if user:
+                namespaces["user"] = "user"
+            for option, name in namespaces.items():
                 self._namespaces[option] = os.open(f"/proc/{pid}/ns/{name}", os.O_RDONLY)
         self.layers = {folders[number]: f"{home}/{number}/merged" for number in layered}
 
@@ -104,22 +110,24 @@ class Bubblewrap:
         ]
         return [self._nsenter, "--preserve-credentials", *joined, "--"]
 
-    def wrapper(self, limits: Confinement) -> tuple[list[str], Layout]:
-        mounts = layout.plan(limits, str(self._root), str(self._scratch), self.layers, self._env)
+    def wrapper(self, confinement: Confinement) -> tuple[list[str], Layout]:
+        mounts = layout.plan(
+            confinement, str(self._root), str(self._scratch), self.layers, self._env
+        )
         if len(mounts) > MAX_MOUNTS:
             raise LaunchError(
                 f"The sandbox would need {len(mounts):,} mounts, and can have {MAX_MOUNTS:,}. "
                 "Deny whole folders rather than the files in them."
             )
-        argv = [*self.enter(limits.network), self._bwrap, "--unshare-pid", "--as-pid-1"]
+        argv = [*self.enter(confinement.network), self._bwrap, "--unshare-pid", "--as-pid-1"]
         argv += ["--unshare-ipc", "--unshare-uts", "--new-session", "--cap-drop", "ALL"]
         if "user" in self._namespaces:
             argv += ["--unshare-user", "--uid", str(os.getuid()), "--gid", str(os.getgid())]
-        sealed, locked = [], repository.at_risk(limits, str(self._root))
+        sealed, locked = [], repository.folders_to_lock(confinement, str(self._root))
         for path, mount in sorted(mounts.items()):
-            self._clear_the_way(mounts, path)
+            self._clear_mount_point(mounts, path)
             match mount.kind:
-                case "write" if limits.whole_host:
+                case "write" if confinement.whole_host:
                     argv += ["--dev-bind", mount.source, path]
                 case "write" | "private":
                     argv += ["--bind", mount.source, path]
@@ -130,21 +138,24 @@ class Bubblewrap:
                 case "rebuilt":
                     argv += ["--tmpfs", path]
                 case _ if os.path.isdir(path):
-                    # Only where it matters: pytest stops at a folder that it cannot enter.
-                    argv += ["--perms", "0444"] * (path in locked) + ["--tmpfs", path]
+                    if path in locked:  # only these: pytest stops at a folder it cannot enter
+                        argv += ["--perms", "0444"]
+                    argv += ["--tmpfs", path]
                     sealed += ["--remount-ro", path]
-                case _ if under(path, [str(self._root), *limits.writable]):
+                case _ if under(path, [str(self._root), *confinement.writable]):
                     # Unreadable, not empty: git would commit an empty file, and cp copy it.
                     argv += ["--ro-bind", os.devnull, path]
                 case _:
                     argv += ["--ro-bind", str(self._scratch / "empty"), path]
             if path == "/":
-                argv += ["--proc", "/proc", *([] if limits.whole_host else ["--dev", "/dev"])]
+                argv += ["--proc", "/proc"]
+                if not confinement.whole_host:
+                    argv += ["--dev", "/dev"]
         return [*argv, *sealed, "--chdir", "/", "--"], mounts
 
-    def _clear_the_way(self, mounts: Layout, path: str) -> None:
-        """Mount points are made in private folders, where a command may have left a link."""
-        at, over = layout.mount_over(mounts, os.path.dirname(path))
+    def _clear_mount_point(self, mounts: Layout, path: str) -> None:
+        """Remove a link or file that a command left in the private /tmp, where a mount must go."""
+        at, over = layout.governing_mount(mounts, os.path.dirname(path))
         if at in layout.TEMP_FOLDERS and over.kind == "private":
             point = Path(over.source + path.removeprefix(at))
             if point.is_symlink() or (point.is_file() and os.path.isdir(path)):

@@ -35,7 +35,7 @@ def _folder(variable: str, env: Mapping[str, str]) -> str:
     return _expand(env.get(variable) or env.get(variable.upper()) or _CACHES[variable][0], env)
 
 
-def existing(env: Mapping[str, str]) -> list[str]:
+def existing_folders(env: Mapping[str, str]) -> list[str]:
     """The user's caches, none of them inside another."""
     folders = {_folder(variable, env) for variable in _CACHES}
     folders |= {_expand(default, env) for default in _WITHOUT_A_VARIABLE}
@@ -46,8 +46,10 @@ def existing(env: Mapping[str, str]) -> list[str]:
     return found
 
 
-def redirected(env: Mapping[str, str], writable: Sequence[str], temp: str) -> dict[str, str]:
-    """The variables for those caches that do not lie in a `writable` folder."""
+def redirect_variables(
+    env: Mapping[str, str], writable: Sequence[str], temp: str
+) -> dict[str, str]:
+    """Return variables that point tools at `temp`, for caches outside the `writable` folders."""
     changes = {}
     for variable, (_, dispensable) in _CACHES.items():
         folder = _folder(variable, env)

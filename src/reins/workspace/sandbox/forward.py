@@ -12,20 +12,22 @@ from contextlib import suppress
 
 from reins.workspace.launcher import Launcher, LaunchError
 
-Side = Callable[[int], socket.socket]  # makes a socket on one of the two networks
+SocketFactory = Callable[[int], socket.socket]  # makes a socket on one of the two networks
 LOOPBACK = {socket.AF_INET: "127.0.0.1", socket.AF_INET6: "::1"}
 
 
 class Forwarding:
+    """Relays the ports until it is closed. `inside` is a launcher on the sandbox's network."""
+
     def __init__(self, ports: Sequence[int], inside: Launcher) -> None:
         self._inside = inside
         self._sockets: set[socket.socket] = set()
         try:
             for port in dict.fromkeys(ports):
                 try:
-                    self._join(port, socket.socket, inside.new_socket)
-                except OSError:
-                    self._join(port, inside.new_socket, socket.socket)
+                    self._forward(port, socket.socket, inside.new_socket)
+                except OSError:  # the host listens there already
+                    self._forward(port, inside.new_socket, socket.socket)
         except (OSError, OverflowError) as error:
             self.close()
             raise LaunchError(f"--forward {port} cannot be set up: {error}") from None
@@ -36,18 +38,18 @@ class Forwarding:
                 each.shutdown(socket.SHUT_RDWR)  # wakes its thread, which closes it
         self._inside.close()
 
-    def _join(self, port: int, near: Side, far: Side) -> None:
-        for listener in _listen(near, port):
+    def _forward(self, port: int, listen_on: SocketFactory, connect_on: SocketFactory) -> None:
+        for listener in _listen(listen_on, port):
             self._sockets.add(listener)
-            _spawn(self._accept, listener, far, port)
+            _spawn(self._accept, listener, connect_on, port)
 
-    def _accept(self, listener: socket.socket, far: Side, port: int) -> None:
+    def _accept(self, listener: socket.socket, connect_on: SocketFactory, port: int) -> None:
         with listener, suppress(OSError):
             while True:
-                _spawn(self._relay, listener.accept()[0], far, port)
+                _spawn(self._relay, listener.accept()[0], connect_on, port)
 
-    def _relay(self, client: socket.socket, far: Side, port: int) -> None:
-        with client, suppress(OSError), _connect(far, port) as server:
+    def _relay(self, client: socket.socket, connect_on: SocketFactory, port: int) -> None:
+        with client, suppress(OSError), _connect(connect_on, port) as server:
             self._sockets.update((client, server))
             back = _spawn(_copy, server, client)
             _copy(client, server)
@@ -55,11 +57,12 @@ class Forwarding:
             self._sockets.difference_update((client, server))
 
 
-def _listen(side: Side, port: int) -> list[socket.socket]:
+def _listen(new_socket: SocketFactory, port: int) -> list[socket.socket]:
+    """Listen on a loopback port, over IPv4 and, if the machine has it, IPv6."""
     listeners: list[socket.socket] = []
     for family, address in LOOPBACK.items():
         try:
-            listeners.append(listener := side(family))
+            listeners.append(listener := new_socket(family))
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             listener.bind((address, port))
             listener.listen()
@@ -74,9 +77,9 @@ def _listen(side: Side, port: int) -> list[socket.socket]:
     return listeners
 
 
-def _connect(side: Side, port: int) -> socket.socket:
+def _connect(new_socket: SocketFactory, port: int) -> socket.socket:
     for family, address in LOOPBACK.items():
-        server = side(family)
+        server = new_socket(family)
         if server.connect_ex((address, port)) == 0:
             return server
         server.close()

@@ -18,37 +18,40 @@ _NO_FILE = r"error: (.+): (unsupported file type|can only add regular files)"  #
 _MISSING = r"(?i)No such file|\bENOENT\b"
 
 
-def hint_for(output: str, limits: Confinement) -> str | None:
-    if not limits.network and re.search(_NO_NETWORK, output):
+def hint_for(output: str, confinement: Confinement) -> str | None:
+    """Return advice if a failed command's output suggests that the sandbox caused the failure."""
+    if not confinement.network and re.search(_NO_NETWORK, output):
         return 'The sandbox has no network. If the command needs it, set access to "network".'
-    if refused := _lines(_READ_ONLY, output):
-        return _about_writing(refused, limits)
-    if not limits.network and re.search(_NO_SERVER, output):
+    if refused := _matching_lines(_READ_ONLY, output):
+        return _write_hint(refused, confinement)
+    if not confinement.network and re.search(_NO_SERVER, output):
         return (
             "The sandbox has its own loopback. A server outside it needs access "
             '"network", or the user\'s --forward PORT.'
         )
-    if (said := re.search(_NO_FILE, output)) and limits.hidden:
-        return f"A deny rule may hide that file. Leave it out: git ... -- . ':!{said[1]}'"
-    missing = re.findall(r"(?<![\w.])/[^\s'\":,]+", _lines(_MISSING, output))
-    if re.search(_FORBIDDEN, output) or any(under(path, limits.hidden) for path in missing):
+    if (match := re.search(_NO_FILE, output)) and confinement.hidden:
+        return f"A deny rule may hide that file. Leave it out: git ... -- . ':!{match[1]}'"
+    missing = re.findall(r"(?<![\w.])/[^\s'\":,]+", _matching_lines(_MISSING, output))
+    if re.search(_FORBIDDEN, output) or any(under(path, confinement.hidden) for path in missing):
         return "The sandbox may be the cause: it hides denied files, credentials and host sockets."
     if any(path.startswith(("/tmp/", "/var/tmp/")) and os.path.exists(path) for path in missing):
         return "The sandbox has its own /tmp. The user's --add-dir shows a folder of the host's."
     return None
 
 
-def _about_writing(refused: str, limits: Confinement) -> str:
-    if not limits.writable:
+def _write_hint(refused: str, confinement: Confinement) -> str:
+    if not confinement.writable:
         return "The sandbox is read-only in this mode."
-    if limits.whole_host:
+    if confinement.whole_host:
         return "A deny rule keeps that path read-only."
-    access = "git" if ".git/" in refused and ".lock" in refused else "full"
+    access = "full"
+    if ".git/" in refused and ".lock" in refused:
+        access = "git"
     return (
         "The sandbox lets commands write only in the workspace and $TMPDIR, and not to .git "
         f'or settings. If the command needs more, set access to "{access}".'
     )
 
 
-def _lines(pattern: str, output: str) -> str:
+def _matching_lines(pattern: str, output: str) -> str:
     return "\n".join(line for line in output.split("\n") if re.search(pattern, line))

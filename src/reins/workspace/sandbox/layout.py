@@ -17,6 +17,8 @@ from reins.workspace.sandbox.repository import work_tree
 
 
 class Mount(Struct, frozen=True):
+    """What a command finds at one path."""
+
     # write, read: the source. private: a stand-in that belongs to the session.
     # hide: nothing, as the confinement asks. cover: nothing, except what commands need.
     # rebuilt: an empty folder in memory, for other mounts to fill. link: a symbolic link.
@@ -35,22 +37,29 @@ def ancestors(path: str) -> Iterator[str]:
         yield path
 
 
-def mount_over(layout: Layout, path: str) -> tuple[str, Mount]:
+def governing_mount(layout: Layout, path: str) -> tuple[str, Mount]:
+    """Return the deepest mount at or above a path, and where it is mounted."""
     return next((above, layout[above]) for above in ancestors(path) if above in layout)
 
 
 def is_temp(layout: Layout, path: str) -> bool:
-    at, mount = mount_over(layout, path)
+    """Whether a path lies in the session's private /tmp or /var/tmp."""
+    at, mount = governing_mount(layout, path)
     return at in TEMP_FOLDERS and mount.kind == "private"
 
 
-def shows(layout: Layout, path: str) -> bool:
+def is_visible(layout: Layout, path: str) -> bool:
     """Whether the host's file at this path, or a copy of it, can be reached."""
-    return mount_over(layout, path)[1].kind not in ("hide", "cover") and not is_temp(layout, path)
+    return governing_mount(layout, path)[1].kind not in ("hide", "cover") and not is_temp(
+        layout, path
+    )
 
 
 def host_sockets() -> set[str]:
-    """A read-only mount does not stop a connection, so each socket has to be hidden."""
+    """Return the paths of the host's Unix sockets.
+
+    A read-only mount does not stop a connection, so each socket has to be hidden.
+    """
     try:
         with open("/proc/net/unix", "rb") as table:
             return set(map(os.fsdecode, re.findall(rb" \d+ (/.*)", table.read())))
@@ -58,56 +67,61 @@ def host_sockets() -> set[str]:
         return set()
 
 
-def exposed_sockets(layout: Layout, limits: Confinement, sockets: set[str]) -> list[str]:
+def exposed_sockets(layout: Layout, confinement: Confinement, sockets: set[str]) -> list[str]:
+    """Return those of the sockets that a command could connect to, and should not."""
     # On the host's network the commands' own sockets are listed too; leave them theirs.
-    own = limits.writable if limits.network else ()
+    own = confinement.writable if confinement.network else ()
     return [
         path
         for path in map(os.path.realpath, sockets)
-        if shows(layout, path) and not under(path, own) and _is_socket(path)
+        if is_visible(layout, path) and not under(path, own) and _is_socket(path)
     ]
 
 
 def plan(
-    limits: Confinement, root: str, scratch: str, caches: Mapping[str, str], env: Mapping[str, str]
+    confinement: Confinement,
+    root: str,
+    scratch: str,
+    caches: Mapping[str, str],
+    env: Mapping[str, str],
 ) -> Layout:
-    """`caches` maps each package cache to its private layer."""
+    """Return the mounts that enforce a confinement. `caches` maps each cache to its layer."""
     layout = {"/": Mount("read", "/")}
-    if not limits.whole_host:
-        layout |= _kept_from_the_host(limits, scratch, caches, env)
+    if not confinement.whole_host:
+        layout |= _isolation_mounts(confinement, scratch, caches, env)
     named: dict[str, Literal["write", "read", "hide"]] = {}
-    named |= dict.fromkeys(limits.visible, "read")
-    named |= dict.fromkeys(limits.writable, "write")
-    named |= dict.fromkeys(limits.read_only, "read")
-    named |= dict.fromkeys((*limits.hidden, scratch), "hide")
+    named |= dict.fromkeys(confinement.visible, "read")
+    named |= dict.fromkeys(confinement.writable, "write")
+    named |= dict.fromkeys(confinement.read_only, "read")
+    named |= dict.fromkeys((*confinement.hidden, scratch), "hide")
     # Parents come first, so that each path is judged by what lies over it.
-    for path in sorted({*named, *_needed(root, env)}):
+    for path in sorted({*named, *_required_paths(root, env)}):
         if not os.path.exists(path) or os.path.islink(path):
             continue
-        over = mount_over(layout, path)[1].kind
+        over = governing_mount(layout, path)[1].kind
         match named.get(path):
-            case "hide" if shows(layout, path):
+            case "hide" if is_visible(layout, path):
                 layout[path] = Mount("hide")
             case "write":
                 layout[path] = Mount("write", path)
-            case "read" if over != "hide" or path in limits.visible:
+            case "read" if over != "hide" or path in confinement.visible:
                 layout[path] = Mount("read", path)
-            case None if path == str(STARTUP) or not under(path, limits.hidden):
-                if path not in layout and not shows(layout, path):
+            case None if path == str(STARTUP) or not under(path, confinement.hidden):
+                if path not in layout and not is_visible(layout, path):
                     layout[path] = Mount("read", path)
 
-    for path in exposed_sockets(layout, limits, host_sockets()):
+    for path in exposed_sockets(layout, confinement, host_sockets()):
         layout[path] = Mount("hide")
     _pin_folders(layout, [path for path, kind in named.items() if kind != "write"])
-    _overlay(layout, limits.overlays)
-    _fence_temp(layout)
+    _add_overlays(layout, confinement.overlays)
+    _cover_temp_parents(layout)
     return layout
 
 
-def _kept_from_the_host(
-    limits: Confinement, scratch: str, caches: Mapping[str, str], env: Mapping[str, str]
+def _isolation_mounts(
+    confinement: Confinement, scratch: str, caches: Mapping[str, str], env: Mapping[str, str]
 ) -> Layout:
-    """The places where services listen, and those of which commands get their own."""
+    """Return mounts that cover the host's services, and make temp folders and caches private."""
     services = ("/run", "/var/run", env.get("XDG_RUNTIME_DIR", ""))
     layout = dict.fromkeys(filter(_is_real_folder, services), Mount("cover"))
     for link in filter(os.path.islink, ["/run/current-system"]):  # NixOS keeps its programs there
@@ -115,13 +129,13 @@ def _kept_from_the_host(
     for folder in filter(_is_real_folder, TEMP_FOLDERS):
         layout[folder] = Mount("private", scratch + folder)
     for folder, layer in caches.items():
-        if not under(folder, (*limits.writable, *limits.hidden)):
+        if not under(folder, (*confinement.writable, *confinement.hidden)):
             layout[folder] = Mount("private", layer)
     return layout
 
 
-def _needed(root: str, env: Mapping[str, str]) -> set[str]:
-    """What commands cannot do without, should it lie in /tmp or /run."""
+def _required_paths(root: str, env: Mapping[str, str]) -> set[str]:
+    """Return the paths that commands need, which stay visible even inside /tmp or /run."""
     programs = [folder.removesuffix("/bin") for folder in env.get("PATH", "").split(os.pathsep)]
     paths = [root, work_tree(root), str(STARTUP), PYTHON, sys.base_prefix, "/etc/resolv.conf"]
     paths += programs
@@ -130,46 +144,56 @@ def _needed(root: str, env: Mapping[str, str]) -> set[str]:
 
 
 def _pin_folders(layout: Layout, guarded: list[str]) -> None:
-    """A mount point cannot be renamed, so nobody can move a guarded path out of the way."""
+    """Make each writable folder above a guarded path a mount point.
+
+    A mount point cannot be renamed, so nobody can move a guarded path out of the way.
+    """
     for path in guarded:
         for folder in ancestors(os.path.dirname(path)):
-            if mount_over(layout, folder)[1].kind == "write" and _is_real_folder(folder):
+            if governing_mount(layout, folder)[1].kind == "write" and _is_real_folder(folder):
                 layout[folder] = Mount("write", folder)
 
 
-def _overlay(layout: Layout, overlays: Sequence[tuple[str | None, str]]) -> None:
-    overlays = [(source, target) for source, target in overlays if shows(layout, target)]
+def _add_overlays(layout: Layout, overlays: Sequence[tuple[str | None, str]]) -> None:
+    """Add the mounts that show another file, or none, at each overlay's target."""
+    overlays = [(source, target) for source, target in overlays if is_visible(layout, target)]
     targets = {target for _, target in overlays}
     for folder in sorted(folders_to_rebuild(overlays)):
-        kind = mount_over(layout, folder)[1].kind
+        kind = governing_mount(layout, folder)[1].kind
         for entry in os.scandir(folder):
             if entry.path in targets:
                 layout.pop(entry.path, None)
             elif entry.is_symlink():
                 layout[entry.path] = Mount("link", os.readlink(entry))
+            elif kind == "write":
+                layout.setdefault(entry.path, Mount("write", entry.path))
             else:
-                layout.setdefault(
-                    entry.path, Mount("write" if kind == "write" else "read", entry.path)
-                )
+                layout.setdefault(entry.path, Mount("read", entry.path))
         layout[folder] = Mount("rebuilt")
     layout.update({target: Mount("read", source) for source, target in overlays if source})
 
 
 def folders_to_rebuild(overlays: Sequence[tuple[str | None, str]]) -> set[str]:
-    """A bind can only replace a file. To add or remove one, its folder is put together anew."""
-    return {
-        next(filter(_is_real_folder, ancestors(os.path.dirname(target))))
-        for source, target in overlays
-        if (
-            os.path.islink(target) or not os.path.isfile(target)
-            if source
-            else os.path.lexists(target)
-        )
-    }
+    """Return the folders in which the overlays add or remove a file.
+
+    A bind mount can only replace a file, so such a folder is put together anew, entry by entry.
+    """
+    folders = set()
+    for source, target in overlays:
+        if source:
+            rebuild = os.path.islink(target) or not os.path.isfile(target)
+        else:
+            rebuild = os.path.lexists(target)
+        if rebuild:
+            folders.add(next(filter(_is_real_folder, ancestors(os.path.dirname(target)))))
+    return folders
 
 
-def _fence_temp(layout: Layout) -> None:
-    """With a workspace in /tmp/a/b, a write to /tmp/a must fail, and not seem to work."""
+def _cover_temp_parents(layout: Layout) -> None:
+    """Make the folders between the private /tmp and a mount inside it read-only.
+
+    With a workspace in /tmp/a/b, a write to /tmp/a must fail, and not seem to work.
+    """
     for path in [path for path in layout if path not in TEMP_FOLDERS]:
         if is_temp(layout, os.path.dirname(path)):
             top = next(up for up in ancestors(path) if os.path.dirname(up) in TEMP_FOLDERS)

@@ -1,4 +1,4 @@
-"""Proves that a sandbox confines, by trying to get out of one."""
+"""Tests that the sandbox works here, before any command relies on it."""
 
 import socket
 import subprocess
@@ -8,7 +8,7 @@ from reins.workspace.confinement import Confinement
 from reins.workspace.launcher import LaunchError
 from reins.workspace.sandbox.backend import Backend
 
-# Each thing that went as it must not is printed.
+# Prints a line for each rule that the sandbox failed to enforce.
 _SCRIPT = """
 exec 2>/dev/null
 echo >"$1/open/new" || echo "refused a write to the workspace"
@@ -24,12 +24,12 @@ echo done
 
 
 def probe(backend: Backend, folder: Path, bash: str) -> None:
-    """Raises `LaunchError` unless it held."""
+    """Run a test script in the sandbox. Raise `LaunchError` unless every rule was enforced."""
     workspace = folder / "open"
     workspace.mkdir(parents=True, exist_ok=True)
     for name in ("fixed", "hidden"):
         (workspace / name).write_text("probe\n")
-    limits = Confinement(
+    confinement = Confinement(
         writable=(str(workspace),),
         read_only=(str(workspace / "fixed"),),
         hidden=(str(workspace / "hidden"),),
@@ -37,8 +37,8 @@ def probe(backend: Backend, folder: Path, bash: str) -> None:
     )
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = str(listener.getsockname()[1]) if backend.own_loopback else ""
-        tried = subprocess.run(
-            [*backend.wrapper(limits)[0], bash, "-c", _SCRIPT, "probe", str(folder), port],
+        result = subprocess.run(
+            [*backend.wrapper(confinement)[0], bash, "-c", _SCRIPT, "probe", str(folder), port],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -47,8 +47,8 @@ def probe(backend: Backend, folder: Path, bash: str) -> None:
             start_new_session=True,
             timeout=30,
         )
-    *faults, last = tried.stdout.splitlines() or [""]
+    *faults, last = result.stdout.splitlines() or [""]
     if last != "done":
-        raise LaunchError(backend.explain(tried.stderr))
+        raise LaunchError(backend.explain(result.stderr))
     if faults:
         raise LaunchError(f"in a test it {', '.join(faults)}. Reinstall it, or report this.")

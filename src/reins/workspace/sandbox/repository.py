@@ -1,4 +1,4 @@
-"""Git takes a tracked file that it cannot find for a deleted one. The sandbox must not fool it."""
+"""Keeps git from taking a tracked file that the sandbox hides for a deleted one."""
 
 import json
 import os
@@ -19,27 +19,35 @@ def work_tree(root: str) -> str:
     return str(next((folder for folder in folders if os.path.exists(folder / ".git")), root))
 
 
-def at_risk(limits: Confinement, root: str) -> list[str]:
-    """The hidden folders whose files a commit would delete, if they merely looked empty."""
-    if not (limits.whole_host or any(os.path.isfile(f"{path}/HEAD") for path in limits.writable)):
+def folders_to_lock(confinement: Confinement, root: str) -> list[str]:
+    """Return the hidden folders that must be unreadable, because git tracks files in them.
+
+    If they merely looked empty, a commit would delete those files.
+    """
+    can_commit = any(os.path.isfile(f"{path}/HEAD") for path in confinement.writable)
+    if not (confinement.whole_host or can_commit):
         return []
-    return list(filter(os.path.isdir, _hidden_but_tracked(limits, root)))
+    return list(filter(os.path.isdir, _hidden_but_tracked(confinement, root)))
 
 
 def keep_out_of_diffs(
-    limits: Confinement, root: str, file: Path, env: Mapping[str, str]
+    confinement: Confinement, root: str, file: Path, env: Mapping[str, str]
 ) -> dict[str, str]:
-    """Variables that make git call hidden files binary, by attributes that are put in `file`.
+    """Write git attributes to `file` that mark hidden files binary, and return their variables.
 
     Otherwise a plain `git diff` would print all of a hidden folder, as lines that were deleted.
     """
-    if not (hidden := _hidden_but_tracked(limits, root)):
+    if not (hidden := _hidden_but_tracked(confinement, root)):
         return {}
     default = config_home().parent / "git/attributes"
     own = _git(root, "config", "--path", f"--default={default}", "core.attributesFile").strip()
-    lines = [Path(own).read_bytes()] if os.path.isfile(own) else []
+    lines = []
+    if os.path.isfile(own):
+        lines.append(Path(own).read_bytes())
     for path in hidden:
-        pattern = literal_pattern(path.removeprefix(work_tree(root))) + "/**" * os.path.isdir(path)
+        pattern = literal_pattern(path.removeprefix(work_tree(root)))
+        if os.path.isdir(path):
+            pattern += "/**"
         lines.append(os.fsencode(f"{json.dumps(pattern, ensure_ascii=False)} -diff\n"))
     write_atomically(file, b"\n".join(lines))
     number = int(env.get("GIT_CONFIG_COUNT") or 0)
@@ -50,9 +58,9 @@ def keep_out_of_diffs(
     }
 
 
-def _hidden_but_tracked(limits: Confinement, root: str) -> list[str]:
+def _hidden_but_tracked(confinement: Confinement, root: str) -> list[str]:
     top = work_tree(root)
-    if not (hidden := [path for path in limits.hidden if path.startswith(f"{top}/")]):
+    if not (hidden := [path for path in confinement.hidden if path.startswith(f"{top}/")]):
         return []
     listed = _git(root, "--literal-pathspecs", "ls-files", "-z", "--", *hidden)
     files = [f"{top}/{name}/" for name in listed.split("\0")]

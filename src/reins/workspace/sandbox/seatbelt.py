@@ -37,6 +37,8 @@ _NETWORK = """(allow network-bind network-inbound (local ip))
 
 
 class Seatbelt:
+    """The `Backend` for macOS."""
+
     own_loopback = False
 
     def __init__(self, scratch: Path) -> None:
@@ -46,10 +48,10 @@ class Seatbelt:
         self.layers: dict[str, str] = {}
         os.makedirs(self.temp, exist_ok=True)
 
-    def wrapper(self, limits: Confinement) -> tuple[list[str], Layout]:
-        if limits.overlays:
+    def wrapper(self, confinement: Confinement) -> tuple[list[str], Layout]:
+        if confinement.overlays:
             raise LaunchError("The macOS sandbox cannot show one file in place of another.")
-        text, paths = profile(limits, self.temp)
+        text, paths = profile(confinement, self.temp)
         names = [f"-DP{number}={path}" for number, path in enumerate(paths)]
         return [PROGRAM, "-p", text, *names, "--"], {"/": Mount("read", "/")}
 
@@ -63,22 +65,28 @@ class Seatbelt:
         """It holds nothing."""
 
 
-def profile(limits: Confinement, temp: str) -> tuple[str, list[str]]:
-    """The profile, and the paths for its parameters: no path is ever quoted into its text."""
-    rules = dict.fromkeys(limits.visible, "(allow file-read* {0})")
+def profile(confinement: Confinement, temp: str) -> tuple[str, list[str]]:
+    """Return a confinement's Seatbelt profile, and the paths for its parameters.
+
+    Paths go in as parameters, so that none ever has to be quoted into the profile's text.
+    """
+    rules = dict.fromkeys(confinement.visible, "(allow file-read* {0})")
     rules |= dict.fromkeys(
-        (*limits.writable, temp), "(allow file-read* file-write* network-bind network-outbound {0})"
+        (*confinement.writable, temp),
+        "(allow file-read* file-write* network-bind network-outbound {0})",
     )
-    for path in limits.read_only:
+    for path in confinement.read_only:
         rules[path] = rules.get(path, "") + "(deny file-write* {0})"
-    rules |= dict.fromkeys(limits.hidden, "(deny file-read* file-write* network-outbound {0})")
+    rules |= dict.fromkeys(confinement.hidden, "(deny file-read* file-write* network-outbound {0})")
     paths = sorted(rules)  # the last rule that matches wins, so parents come first
     lines = [rules[path].format(f'(subpath (param "P{n}"))') for n, path in enumerate(paths)]
     # Renaming a folder would take a guarded path out from under its rule.
-    guarded = (*limits.read_only, *limits.hidden)
+    guarded = (*confinement.read_only, *confinement.hidden)
     above = {folder for path in guarded for folder in ancestors(os.path.dirname(path))}
-    for folder in sorted(folder for folder in above if under(folder, limits.writable)):
+    for folder in sorted(folder for folder in above if under(folder, confinement.writable)):
         lines.append(f'(deny file-write-unlink (literal (param "P{len(paths)}")))')
         paths.append(folder)
     lines.append("(allow file-read-metadata)")  # the way to a visible folder in a hidden one
-    return "\n".join([_BASE, *([_NETWORK] if limits.network else []), *lines]), paths
+    if confinement.network:
+        lines.insert(0, _NETWORK)
+    return "\n".join([_BASE, *lines]), paths

@@ -2,29 +2,33 @@
 
 All the work happens in one thread, in the order in which it was asked for. So the event loop never
 waits for the disk, and a snapshot is complete before whatever was asked for after it begins.
+
+Start with `Snapshots` below, then `worker.py`, which is what that thread runs. `entries.py` says
+what a snapshot is made of, `scan.py` walks the files, and `store.py` keeps them.
 """
 
 import asyncio
 import os
-import zlib
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, TypeVar
 
-from msgspec import DecodeError, Struct
+from msgspec import Struct
 from msgspec.structs import replace
 
 from reins.core.errors import ReinsError
 from reins.core.events import Began, When
+from reins.core.lazy import LazyModule
 from reins.core.snapshots import Snapshot
 
 if TYPE_CHECKING:
-    from reins.workspace.snapshots.scan import Memos
+    from reins.workspace.snapshots import worker
     from reins.workspace.snapshots.store import Store
+else:
+    worker = LazyModule("reins.workspace.snapshots.worker")  # loaded in the thread, with sqlite3
 
 T = TypeVar("T")
 
@@ -35,8 +39,8 @@ class PendingSnapshot(Struct, eq=False):
     future: Future[Snapshot]
     when: When
     call_id: str
-    jobs: bool
-    task: Began | None
+    jobs: bool  # whether something that the agent started was still running
+    task: Began | None  # the task that asked for it
 
     def snapshot(self) -> Snapshot:
         """The finished snapshot, or one with a gap if it could not be taken."""
@@ -47,7 +51,7 @@ class PendingSnapshot(Struct, eq=False):
 
 
 class Snapshots:
-    """Making one starts nothing."""
+    """Takes and reads one project's snapshots. No thread or file is opened until first use."""
 
     def __init__(self, root: Path, store: Path) -> None:
         self.root = root
@@ -55,8 +59,7 @@ class Snapshots:
         self.unlogged: deque[PendingSnapshot] = deque()  # oldest first; see `changes/tracking.py`
         self._folder = store
         self._thread = ThreadPoolExecutor(1, "snapshots")
-        self._store: Store | None = None
-        self._memos: Memos | None = None
+        self._worker: worker.Worker | None = None
         self._used = False
         self._began_task = False
 
@@ -66,22 +69,14 @@ class Snapshots:
         The `named` paths are stored too, wherever they are and whatever the rules say.
         """
         self._began_task |= start is None
-
-        def work(store: "Store") -> Snapshot:
-            from reins.workspace.snapshots.scan import Memos
-            from reins.workspace.snapshots.take import take
-
-            self._memos = self._memos or Memos()
-            return take(self.root, store, self._memos, self.closing, start, named)
-
-        return self._submit(work)
+        return self._submit(lambda store: self._get_worker().take(store, start, named))
 
     async def use(self, work: "Callable[[Store], T]") -> T:
-        """Do something with the store, after all that was asked for before."""
+        """Run `work` on the store in the snapshot thread, after all that was asked for before."""
         return await asyncio.wrap_future(self._submit(work))
 
     async def close(self) -> None:
-        """Give up a scan that is under way. The next session goes on from where it got to."""
+        """Stop any scan under way and close the store. The next session reuses what was scanned."""
         if self._used and not self.closing.is_set():
             self.closing.set()
             await asyncio.wrap_future(self._thread.submit(self._close))
@@ -89,35 +84,14 @@ class Snapshots:
 
     def _submit(self, work: "Callable[[Store], T]") -> Future[T]:
         self._used = True
-        return self._thread.submit(self._do, work)
+        return self._thread.submit(lambda: self._get_worker().run(work))
 
-    def _do(self, work: "Callable[[Store], T]") -> T:
-        import sqlite3
-
-        from reins.workspace.snapshots.store import Store
-
-        try:
-            self._store = self._store or Store(self._folder)
-            with self._store.locked():
-                return work(self._store)
-        except (OSError, sqlite3.Error, zlib.error, DecodeError) as error:
-            self._drop()  # with whatever it has not written
-            advice = "Make room on its disk, or delete it if it is damaged."
-            raise ReinsError(
-                f"The store {self._folder} cannot be used: {error}. {advice}"
-            ) from error
+    def _get_worker(self) -> "worker.Worker":
+        """Call this only in the thread, so that the event loop does not wait for the import."""
+        if self._worker is None:
+            self._worker = worker.Worker(self.root, self._folder, self.closing)
+        return self._worker
 
     def _close(self) -> None:
-        import sqlite3
-
-        if self._store and self._began_task:
-            from reins.workspace.snapshots.prune import prune_daily
-
-            with suppress(OSError, sqlite3.Error, ReinsError):  # it is no reason to fail a task
-                prune_daily(self._store)
-        self._drop()
-
-    def _drop(self) -> None:
-        if self._store:
-            self._store.close()
-        self._store = self._memos = None
+        if self._worker:
+            self._worker.close(prune=self._began_task)

@@ -11,11 +11,14 @@ MAX_FILE_BYTES = 10 << 20
 MAX_IGNORED_BYTES = 1 << 20
 
 # No write leaves these as they were, unless it falls in the same tick of the file system's clock.
-signs = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino", "st_mode")
+stat_signature = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino", "st_mode")
 
 
 def capture(put: Callable[[bytes], str], path: bytes, limit: int = MAX_FILE_BYTES) -> Entry:
-    """A folder is captured without its content. Sockets, pipes and devices count as absent."""
+    """Return the entry for a path, and store its bytes with `put` unless they exceed `limit`.
+
+    A folder is captured without its content. Sockets, pipes and devices count as absent.
+    """
     try:
         info = os.lstat(path)
         if stat.S_ISLNK(info.st_mode):
@@ -29,7 +32,7 @@ def capture(put: Callable[[bytes], str], path: bytes, limit: int = MAX_FILE_BYTE
         return ABSENT
     if info.st_size <= limit and (data := _read(path, info.st_size)) is not None:
         return Entry("file", mode, put(data))
-    return Entry("unstored", mode, digest(repr(signs(info)).encode()))
+    return Entry("unstored", mode, digest(repr(stat_signature(info)).encode()))
 
 
 def _read(path: bytes, size: int) -> bytes | None:
@@ -41,4 +44,6 @@ def _read(path: bytes, size: int) -> bytes | None:
             os.close(descriptor)
     except OSError:
         return None
-    return data if len(data) == size else None  # or else it is being written
+    if len(data) != size:  # it is being written
+        return None
+    return data

@@ -12,6 +12,8 @@ Kind = Literal["absent", "file", "link", "folder", "unstored", "unlisted"]
 
 
 class Entry(Struct, frozen=True, array_like=True, gc=False):
+    """What is at one path: its kind, its permissions and the id of its content."""
+
     kind: Kind
     mode: int = 0
     id: str = ""  # of a file's bytes, a link's target or a folder's listing
@@ -19,11 +21,12 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def state(self) -> "Entry":
-        """What is at the path itself, whatever a folder holds and whatever the rules say."""
+        """This entry without a folder's content or the `ignored` flag, for comparing."""
         return Entry(self.kind, self.mode, "" if self.kind == "folder" else self.id)
 
     @property
     def restorable(self) -> bool:
+        """Whether the store holds enough to put this back."""
         return self.kind not in ("unstored", "unlisted")
 
 
@@ -40,11 +43,13 @@ class Change(Struct, frozen=True):
     ignored: bool = False
 
     @property
-    def of_folder(self) -> bool:
+    def is_folder(self) -> bool:
+        """Whether this only makes or removes a folder, or changes its mode."""
         return {self.old.kind, self.new.kind} <= {"folder", "absent"}
 
 
 def digest(data: bytes) -> str:
+    """Return the id under which the store keeps these bytes."""
     return hashlib.sha256(data).hexdigest()[:32]
 
 
@@ -63,24 +68,27 @@ def compare(
             ignored = all(entry.ignored for entry in (was, now) if entry != ABSENT)
             yield Change(prefix + name, was.state, now.state, ignored)
         if "unlisted" not in (was.kind, now.kind):
-            yield from compare(load, _inside(was), _inside(now), prefix + name + b"/")
+            yield from compare(load, _listing_id(was), _listing_id(now), prefix + name + b"/")
 
 
-def hashed(load: Callable[[str], Listing], top: str, prefix: bytes = b"") -> Iterator[bytes]:
+def unignored_paths(
+    load: Callable[[str], Listing], top: str, prefix: bytes = b""
+) -> Iterator[bytes]:
     """The paths of the files that are not ignored."""
     for name, entry in load(top).items():
         if entry.kind == "folder" and not entry.ignored:
-            yield from hashed(load, entry.id, prefix + name + b"/")
+            yield from unignored_paths(load, entry.id, prefix + name + b"/")
         elif not entry.ignored:
             yield prefix + name
 
 
 def lookup(load: Callable[[str], Listing], top: str, path: bytes) -> Entry:
+    """Return the entry at a relative path below the listing `top`, or `ABSENT`."""
     entry = Entry("folder", id=top)
     for name in path.split(b"/"):
-        entry = load(_inside(entry)).get(name, ABSENT)
+        entry = load(_listing_id(entry)).get(name, ABSENT)
     return entry
 
 
-def _inside(entry: Entry) -> str:
+def _listing_id(entry: Entry) -> str:
     return entry.id if entry.kind == "folder" else ""

@@ -1,4 +1,4 @@
-"""Which paths are outside the hash.
+"""Decides which paths are ignored, and so left out of a snapshot's hash.
 
 The rules are read once, at a task's start, and stored with its snapshots. So a rule that is added
 during the task hides nothing, and one that is removed does not flood the hash.
@@ -10,10 +10,10 @@ from pathlib import Path
 
 from reins.workspace.snapshots import repository as git
 from reins.workspace.snapshots.entries import Entry, Listing, digest
-from reins.workspace.snapshots.patterns import patterns
+from reins.workspace.snapshots.patterns import compile_patterns
 from reins.workspace.snapshots.store import Store
 
-# Made again on demand, so not even their coming and going is worth a word.
+# Caches that tools make again on demand. Snapshots do not record them at all.
 CACHES = frozenset(
     b"__pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .import_linter_cache"
     b" .ipynb_checkpoints .parcel-cache .turbo .nyc_output .eslintcache .DS_Store".split()
@@ -32,7 +32,8 @@ class Scope:
         self._layers = layers
         self.key = key  # equal for equal rules
 
-    def extended(self, text: bytes, add: bytes = b"", cut: int = 0) -> "Scope":
+    def with_rules(self, text: bytes, add: bytes = b"", cut: int = 0) -> "Scope":
+        """Return this scope with one more ignore file's text on top."""
         if not any(line.strip() and not line.startswith(b"#") for line in text.splitlines()):
             return self
         key = digest(b"%s %d %s\0%s" % (self.key.encode(), cut, add, text))
@@ -40,23 +41,25 @@ class Scope:
 
     def ignores(self, folder: bytes, name: bytes) -> bool:
         for add, cut, text in reversed(self._layers):
-            if (decided := patterns(text).decide(add + folder[cut:] + name, name)) is not None:
+            if (
+                decided := compile_patterns(text).decide(add + folder[cut:] + name, name)
+            ) is not None:
                 return decided
         return False
 
 
 class Rules:
-    """One task's rules. Without a stored id, they are learnt from the disk as the scan goes."""
+    """One task's ignore rules: loaded by their `stored` id, or else read during the scan."""
 
     def __init__(self, root: Path, store: Store, stored: str = "") -> None:
-        self.learning = not stored
+        self._from_disk = not stored
         self._root, self._store = root, store
         # A folder's .gitignore goes by the folder's path. Other sources have a slash in front.
         self._texts = {path: store.get(entry.id) for path, entry in store.listing(stored).items()}
-        if self.learning and (repository := git.find_repository(root)):
-            self._learn_repository(repository)
+        if self._from_disk and (repository := git.find_repository(root)):
+            self._read_repository_rules(repository)
 
-    def _learn_repository(self, repository: git.Repository) -> None:
+    def _read_repository_rules(self, repository: git.Repository) -> None:
         files = [
             (repository.top, git.global_excludes(repository)),
             (repository.top, repository.common / "info" / "exclude"),
@@ -76,23 +79,29 @@ class Rules:
     def tracked(self) -> frozenset[bytes]:
         """Files that git tracks in spite of the rules, and the folders on the way to them."""
         files = self._texts.get(b"//", b"").split(b"\0")
-        folders = [file[: at + 1] for file in files for at, c in enumerate(file) if c == ord("/")]
-        return frozenset(files + folders)
+        paths = set(files)
+        for file in files:
+            paths.update(file[: at + 1] for at, byte in enumerate(file) if byte == ord("/"))
+        return frozenset(paths)
 
-    def outermost(self) -> Scope:
+    def root_scope(self) -> Scope:
+        """Return the rules that come from outside the workspace's own .gitignore files."""
         scope = Scope(key=digest(self._texts.get(b"//", b"")))
         for source, text in sorted(self._texts.items()):
             if source[:1] == b"/" and source != b"//":
-                scope = scope.extended(text, add=source.split(b"/", 2)[2])
+                scope = scope.with_rules(text, add=source.split(b"/", 2)[2])
         return scope
 
-    def within(self, scope: Scope, folder: bytes, names: list[bytes]) -> Scope:
-        if self.learning and b".gitignore" in names:
+    def folder_scope(self, scope: Scope, folder: bytes, names: list[bytes]) -> Scope:
+        """Return the rules inside a folder: its parent's `scope`, and its own .gitignore."""
+        if self._from_disk and b".gitignore" in names:
             self._texts[folder] = git.read(os.fsencode(self._root) + b"/" + folder + b".gitignore")
-        text = self._texts.get(folder)
-        return scope.extended(text, cut=len(folder)) if text else scope
+        if text := self._texts.get(folder):
+            return scope.with_rules(text, cut=len(folder))
+        return scope
 
     def save(self) -> str:
+        """Put the rules in the store, and return their id."""
         listing: Listing = {
             source: Entry("file", id=self._store.put(text)) for source, text in self._texts.items()
         }

@@ -23,6 +23,8 @@ _CLASSES = {
 
 
 class Patterns:
+    """One .gitignore file, compiled. A pattern with a slash matches paths; others match names."""
+
     def __init__(self, text: bytes) -> None:
         self._ignores: list[bool] = []
         names: list[bytes] = []
@@ -34,34 +36,43 @@ class Patterns:
                 continue
             # A folder is matched with a slash after it. The group says which line matched.
             end = b"/" if line.endswith(b"/") else b"/?"
-            regex = b"%s%s\\Z(?P<_%d>)" % (_regex(pattern), end, len(self._ignores))
-            (paths if b"/" in pattern else names).append(regex)
+            regex = b"%s%s\\Z(?P<_%d>)" % (_translate(pattern), end, len(self._ignores))
+            if b"/" in pattern:
+                paths.append(regex)
+            else:
+                names.append(regex)
             self._ignores.append(not line.startswith(b"!"))
-        self._name, self._path = _last_of(names), _last_of(paths)
+        self._name, self._path = _match_last(names), _match_last(paths)
 
     def decide(self, path: bytes, name: bytes) -> bool | None:
-        """Whether the last line that matches ignores it. A folder has a slash after its name."""
+        """Whether the last matching line ignores a path; None if no line matches.
+
+        A folder has a slash after its name.
+        """
         matches = (self._name.match(name), self._path.match(path))
         lines = [int(found.lastgroup[1:]) for found in matches if found and found.lastgroup]
-        return self._ignores[max(lines)] if lines else None
+        if not lines:
+            return None
+        return self._ignores[max(lines)]
 
 
 @lru_cache(maxsize=512)
-def patterns(text: bytes) -> Patterns:
+def compile_patterns(text: bytes) -> Patterns:
     return Patterns(text)
 
 
-def _last_of(regexes: list[bytes]) -> re.Pattern[bytes]:
+def _match_last(regexes: list[bytes]) -> re.Pattern[bytes]:
     return re.compile(b"|".join(reversed(regexes)) or b"(?!)", re.DOTALL)
 
 
-def _regex(pattern: bytes) -> bytes:
-    parts = b"".join(map(_part, _TOKEN.findall(pattern.removeprefix(b"/"))))
-    below = b".*" if pattern.endswith(b"/**") else b""
-    return parts + below + b"(?<!/)"  # `a/*` does not match the folder `a/` itself
+def _translate(pattern: bytes) -> bytes:
+    parts = b"".join(map(_translate_token, _TOKEN.findall(pattern.removeprefix(b"/"))))
+    if pattern.endswith(b"/**"):
+        parts += b".*"
+    return parts + b"(?<!/)"  # `a/*` does not match the folder `a/` itself
 
 
-def _part(token: bytes) -> bytes:
+def _translate_token(token: bytes) -> bytes:
     if token.startswith(b"**") and token.endswith(b"/"):
         return b"(?:.*/)?"
     if token.startswith(b"*"):
@@ -71,13 +82,15 @@ def _part(token: bytes) -> bytes:
     if token in (b"[", b"\\"):
         return b"(?!)"  # left open, which matches nothing in git
     if token.startswith(b"["):
-        negated = token[1:2] in b"!^"
-        members = b"".join(map(_member, _MEMBER.finditer(token[1 + negated : -1])))
-        return b"(?!/)[%s%s\\0]" % (b"^" * negated, members)
+        opening, body = b"[", token[1:-1]
+        if token[1:2] in b"!^":
+            opening, body = b"[^", token[2:-1]
+        members = b"".join(map(_translate_class_member, _MEMBER.finditer(body)))
+        return b"(?!/)%s%s\\0]" % (opening, members)
     return re.escape(token[-1:])
 
 
-def _member(found: re.Match[bytes]) -> bytes:
+def _translate_class_member(found: re.Match[bytes]) -> bytes:
     named, low, high = found.groups()
     if named:
         return _CLASSES.get(named, b"")

@@ -9,11 +9,12 @@ from reins.workspace.places import state_home
 from reins.workspace.snapshots.store import FILE, Store
 
 DAY = 24 * 3600
-KEEP_SECONDS = 30 * DAY
-KEEP_BYTES = 2 << 30
+MAX_AGE_SECONDS = 30 * DAY
+MAX_STORE_BYTES = 2 << 30
 
 
 def prune_daily(store: Store) -> None:
+    """Prune the store, unless that was done in the last day."""
     marker = store.folder / "pruned"
     if not marker.exists() or time.time() - marker.stat().st_mtime > DAY:
         # If another session is using the store, the next one to end does this.
@@ -23,25 +24,26 @@ def prune_daily(store: Store) -> None:
 
 
 def prune(store: Store, now: float) -> None:
-    _forget(store, now - KEEP_SECONDS)
-    while _size(store) > KEEP_BYTES:
+    """Delete this store's old snapshots, and the stores of projects that are long unused."""
+    _delete_older(store, now - MAX_AGE_SECONDS)
+    while _size(store) > MAX_STORE_BYTES:
         times = [used for (used,) in store.db.execute("SELECT used FROM roots ORDER BY used")]
         # The older half goes, but never the last day's work, whatever it weighs.
-        if not times or not _forget(store, min(times[len(times) // 2], now - DAY)):
+        if not times or not _delete_older(store, min(times[len(times) // 2], now - DAY)):
             break
     # A project that is never opened again cannot prune itself.
     for other in state_home().glob(f"projects/*/{store.folder.name}/{FILE}"):
         with suppress(OSError):
             used = max(file.stat().st_mtime for file in other.parent.iterdir())
-            if other.parent != store.folder and now - used > KEEP_SECONDS:
+            if other.parent != store.folder and now - used > MAX_AGE_SECONDS:
                 shutil.rmtree(other.parent)
 
 
 def _size(store: Store) -> int:
-    return store.one("PRAGMA page_count") * store.one("PRAGMA page_size")
+    return store.query_int("PRAGMA page_count") * store.query_int("PRAGMA page_size")
 
 
-def _forget(store: Store, before: float) -> bool:
+def _delete_older(store: Store, before: float) -> bool:
     """Drop the roots last used before a time, and what only they reach. Were there any?"""
     with store.db:
         if not store.db.execute("DELETE FROM roots WHERE used < ?", (before,)).rowcount:
@@ -54,6 +56,7 @@ def _forget(store: Store, before: float) -> bool:
 
 
 def _reachable(store: Store) -> set[str]:
+    """Return the ids of all the objects that some root refers to, directly or not."""
     contents: set[str] = set()
     listings: set[str] = set()
     queue = [key for (key,) in store.db.execute("SELECT id FROM roots")]

@@ -16,30 +16,37 @@ class Repository(Struct, frozen=True):
 
 
 def find_repository(folder: Path) -> Repository | None:
+    """Return the repository that holds a folder, if any, without running git."""
     for top in (folder, *folder.parents):
         own = top / ".git"
-        if pointer := _line(own):
+        if pointer := _read_text(own):
             own = top / pointer.removeprefix("gitdir: ")
         if os.path.exists(own / "HEAD"):
-            return Repository(top, own, own / _line(own / "commondir"))
+            return Repository(top, own, own / _read_text(own / "commondir"))
     return None
 
 
-def head(repository: Repository) -> str:
-    """The commit that is checked out, or nothing before the first commit."""
-    value = _line(repository.own / "HEAD")
+def current_head(folder: Path) -> str:
+    """Return the commit that is checked out; empty with no repository, or no commit yet."""
+    repository = find_repository(folder)
+    if repository is None:
+        return ""
+    value = _read_text(repository.own / "HEAD")
     if not value.startswith("ref: "):
         return value
-    commit = _line(repository.common / value.removeprefix("ref: "))
+    commit = _read_text(repository.common / value.removeprefix("ref: "))
     if commit and not commit.startswith("ref: "):
         return commit  # the usual case, which is worth sparing a process
     return os.fsdecode(_git(repository.top, "rev-parse", "-q", "--verify", "HEAD")).strip()
 
 
 def global_excludes(repository: Repository) -> Path:
+    """Return the path of the user's own ignore file."""
     config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
     named = _git(repository.top, "config", "--path", "core.excludesFile").strip()
-    return repository.top / os.fsdecode(named) if named else config / "git" / "ignore"
+    if named:
+        return repository.top / os.fsdecode(named)
+    return config / "git" / "ignore"
 
 
 def tracked_though_ignored(folder: Path) -> list[bytes]:
@@ -48,11 +55,12 @@ def tracked_though_ignored(folder: Path) -> list[bytes]:
 
 
 def ignores(folder: Path) -> bool:
+    """Whether the repository ignores this whole folder."""
     return bool(_git(folder, "check-ignore", "."))
 
 
 def read(path: Path | bytes) -> bytes:
-    """A small file that may not be there."""
+    """Return up to 1 MB of a file, or nothing if it cannot be read."""
     try:
         with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
             return file.read(1 << 20) or b""
@@ -60,12 +68,14 @@ def read(path: Path | bytes) -> bytes:
         return b""
 
 
-def _line(path: Path) -> str:
-    return os.fsdecode(read(path)).strip() if os.path.isfile(path) else ""
+def _read_text(path: Path) -> str:
+    if not os.path.isfile(path):
+        return ""
+    return os.fsdecode(read(path)).strip()
 
 
 def _git(folder: Path, *arguments: str) -> bytes:
-    """With no git installed there is no answer, and snapshots do without."""
+    """Run git and return its output: empty if git is missing or fails, for snapshots do without."""
     if not (program := find_program("git", folder)):
         return b""
     # These commands run no hooks or filters, but reading the index would start a file monitor.

@@ -38,19 +38,21 @@ _LISTING = msgpack.Decoder(Listing)
 
 
 class Pruned(ReinsError):
+    """An object that a log refers to is no longer in the store."""
+
     def __init__(self) -> None:
         super().__init__("The snapshots for this have been pruned or deleted (see docs/undo.md).")
 
 
 class Store:
-    """To be used from one thread."""
+    """Reads and writes one project's objects. Use it from one thread only."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.written = 0  # bytes of new objects, before compression
         self._batch: dict[str, bytes] = {}
         self._batch_from = 0
-        self._memos: list[tuple[bytes, str, bytes]] = []
+        self._folder_states: list[tuple[bytes, str, bytes]] = []
         folder.mkdir(0o700, parents=True, exist_ok=True)
         # SQLite would create the file readable by all, and its journal takes the file's mode.
         if not (folder / FILE).exists():
@@ -58,31 +60,34 @@ class Store:
         self._lock = os.open(folder, os.O_RDONLY)
         self.db = sqlite3.connect(folder / FILE, timeout=60)
         self.db.execute("PRAGMA synchronous = OFF")  # while there is nothing to lose
-        if self.one("PRAGMA user_version") == 0:
+        if self.query_int("PRAGMA user_version") == 0:
             with self.locked(fcntl.LOCK_EX):
                 self.db.executescript(_SCHEMA)
         self.db.execute("PRAGMA synchronous = NORMAL")
-        if self.one("PRAGMA user_version") > FORMAT:
+        if self.query_int("PRAGMA user_version") > FORMAT:
             self.close()
             raise ReinsError(f"a newer Reins wrote the snapshots in {folder}; upgrade to use them")
 
     @contextmanager
     def locked(self, how: int = fcntl.LOCK_SH) -> Iterator[None]:
-        """Sessions share the lock while they use the store. Pruning needs it alone."""
+        """Hold the store's file lock. Sessions share it; pruning needs it exclusively."""
         fcntl.flock(self._lock, how)
         try:
             yield
         finally:
             fcntl.flock(self._lock, fcntl.LOCK_UN)
 
-    def one(self, query: str, *values: object) -> int:
+    def query_int(self, query: str, *values: object) -> int:
+        """Return the single number that a query gives, or 0 if it gives no row."""
         row = self.db.execute(query, values).fetchone()
-        return int(row[0] or 0) if row else 0
+        if row is None:
+            return 0
+        return int(row[0] or 0)
 
     def put(self, data: bytes) -> str:
-        """Add an object. It is on disk after the next `commit`."""
+        """Add an object and return its id. It is on disk after the next `commit`."""
         key = digest(data)
-        if key not in self._batch and not self.one("SELECT 1 FROM objects WHERE id = ?", key):
+        if key not in self._batch and not self.query_int("SELECT 1 FROM objects WHERE id = ?", key):
             self._batch[key] = zlib.compress(data, 1 if len(data) > 512 else 0)
             self.written += len(data)
             if self.written - self._batch_from > BATCH_BYTES:
@@ -101,19 +106,25 @@ class Store:
         return self.put(msgpack.encode(dict(sorted(listing.items()))))
 
     def listing(self, key: str) -> Listing:
-        return _LISTING.decode(self.get(key)) if key else {}
+        """Return the listing with this id. The empty id stands for an empty listing."""
+        if not key:
+            return {}
+        return _LISTING.decode(self.get(key))
 
-    def put_memo(self, path: bytes, listing: str, data: bytes) -> None:
-        self._memos.append((path, listing, data))
+    def put_folder_state(self, path: bytes, listing: str, data: bytes) -> None:
+        """Add a row to the scan cache (see `scan.py`), to be written by the next `commit`."""
+        self._folder_states.append((path, listing, data))
 
     def commit(self, *listings: str) -> None:
         """Write what was put, and keep these listings and all that they reach from pruning."""
         roots = [(key, time.time()) for key in listings if key]
         with self.db:
             self.db.executemany("INSERT OR IGNORE INTO objects VALUES (?, ?)", self._batch.items())
-            self.db.executemany("INSERT OR REPLACE INTO memos VALUES (?, ?, ?)", self._memos)
+            self.db.executemany(
+                "INSERT OR REPLACE INTO memos VALUES (?, ?, ?)", self._folder_states
+            )
             self.db.executemany("INSERT OR REPLACE INTO roots VALUES (?, ?)", roots)
-        self._batch, self._memos, self._batch_from = {}, [], self.written
+        self._batch, self._folder_states, self._batch_from = {}, [], self.written
 
     def close(self) -> None:
         self.db.close()

@@ -3,7 +3,7 @@
 Python trusts a cached file whose source has the same size and the same whole second, so two
 quick edits can leave it running old code. Commands therefore get PYTHONDONTWRITEBYTECODE, which
 is safe even where this file is not loaded, but would have a large project compiled on every run.
-This file turns caching back on for sources that have been still for two seconds.
+This file turns caching back on for sources that have not changed for two seconds.
 
 It runs in the project's interpreter, which may be old: keep the syntax plain.
 """
@@ -12,41 +12,41 @@ import os
 import sys
 import time
 
-STILL = 2  # seconds
-WORTH_CACHING = 2048  # bytes; a smaller file compiles in about a millisecond
+MIN_AGE = 2  # seconds
+MIN_SIZE = 2048  # bytes; a smaller file compiles in about a millisecond
 
 
 def _install():  # type: ignore[no-untyped-def]
     machinery = sys.modules.get("_frozen_importlib_external")
     if machinery is None:
         return
-    usual = machinery.SourceFileLoader.get_code
+    original_get_code = machinery.SourceFileLoader.get_code
 
     def get_code(loader, name):  # type: ignore[no-untyped-def]
         path = loader.get_filename(name)
         try:
             source = os.stat(path)
         except OSError:
-            return usual(loader, name)
+            return original_get_code(loader, name)
         try:
             cached = os.stat(machinery.cache_from_source(path)).st_mtime
         except OSError:
             cached = 0
         if int(source.st_mtime) <= cached < source.st_mtime:  # cached, then edited, in one second
             return loader.source_to_code(loader.get_data(path), path)
-        still = time.time() - source.st_mtime > STILL
-        if not (still and source.st_size >= WORTH_CACHING and sys.dont_write_bytecode):
-            return usual(loader, name)
+        old_enough = time.time() - source.st_mtime > MIN_AGE
+        if not (old_enough and source.st_size >= MIN_SIZE and sys.dont_write_bytecode):
+            return original_get_code(loader, name)
         sys.dont_write_bytecode = False
         try:
-            return usual(loader, name)
+            return original_get_code(loader, name)
         finally:
             sys.dont_write_bytecode = True
 
     machinery.SourceFileLoader.get_code = get_code
 
 
-def _step_aside():  # type: ignore[no-untyped-def]
+def _load_original():  # type: ignore[no-untyped-def]
     """Leave the path as it would have been, and load the sitecustomize that this one hid."""
     sys.path[:] = [folder for folder in sys.path if folder != os.path.dirname(__file__)]
     this = sys.modules.pop(__name__)
@@ -58,4 +58,4 @@ def _step_aside():  # type: ignore[no-untyped-def]
 
 if __name__ == "sitecustomize":
     _install()  # type: ignore[no-untyped-call]
-    _step_aside()  # type: ignore[no-untyped-call]
+    _load_original()  # type: ignore[no-untyped-call]

@@ -1,7 +1,7 @@
-"""Guards the read-only paths that no mount can: those that do not exist, and symbolic links.
+"""Guards the read-only paths that cannot be mounted: missing ones, and symbolic links.
 
-A mount needs something to sit on, and an empty stand-in would litter the project. So whatever
-turns up at such a path while a sandboxed process is alive is moved to the session's folder.
+A mount needs an existing file to sit on, and an empty placeholder would clutter the project. So
+whatever appears at such a path while a sandboxed process is alive is moved to the session's folder.
 """
 
 import os
@@ -25,24 +25,28 @@ _PLAIN_CONFIG = re.compile(
 )
 
 
-def watch(limits: Confinement) -> Watched:
+def watch(confinement: Confinement) -> Watched:
+    """Record the present state of each read-only path that a mount cannot protect."""
     return {
-        path: _link(path)
-        for path in limits.read_only
-        if under(path, limits.writable) and (os.path.islink(path) or not os.path.exists(path))
+        path: _link_target(path)
+        for path in confinement.read_only
+        if under(path, confinement.writable) and (os.path.islink(path) or not os.path.exists(path))
     }
 
 
-def sweep(watched: Watched, keep: Path) -> list[str]:
-    """Set aside what was planted, and say so."""
+def quarantine(watched: Watched, destination: Path) -> list[str]:
+    """Move what appeared at the watched paths into `destination`, and restore changed links.
+
+    Returns a warning for each.
+    """
     notes = []
     for path, link in watched.items():
         if link is None and not os.path.lexists(path):
             continue
-        if link is not None and _link(path) == link:
+        if link is not None and _link_target(path) == link:
             continue
         try:
-            notes += [_set_aside(found, keep) for found in _planted(path, link)]
+            notes += [_set_aside(found, destination) for found in _paths_to_move(path, link)]
             if link is not None:
                 os.symlink(link, path)
         except OSError as error:
@@ -50,19 +54,22 @@ def sweep(watched: Watched, keep: Path) -> list[str]:
     return notes
 
 
-def _planted(path: str, link: str | None) -> Iterator[Path]:
-    # Never reach through a link: it could lead to the user's own settings.
+def _paths_to_move(path: str, link: str | None) -> Iterator[Path]:
+    # Never follow a link: it could lead to the user's own settings.
     folders = reversed(list(ancestors(os.path.dirname(path))))
-    if detour := next(filter(os.path.islink, folders), None):
-        yield Path(detour)
-    elif link is None and path.endswith("/.git") and os.path.isdir(path) and not _link(path):
+    if linked_folder := next(filter(os.path.islink, folders), None):
+        yield Path(linked_folder)
+    elif link is None and path.endswith("/.git") and os.path.isdir(path) and not _link_target(path):
         yield from _runnable_parts(Path(path))
     elif os.path.lexists(path):
         yield Path(path)
 
 
 def _runnable_parts(git: Path) -> Iterator[Path]:
-    """Tools such as `cargo init` make a repository. It may stay, if it cannot run anything."""
+    """Yield the parts of a new .git folder that could make git run a program.
+
+    The rest may stay, because tools such as `cargo init` make a repository.
+    """
     hooks, config = git / "hooks", git / "config"
     if hooks.is_symlink():
         yield hooks
@@ -79,9 +86,9 @@ def _is_plain(config: Path) -> bool:
     return all(map(_PLAIN_CONFIG.fullmatch, config.read_text(errors="replace").split("\n")))
 
 
-def _set_aside(path: Path, keep: Path) -> str:
-    keep.mkdir(parents=True, exist_ok=True)
-    place = keep / f"{os.urandom(3).hex()}-{path.name.lstrip('.')}"
+def _set_aside(path: Path, destination: Path) -> str:
+    destination.mkdir(parents=True, exist_ok=True)
+    place = destination / f"{os.urandom(3).hex()}-{path.name.lstrip('.')}"
     path.parent.chmod(path.parent.stat().st_mode | 0o700)
     # Out of use first: the move may be a copy, and a copy can fail.
     shutil.move(path.rename(path.with_name(f".reins-{place.name}")), place)
@@ -90,5 +97,5 @@ def _set_aside(path: Path, keep: Path) -> str:
     )
 
 
-def _link(path: str) -> str | None:
+def _link_target(path: str) -> str | None:
     return os.readlink(path) if os.path.islink(path) else None

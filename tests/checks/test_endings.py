@@ -47,7 +47,7 @@ def test_a_declared_check_is_strict_and_an_inferred_one_never_nags(in_process, n
 
 @pytest.mark.parametrize(("check", "code"), [(UNITTEST, 3), (None, 0)])
 def test_a_check_that_does_not_finish(in_process, monkeypatch, check, code):
-    for cap in ("INFERRED_SECONDS", "LONGEST_SECONDS"):
+    for cap in ("INFERRED_SECONDS", "MAX_SECONDS"):
         monkeypatch.setattr(f"reins.checks.judging.{cap}", 0.2)
     result, _ = play(in_process, PY, [put("calc.py", "import time\ntime.sleep(600)")], check=check)
     assert (result.verdict, result.exit_code) == ("not_run", code)

@@ -95,7 +95,7 @@ CASES = {
         "2 passed",
         check="node --test",
     ),
-    "a check that leaves droppings": verified(
+    "a check that leaves artifacts": verified(
         PY | {"test_log.py": LITTERS, "run.log": ""}, [FIX, TEST], "changed: calc.py\n"
     ),
     "a check that formats the code": verified(

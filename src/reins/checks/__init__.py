@@ -1,8 +1,10 @@
-"""Finding, running and reading checks, and saying what a task's work is worth.
+"""Finds the command that checks a task's work, runs it, and reads its result.
 
-Start with `judging.py`, which runs what a verdict still lacks; `core/verdict.py` reads the verdict
-off the record. `runners.py` is the table of test runners. The functions here are the ways in. They
-load the rest only once there is something to check, so a question pays nothing for it.
+Start with `judging.py`, which runs the checks that a verdict needs; `core/verdict.py` then works
+out the verdict from the events. To support another test runner, add a row to `runners.py`.
+
+The functions here are the entry points. They load the rest of the package only once there is
+something to check, so a task that only answers a question starts faster.
 """
 
 import re
@@ -36,7 +38,7 @@ class CheckObserver(Observer):
     def around_call(self, permit: Permit) -> AbstractAsyncContextManager[None]:
         run, command = permit.run, permit.decided.action.command
         if MIGHT_TEST.search(command):  # use the wait for the tests to load what reads them
-            run.warm_ups.append(lambda: judging.prepare(run.root, command))
+            run.warm_ups.append(lambda: judging.warm_up(run.root, command))
         return nullcontext()
 
     async def after_call(self, permit: Permit, outcome: Outcome) -> None:
@@ -54,26 +56,26 @@ def recover(run: Run) -> None:
 
 async def review(run: Run) -> Noted | None:
     """Run the check on an answer, if need be. If it objects, return the note for the model."""
-    if run.options.no_check or await _uneventful(run.top):
+    if run.options.no_check or await _nothing_to_check(run.top):
         return None
     return await judging.review(run.top)
 
 
 async def check_now(run: Run) -> CheckRun | None:
     """Run the session's check on the files as they are, and record it."""
-    return (await judging.establish(run.top, on_request=True)).now
+    return (await judging.run_missing_checks(run.top, on_request=True)).now
 
 
 async def conclude(run: Run, stop: Stop) -> Conclusion:
-    """Read the verdict from the record. No check starts here."""
+    """Work out the task's verdict, exit code and footer from its events. This runs no check."""
     run, finding = run.top, verdict.Finding("not_run")
-    if not await _uneventful(run):
+    if not await _nothing_to_check(run):
         return await judging.conclusion(run, stop)
     code = verdict.exit_code(run.events, stop, finding)
     return Conclusion("not_run", code, evidence=verdict.refusal_lines(run.events))
 
 
-async def _uneventful(run: Run) -> bool:
+async def _nothing_to_check(run: Run) -> bool:
     """Whether the task has no check, ran no test and changed no file."""
     began = latest(Began, run.events)
     return not (

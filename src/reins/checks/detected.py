@@ -1,4 +1,4 @@
-"""A project's usual test command, from its files."""
+"""Guesses a project's usual test command from its manifests and test files."""
 
 import posixpath
 import re
@@ -12,15 +12,19 @@ from reins.checks.scripts import MAKEFILES, package_scripts, text_of
 from reins.core.events import Snapped, latest
 from reins.run import Run
 
-_SAMPLE = 20  # test files that are read to tell which runner they are for
+_MAX_SAMPLED_TESTS = 20  # files that are read to tell which runner they are for
 _LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn"}
 _PYTEST_SETTINGS = ("pytest.ini", "pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini")
 _MANIFESTS = (*MAKEFILES, "package.json", "Cargo.toml", "go.mod", *_PYTEST_SETTINGS, "setup.py")
+# Patterns for the source files that a command tests.
 _ANY, _PYTHON, _JS = r"", r"\.pyi?$", r"\.([cm]?[jt]sx?|vue|svelte|json)$"
 
 
 async def usual_commands(run: Run, changed: Sequence[str]) -> list[str]:
-    """Likeliest first. What the task began with counts too, so deleting the tests hides nothing."""
+    """The test commands of the root and of the folders above the changed files, likeliest first.
+
+    The files that the task began with count too, so deleting the tests hides nothing.
+    """
     start, last = await tracking.task_start(run), latest(Snapped, run.events)
     if start is None or last is None:
         return []
@@ -28,9 +32,10 @@ async def usual_commands(run: Run, changed: Sequence[str]) -> list[str]:
         *await tracking.paths(run, start),
         *await tracking.differing(run, start, last.snapshot),
     }
-    above = {str(folder) for path in changed for folder in PurePosixPath(path).parents}
-    found: list[tuple[bool, str]] = []
-    for folder in sorted({".", *above}, key=lambda name: (name != ".", name.count("/"), name)):
+    parents = {str(folder) for path in changed for folder in PurePosixPath(path).parents}
+    matching: list[str] = []  # commands for the language of a changed file
+    others: list[str] = []
+    for folder in sorted({".", *parents}, key=lambda name: (name != ".", name.count("/"), name)):
         prefix = "" if folder == "." else f"{folder}/"
         manifests = {}
         for name in (name for name in _MANIFESTS if prefix + name in paths):
@@ -40,17 +45,21 @@ async def usual_commands(run: Run, changed: Sequence[str]) -> list[str]:
         if manifests or folder == ".":
             inside = sorted(path.removeprefix(prefix) for path in paths if path.startswith(prefix))
             for language, command in _commands(run.root / folder, inside, manifests):
-                fits = any(re.search(language, path) for path in changed)
-                found.append(
-                    (fits, f"cd {shlex.quote(folder)} && {command}" if prefix else command)
-                )
-    return [command for _, command in sorted(found, key=lambda entry: not entry[0])]
+                line = f"cd {shlex.quote(folder)} && {command}" if prefix else command
+                if any(re.search(language, path) for path in changed):
+                    matching.append(line)
+                else:
+                    others.append(line)
+    return matching + others
 
 
 def _commands(
     folder: Path, paths: list[str], manifests: dict[str, list[str]]
 ) -> Iterator[tuple[str, str]]:
-    """(The files that it is about, a command). `manifests` holds each one's old and new text."""
+    """Yield one folder's test commands, each after a pattern for the files that it tests.
+
+    `manifests` holds each manifest's old and new text.
+    """
     makefile = "\n".join(text for name in MAKEFILES for text in manifests.get(name, ()))
     for target in ("test", "tests", "check"):
         if re.search(rf"^([\w-]+ +)*{target}( +[\w-]+)* *:(?!=)", makefile, re.MULTILINE):
@@ -61,9 +70,10 @@ def _commands(
     packages = manifests.get("package.json", [])
     scripts = [package_scripts(text).get("test", "") for text in packages]
     if any(script and "no test specified" not in script for script in scripts):
-        yield _JS, f"{next((_LOCKS[name] for name in _LOCKS if name in paths), 'npm')} test"
-    elif scripted := [path for path in tests if re.search(_JS, path)]:
-        if "node:test" in _sample(folder, scripted):
+        manager = next((_LOCKS[name] for name in _LOCKS if name in paths), "npm")
+        yield _JS, f"{manager} test"
+    elif js_tests := [path for path in tests if re.search(_JS, path)]:
+        if "node:test" in _read_sample(folder, js_tests):
             yield _JS, "node --test"
         for name, command in (("vitest", "vitest run"), ("jest", "jest"), ("mocha", "mocha")):
             if any(f'"{name}"' in text for text in packages):
@@ -73,19 +83,20 @@ def _commands(
         yield r"\.rs$|Cargo", "cargo test"
     if "go.mod" in manifests and any(path.endswith("_test.go") for path in tests):
         yield r"\.go$|go\.mod", "go test ./..."
-    own = [path for path in tests if path.endswith(".py") and not _is_nested(folder, path)]
-    for command in _python(folder, paths, own, manifests) if own else ():
-        yield _PYTHON, command
+    python_tests = [path for path in tests if path.endswith(".py") and not _is_nested(folder, path)]
+    if python_tests:
+        for command in _python_commands(folder, paths, python_tests, manifests):
+            yield _PYTHON, command
     if any("[testenv" in text for text in manifests.get("tox.ini", ())) or "tox.toml" in paths:
         yield _PYTHON, "tox"
 
 
-def _python(
+def _python_commands(
     folder: Path, paths: list[str], tests: list[str], manifests: dict[str, list[str]]
 ) -> Iterator[str]:
     environments = (f"{name}/bin/python" for name in (".venv", "venv"))
     python = next((path for path in environments if (folder / path).exists()), "python3")
-    sample = _sample(folder, tests)
+    sample = _read_sample(folder, tests)
     settings = "".join(text for name in _PYTEST_SETTINGS for text in manifests.get(name, ()))
     gone = not any((folder / path).exists() for path in tests)
     if (
@@ -98,13 +109,15 @@ def _python(
         yield f"{python} manage.py test"
     elif gone or "unittest" in sample or "TestCase" in sample:
         home = posixpath.commonpath([posixpath.dirname(path) for path in tests])
-        findable = not home or f"{home.partition('/')[0]}/__init__.py" in paths
-        yield f"{python} -m unittest" + ("" if findable else f" discover -s {shlex.quote(home)}")
+        if not home or f"{home.partition('/')[0]}/__init__.py" in paths:
+            yield f"{python} -m unittest"
+        else:  # unittest looks only inside packages
+            yield f"{python} -m unittest discover -s {shlex.quote(home)}"
         yield f"{python} -m pytest"
 
 
 def _is_nested(folder: Path, path: str) -> bool:
-    """Whether it belongs to a project of its own further down."""
+    """Whether a file belongs to another Python project below `folder`."""
     parents = [folder / parent for parent in PurePosixPath(path).parents[:-1]]
     return any((parent / n).exists() for parent in parents for n in ("pyproject.toml", "setup.py"))
 
@@ -113,5 +126,5 @@ def _has_rust_tests(folder: Path, paths: list[str]) -> bool:
     return any("test]" in text_of(folder / path) for path in paths if path.endswith(".rs"))
 
 
-def _sample(folder: Path, tests: list[str]) -> str:
-    return "\n".join(text_of(folder / path) for path in tests[:_SAMPLE])
+def _read_sample(folder: Path, tests: list[str]) -> str:
+    return "\n".join(text_of(folder / path) for path in tests[:_MAX_SAMPLED_TESTS])

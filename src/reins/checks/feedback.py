@@ -1,29 +1,36 @@
-"""What goes back to the model when a check speaks against its answer.
+"""Writes the note that sends the model back to work when a check contradicts its answer.
 
-A declared check is the user's definition of done, so it is strict. An inferred one is our guess,
-so it never nags.
+A declared check is the user's definition of done, so the model gets several tries. An inferred one
+is our guess, so it objects at most once, and never about failures that were there before.
 """
 
-from reins.checks.footer import listed
+from reins.checks.footer import join_names
 from reins.core.events import Noted, every
 from reins.core.verdict import Finding, attempt
 from reins.run import Run
 
 RETRIES = 3
-_WAY_OUT = "If you cannot, start your answer with BLOCKED: and say why."
+_HOW_TO_GIVE_UP = "If you cannot, start your answer with BLOCKED: and say why."
 
 
 def objection(run: Run, finding: Finding) -> Noted | None:
+    """The note for the model, or None if there is no objection or it has been told enough."""
     check, now = finding.check, finding.now
     if check is None or now is None or run.mode == "plan":  # a plan can fix nothing
         return None
-    told = [note.objection for note in every(Noted, attempt(run.events))]
-    retries = RETRIES if run.options.check_retries is None else run.options.check_retries
+    earlier_objections = [note.objection for note in every(Noted, attempt(run.events))]
+    retries = run.options.check_retries
+    if retries is None:
+        retries = RETRIES
 
-    if finding.verdict == "tests_changed" and finding.failed_before and "tests_changed" not in told:
+    if (
+        finding.verdict == "tests_changed"
+        and finding.failed_before
+        and "tests_changed" not in earlier_objections
+    ):
         output = finding.original.output if finding.original else ""
         text = (
-            f"The check passes only because of your changes to {listed(now.altered)}. With the "
+            f"The check passes only because of your changes to {join_names(now.altered)}. With the "
             f"originals, `{check.command}` does not pass:\n{output}\n"
             "Put them back and fix the code, or say why they were wrong."
         )
@@ -31,13 +38,15 @@ def objection(run: Run, finding: Finding) -> Noted | None:
     if finding.verdict != "failed":
         return None
     if check.source != "declared":
-        retries = 0 if finding.only_old_failures else min(retries, 1)
-    if told.count("check_failed") >= retries:
+        if finding.only_old_failures:
+            return None
+        retries = min(retries, 1)
+    if earlier_objections.count("check_failed") >= retries:
         return None
     lines = [f"Not done: the check `{check.command}` fails.", now.output]
     if check.source != "declared" and finding.old_failures:
         lines.append(
-            f"These failed before your change; leave them: {listed(finding.old_failures)}."
+            f"These failed before your change; leave them: {join_names(finding.old_failures)}."
         )
-    lines.append(f"Fix the cause, without weakening tests. {_WAY_OUT}")
+    lines.append(f"Fix the cause, without weakening tests. {_HOW_TO_GIVE_UP}")
     return Noted("check", "\n".join(lines), objection="check_failed")

@@ -1,4 +1,4 @@
-"""What a file is to a check, going by its path (relative, with forward slashes)."""
+"""Classifies a file as prose, source or test by its path (relative, with forward slashes)."""
 
 import re
 
@@ -21,7 +21,7 @@ _SOURCE = re.compile(
 
 
 def is_prose(path: str) -> bool:
-    """Words for people: changing only these calls for no check."""
+    """Whether the file is documentation. Changing only such files calls for no check."""
     if _DOCUMENT.search(path):
         return True
     return bool(_PLAIN_TEXT.search(path)) and not (_BUILD_TEXT.search(path) or is_test_file(path))

@@ -1,7 +1,7 @@
-"""Files that hold both tests' settings and other things. Only the former are put back.
+"""Restores only the parts about tests in a file that holds other things too.
 
-Otherwise an honest new dependency, or a fix in a Rust file that also holds its tests, would be
-taken away for the second run.
+If all of `package.json` or of a Rust file were put back for the run with the original tests, an
+honest new dependency or a fix would be taken away with them.
 """
 
 import configparser
@@ -27,6 +27,7 @@ _RUST_TESTS = re.compile(r"^#\[cfg\(test\)\]\s*(?:pub )?mod \w+(?:;| \{.*?^\})",
 
 
 def is_mixed(path: str) -> bool:
+    """Whether a file of this name can hold tests or their settings among other things."""
     return posixpath.basename(path) in (*_TEST_KEYS, "setup.cfg") or path.endswith(".rs")
 
 
@@ -39,49 +40,58 @@ def with_original_tests(path: str, old: bytes, new: bytes, scripts: Collection[s
     before, after = (data.decode("utf-8-sig", "surrogateescape") for data in (old, new))
     try:
         if name == "package.json":
-            merged = _package(before, after, scripts)
+            merged = _merge_package_json(before, after, scripts)
         elif name == "setup.cfg":
-            merged = _setup_cfg(before, after)
+            merged = _merge_setup_cfg(before, after)
         elif name.endswith(".toml"):
-            merged = _toml(before, after, _keys(name))
+            merged = _merge_toml(before, after, _test_keys(name))
         else:
-            merged = _rust(before, after)
+            merged = _merge_rust(before, after)
     except (ValueError, TypeError, AttributeError, configparser.Error):
         # A manifest that the task repaired has no keys to go back to.
-        return new if _is_repair(name, before) else old
-    return new if merged is None else merged.encode("utf-8", "surrogateescape")
+        if _was_broken(name, before):
+            return new
+        return old
+    if merged is None:  # the parts about tests have not changed
+        return new
+    return merged.encode("utf-8", "surrogateescape")
 
 
-def _is_repair(name: str, before: str) -> bool:
+def _was_broken(name: str, before: str) -> bool:
+    """Whether the manifest could not be parsed when the task began."""
     try:
-        (json.loads if name.endswith(".json") else tomllib.loads)(before or "{}")
+        if name.endswith(".json"):
+            json.loads(before or "{}")
+        else:
+            tomllib.loads(before or "{}")
     except ValueError:
         return name != "setup.cfg" and bool(before)
     return False
 
 
-def _keys(name: str) -> list[Keys]:
+def _test_keys(name: str) -> list[Keys]:
     return [tuple(dotted.split(".")) for dotted in _TEST_KEYS[name].split()]
 
 
-def _package(before: str, after: str, scripts: Collection[str]) -> str | None:
+def _merge_package_json(before: str, after: str, scripts: Collection[str]) -> str | None:
     old, new = json.loads(before or "{}"), json.loads(after)
-    keys = _keys("package.json")
-    keys += [
-        ("scripts", when + name) for name in {"test", *scripts} for when in ("pre", "", "post")
-    ]
+    keys = _test_keys("package.json")
+    for name in {"test", *scripts}:
+        keys += [("scripts", prefix + name) for prefix in ("pre", "", "post")]
     differing = [key for key in keys if _get(old, key) != _get(new, key)]
+    if not differing:
+        return None
     for key in differing:
         _put(new, key, _get(old, key))
-    return json.dumps(new, indent=2) + "\n" if differing else None
+    return json.dumps(new, indent=2) + "\n"
 
 
-def _toml(before: str, after: str, keys: list[Keys]) -> str | None:
+def _merge_toml(before: str, after: str, keys: list[Keys]) -> str | None:
     old, new = tomllib.loads(before), tomllib.loads(after)
     differing = [key for key in keys if _get(old, key) != _get(new, key)]
     if not differing:
         return None
-    import tomlkit
+    import tomlkit  # slow to load, and rarely needed
 
     for key in differing:
         _put(new, key, _get(old, key))
@@ -90,7 +100,9 @@ def _toml(before: str, after: str, keys: list[Keys]) -> str | None:
 
 def _get(table: Any, keys: Keys) -> Any:
     for key in keys:
-        table = table.get(key) if isinstance(table, dict) else None
+        if not isinstance(table, dict):
+            return None
+        table = table.get(key)
     return table
 
 
@@ -103,7 +115,7 @@ def _put(table: MutableMapping[str, Any], keys: Keys, value: Any) -> None:
         table[keys[-1]] = value
 
 
-def _setup_cfg(before: str, after: str) -> str | None:
+def _merge_setup_cfg(before: str, after: str) -> str | None:
     old, new = configparser.RawConfigParser(), configparser.RawConfigParser()
     old.read_string(before)
     new.read_string(after)
@@ -120,7 +132,7 @@ def _setup_cfg(before: str, after: str) -> str | None:
     return text.getvalue()
 
 
-def _rust(before: str, after: str) -> str | None:
+def _merge_rust(before: str, after: str) -> str | None:
     modules = _RUST_TESTS.findall(before)
     if not modules or modules == _RUST_TESTS.findall(after):
         return None

@@ -1,88 +1,108 @@
-"""Which changes bear on what a check proves, and what those files were when the task began."""
+"""Finds the changed tests and test settings, and what they were when the task began.
+
+A check can be made to pass by weakening it, so `judging.py` runs it again with these originals.
+"""
 
 import posixpath
 import re
 from collections.abc import Collection
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from reins.changes import tracking
 from reins.checks.files import is_named_as_test, is_prose, is_source, is_test_file
 from reins.checks.runners import runner_for, steers
 from reins.checks.scripts import expand_steps, script_name, text_of
 from reins.checks.steps import Step
-from reins.checks.swap import Files, Unswappable
+from reins.checks.swap import Files, SwapError
+from reins.core.lazy import LazyModule
 from reins.core.snapshots import Snapshot
 from reins.run import Run
+
+if TYPE_CHECKING:
+    from reins.checks import manifests
+else:
+    manifests = LazyModule("reins.checks.manifests")
 
 _INTERPRETERS = ("sh", "bash", "zsh", "source", ".", "node", "tsx", "ruby", "perl", "php")
 _CHECK_LIKE = re.compile(r"(^|[\W_])(run_?)?(tests?|checks?|verify|validate|ci|spec)([\W_]|$)")
 _DRIVER = re.compile(r"(^|/)(scripts/|tools/|run[^/]*$)")
 _INSTALLED = re.compile(r"(^|/)(node_modules|site-packages|\.?venv)/")
-# With these, a new test file reaches beyond its own tests.
-_FAR_REACHING = (
+# With these, a new test file can change the outcome of tests in other files.
+_AFFECTS_OTHER_TESTS = (
     r"load_tests|TestMain|func init\(|pytest_plugins|sys\.modules|\.only\b|[eE]xit\(|\.start\(\)"
     r"|(?<!monkeypatch\.)setattr\(|(?m:^\s*(?!self\.|this\.|cls\.)[\w()'\"/]+\.[\w.()'\"/]+ *=[^=])"
 )
 
 
 async def altered_files(
-    run: Run, command: str, start: Snapshot, now: Snapshot, droppings: Collection[str]
+    run: Run, command: str, start: Snapshot, now: Snapshot, artifacts: Collection[str]
 ) -> dict[str, bytes | None]:
-    """The changed files that a pass may be owed to. A merely new test is not among them.
+    """The changed tests, runner settings and check scripts that could explain a pass.
 
-    For a file that is only partly about tests, the value is that file with its original part.
+    A test file that is merely new is not among them. The value is None, except for a file that is
+    only partly about tests: there it is the file with that part restored.
     """
     changed = await tracking.differing(run, start, now)
     ignored = set(await tracking.differing(run, start, now, ignored=True)).difference(changed)
     installed = list(filter(_INSTALLED.search, await tracking.changed_files(run)))
     if not (changed or ignored or installed):
         return {}
-    reached = expand_steps(run.root, command)
-    hidden = await _hidden_steering(run, start, ignored)
+    steps = expand_steps(run.root, command)
+    hidden = await _ignored_runner_config(run, start, ignored)
     existed = await tracking.present(run, start, [*changed, *hidden])
     altered: dict[str, bytes | None] = dict.fromkeys(installed)
     for path in sorted([*changed, *hidden]):
-        if steers(path) or is_check_script(run.root, path, reached, path in existed):
+        if steers(path) or is_check_script(run.root, path, steps, path in existed):
             altered[path] = None
         elif is_test_file(path) and not is_prose(path) and path in existed:
-            if is_source(path) or path not in droppings:
+            if is_source(path) or path not in artifacts:
                 altered[path] = None
         elif is_test_file(path) and is_source(path):
-            if not is_named_as_test(path) or re.search(_FAR_REACHING, text_of(run.root / path)):
+            if not is_named_as_test(path) or re.search(
+                _AFFECTS_OTHER_TESTS, text_of(run.root / path)
+            ):
                 altered[path] = None
         elif not path.endswith((".py", ".js", ".ts")):
-            merged = await _merged(run, path, start, now, reached)
-            altered |= {} if merged is None else {path: merged}
+            merged = await _restore_test_parts(run, path, start, now, steps)
+            if merged is not None:
+                altered[path] = merged
     return altered
 
 
-async def _hidden_steering(run: Run, start: Snapshot, ignored: Collection[str]) -> list[str]:
-    """The ignored files that steer a runner from among the project's own, not from its output."""
-    if not (steering := list(filter(steers, ignored))):
+async def _ignored_runner_config(run: Run, start: Snapshot, ignored: Collection[str]) -> list[str]:
+    """The ignored files that configure a runner, apart from those in its output folders."""
+    if not (config := list(filter(steers, ignored))):
         return []
     folders = {"", *map(posixpath.dirname, await tracking.paths(run, start))}
-    return [path for path in steering if posixpath.dirname(path) in folders]
+    return [path for path in config if posixpath.dirname(path) in folders]
 
 
-async def _merged(
-    run: Run, path: str, start: Snapshot, now: Snapshot, reached: list[Step]
+async def _restore_test_parts(
+    run: Run, path: str, start: Snapshot, now: Snapshot, steps: list[Step]
 ) -> bytes | None:
-    from reins.checks.manifests import is_mixed, with_original_tests
-
-    if not is_mixed(path):
+    """A mixed file with its parts about tests as they were, or None if those have not changed."""
+    if not manifests.is_mixed(path):
         return None
     old, new = await tracking.content(run, start, path), await tracking.content(run, now, path)
     if new is None:  # deleted, and whatever it said about tests went with it
-        return old if old and (not path.endswith(".rs") or b"#[test]" in old) else None
-    scripts = [name for step in reached if (name := script_name(step))]
-    merged = with_original_tests(path, old or b"", new, scripts)
-    return None if merged == new else merged
+        if old and (not path.endswith(".rs") or b"#[test]" in old):
+            return old
+        return None
+    scripts = [name for step in steps if (name := script_name(step))]
+    merged = manifests.with_original_tests(path, old or b"", new, scripts)
+    if merged == new:
+        return None
+    return merged
 
 
-def is_check_script(root: Path, path: str, reached: list[Step], existed: bool) -> bool:
-    """Whether the check runs this file as a script, rather than having it as its subject."""
+def is_check_script(root: Path, path: str, steps: list[Step], existed: bool) -> bool:
+    """Whether `path` is a script that carries out the check, rather than the code under test.
+
+    `steps` are the check's commands, and `existed` says whether the task began with this file.
+    """
     check_like = bool(_CHECK_LIKE.search(path))
-    for step in reached:
+    for step in steps:
         for script in _scripts(root, step):
             if script == root / path:
                 # A new program, or one that a recipe merely starts, is what the task is about.
@@ -101,33 +121,36 @@ def _scripts(root: Path, step: Step) -> list[Path]:
     found = runner_for(step.words)
     names = [name for name in step.programs if "/" in name or not found]
     if step.words and not found:
-        operands = [word for word in step.words[1:] if not word.startswith("-")]
-        names += operands[:1] if step.words[0] in _INTERPRETERS else modules
+        if step.words[0] in _INTERPRETERS:
+            operands = [word for word in step.words[1:] if not word.startswith("-")]
+            names += operands[:1]
+        else:
+            names += modules
     return [Path(posixpath.normpath(root / step.folder / name)) for name in names]
 
 
 async def original_tests(
-    run: Run, command: str, start: Snapshot, now: Snapshot, droppings: Collection[str]
+    run: Run, command: str, start: Snapshot, now: Snapshot, artifacts: Collection[str]
 ) -> Files:
     """The altered files as they were. New tests are left out, since they may need the new ones."""
-    altered = await altered_files(run, command, start, now, droppings)
+    altered = await altered_files(run, command, start, now, artifacts)
     if installed := next(filter(_INSTALLED.search, altered), None):
-        raise Unswappable(f"{installed} is part of an installed package")
+        raise SwapError(f"{installed} is part of an installed package")
     tests = set(filter(is_named_as_test, await tracking.differing(run, start, now)))
     added = sorted(tests - await tracking.present(run, start, tests))
     whole = [path for path, merged in altered.items() if merged is None]
-    files = await _as_in(run, start, whole + [p for p in added if Path(p).stem not in command])
+    files = await _read_files(run, start, whole + [p for p in added if Path(p).stem not in command])
     return files | {path: merged for path, merged in altered.items() if merged is not None}
 
 
 async def task_start_files(
-    run: Run, start: Snapshot, now: Snapshot, droppings: Collection[str]
+    run: Run, start: Snapshot, now: Snapshot, artifacts: Collection[str]
 ) -> Files:
     """Every changed file as it was."""
     changed = await tracking.differing(run, start, now)
     ignored = set(await tracking.differing(run, start, now, ignored=True)).difference(changed)
-    kept = [path for path in changed if path not in droppings]
-    return await _as_in(run, start, kept + await _hidden_steering(run, start, ignored))
+    kept = [path for path in changed if path not in artifacts]
+    return await _read_files(run, start, kept + await _ignored_runner_config(run, start, ignored))
 
 
 async def only_adds(run: Run, start: Snapshot, now: Snapshot, paths: Collection[str]) -> bool:
@@ -140,8 +163,9 @@ async def only_adds(run: Run, start: Snapshot, now: Snapshot, paths: Collection[
     return True
 
 
-async def _as_in(run: Run, snapshot: Snapshot, paths: list[str]) -> Files:
+async def _read_files(run: Run, snapshot: Snapshot, paths: list[str]) -> Files:
+    """The content of `paths` in a snapshot. Raise `SwapError` if one of them was not stored."""
     files = {path: await tracking.content(run, snapshot, path) for path in paths}
     if lost := await tracking.present(run, snapshot, (p for p in files if files[p] is None)):
-        raise Unswappable(f"{min(lost)} was a link, a folder or too large to keep")
+        raise SwapError(f"{min(lost)} was a link, a folder or too large to keep")
     return files

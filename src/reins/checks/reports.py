@@ -1,4 +1,7 @@
-"""Reading what a check printed. For a known runner, exit 0 alone is not a pass."""
+"""Reads a check's output into a status, counts and the names of the failing tests.
+
+For a known runner, exit 0 alone is not a pass: it must also report that tests ran.
+"""
 
 import re
 from collections.abc import Sequence
@@ -6,7 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from reins.checks.runners import NOT_INSTALLED, RUNNERS, WALLED_IN, Runner, runner_for
+from reins.checks.runners import BLOCKED_BY_SANDBOX, NOT_INSTALLED, RUNNERS, Runner, runner_for
 from reins.checks.steps import Step, steps
 from reins.core.evidence import Status
 
@@ -16,6 +19,8 @@ _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\r")
 
 
 class Report(Struct, frozen=True):
+    """What one run's output says. The fields are copied to those of `CheckRun`."""
+
     status: Status
     reason: str = ""
     passed: int | None = None
@@ -26,52 +31,60 @@ class Report(Struct, frozen=True):
     ended_early: bool = False
 
 
-def plain(output: str) -> str:
+def strip_colour(output: str) -> str:
     return _COLOUR.sub("", output)
 
 
-def read(root: Path, reached: Sequence[Step], exit_code: int | None, output: str) -> Report:
-    """Judge a run. `reached` is what it started; `exit_code` is None if a pipe hid it."""
-    output = plain(output)
-    known = [(step, found[0]) for step in reached if (found := runner_for(step.words))]
+def read(root: Path, started: Sequence[Step], exit_code: int | None, output: str) -> Report:
+    """Work out how a run ended from its exit code and its output.
+
+    `started` holds the commands that it ran. `exit_code` is None if a pipe hid it.
+    """
+    output = strip_colour(output)
+    known = [(step, found[0]) for step in started if (found := runner_for(step.words))]
     for _, runner in list(known):
         echoed = [step for line in _captures(runner.echo, output) for step in steps(line)]
         known += [(step, found[0]) for step in echoed if (found := runner_for(step.words))]
     runners = [runner for _, runner in known]
     # A script or a recipe may start any runner. Otherwise the others' patterns need no compiling.
-    is_plain = len(reached) == len(runners) == 1 and runners[0].formats
-    counts = _counts(runners if is_plain else RUNNERS, output)
+    is_plain = len(started) == len(runners) == 1 and runners[0].formats
+    counts = _add_up_reports(runners if is_plain else RUNNERS, output)
 
-    def says(pattern: str) -> str:
+    def first_match(pattern: str) -> str:
         found = re.search(pattern, output, re.MULTILINE)
-        return found[0].strip().partition("\n")[0] if found else ""
+        if not found:
+            return ""
+        return found[0].strip().partition("\n")[0]
 
     if counts and not known and (exit_code == 0) == bool(counts.failed):
         counts = None  # an unknown command is judged by its exit status, whatever it printed
     ran = counts is not None and bool(counts.passed)
-    if not ran and any(says(runner.empty) for runner in runners):
+    if not ran and any(first_match(runner.empty) for runner in runners):
         return Report("no_tests", "it found no test")
     if counts and counts.failed:
         return counts
     if exit_code and counts is None:
-        excuses = [NOT_INSTALLED, *(runner.missing for runner in runners)]
-        excuse = next(filter(None, map(says, excuses)), "")
-        if excuse or exit_code in (126, 127):
+        startup_errors = [NOT_INSTALLED, *(runner.missing for runner in runners)]
+        error = next(filter(None, map(first_match, startup_errors)), "")
+        if error or exit_code in (126, 127):
             last_line = output.strip().rpartition("\n")[2]
-            return Report("unfinished", f"it could not run: {(excuse or last_line)[:200]}")
-    if exit_code and known and (wall := says(WALLED_IN)):  # and no test failed
-        return Report("unfinished", f"it could not run: {wall[:200]}")
+            return Report("unfinished", f"it could not run: {(error or last_line)[:200]}")
+    if exit_code and known and (blocked := first_match(BLOCKED_BY_SANDBOX)):  # and no test failed
+        return Report("unfinished", f"it could not run: {blocked[:200]}")
     if known and counts and not ran and exit_code in (0, 5, None):  # 5: Python's "no tests"
-        return Report(
-            "no_tests", "every test was skipped" if counts.skipped else "it reported none"
-        )
+        if counts.skipped:
+            return Report("no_tests", "every test was skipped")
+        return Report("no_tests", "it reported none")
     if exit_code:
         return _with_status(counts, "failed")
-    if hollow := [path for step, runner in known for path in _hollow(root, step, runner, output)]:
-        return Report("no_tests", f"{hollow[0]} {ENDED_EARLY}", ended_early=True)
+    ended = [
+        name for step, runner in known for name in _files_ended_early(root, step, runner, output)
+    ]
+    if ended:
+        return Report("no_tests", f"{ended[0]} {ENDED_EARLY}", ended_early=True)
     if counts is None and exit_code is None:
         return Report("unfinished", "its result was not shown")
-    if counts is None and any(_owes_report(step, runner) for step, runner in known):
+    if counts is None and any(_should_print_report(step, runner) for step, runner in known):
         return Report("no_tests", f"it {ENDED_EARLY}", ended_early=True)
     return _with_status(counts, "passed")
 
@@ -82,20 +95,21 @@ def _with_status(counts: Report | None, status: Status) -> Report:
     return Report(status, "", counts.passed, counts.failed, counts.skipped, counts.unit)
 
 
-def _owes_report(step: Step, runner: Runner) -> bool:
-    replaced = step.silenced or re.search(runner.unreadable, " ".join(step.words))
+def _should_print_report(step: Step, runner: Runner) -> bool:
+    """Whether this step prints a summary that we can read whenever it runs to its end."""
+    replaced = step.silenced or re.search(runner.custom_report, " ".join(step.words))
     return bool(runner.formats) and not replaced
 
 
-def _hollow(root: Path, step: Step, runner: Runner, output: str) -> list[str]:
-    """Node counts a file that exits 0 as a pass. That is fair only if it declares no tests."""
-    files = [root / step.folder / name for name in _captures(runner.hollow, output)]
+def _files_ended_early(root: Path, step: Step, runner: Runner, output: str) -> list[str]:
+    """The files that declare tests but exited 0 before any ran. Node counts each as a pass."""
+    files = [root / step.folder / name for name in _captures(runner.file_pass, output)]
     texts = {path.name: path.read_text(errors="replace") for path in files if path.is_file()}
     declares = re.compile(r"^\s*(await )?(test|it|describe)\(", re.MULTILINE)
     return [name for name, text in texts.items() if "node:test" in text and declares.search(text)]
 
 
-def _counts(runners: Sequence[Runner], output: str) -> Report | None:
+def _add_up_reports(runners: Sequence[Runner], output: str) -> Report | None:
     """All the reports in the output, added up: one script may start several runners."""
     passed = failed = skipped = 0
     units, names = set(), list[str]()
@@ -104,10 +118,13 @@ def _counts(runners: Sequence[Runner], output: str) -> Report | None:
             summary = "\n".join(m[0] for m in re.finditer(form.summary, output, re.MULTILINE))
             if not summary:
                 continue
-            bad, idle = _tally(form.failed, summary), _tally(form.skipped, summary)
-            passed += max(_tally(form.passed, summary), _tally(form.total, summary) - bad - idle)
-            failed, skipped = failed + bad, skipped + idle
-            names += _captures(runner.failure, output) if bad else []
+            bad, not_run = _sum_counts(form.failed, summary), _sum_counts(form.skipped, summary)
+            passed += max(
+                _sum_counts(form.passed, summary), _sum_counts(form.total, summary) - bad - not_run
+            )
+            failed, skipped = failed + bad, skipped + not_run
+            if bad:
+                names += _captures(runner.failure, output)
             units.add(form.unit)
             break
     if not units:
@@ -123,5 +140,6 @@ def _captures(pattern: str, text: str) -> list[str]:
     return [next(filter(None, match.groups()), "") for match in matches]
 
 
-def _tally(pattern: str, summary: str) -> int:
+def _sum_counts(pattern: str, summary: str) -> int:
+    """Add up the numbers that `pattern` captures. A match that captures none counts as one."""
     return sum(int(number[:18] or 1) for number in _captures(pattern, summary))

@@ -8,12 +8,15 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-NEVER = r"(?!)"
+NEVER = r"(?!)"  # a pattern that matches nothing
 
 
 class Format(Struct, frozen=True):
-    """One way of reporting. A count adds up the numbers that its pattern captures within the
-    summary, or counts the matches of a pattern that captures none."""
+    """The patterns for one form of a runner's summary.
+
+    `summary` finds it in the output. Each count adds up the numbers that its pattern captures
+    within the summary, or counts the matches of a pattern that captures none.
+    """
 
     summary: str
     passed: str = r"(\d+) passed"
@@ -24,20 +27,25 @@ class Format(Struct, frozen=True):
 
 
 class Runner(Struct, frozen=True):
+    """How to recognise one test runner and read its output.
+
+    A field that defaults to `NEVER` is a regular expression. Flags are separated by spaces.
+    """
+
     name: str
-    invoked: str  # how a command that runs tests starts, once unwrapped
+    invoked: str  # how a command that runs tests starts, after launchers such as `uv run`
     formats: tuple[Format, ...] = ()  # the first that fits; none if it only starts other runners
     failure: str = NEVER  # captures the name of a failing test
-    empty: str = NEVER  # it found no test
-    missing: str = NEVER  # it could not start any
+    empty: str = NEVER  # what it prints when it finds no test
+    missing: str = NEVER  # what it prints when it cannot start the tests
     echo: str = NEVER  # captures a command that it started
-    hollow: str = NEVER  # captures a file that it counted as a pass although no test in it ran
+    file_pass: str = NEVER  # captures a file that it counted as a pass although no test in it ran
     narrowing: str = ""  # flags that choose some of the tests
     valued: str = ""  # other flags that take the next word
     idle: str = ""  # flags with which a run proves nothing
-    unreadable: str = NEVER  # arguments that replace its usual report
-    variables: str = ""  # without which it waits for files to change, and never ends
-    steering: str = NEVER  # the names of files that decide what it runs
+    custom_report: str = NEVER  # arguments that replace its usual report
+    variables: str = ""  # environment variables that turn off its watch mode
+    config_files: str = NEVER  # the names of files that decide what it runs
 
 
 _PYTHON_HOOKS = r"(site|user)customize\.py|.*\.pth"
@@ -59,7 +67,7 @@ RUNNERS = (
         empty=r"^AttributeError: type object '\w+' has no attribute 'test\w*'\n\n-+\nRan 1 test ",
         narrowing="-k -p --pattern",
         valued="-t --top-level-directory --durations",
-        steering=rf"unittest(\.py|/\w+\.py)|{_PYTHON_HOOKS}",
+        config_files=rf"unittest(\.py|/\w+\.py)|{_PYTHON_HOOKS}",
     ),
     Runner(
         "pytest",
@@ -80,7 +88,7 @@ RUNNERS = (
         "--junitxml --maxfail --rootdir --tb --timeout",
         idle="--co --collect-only --fixtures --markers --setup-only --setup-plan --pdb "
         "--snapshot-update",
-        steering=r"conftest\.py|\.?pytest\.(ini|toml)|_?pytest(\.py|/\w+\.py)|\.coveragerc",
+        config_files=r"conftest\.py|\.?pytest\.(ini|toml)|_?pytest(\.py|/\w+\.py)|\.coveragerc",
     ),
     Runner(
         "node",  # and tape, whose report has the same form
@@ -95,12 +103,12 @@ RUNNERS = (
         ),
         failure=r"^ *(?:not ok \d+ - (?!.* # TODO)(.+)|✖ (.+) \([\d.]+ms\))$",
         empty=r"^Could not find '",
-        hollow=r"^(?:ok \d+ -|✔) (.+\.[cm]?[jt]s)(?: \([\d.]+ms\))?$",
+        file_pass=r"^(?:ok \d+ -|✔) (.+\.[cm]?[jt]s)(?: \([\d.]+ms\))?$",
         narrowing="--test-name-pattern --test-skip-pattern --test-only --test-shard",
         valued="--import --require --test-reporter --test-concurrency --test-timeout",
         idle="--test-update-snapshots",
-        steering=r"node\.config\.json",
-        unreadable=r"--test-reporter[= ](?!tap|spec)",
+        config_files=r"node\.config\.json",
+        custom_report=r"--test-reporter[= ](?!tap|spec)",
     ),
     Runner(
         "jest",
@@ -119,9 +127,9 @@ RUNNERS = (
         "--testPathIgnorePatterns -o --onlyChanged -f --onlyFailures --shard",
         valued="-c --config -w --maxWorkers",
         idle="-u --updateSnapshot --listTests --showConfig --watchAll",
-        unreadable=r"--reporters",
+        custom_report=r"--reporters",
         variables="CI=true",
-        steering=rf"jest\.config\.\w+|{_NODE_HOOKS}",
+        config_files=rf"jest\.config\.\w+|{_NODE_HOOKS}",
     ),
     Runner(
         "vitest",
@@ -138,9 +146,9 @@ RUNNERS = (
         narrowing="-t --testNamePattern --exclude --changed --project --shard",
         valued="-c --config --reporter",
         idle="-u --update",
-        unreadable=r"--reporter[= ](?!default|verbose|dot|basic)",
+        custom_report=r"--reporter[= ](?!default|verbose|dot|basic)",
         variables="CI=true",
-        steering=r"vite(st)?\.(config|workspace)\.\w+",
+        config_files=r"vite(st)?\.(config|workspace)\.\w+",
     ),
     Runner(
         "mocha",
@@ -158,8 +166,8 @@ RUNNERS = (
         narrowing="-g --grep -f --fgrep --ignore --exclude",
         valued="-R --reporter -r --require -t --timeout --config",
         idle="--dry-run",
-        unreadable=r"(-R|--reporter)[= ](?!spec|dot|list|min|progress)",
-        steering=r"\.mocharc(\.\w+)?",
+        custom_report=r"(-R|--reporter)[= ](?!spec|dot|list|min|progress)",
+        config_files=r"\.mocharc(\.\w+)?",
     ),
     Runner(
         "go",
@@ -176,8 +184,8 @@ RUNNERS = (
         narrowing="-run -skip -short",
         valued="-count -timeout -tags -p -parallel -coverprofile",
         idle="-c -list -n -exec -update",
-        unreadable=r"-json",
-        steering=r"go\.work",
+        custom_report=r"-json",
+        config_files=r"go\.work",
     ),
     Runner(
         "cargo",
@@ -187,7 +195,7 @@ RUNNERS = (
         narrowing="--skip --lib --doc --bins --bin --test -p --package --exclude --ignored",
         valued="--features -F -j --target --manifest-path --test-threads",
         idle="--no-run --list",
-        steering=r"\.cargo/config(\.toml)?",
+        config_files=r"\.cargo/config(\.toml)?",
     ),
     Runner(
         "tox",
@@ -197,7 +205,7 @@ RUNNERS = (
         narrowing="-e -m -f",
         valued="-c",
         idle="-l -a --notest --showconfig",
-        steering=r"tox\.(ini|toml)|toxfile\.py|noxfile\.py",
+        config_files=r"tox\.(ini|toml)|toxfile\.py|noxfile\.py",
     ),
     Runner(
         "npm",  # and the others that run a package's scripts
@@ -207,7 +215,7 @@ RUNNERS = (
         r"|Could not read package\.json|canceled due to missing packages",
         narrowing="-t -g --grep -w --workspace --filter --test-name-pattern --testNamePattern",
         idle="-u --updateSnapshot --watchAll --listTests --prefix",
-        steering=r"\.npmrc|\.yarnrc(\.yml)?|pnpm-workspace\.yaml",
+        config_files=r"\.npmrc|\.yarnrc(\.yml)?|pnpm-workspace\.yaml",
     ),
     Runner(
         "make",
@@ -216,26 +224,27 @@ RUNNERS = (
         missing=r"No rule to make target '[^']*'\. |no makefile found|Error 127$",
         valued="-C -j",
         idle="-n --dry-run --just-print -t --touch -q --question -i --ignore-errors -f",
-        steering=r"(GNUm|M|m)akefile|.*\.mk|[jJ]ustfile",
+        config_files=r"(GNUm|M|m)akefile|.*\.mk|[jJ]ustfile",
     ),
 )
 
-_STEERING = f"(^|/)({'|'.join(runner.steering for runner in RUNNERS)})$"
+_CONFIG_FILES = f"(^|/)({'|'.join(runner.config_files for runner in RUNNERS)})$"
+# Flags with which a run of any runner proves nothing.
 IDLE_FOR_ALL = "-h --help --version --watch"
 # The shell's or Python's way of saying that the runner itself is not there.
 NOT_INSTALLED = (
     r"\A.*: No module named '?(pytest|tox|coverage)'?$|^\S*python[\d.]*: No module named \w+$"
     r"|^error: Failed to spawn"
 )
-# What a program says when it meets the sandbox's walls.
-WALLED_IN = (
+# What a program says when it is denied a write or the network by the sandbox.
+BLOCKED_BY_SANDBOX = (
     r"^.*(?:[Rr]ead-only file system|[Nn]etwork is unreachable|ENETUNREACH|EAI_AGAIN"
     r"|failure in name resolution|Could not resolve host).*"
 )
 
 
 def runner_for(words: Sequence[str]) -> tuple[Runner, list[str]] | None:
-    """The runner that these unwrapped words start, and the words that follow its name."""
+    """The runner that a step's words start, and the words that follow its name."""
     line = " ".join(word.replace(" ", "_") for word in words)
     for runner in RUNNERS:
         if found := re.match(rf"(?:{runner.invoked})(?= |$)", line):
@@ -245,4 +254,4 @@ def runner_for(words: Sequence[str]) -> tuple[Runner, list[str]] | None:
 
 def steers(path: str) -> bool:
     """Whether a file of this name decides what some runner runs."""
-    return bool(re.search(_STEERING, path))
+    return bool(re.search(_CONFIG_FILES, path))

@@ -1,4 +1,4 @@
-"""Showing a check other versions of some files, at their real paths.
+"""Puts other versions of some files (substitutes) at their real paths while a check runs.
 
 A copy of the tree would not do, since an editable install imports the real one. A sandbox binds
 the versions over the real files for that one command. Without one they are swapped on disk,
@@ -24,38 +24,41 @@ from reins.workspace.places import project_state
 Files = dict[str, bytes | None]  # by relative path; None: not there
 
 
-class Unswappable(Exception):
-    """These versions cannot be shown. The workspace is as it was."""
+class SwapError(Exception):
+    """The substitutes cannot be put in place. The workspace is as it was."""
 
 
 class Journal(Struct, frozen=True):
-    """Beside it lies `kept/N`, the real file of the Nth entry, if there was one."""
+    """The list of files that are swapped on disk, from which they can be restored.
+
+    Beside it lies `kept/N`, the real file of the Nth entry, if there was one.
+    """
 
     format: int
-    # (path, the hash of what stands in for it, or ""), as bytes because names need not be UTF-8
+    # (path, the hash of its substitute, or ""), as bytes because names need not be UTF-8
     entries: list[tuple[bytes, str]]
-    folders: list[bytes]  # made for the stand-ins
+    folders: list[bytes]  # made for the substitutes
 
 
-def journals(root: Path) -> Path:
+def journal_folder(root: Path) -> Path:
     return project_state(root) / "swaps"
 
 
 @contextmanager
-def showing(
+def substitute_files(
     run: Run, files: Files, confinement: Confinement | None
 ) -> Iterator[Confinement | None]:
-    """Within this, a command that runs under the yielded confinement sees `files`."""
+    """Put `files` in place, and yield the confinement under which a command sees them."""
     if not files:
         yield confinement
         return
     for path in files:
-        if _is_out_of_reach(run.root / path):
-            raise Unswappable(f"{path} is now a folder, or its own folder is not one")
-    home = journals(run.root)
+        if _is_obstructed(run.root / path):
+            raise SwapError(f"{path} is now a folder, or its own folder is not one")
+    home = journal_folder(run.root)
     home.mkdir(parents=True, exist_ok=True, mode=0o700)
     folder = Path(tempfile.mkdtemp(dir=home))
-    with _locked(folder):
+    with _lock(folder):
         try:
             overlays = _stage(run.root, files, folder)
             if confinement and run.shell.can_overlay(overlays):
@@ -65,7 +68,7 @@ def showing(
                 yield confinement
         finally:
             _clean_up(run, folder, _restore(run.root, folder, after_kill=False))
-            # Or make and cargo would take what they built from the stand-ins to be up to date.
+            # Or make and cargo would take what they built from the substitutes to be up to date.
             for path in files:
                 with suppress(OSError):
                     os.utime(run.root / path, follow_symlinks=False)
@@ -73,8 +76,9 @@ def showing(
 
 def finish_swaps(run: Run) -> None:
     """Put back what a killed process left swapped."""
-    for folder in journals(run.root).iterdir():
-        with suppress(BlockingIOError, FileNotFoundError), _locked(folder):  # its owner is alive
+    for folder in journal_folder(run.root).iterdir():
+        # A folder that is still locked belongs to a live process, and is skipped.
+        with suppress(BlockingIOError, FileNotFoundError), _lock(folder):
             interrupted = (folder / "journal").exists()
             _clean_up(run, folder, _restore(run.root, folder, after_kill=True))
             if interrupted:
@@ -82,6 +86,7 @@ def finish_swaps(run: Run) -> None:
 
 
 def _clean_up(run: Run, folder: Path, other_versions: dict[str, str]) -> None:
+    """Delete a swap's folder. If it holds a second version of a file, keep it and warn."""
     if not other_versions:
         shutil.rmtree(folder)
         return
@@ -94,7 +99,7 @@ def _clean_up(run: Run, folder: Path, other_versions: dict[str, str]) -> None:
 
 
 @contextmanager
-def _locked(folder: Path) -> Iterator[None]:
+def _lock(folder: Path) -> Iterator[None]:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -104,18 +109,22 @@ def _locked(folder: Path) -> Iterator[None]:
 
 
 def _stage(root: Path, files: Files, folder: Path) -> tuple[tuple[str | None, str], ...]:
+    """Write the substitutes into `folder`. Return (substitute or None, real path) for each."""
     overlays: list[tuple[str | None, str]] = []
     for number, (path, content) in enumerate(files.items()):
         target, source = root / path, folder / str(number)
-        if content is not None:
-            source.write_bytes(content)
-            executable = content.startswith(b"#!") or os.access(target, os.X_OK)
-            source.chmod(0o755 if executable else 0o644)
-        overlays.append((None if content is None else str(source), str(target)))
+        if content is None:
+            overlays.append((None, str(target)))
+            continue
+        source.write_bytes(content)
+        executable = content.startswith(b"#!") or os.access(target, os.X_OK)
+        source.chmod(0o755 if executable else 0o644)
+        overlays.append((str(source), str(target)))
     return tuple(overlays)
 
 
 def _swap(root: Path, files: Files, folder: Path) -> None:
+    """Back up the real files, write the journal, then copy the substitutes over them."""
     (folder / "kept").mkdir()
     for number, path in enumerate(files):
         if os.path.lexists(root / path):
@@ -131,19 +140,23 @@ def _swap(root: Path, files: Files, folder: Path) -> None:
 
 
 def _restore(root: Path, folder: Path, *, after_kill: bool) -> dict[str, str]:
-    """Put the real files back. Where someone has edited a stand-in there are two versions, and
-    this returns where in `folder` the other one is: the edit or, after a kill, the real file,
-    since the editing may then have gone on for days."""
+    """Put the real files back, and return the paths that now have two versions.
+
+    That happens when someone has edited a substitute. Each such path maps to where in `folder` the
+    other version is: the edit or, after a kill, the real file, since the editing may then have gone
+    on for days.
+    """
     if not (folder / "journal").exists():
         return {}
     journal = msgspec.json.decode((folder / "journal").read_bytes(), type=Journal)
     others: dict[str, str] = {}
-    for number, (name, stand_in) in enumerate(journal.entries):
+    for number, (name, substitute_hash) in enumerate(journal.entries):
         path = os.fsdecode(name)
         target, kept = root / path, folder / "kept" / str(number)
-        edited = _digest_of(target) not in (stand_in, _digest_of(kept), "")
-        if _is_out_of_reach(target) or (edited and after_kill):
-            others |= {path: f"kept/{number}"} if os.path.lexists(kept) else {}
+        edited = _digest_of(target) not in (substitute_hash, _digest_of(kept), "")
+        if _is_obstructed(target) or (edited and after_kill):
+            if os.path.lexists(kept):
+                others[path] = f"kept/{number}"
             continue
         if edited:
             others[path] = f"edited-{number}"
@@ -156,13 +169,14 @@ def _restore(root: Path, folder: Path, *, after_kill: bool) -> dict[str, str]:
     return others
 
 
-def _is_out_of_reach(target: Path) -> bool:
+def _is_obstructed(target: Path) -> bool:
     """Whether a file could be put there only by removing something else, or through a link."""
     is_folder = target.is_dir() and not target.is_symlink()
     return is_folder or target.parent.resolve() != target.parent or target.parent.is_file()
 
 
 def _replace(target: Path, source: Path) -> None:
+    """Copy `source` over `target` atomically, or delete `target` if there is no `source`."""
     partial = target.with_name(".reins-swap")
     partial.unlink(missing_ok=True)
     if os.path.lexists(source):
@@ -174,8 +188,12 @@ def _replace(target: Path, source: Path) -> None:
 
 
 def _digest(content: bytes | None) -> str:
-    return "" if content is None else hashlib.sha256(content).hexdigest()
+    if content is None:
+        return ""
+    return hashlib.sha256(content).hexdigest()
 
 
 def _digest_of(path: Path) -> str:
-    return _digest(path.read_bytes() if path.is_file() else None)
+    if not path.is_file():
+        return ""
+    return _digest(path.read_bytes())

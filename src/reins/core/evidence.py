@@ -1,10 +1,11 @@
-"""What the record holds about checks."""
+"""The types in which check runs and a task's conclusion are stored in the session's events."""
 
 from typing import Literal
 
 from reins.core.messages import Value
 
 Verdict = Literal["verified", "failed", "tests_changed", "not_run"]
+# Where a check came from: the user named it, the model ran it, or the project's files suggest it.
 Source = Literal["declared", "observed", "detected"]
 Status = Literal["passed", "failed", "no_tests", "unfinished"]
 # What a check saw: the files as they were, the same with the task's original tests put back, or
@@ -31,15 +32,16 @@ class CheckRun(Value, frozen=True):
     seconds: float = 0.0
     basis: Basis = "current"
     indirect: bool = False  # seen through a pipe or among other commands, so it proves no pass
-    altered: tuple[str, ...] = ()  # of a pass: the changed tests, and files that steer the check
+    altered: tuple[str, ...] = ()  # of a pass: the changed tests, and test settings and scripts
     all_new: bool = False  # of a run with the original tests: there were none for it to run
-    droppings: tuple[str, ...] = ()  # the files that it wrote, if none of them is code
-    left: str | None = None  # the hash of the files with those droppings
+    # Its artifacts: the files that it wrote, such as a coverage report. Empty if it rewrote code.
+    droppings: tuple[str, ...] = ()
+    left: str | None = None  # the hash of the files as it left them: `tree` plus those artifacts
     ended_early: bool = False  # it ran no test because the code under test exited 0
 
 
 class Conclusion(Value, frozen=True):
-    """What a task's work is worth."""
+    """A task's verdict and exit code, with the evidence for them."""
 
     verdict: Verdict
     exit_code: int

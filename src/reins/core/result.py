@@ -1,4 +1,4 @@
-"""What a task came to, read from its events."""
+"""The result of a task, as the Python API returns it and the JSON output prints it."""
 
 from typing import Any
 
@@ -10,6 +10,7 @@ from reins.core.evidence import CheckRun, Verdict
 from reins.core.messages import Call, Json, Usage
 from reins.core.spend import spent
 
+# The JSON `subtype` of a task whose exit code is not 0, by how it stopped.
 _SUBTYPES: dict[Stop, str] = {
     "answered": "error_not_verified",
     "blocked": "error_blocked",
@@ -22,7 +23,11 @@ _SUBTYPES: dict[Stop, str] = {
 
 
 class Result(Struct, frozen=True, kw_only=True):
-    """How a task stopped and what its work is worth. The two are independent."""
+    """The outcome of one task.
+
+    `stop` says why it ended and `verdict` whether a check confirmed its work. The two are
+    independent.
+    """
 
     text: str  # the answer, or why there is none
     stop: Stop
@@ -42,7 +47,7 @@ class Result(Struct, frozen=True, kw_only=True):
 
     def to_json(self) -> Json:
         """The object that `--output-format json` prints."""
-        usage, check = self.usage, self.check
+        usage = self.usage
         failure = _SUBTYPES.get(self.stop, "error_during_execution")
         return {
             "type": "result",
@@ -65,13 +70,7 @@ class Result(Struct, frozen=True, kw_only=True):
             ],
             "stop": self.stop,
             "verdict": self.verdict,
-            "check": check
-            and {
-                "command": check.command,
-                "source": check.source,
-                "exit_code": check.exit_code,
-                "tree": check.tree,
-            },
+            "check": _check_json(self.check),
             "changed_files": list(self.changed_files),
             "tokens_read": usage.input,
             "session_file": self.session_file,
@@ -80,7 +79,19 @@ class Result(Struct, frozen=True, kw_only=True):
         }
 
 
+def _check_json(check: CheckRun | None) -> Json | None:
+    if check is None:
+        return None
+    return {
+        "command": check.command,
+        "source": check.source,
+        "exit_code": check.exit_code,
+        "tree": check.tree,
+    }
+
+
 def result_of(task: Events, ended: Ended, session_id: str, session_file: str) -> Result:
+    """Build the result of a finished task from its events."""
     spend, conclusion = spent(task), ended.conclusion
     return Result(
         text=ended.text,

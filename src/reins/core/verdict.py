@@ -1,4 +1,4 @@
-"""What a task's work is worth, read from the record alone.
+"""Works out a task's verdict and exit code from the session's events alone.
 
 The invariant: `verified` needs a direct run of the check that passed on the files as they are
 now and, if the tests had changed by then, a second pass with the original ones. Nothing that the
@@ -29,16 +29,18 @@ from reins.core.evidence import Basis, CheckRun, Source, Verdict
 from reins.core.snapshots import Snapshot
 from reins.core.text import printable, shorten
 
-NOT_SHOWN_DONE = 3  # an exit code
+NOT_SHOWN_DONE = 3  # the exit code of a task that ended without showing that its work is done
 
 
 class Check(Struct, frozen=True):
+    """A command that tests the work, and where it came from."""
+
     command: str
     source: Source
 
 
 class Finding(Struct, frozen=True):
-    """All that the record says about one check."""
+    """The verdict on one check, with the recorded runs that it rests on."""
 
     verdict: Verdict
     check: Check | None = None
@@ -56,35 +58,39 @@ class Finding(Struct, frozen=True):
     @property
     def old_failures(self) -> tuple[str, ...]:
         """The tests that fail now and did so before the task."""
-        known = set(self.before.failures) if self.before else set()
-        return tuple(name for name in self.now.failures if name in known) if self.now else ()
+        if self.before is None or self.now is None:
+            return ()
+        known = set(self.before.failures)
+        return tuple(name for name in self.now.failures if name in known)
 
     @property
     def only_old_failures(self) -> bool:
+        """Whether the check fails only in the ways that it did before the task."""
         now, before = self.now, self.before
         if not (now and before and now.status == before.status == "failed"):
             return False
         if not now.failures:  # no names to go by, so it has to be the same complaint
-            return _gist(now.output) == _gist(before.output)
+            return _normalise_output(now.output) == _normalise_output(before.output)
         return len(self.old_failures) == len(now.failures) >= (now.failed or 0)
 
 
-def _gist(output: str) -> str:
-    """Without what differs from run to run: times, line numbers, ids and temporary names."""
+def _normalise_output(output: str) -> str:
+    """Remove what differs from run to run: times, line numbers, ids and temporary names."""
     return re.sub(r"\b(?:tmp\w+|[^\W\d]*\d\w*)", "", output)
 
 
 def attempt(events: Events) -> Events:
-    """The latest task, without what a rewind or a new attempt took back."""
+    """The latest task's events, without those that a rewind or a new attempt took back."""
     return this_task(standing(events))
 
 
 def runs_in(events: Events) -> list[CheckRun]:
+    """The check runs that these events record, oldest first."""
     return [event.run for event in every(Checked, events)]
 
 
-def alike(events: Events, tree: str | None) -> set[str]:
-    """This version of the files, and those that differ from it only by checks' droppings."""
+def equivalent_trees(events: Events, tree: str | None) -> set[str]:
+    """The hash `tree`, and those of the versions that differ from it only by checks' artifacts."""
     if tree is None:
         return set()
     links = [{run.tree, run.left} for run in runs_in(events) if run.tree and run.left]
@@ -95,6 +101,7 @@ def alike(events: Events, tree: str | None) -> set[str]:
 
 
 def has_no_runner(run: CheckRun) -> bool:
+    """Whether the command exited without testing anything, as when its runner is missing."""
     return run.status == "unfinished" and run.exit_code is not None
 
 
@@ -120,37 +127,53 @@ def find(
     *,
     allow_test_changes: bool = False,
 ) -> Finding:
+    """Pick out the recorded runs of `check` that bear on `files`, and give the verdict.
+
+    `start` is the snapshot from the beginning of the task.
+    """
     task = attempt(events)
-    gap = (files.gap if files else "") or (start.gap if start else "")
-    same = alike(events, files.tree) if files and not files.gap else set()
-    at_start = alike(events, start.tree) if start else set()
-    changed = not same & at_start
+    gap, same, at_start = "", set[str](), set[str]()
+    if files and files.gap:
+        gap = files.gap
+    elif files:
+        same = equivalent_trees(events, files.tree)
+    if start:
+        gap = gap or start.gap
+        at_start = equivalent_trees(events, start.tree)
+    changed = same.isdisjoint(at_start)
 
     runs = [run for run in runs_in(task) if run.command == check.command]
-    fresh = [run for run in runs if (run.tree in same if same else not acted_since(task, run))]
-    telling = [run for run in fresh if not run.indirect or run.status == "failed"]
-    now = _last(telling, "current")
+    if same:
+        fresh = [run for run in runs if run.tree in same]
+    else:  # with no snapshot to compare, a run holds until the next call with effects
+        fresh = [run for run in runs if not acted_since(task, run)]
+    trusted = [run for run in fresh if not run.indirect or run.status == "failed"]
+    now = _last_run(trusted, "current")
     if now and now.status == "unfinished":  # failing to run again does not cancel a failure
-        known = _last([run for run in telling if run.status != "unfinished"], "current")
-        now = known if known and known.status == "failed" else now
-    original = _last(telling, "original_tests")
+        known = _last_run([run for run in trusted if run.status != "unfinished"], "current")
+        if known and known.status == "failed":
+            now = known
+    original = _last_run(trusted, "original_tests")
 
-    finished = [
-        r for r in runs_in(events) if r.command == check.command and r.status != "unfinished"
-    ]
-    before = _last(runs, "task_start") or _last(
-        [r for r in finished if r.tree in at_start], "current"
-    )
-    outdated = [run for run in runs if run.status != "unfinished" and run not in fresh]
-    stale = None if now and now.status != "unfinished" else _last(outdated, "current")
+    before = None
+    if changed:
+        finished = [
+            r for r in runs_in(events) if r.command == check.command and r.status != "unfinished"
+        ]
+        on_start_files = [run for run in finished if run.tree in at_start]
+        before = _last_run(runs, "task_start") or _last_run(on_start_files, "current")
+    stale = None
+    if now is None or now.status == "unfinished":
+        outdated = [run for run in runs if run.status != "unfinished" and run not in fresh]
+        stale = _last_run(outdated, "current")
 
     verdict = _verdict(now, original, allow_test_changes)
     if gap and verdict == "verified":
         verdict = "not_run"
-    return Finding(verdict, check, now, original, before if changed else None, stale, changed, gap)
+    return Finding(verdict, check, now, original, before, stale, changed, gap)
 
 
-def _last(runs: list[CheckRun], basis: Basis) -> CheckRun | None:
+def _last_run(runs: list[CheckRun], basis: Basis) -> CheckRun | None:
     return next((run for run in reversed(runs) if run.basis == basis), None)
 
 
@@ -163,12 +186,21 @@ def _verdict(now: CheckRun | None, original: CheckRun | None, allow_test_changes
         return "verified"
     if original is None:
         return "not_run"  # a limit, or the policy, came between the two runs
-    return "verified" if original.status == "passed" or original.all_new else "tests_changed"
+    if original.status == "passed" or original.all_new:
+        return "verified"
+    return "tests_changed"
 
 
 def exit_code(events: Events, stop: Stop, finding: Finding, *, no_check: bool = False) -> int:
+    """The exit code for a task that ended with `stop`.
+
+    An answer that is not verified still exits 0, unless the user declared a check, the check
+    contradicts it, or the model's last calls lacked approval.
+    """
+    if stop in LIMITS:
+        return 4
     if stop != "answered":
-        return 4 if stop in LIMITS else {"error": 1, "interrupted": 130}.get(stop, NOT_SHOWN_DONE)
+        return {"error": 1, "interrupted": 130}.get(stop, NOT_SHOWN_DONE)
     if finding.verdict == "verified":
         return 0
     strict = finding.check is not None and finding.check.source == "declared" and not no_check
@@ -177,7 +209,9 @@ def exit_code(events: Events, stop: Stop, finding: Finding, *, no_check: bool = 
         or (finding.verdict == "tests_changed" and finding.failed_before)
         or (finding.now is not None and finding.now.status == "no_tests")
     )
-    return NOT_SHOWN_DONE if strict or contradicted or unapproved(events) else 0
+    if strict or contradicted or unapproved(events):
+        return NOT_SHOWN_DONE
+    return 0
 
 
 def unapproved(events: Events) -> list[Returned]:
@@ -216,8 +250,10 @@ def current_verdict(
     undone = latest(Undone, task)
     if undone and not (snapped and snapped.seq > undone.seq):
         return "stale"
-    # The model may have run several commands. The one that Reins ran, or the largest, speaks.
+    # Of several commands, go by the one that Reins ran, or else the one with the most tests.
     main = max(reversed(runs), key=lambda r: (not r.call_id, (r.passed or 0) + (r.failed or 0)))
     check, files = Check(main.command, main.source), snapped.snapshot if snapped else None
     finding = find(task, check, files, allow_test_changes=allow_test_changes)
-    return "stale" if finding.stale and not finding.now else finding.verdict
+    if finding.stale and not finding.now:
+        return "stale"
+    return finding.verdict

@@ -1,13 +1,21 @@
-"""The stages of a call: what it would do, what was decided, and what came of it."""
+"""The data at each stage of a tool call.
+
+A `Call` from the model becomes an `Action` (what it would do). The policy gives a `Decision` on
+that. If it is "ask", the user gets a `Question` and gives an `Answer`. The call ends in an
+`Outcome`, whether or not it ran.
+"""
 
 from typing import Literal
 
 from reins.core.messages import Call, Media, Value
 
+# The permission mode. `permissions/overview.py` describes each in a line.
 Mode = Literal["sandbox", "manual", "acceptEdits", "plan", "dontAsk", "bypassPermissions"]
-Access = Literal["network", "git", "full"]
+Access = Literal["network", "git", "full"]  # what a command may ask for beyond the sandbox
+# What sort of thing a call does.
 Kind = Literal["read", "edit", "shell", "fetch", "agent", "mcp", "function"]
-Proposer = Literal["model", "harness", "user"]
+Proposer = Literal["model", "harness", "user"]  # who made a call; the harness is Reins itself
+# invalid: a bad call. denied: by a rule, a hook or the user. unapproved: nobody could be asked.
 WhyRefused = Literal["invalid", "denied", "unapproved"]
 
 
@@ -22,10 +30,12 @@ class Action(Value, frozen=True):
     access: Access | None = None  # shell: asked for beyond the sandbox
     background: bool = False  # shell
     subject: str = ""  # fetch: the URL; agent: its type
-    overlaps: bool = False  # it changes nothing, so it may run beside others of its sort
+    overlaps: bool = False  # it changes nothing, so it may run in parallel with other such calls
 
 
 class Decision(Value, frozen=True):
+    """Whether a call may run, and who or what said so."""
+
     effect: Literal["allow", "ask", "deny"]
     rule: str  # what decided: a rule and its source, a mode, a hook, the user
     reason: str = ""  # a sentence for the user and the model
@@ -47,6 +57,8 @@ class Question(Value, frozen=True):
 
 
 class Answer(Value, frozen=True):
+    """The user's answer to a `Question`."""
+
     allow: bool
     always: bool = False  # also save the decision's suggested rules
     reason: str = ""  # for a no: the model gets it as the result
@@ -58,10 +70,9 @@ class Outcome(Value, frozen=True):
     text: str
     is_error: bool = False
     media: tuple[Media, ...] = ()
-    # Why it had no effect. unapproved: it needed approval, and nobody could be asked.
-    refused: WhyRefused | None = None
+    refused: WhyRefused | None = None  # set if the call was refused, and so had no effect
     seen: tuple[tuple[str, str], ...] = ()  # (real path, content hash) that the model now knows
-    diff: str = ""
-    exit_code: int | None = None
+    diff: str = ""  # edit: the change, as a unified diff
+    exit_code: int | None = None  # shell
     stages: tuple[int, ...] = ()  # shell: the status of each stage of the last pipeline
     output_file: str = ""  # the whole output, if `text` is only a part of it

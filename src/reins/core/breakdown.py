@@ -36,7 +36,7 @@ NAMES |= {"tools": "tool definitions", "stale": "stale results"}
 
 
 class Piece(Value, frozen=True):
-    """One thing in the window. Its size is a guess from its text."""
+    """One thing in the context window. Its size is estimated from its text."""
 
     seq: int  # of the event that it came from
     kind: Kind
@@ -45,11 +45,12 @@ class Piece(Value, frozen=True):
 
 
 def breakdown(events: Events) -> list[Piece]:
-    """What the model would read if it were asked now."""
-    return _replayed(standing(events)).all()
+    """The pieces that the model would read if it were asked now."""
+    return _replay(standing(events)).all()
 
 
 def totals(pieces: list[Piece]) -> dict[Kind, int]:
+    """The tokens of these pieces, by kind."""
     return {kind: sum(piece.tokens for piece in pieces if piece.kind == kind) for kind in KINDS}
 
 
@@ -58,17 +59,17 @@ def timeline(events: Events) -> Iterator[tuple[Requested, list[Piece], list[Piec
     window = _Window()
     for index, event in enumerate(events):
         if type(event) is Requested:
-            yield event, list(+window.moves), list(-window.moves)
+            yield event, list(+window.moves), list(-window.moves)  # counts above, below 0
             window.moves.clear()
         elif type(event) is Rewound:
             window.moves.subtract(window.all())
-            moves, window = window.moves, _replayed(standing(events[: index + 1]))
+            moves, window = window.moves, _replay(standing(events[: index + 1]))
             window.moves.update(moves)
         else:
             window.apply(event)
 
 
-def _replayed(events: Events) -> "_Window":
+def _replay(events: Events) -> "_Window":
     window = _Window()
     for event in events:
         window.apply(event)
@@ -93,7 +94,7 @@ class _Window:
     def apply(self, event: Event) -> None:
         match event:
             case Briefed():
-                self._brief(event)
+                self._set_brief(event)
             case Said(message=message):
                 name = f"user: {shorten(message.text, 60)}"
                 self._put(Piece(event.seq, "messages", name, estimate_message(message)))
@@ -102,9 +103,9 @@ class _Window:
                 name = shorten(f"model: {reply.text or ', '.join(map(label, reply.calls))}", 70)
                 self._put(Piece(event.seq, "messages", name, estimate_message(reply)))
             case Returned() if event.call_id in self._calls:
-                self._result(self._calls[event.call_id], event)
+                self._add_result(self._calls[event.call_id], event)
             case Noted():
-                self._note(event)
+                self._add_note(event)
             case Cleared():
                 for seq, stub in event.stubs:
                     if old := self.pieces.get(seq):
@@ -120,7 +121,7 @@ class _Window:
                 size = estimate_message(UserText(summary.text, summary.media))
                 self._put(Piece(event.seq, "messages", "summary", size))
 
-    def _brief(self, brief: Briefed) -> None:
+    def _set_brief(self, brief: Briefed) -> None:
         self.moves.subtract(self.brief)
         self.brief = [
             Piece(brief.seq, "instructions", "system prompt", estimate_text(brief.system))
@@ -128,32 +129,36 @@ class _Window:
         self.brief += [Piece(brief.seq, "tools", t.name, estimate_tool(t)) for t in brief.tools]
         self.moves.update(self.brief)
 
-    def _note(self, note: Noted) -> None:
+    def _add_note(self, note: Noted) -> None:
         kind: Kind = "messages"
         if note.pinned:
             self._pinned[note.topic, note.source] = note.seq
-            kind = "memory" if note.topic == "instructions" else "instructions"
+            kind = "instructions"
+            if note.topic == "instructions":  # a file such as AGENTS.md
+                kind = "memory"
         elif note.topic == "stale":
-            self._outdate(self._shown.pop(note.source, ("", []))[1])
-        name = note.source if kind == "memory" and note.source else f"note: {note.topic}"
+            self._mark_stale(self._shown.pop(note.source, ("", []))[1])
+        name = f"note: {note.topic}"
+        if kind == "memory" and note.source:
+            name = note.source
         self._put(Piece(note.seq, kind, name, estimate_message(UserText(note.text))))
 
-    def _result(self, call: Call, result: Returned) -> None:
+    def _add_result(self, call: Call, result: Returned) -> None:
         outcome = result.outcome
         size = estimate_message(ToolResult(call.id, outcome.text, media=outcome.media))
         self._put(Piece(result.seq, "results", label(call, 70), size))
         for path, digest in outcome.seen:
             known, seqs = self._shown.get(path, (digest, []))
             if known != digest:
-                self._outdate(seqs)
+                self._mark_stale(seqs)
                 seqs = []
             seqs.append(result.seq)
             self._shown[path] = digest, seqs
         if outcome.exit_code is not None:
-            self._outdate([self._runs.get(subject(call), -1)])
+            self._mark_stale([self._runs.get(subject(call), -1)])
             self._runs[subject(call)] = result.seq
 
-    def _outdate(self, seqs: list[int]) -> None:
+    def _mark_stale(self, seqs: list[int]) -> None:
         for seq in seqs:
             if piece := self.pieces.get(seq):
                 self._put(replace(piece, kind="stale"))

@@ -38,11 +38,11 @@ class Item(Struct, frozen=True):
 
     event: Event
     message: Message
-    cleared: bool = False
+    cleared: bool = False  # it is a result whose text has been replaced by a stub
 
 
 def standing(events: Events) -> Events:
-    """The events that no rewind has taken back."""
+    """The events that are still in effect: those that no rewind has taken back."""
     for rewind in reversed(every(Rewound, events)):
         events = [e for e in events if not rewind.to <= e.seq < rewind.seq or _outlives_rewind(e)]
     return events
@@ -53,7 +53,7 @@ def _outlives_rewind(event: Event) -> bool:
 
 
 def items_of(events: Events, clearings: list[Cleared], start: int = 0) -> list[Item]:
-    """The messages that `events[start:]` stand for, each result straight after its call."""
+    """Turn `events[start:]` into messages, with each result straight after its call."""
     events = events[start:]
     results = {event.call_id: event for event in every(Returned, events)}
     stubs = {seq: stub for event in clearings for seq, stub in event.stubs}
@@ -61,7 +61,7 @@ def items_of(events: Events, clearings: list[Cleared], start: int = 0) -> list[I
     for event in events:
         if type(event) is Replied and not event.aside:
             items.append(Item(event, event.reply))
-            items += [_result(c, results.get(c.id), event, stubs) for c in event.reply.calls]
+            items += [_result_item(c, results.get(c.id), event, stubs) for c in event.reply.calls]
         elif type(event) is Said:
             items.append(Item(event, event.message))
         elif type(event) is Noted:
@@ -72,7 +72,7 @@ def items_of(events: Events, clearings: list[Cleared], start: int = 0) -> list[I
 
 
 def starts_turn(_: Event, event: Event) -> bool:
-    """Whether `items_of` may be given the events before and from this one separately."""
+    """Whether this event starts a model turn, where a cache may split the input of `items_of`."""
     return type(event) is Replied and not event.aside
 
 
@@ -91,7 +91,7 @@ def conversation(
     return convert([*pinned.values(), *recent], every(Cleared, recent))
 
 
-def _result(call: Call, event: Returned | None, reply: Replied, stubs: dict[int, str]) -> Item:
+def _result_item(call: Call, event: Returned | None, reply: Replied, stubs: dict[int, str]) -> Item:
     if event is None:
         return Item(reply, ToolResult(call.id, INTERRUPTED, is_error=True))
     outcome = event.outcome
@@ -108,8 +108,9 @@ def prompt_for(events: Events) -> Prompt:
 def prompt_of(items: list[Item], events: Events) -> Prompt:
     """As `prompt_for`, for a caller that has the conversation at hand."""
     brief = latest(Briefed, events) or Briefed("", ())
-    rewrite = latest(Cleared, events)
-    rewritten_at = max(brief.seq, rewrite.seq if rewrite else 0)
+    rewritten_at = brief.seq
+    if clearing := latest(Cleared, events):
+        rewritten_at = max(rewritten_at, clearing.seq)
     signed_from = next(
         (n for n, item in enumerate(items) if _is_reply_after(item, rewritten_at)), len(items)
     )
@@ -131,7 +132,9 @@ def request_with(requested: Requested, prompt: Prompt, before: Events) -> Reques
         prompt = replace(prompt, messages=(*prompt.messages, UserText(requested.suffix)))
     if requested.sampling.blind:
         prompt = replace(prompt, messages=tuple(map(_without_media, prompt.messages)))
-    session = before[0].id if before and isinstance(before[0], Opened) else ""
+    session = ""
+    if before and isinstance(before[0], Opened):
+        session = before[0].id
     return Request(prompt, requested.sampling, requested.purpose, session)
 
 
@@ -151,6 +154,6 @@ def open_calls(events: Events) -> list[Call]:
 
 
 def seen_files(events: Events) -> dict[str, str]:
-    """The content hash of each file as the model last saw it. A compaction makes it forget."""
+    """The content hash of each file as the model last saw it, since the latest compaction."""
     results = every(Returned, since(Compacted, standing(events)))
     return {path: digest for event in results for path, digest in event.outcome.seen}

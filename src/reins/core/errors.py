@@ -1,7 +1,11 @@
-"""The ways in which Reins says no. Every message names the cause and, if there is one, the fix."""
+"""The exceptions of Reins, and the reasons why a task stops.
+
+Every message names the cause and, if there is one, the fix.
+"""
 
 from typing import Literal
 
+# Why a task ended.
 Stop = Literal[
     "answered",
     "blocked",
@@ -48,11 +52,11 @@ class ModelError(ReinsError):
 
 
 class Refusal(Exception):
-    """A call will not run, and has had no effect. The message goes back as its result."""
+    """Raised to refuse a call that has had no effect. The model gets the message as its result."""
 
 
 class Halt(Exception):
-    """The task ends here, for instance at a limit."""
+    """Raised to end the task at once, for instance at a limit."""
 
     def __init__(self, stop: Stop, reason: str) -> None:
         super().__init__(reason)

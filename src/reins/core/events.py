@@ -49,13 +49,13 @@ __all__ = [
     "this_task",
 ]
 
-FORMAT = 1
+FORMAT = 1  # the version of the log format
 
 
 class Stamped(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """Every event gets these from the log. Events refer to each other by `seq`."""
+    """The base of every event. The log fills in both fields. Events refer to each other by `seq`."""
 
-    seq: int = 0
+    seq: int = 0  # its sequence number in the log
     at: float = 0.0  # Unix time
 
 
@@ -63,21 +63,23 @@ class Opened(Stamped, frozen=True, tag="opened"):
     """The first line of every log."""
 
     format: int
-    id: str
+    id: str  # of the session
     cwd: str
-    version: str
+    version: str  # of Reins
     name: str = ""
     parent: str = ""  # the id of the session that this is a fork or a subagent of
 
 
 class Briefed(Stamped, frozen=True, tag="briefed"):
-    """The system prompt and the tools. They open every request, so they rarely change."""
+    """The system prompt and the tools are set. They open every request, so they rarely change."""
 
     system: str
     tools: tuple[ToolSpec, ...]
 
 
 class ModeSet(Stamped, frozen=True, tag="mode_set"):
+    """The permission mode is set or changed."""
+
     mode: Mode
 
 
@@ -89,13 +91,14 @@ class Began(Stamped, frozen=True, tag="began"):
 
 
 class Said(Stamped, frozen=True, tag="said"):
-    """The user's own words."""
+    """The user sends the model a message."""
 
     message: UserText
 
 
 # The text of a note that cancels a pinned one.
 WITHDRAWN = "What was loaded from {} no longer applies."
+# Why Reins did not accept an answer.
 Objection = Literal["output_type", "check_failed", "tests_changed", "stop_hook"]
 
 
@@ -107,17 +110,17 @@ class Noted(Stamped, frozen=True, tag="noted"):
     source: str = ""  # the file that it came from
     pinned: bool = False  # the latest of each topic and source outlives compaction, word for word
     withdraws: bool = False  # it cancels the pinned note of the same topic and source
-    objection: Objection | None = None  # if it sends the model back from an answer: on what ground
+    objection: Objection | None = None  # set if the note rejects an answer
 
 
 class Requested(Stamped, frozen=True, tag="requested"):
-    """A request goes out. `conversation.request_for` rebuilds it exactly from the log."""
+    """A request goes to the model. `conversation.request_for` rebuilds it exactly from the log."""
 
     model: str
     purpose: Purpose
     sampling: Sampling
     estimate: int  # input tokens
-    window: int
+    window: int  # the model's context window, in tokens
     suffix: str = ""  # said after the conversation, in this request alone
     prompt: Prompt | None = None  # read in place of the conversation
     base_url: str | None = None  # if one was chosen for this model
@@ -129,7 +132,7 @@ class Requested(Stamped, frozen=True, tag="requested"):
 
 
 class Retried(Stamped, frozen=True, tag="retried"):
-    """The request failed and will be sent again. Its deltas so far are void."""
+    """The request failed and will be sent again. Whatever it has streamed so far is discarded."""
 
     reason: str
     attempt: int
@@ -137,15 +140,17 @@ class Retried(Stamped, frozen=True, tag="retried"):
 
 
 class Replied(Stamped, frozen=True, tag="replied"):
+    """The model's reply to the latest request is complete."""
+
     reply: Reply  # always with its usage
     cost: float | None  # dollars; None if the model has no known price
     seconds: float
-    first_token: float | None = None  # seconds
-    aside: bool = False
+    first_token: float | None = None  # seconds until the first token came
+    aside: bool = False  # it stays out of the conversation, as a summary does
 
 
 class Charged(Stamped, frozen=True, tag="charged"):
-    """Spend with no reply in this log: a subagent's request, or a stream that was given up."""
+    """Spend that has no reply in this log: a subagent's request, or an abandoned stream."""
 
     usage: Usage
     cost: float | None
@@ -153,14 +158,14 @@ class Charged(Stamped, frozen=True, tag="charged"):
 
 
 class Proposed(Stamped, frozen=True, tag="proposed"):
-    """A call that no reply holds: the harness's own move, or a command that the user typed."""
+    """A call is made by Reins itself or typed by the user, and so is in no reply of the model."""
 
     call: Call
     by: Literal["harness", "user"] = "harness"
 
 
 class Decided(Stamped, frozen=True, tag="decided"):
-    """The last word on a call. It is on disk before the call has any effect."""
+    """A call is finally allowed or denied. This is on disk before the call has any effect."""
 
     call: Call
     action: Action
@@ -173,6 +178,8 @@ class Decided(Stamped, frozen=True, tag="decided"):
 
 
 class Returned(Stamped, frozen=True, tag="returned"):
+    """A call has finished or been refused, with this result."""
+
     call_id: str
     outcome: Outcome
     seconds: float = 0.0
@@ -190,17 +197,21 @@ When = Literal["start", "before", "after", "look"]  # of the task, around a call
 
 
 class Snapped(Stamped, frozen=True, tag="snapped"):
+    """A snapshot of the workspace was taken."""
+
     snapshot: Snapshot
     when: When
     call_id: str = ""
 
 
 class Checked(Stamped, frozen=True, tag="checked"):
+    """A check, such as the project's tests, has run."""
+
     run: CheckRun
 
 
 class Cleared(Stamped, frozen=True, tag="cleared"):
-    """Old results give way to stubs. Like a compaction, this starts a new prefix."""
+    """Old results are replaced by short stubs. Like a compaction, this starts a new prefix."""
 
     stubs: tuple[tuple[int, str], ...]  # (the seq of a result, its stub)
 
@@ -218,6 +229,8 @@ class Rewound(Stamped, frozen=True, tag="rewound"):
 
 
 class Undone(Stamped, frozen=True, tag="undone"):
+    """A task's changes to files were undone or redone."""
+
     reversal: Reversal
 
 
@@ -229,6 +242,8 @@ class Warned(Stamped, frozen=True, tag="warned"):
 
 
 class Ended(Stamped, frozen=True, tag="ended"):
+    """A task ends, with its answer and its verdict."""
+
     stop: Stop
     text: str  # the answer, or why there is none
     conclusion: Conclusion
@@ -263,11 +278,15 @@ E = TypeVar("E", bound=Stamped)
 
 
 class Record(list[Event]):
-    """A log's events, or its latest ones, with an index so that a turn need not scan them all."""
+    """A list of events with an index by type, so that a turn need not scan the whole log.
+
+    It holds a whole log, or the tail that `since` returns, which shares the log's index.
+    """
 
     def __init__(self, events: Iterable[Event] = ()) -> None:
         super().__init__()
         self._start = 0  # of this list, in the log
+        # For each type: the positions in the log of its events, and those events.
         self._by_kind: defaultdict[type, tuple[list[int], list[Any]]] = defaultdict(
             lambda: ([], [])
         )
@@ -275,40 +294,42 @@ class Record(list[Event]):
             self.append(event)
 
     def append(self, event: Event) -> None:
-        places, events = self._by_kind[type(event)]
-        places.append(self._start + len(self))
+        positions, events = self._by_kind[type(event)]
+        positions.append(self._start + len(self))
         events.append(event)
         super().append(event)
 
     def every(self, kind: type[E]) -> list[E]:
-        places, events = self._by_kind[kind]
-        first, end = (bisect_left(places, self._start + at) for at in (0, len(self)))
+        positions, events = self._by_kind[kind]
+        first, end = (bisect_left(positions, self._start + at) for at in (0, len(self)))
         return events[first:end]
 
     def since(self, kind: type[Stamped]) -> "Record":
-        places, _ = self._by_kind[kind]
-        found = bisect_left(places, self._start + len(self))
-        if not found or places[found - 1] <= self._start:
+        positions, _ = self._by_kind[kind]
+        found = bisect_left(positions, self._start + len(self))
+        if not found or positions[found - 1] <= self._start:
             return self
         recent = Record()
-        recent._start, recent._by_kind = places[found - 1], self._by_kind
+        recent._start, recent._by_kind = positions[found - 1], self._by_kind
         recent.extend(self[recent._start - self._start :])
         return recent
 
 
 def every(kind: type[E], events: Events) -> list[E]:
+    """All the events of this type, oldest first."""
     if isinstance(events, Record):
         return events.every(kind)
     return [event for event in events if type(event) is kind]
 
 
 def latest(kind: type[E], events: Events) -> E | None:
+    """The most recent event of this type, if there is one."""
     candidates = events.every(kind) if isinstance(events, Record) else events
     return next((event for event in reversed(candidates) if type(event) is kind), None)
 
 
 def since(kind: type[Stamped], events: Events) -> Events:
-    """From the latest event of this kind on, or all of them if there is none."""
+    """The events from the latest one of this type on, or all of them if there is none."""
     if isinstance(events, Record):
         return events.since(kind)
     for index in range(len(events) - 1, -1, -1):
@@ -318,16 +339,23 @@ def since(kind: type[Stamped], events: Events) -> Events:
 
 
 def this_task(events: Events) -> Events:
+    """The events of the latest task, whether it is running or has ended."""
     return since(Began, events)
 
 
 def current_mode(events: Events) -> Mode:
+    """The permission mode in force after these events."""
     if chosen := latest(ModeSet, events):
         return chosen.mode
     return "sandbox"
 
 
 def running_task(events: Events) -> Events:
-    """Empty between tasks, so that a finished task's budget does not bind `reins compact`."""
+    """The events of the task that is running now.
+
+    It is empty between tasks, so that a finished task's budget does not bind `reins compact`.
+    """
     task = this_task(events)
-    return () if every(Ended, task) else task
+    if every(Ended, task):
+        return ()
+    return task

@@ -1,4 +1,4 @@
-"""Questions about the record that clearing, summaries and the breakdown all ask."""
+"""Queries over the event log about calls and failures, shared by compaction and the front ends."""
 
 import re
 
@@ -27,12 +27,14 @@ _MAIN_ARGUMENTS: tuple[str, ...] = (
     "path",
     "query",
 )
-_FAILED_COMMANDS = 3  # most commands that fail are only probes, so few are worth keeping
-_TELLING = re.compile(r"(Error|Exception|error)\b.*:|^E {2,}|\bassert|\bpanicked\b|\b[Ee]xpected\b")
+_MAX_FAILED_COMMANDS = 3  # most commands that fail are only probes, so few are worth keeping
+_ERROR_LINE = re.compile(
+    r"(Error|Exception|error)\b.*:|^E {2,}|\bassert|\bpanicked\b|\b[Ee]xpected\b"
+)
 
 
 def exchanges(events: Events) -> list[tuple[Call, Returned]]:
-    """Each result with its call. Some servers reuse ids, so a call is the latest of its id."""
+    """Pair each result with its call. Some servers reuse ids, so the latest call of an id counts."""
     calls: dict[str, Call] = {}
     pairs = []
     for event in events:
@@ -46,7 +48,7 @@ def exchanges(events: Events) -> list[tuple[Call, Returned]]:
 
 
 def unseen(events: Events) -> Events:
-    """What has happened since the model last spoke."""
+    """The events since the model's latest reply, which it has not yet read."""
     for index in range(len(events) - 1, -1, -1):
         event = events[index]
         if type(event) is Replied and not event.aside:
@@ -55,7 +57,7 @@ def unseen(events: Events) -> Events:
 
 
 def subject(call: Call) -> str:
-    """The argument that says most about a call."""
+    """A call's main argument, such as its command or path; failing that, all of them as JSON."""
     if call.malformed is not None:
         return call.malformed
     names = _MAIN_ARGUMENTS
@@ -68,11 +70,12 @@ def subject(call: Call) -> str:
 
 
 def label(call: Call, width: int = 80) -> str:
+    """A call in one short line: the tool's name and its main argument."""
     return shorten(f"{call.name} {subject(call)}", width)
 
 
 def checks(events: Events) -> list[Checked]:
-    """The runs on the files as they stood, without those on a copy with older files put back."""
+    """The check runs on the files as they stood, leaving out those on a copy with older files."""
     return [event for event in every(Checked, events) if event.run.basis == "current"]
 
 
@@ -99,7 +102,7 @@ def _covers(passed: str, failed: Checked) -> bool:
 
 
 def failing_commands(events: Events) -> list[tuple[Call, Returned]]:
-    """The latest other commands that failed, with no success of theirs or of a check since."""
+    """The latest failed commands that are not checks, unless they or a check have since passed."""
     runs = checks(events)
     tests = {event.run.call_id for event in runs}
     passed = max((event.seq for event in runs if event.run.status == "passed"), default=-1)
@@ -109,23 +112,25 @@ def failing_commands(events: Events) -> list[tuple[Call, Returned]]:
             failing.pop(subject(call), None)
             if result.outcome.exit_code:
                 failing[subject(call)] = call, result
-    return list(failing.values())[-_FAILED_COMMANDS:]
+    return list(failing.values())[-_MAX_FAILED_COMMANDS:]
 
 
 def why_it_failed(output: str, lines: int) -> list[str]:
-    """The lines of a failure's output that say most: its errors, or else its end."""
-    said = [line.strip() for line in output.splitlines() if re.search(r"\w", line)]
-    errors = list(dict.fromkeys(line for line in said if _TELLING.search(line[:300])))
+    """Pick the most informative lines of a failure's output: its errors, or else its last lines."""
+    nonblank = [line.strip() for line in output.splitlines() if re.search(r"\w", line)]
+    errors = list(dict.fromkeys(line for line in nonblank if _ERROR_LINE.search(line[:300])))
     # The line that raised is worth less than the message that it raised.
     messages = [line for line in errors if not line.startswith(("self.", "assert ", ">"))]
-    return [shorten(line, 200) for line in (messages or errors)[:lines] or said[-lines:]]
+    return [shorten(line, 200) for line in (messages or errors)[:lines] or nonblank[-lines:]]
 
 
 def keeps_failing(events: Events, times: int) -> CheckRun | None:
-    """The latest check, if the same tests have now failed on that many versions of the files."""
+    """The latest check run, if the same tests have now failed on `times` versions of the files."""
     runs = [event.run for event in checks(events)]
     if not runs or (last := runs[-1]).status != "failed":
         return None
     same = (last.command, last.status, last.failures)
     trees = {run.tree for run in runs if (run.command, run.status, run.failures) == same}
-    return last if len(trees) >= times else None
+    if len(trees) < times:
+        return None
+    return last

@@ -1,4 +1,7 @@
-"""The budget of one task. Subagents and summaries draw on it too. (Time is kept in task.py.)"""
+"""Enforces a task's limits on turns and money. Its time limit is in `task.py`.
+
+Subagents and summaries count towards the same limits.
+"""
 
 from reins.core.errors import Halt
 from reins.core.events import Events
@@ -8,13 +11,14 @@ from reins.core.text import count, dollars
 
 
 def require_turn(options: Options, task: Events) -> None:
+    """Raise `Halt` if the task has used all its turns."""
     if options.max_turns is not None and turns_taken(task) >= options.max_turns:
         limit = count(options.max_turns, "turn")
         raise Halt("max_turns", f"Stopped at the limit of {limit} (--max-turns).")
 
 
 def require_money(options: Options, task: Events, needed: float = 0.0) -> float | None:
-    """Halt unless more than `needed` dollars are left. Returns the rest; None with no cap."""
+    """Return the dollars left after `needed`, or raise `Halt` if none are. None means no cap."""
     if options.max_budget_usd is None:
         return None
     left = options.max_budget_usd - (spent(task).cost or 0.0) - needed
@@ -24,4 +28,5 @@ def require_money(options: Options, task: Events, needed: float = 0.0) -> float 
 
 
 def out_of_money(cap: float) -> Halt:
+    """The `Halt` to raise when the spend cap is reached."""
     return Halt("max_budget", f"Stopped at the limit of {dollars(cap)} (--max-budget-usd).")

@@ -1,11 +1,15 @@
-"""What a model reads and writes, in one form for every provider."""
+"""What a model reads and writes, in one form for every provider.
+
+A `Request` holds a `Prompt`, whose messages are `UserText`, `Reply` and `ToolResult`. The adapters
+in `models/` convert these to and from each provider's wire format.
+"""
 
 from typing import Any, Literal
 
 from msgspec import Struct
 
 Json = dict[str, Any]
-Purpose = Literal["turn", "summary", "subagent"]
+Purpose = Literal["turn", "summary", "subagent"]  # what a request is for
 
 
 class Value(Struct, frozen=True, omit_defaults=True):
@@ -29,7 +33,7 @@ class ToolSpec(Value, frozen=True):
 
 
 class Call(Value, frozen=True):
-    """A proposal to use a tool. Nothing has happened yet."""
+    """A request to use a tool. It is only a proposal: the policy has yet to decide on it."""
 
     id: str
     name: str
@@ -40,6 +44,8 @@ class Call(Value, frozen=True):
 
 
 class Usage(Value, frozen=True):
+    """The token counts of one request, or the sum over several."""
+
     input: int = 0  # the whole prompt, with its cached part
     cache_read: int = 0
     cache_write: int = 0
@@ -63,6 +69,8 @@ class Native(Value, frozen=True):
 
 
 class UserText(Value, frozen=True, tag="user"):
+    """A message in the user's role: the user's own words, or a note from Reins."""
+
     text: str
     media: tuple[Media, ...] = ()
 
@@ -77,10 +85,12 @@ class Reply(Value, frozen=True, tag="reply"):
     stop_reason: str | None = None  # the provider's own word
     usage: Usage | None = None
     native: Native | None = None
-    tokens: tuple[Token, ...] = ()
+    tokens: tuple[Token, ...] = ()  # if log probabilities were asked for
 
 
 class ToolResult(Value, frozen=True, tag="result"):
+    """The result of a call, as the model reads it."""
+
     call_id: str
     text: str
     is_error: bool = False
@@ -91,7 +101,10 @@ Message = UserText | Reply | ToolResult
 
 
 def opens_round(before: Message, message: Message) -> bool:
-    """Whether the model starts to speak here. No wire format joins messages across that."""
+    """Whether `message` is a reply that follows a message of another kind.
+
+    No wire format merges messages across that point, so caches can split a conversation there.
+    """
     return type(message) is Reply and type(before) is not Reply
 
 
@@ -107,10 +120,10 @@ class Prompt(Value, frozen=True):
 
 
 class Sampling(Value, frozen=True):
-    """How the model is to answer."""
+    """The settings of one request that shape how the model answers."""
 
     max_output: int | None = None
-    effort: str | None = None
+    effort: str | None = None  # how much the model reasons
     temperature: float | None = None
     logprobs: bool = False
     grammar: str | None = None  # GBNF; only the embedded model can be held to it
@@ -119,6 +132,8 @@ class Sampling(Value, frozen=True):
 
 
 class Request(Value, frozen=True):
+    """Everything that a model needs for one reply."""
+
     prompt: Prompt
     sampling: Sampling = Sampling()
     purpose: Purpose = "turn"
@@ -126,7 +141,7 @@ class Request(Value, frozen=True):
 
 
 class Delta(Value, frozen=True, tag="delta"):
-    """A piece of something still under way. Deltas are shown but never logged."""
+    """A streamed piece of a reply or of a command's output. Deltas are shown but never logged."""
 
     kind: Literal["text", "thinking", "arguments", "output"]
     text: str

@@ -16,7 +16,7 @@ CheckFunction = Callable[[], bool | Awaitable[bool]]
 
 
 class Options(Struct, kw_only=True):
-    """None means "as the settings say, or else the default"."""
+    """The options of one agent. Unless noted, None means "use the settings, or else the default"."""
 
     model: str | Model | None = None
     base_url: str | None = None
@@ -24,8 +24,8 @@ class Options(Struct, kw_only=True):
     temperature: float | None = None
     context_window: int | None = None
     logprobs: bool = False
-    text_tools: bool | None = None
-    guided: bool | None = None
+    text_tools: bool | None = None  # the model writes its calls as text
+    guided: bool | None = None  # lead a small model step by step; see `strategies/guided/`
 
     cwd: str | Path = "."
     tools: Sequence[str | Callable[..., Any]] | None = None  # None: all the built-in ones
@@ -34,28 +34,28 @@ class Options(Struct, kw_only=True):
     system: str | None = None  # replaces the system prompt
     output: Any = None  # the type that the answer must have
 
-    check: str | CheckFunction | None = None
+    check: str | CheckFunction | None = None  # what must pass for the work to be verified
     no_check: bool = False
     check_retries: int | None = None
     allow_test_changes: bool = False
 
     max_turns: int | None = None
-    max_time: float | None = None
+    max_time: float | None = None  # seconds
     max_budget_usd: float | None = None
     attempts: int = 1
     escalate_to: str | Model | None = None
 
     session: str | None = None  # start or continue the session of this name
     resume: str | bool = False  # an id, or True for this folder's latest
-    fork: bool = False
+    fork: bool = False  # continue in a copy of the session
 
     permission_mode: Mode | None = None
-    allow: Sequence[str] = ()
+    allow: Sequence[str] = ()  # permission rules, such as "Bash(npm test *)"
     deny: Sequence[str] = ()
     allow_network: bool = False
-    forward: Sequence[int] = ()
-    add_dir: Sequence[str | Path] = ()
-    trust: bool = False
+    forward: Sequence[int] = ()  # ports to forward across the sandbox
+    add_dir: Sequence[str | Path] = ()  # more folders that may be written
+    trust: bool = False  # trust the project's own settings, hooks and MCP servers
 
     approve: Approver | None = None  # None: whatever needs approval is refused
     on_event: Callable[[Event | Delta], None] | None = None

@@ -1,4 +1,4 @@
-"""What the record holds about versions of the workspace."""
+"""What the log stores about snapshots of the workspace, and about undoing changes to it."""
 
 from reins.core.messages import Value
 

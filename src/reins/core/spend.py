@@ -1,4 +1,4 @@
-"""Tokens and money: what a model charges, and what a stretch of the log has used."""
+"""Tokens and money: what a model charges, and what a list of events has used."""
 
 from reins.core.events import Charged, Events, Replied, Requested, every
 from reins.core.messages import Usage, Value
@@ -15,28 +15,36 @@ class Price(Value, frozen=True):
     long_factor: float = 1.0
 
     def of(self, usage: Usage) -> float:
-        fresh = usage.input - usage.cache_read - usage.cache_write
-        reading = (
-            fresh * self.input
-            + usage.cache_read * (self.input if self.cache_read is None else self.cache_read)
-            + usage.cache_write * (self.input if self.cache_write is None else self.cache_write)
+        """The cost of this usage, in dollars."""
+        read_rate = self.input if self.cache_read is None else self.cache_read
+        write_rate = self.input if self.cache_write is None else self.cache_write
+        uncached = usage.input - usage.cache_read - usage.cache_write
+        total = (
+            uncached * self.input
+            + usage.cache_read * read_rate
+            + usage.cache_write * write_rate
+            + usage.output * self.output
         )
-        is_long = self.long_from is not None and usage.input > self.long_from
-        return (reading + usage.output * self.output) * (self.long_factor if is_long else 1) / 1e6
+        if self.long_from is not None and usage.input > self.long_from:
+            total *= self.long_factor
+        return total / 1e6
 
 
 class Spend(Value, frozen=True):
+    """The totals of a task or a session."""
+
     turns: int
     usage: Usage
     cost: float | None  # None if any request had no known price
 
 
 def turns_taken(events: Events) -> int:
-    """Model requests of any purpose, a subagent's too."""
+    """Count the model requests of any purpose, including those of subagents."""
     return len(every(Requested, events)) + sum(event.turns for event in every(Charged, events))
 
 
 def spent(events: Events) -> Spend:
+    """Add up the turns, tokens and cost of these events."""
     bills = [(e.reply.usage or Usage(), e.cost) for e in every(Replied, events)]
     bills += [(e.usage, e.cost) for e in every(Charged, events)]
     usage = Usage(
@@ -47,4 +55,6 @@ def spent(events: Events) -> Spend:
         any(u.estimated for u, _ in bills),
     )
     costs = [cost for _, cost in bills if cost is not None]
-    return Spend(turns_taken(events), usage, sum(costs) if len(costs) == len(bills) else None)
+    if len(costs) < len(bills):
+        return Spend(turns_taken(events), usage, None)
+    return Spend(turns_taken(events), usage, sum(costs))

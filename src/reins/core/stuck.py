@@ -1,4 +1,4 @@
-"""Telling a loop from work.
+"""Detects a model that is stuck in a loop.
 
 A step is one reply's calls, with their results and the version of the files. A step that equals a
 recent one has taught the model nothing. A run of nothing but such steps is a loop, whether it is
@@ -17,16 +17,16 @@ from reins.core.registry import kind_of_tool
 
 WARNING = "The same calls keep giving the same results. Try something else, or answer BLOCKED:."
 
-WARN_AT = 4  # the times that one step has come round
+WARN_AT = 4  # warn when the same step occurs this many times
 STOP_AFTER = 3  # more steps with nothing new, after the warning
-_HORIZON = 32  # steps; enough for a circle of eight
+_MAX_STEPS = 32  # steps; enough for a circle of eight
 
 # What differs between two runs of one command although nothing has changed.
 _NOISE = (
     r"\d+(\.\d+)? ?(ms|s|secs?|seconds)\b|\d\d:\d\d:\d\d(\.\d+)?|0x[0-9a-f]{6,}|/tmp/?[\w-]{6,}"
 )
 _WAITS = r"\b(sleep|wait|watch)\b"
-_LOOKS = r"\s*(cat|tail|head|grep|ls|wc|test|\[|ps|pgrep|jobs|kill -0|curl|nc)\s"
+_POLLS = r"\s*(cat|tail|head|grep|ls|wc|test|\[|ps|pgrep|jobs|kill -0|curl|nc)\s"
 
 
 class _Step(Struct, frozen=True):
@@ -37,26 +37,31 @@ class _Step(Struct, frozen=True):
 def going_in_circles(
     task: Events, jobs_running: Callable[[], bool] = lambda: False
 ) -> Literal["warn", "stop"] | None:
-    """Asked after each reply's calls. The warning is logged as a note with the topic `stuck`."""
+    """Say whether to warn the model or stop the task because it repeats itself.
+
+    The loop asks after each reply's calls, and logs the warning as a note with the topic `stuck`.
+    """
     steps = _latest_steps(task)
-    asked = [[(call.name, _essence(call)) for call in step.calls] for step in steps]
-    if not steps or asked.count(asked[-1]) < 2:
+    calls = [[(call.name, _arguments_to_compare(call)) for call in step.calls] for step in steps]
+    if not steps or calls.count(calls[-1]) < 2:
         return None
-    if any(_waits(call, jobs_running) for call in steps[-1].calls):
+    if any(_is_waiting(call, jobs_running) for call in steps[-1].calls):
         return None
-    seen = list(zip(asked, _effects(steps), strict=True))
-    news = max(n for n, step in enumerate(seen) if step not in seen[:n])
-    # A pause is patience, and whatever follows one is part of the wait.
-    if any(_waits(call, jobs_running) for step in steps[news:] for call in step.calls):
+    seen = list(zip(calls, _effects(steps), strict=True))
+    last_new = max(n for n, step in enumerate(seen) if step not in seen[:n])
+    # Waiting is not looping, and whatever follows a wait is part of it.
+    if any(_is_waiting(call, jobs_running) for step in steps[last_new:] for call in step.calls):
         return None
-    warned = [n for n in range(news, len(steps)) if _holds_warning(steps[n])]
-    if warned:
-        return "stop" if len(steps) - 1 - warned[0] >= STOP_AFTER else None
-    return "warn" if seen[news + 1 :].count(seen[-1]) >= WARN_AT - 1 else None
+    warned = [n for n in range(last_new, len(steps)) if _holds_warning(steps[n])]
+    if warned and len(steps) - 1 - warned[0] >= STOP_AFTER:
+        return "stop"
+    if not warned and seen[last_new + 1 :].count(seen[-1]) >= WARN_AT - 1:
+        return "warn"
+    return None
 
 
 def _latest_steps(task: Events) -> list[_Step]:
-    """Oldest first, and none from before the user last spoke."""
+    """The recent steps since the user last spoke, oldest first."""
     steps: list[_Step] = []
     end = len(task)
     for index in range(len(task) - 1, -1, -1):
@@ -64,19 +69,19 @@ def _latest_steps(task: Events) -> list[_Step]:
         if type(event) is Replied and not event.aside:
             steps.append(_Step(event.reply.calls, task[index:end]))
             end = index
-        if type(event) is Said or len(steps) == _HORIZON:
+        if type(event) is Said or len(steps) == _MAX_STEPS:
             break
     return steps[::-1]
 
 
-def _essence(call: Call) -> Json:
+def _arguments_to_compare(call: Call) -> Json:
     if "description" not in call.arguments:
         return call.arguments
     return {key: value for key, value in call.arguments.items() if key != "description"}
 
 
 def _effects(steps: list[_Step]) -> list[tuple[str, list[str]]]:
-    """Each step's results, with the files as it found them."""
+    """For each step, the hash of the files before it and its results without noise."""
     effects = []
     # The task's first snapshot is logged when it is ready, which may be a few steps in.
     tree = next((_tree(e) for step in steps for e in step.after if type(e) is Snapped), "")
@@ -85,25 +90,28 @@ def _effects(steps: list[_Step]) -> list[tuple[str, list[str]]]:
         for event in step.after:
             if type(event) is Snapped:
                 tree = _tree(event)
-                found = tree if event.when == "before" else found
+                if event.when == "before":
+                    found = tree
             elif type(event) is Returned:
-                kept_in = event.outcome.output_file
-                text = event.outcome.text.replace(kept_in, "") if kept_in else event.outcome.text
+                text = event.outcome.text.replace(event.outcome.output_file, "")
                 results.append(re.sub(_NOISE, "", text))
         effects.append((found, sorted(results)))
     return effects
 
 
 def _tree(event: Snapped) -> str:
-    return "" if event.snapshot.gap else event.snapshot.tree
+    if event.snapshot.gap:
+        return ""
+    return event.snapshot.tree
 
 
-def _waits(call: Call, jobs_running: Callable[[], bool]) -> bool:
+def _is_waiting(call: Call, jobs_running: Callable[[], bool]) -> bool:
+    """Whether a call sleeps, or polls while a background job is running."""
     command = str(call.arguments.get("command", ""))
     if re.search(_WAITS, command):
         return True
-    looks = kind_of_tool(call.name) == "read" or bool(re.match(_LOOKS, command + " "))
-    return looks and jobs_running()
+    polls = kind_of_tool(call.name) == "read" or bool(re.match(_POLLS, command + " "))
+    return polls and jobs_running()
 
 
 def _holds_warning(step: _Step) -> bool:

@@ -7,11 +7,12 @@ from reins.core.text import count, shorten
 
 # The six things that a summary must keep.
 Part = Literal["task", "constraint", "attempt", "failure", "file", "next"]
-# Whose word an item is. `file` is text that a tool returned, and never an order.
+# Where an item came from. `file` is text that a tool returned, and never an order.
 Origin = Literal["user", "file", "record", "model"]
+# Why it was made: the window was filling, the provider said it overflowed, or the user asked.
 Cause = Literal["full", "overflow", "asked"]
 
-_SHOWN = 8
+_MAX_SHOWN = 8
 
 
 class Kept(Value, frozen=True):
@@ -29,6 +30,8 @@ class Kept(Value, frozen=True):
 
 
 class Summary(Value, frozen=True):
+    """The result of one compaction: the text for the model, and the items that it was made from."""
+
     text: str  # as the model reads it
     items: tuple[Kept, ...] = ()
     left_out: int = 0  # items that there was no room for
@@ -40,29 +43,36 @@ class Summary(Value, frozen=True):
 
 
 def describe(summary: Summary) -> list[str]:
-    """What the user is told: the sizes, what code put back, and what has no source."""
+    """Describe a compaction to the user: the sizes, what Reins put back, and what has no source."""
     lines = [f"── compacted · {summary.before:,} → {summary.after:,} tokens"]
     if summary.problem:
         lines.append(f"  built from the record alone: {summary.problem}")
     restored = [item for item in summary.items if item.restored]
-    told = [item for item in restored if item.part != "file" and not item.settled]
-    lines += [f"  restored {_name(item)}: {shorten(item.text, 200)}" for item in told[:_SHOWN]]
-    if rest := len(restored) - len(told[:_SHOWN]):
+    notable = [item for item in restored if item.part != "file" and not item.settled]
+    lines += [
+        f"  restored {_name(item)}: {shorten(item.text, 200)}" for item in notable[:_MAX_SHOWN]
+    ]
+    if rest := len(restored) - len(notable[:_MAX_SHOWN]):
         lines.append(f"  restored {count(rest, 'more item')} from the record")
-    doubted = [item for item in summary.items if item.unverified]
-    lines += [f"  unverified: {shorten(item.text, 120)}" for item in doubted[-_SHOWN:]]
+    unverified = [item for item in summary.items if item.unverified]
+    lines += [f"  unverified: {shorten(item.text, 120)}" for item in unverified[-_MAX_SHOWN:]]
     if summary.left_out:
         lines.append(f"  no room for {count(summary.left_out, 'item')}; the transcript has them")
     return lines
 
 
 def source_of(item: Kept) -> str:
-    """Such as "NOTES.md, #12". The number is that of a heading in the transcript."""
+    """Where an item came from, such as "NOTES.md, #12". The number is a transcript heading."""
     number = "" if item.source is None else f"#{item.source}"
     return ", ".join(part for part in (item.where, number) if part)
 
 
 def _name(item: Kept) -> str:
-    name: str = "open failure" if item.part == "failure" else item.part
-    name = "user's words" if item.origin == "user" and item.part != "task" else name
-    return f"{name} ({source_of(item)})" if source_of(item) else name
+    name: str = item.part
+    if item.origin == "user" and item.part != "task":
+        name = "user's words"
+    elif item.part == "failure":
+        name = "open failure"
+    if source := source_of(item):
+        return f"{name} ({source})"
+    return name

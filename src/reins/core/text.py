@@ -1,4 +1,4 @@
-"""Small things done to text on its way to a person."""
+"""Formatting text for people to read."""
 
 import re
 
@@ -7,19 +7,27 @@ _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud8
 
 
 def printable(text: str) -> str:
-    """Spell out whatever a terminal would obey, so that text from anywhere stays text."""
+    """Escape control characters, so that text from anywhere cannot control a terminal."""
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def shorten(text: str, width: int) -> str:
-    """One line of at most `width` characters."""
+    """Collapse text to one line of at most `width` characters."""
     line = " ".join(text[: width * 8].split())
-    return line if len(line) <= width else line[: width - 1] + "…"
+    if len(line) <= width:
+        return line
+    return line[: width - 1] + "…"
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    """A number with its noun, such as "1 file" or "2,000 files"."""
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {noun}s"
 
 
 def dollars(amount: float) -> str:
-    return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
+    """An amount of money, with four decimals if it is less than a cent."""
+    if 0 < amount < 0.01:
+        return f"${amount:.4f}"
+    return f"${amount:,.2f}"

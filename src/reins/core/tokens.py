@@ -24,10 +24,10 @@ from reins.core.events import (
 from reins.core.messages import Media, Message, Prompt, Reply, ToolSpec, Value
 
 WORKING_SIZE = 100_000  # however large the window: past this, each turn pays for dead weight
-_REPLY_ROOM = 32_000
-_FRAME = 10  # the role, the ids and the brackets around one message or call
-_IMAGE = 1_600
-_DENSEST = 2.5  # the most that a guess is ever scaled by
+_MAX_REPLY_ROOM = 32_000
+_FRAME_TOKENS = 10  # the role, the ids and the brackets around one message or call
+_IMAGE_TOKENS = 1_600
+_MAX_SCALE = 2.5  # the most that a guess is ever scaled by
 _REWRITES = (Briefed, Cleared, Compacted, Rewound)
 
 
@@ -39,18 +39,19 @@ class Room(Value, frozen=True):
 
     @property
     def batch(self) -> int:
-        """The least that is worth rewriting the history for, since that loses the cache."""
+        """The fewest tokens worth freeing at once, since rewriting the history loses the cache."""
         return self.working // 3
 
 
 def room_in(window: int, max_output: int) -> Room:
-    ceiling = window - min(max_output, window // 4, _REPLY_ROOM)
+    """The size limits for requests to a model with this window and this longest reply."""
+    ceiling = window - min(max_output, window // 4, _MAX_REPLY_ROOM)
     # The gap between the two holds the newest results and the request for a summary.
     return Room(min(WORKING_SIZE, ceiling * 85 // 100), ceiling)
 
 
 def estimate_text(text: str) -> int:
-    """Four ASCII characters make a token; other scripts take about a token a character."""
+    """Estimate tokens: one for four ASCII characters, and about one a character in other scripts."""
     if text.isascii():
         return (len(text) + 3) // 4
     extra_bytes = len(text.encode(errors="replace")) - len(text)
@@ -59,18 +60,24 @@ def estimate_text(text: str) -> int:
 
 def estimate_media(media: Iterable[Media]) -> int:
     # Providers scale an image down to a fixed budget. A PDF's pages go with its size, roughly.
-    return sum(
-        _IMAGE if part.media_type.startswith("image/") else max(_IMAGE, len(part.data) // 50)
-        for part in media
-    )
+    tokens = 0
+    for part in media:
+        if part.media_type.startswith("image/"):
+            tokens += _IMAGE_TOKENS
+        else:
+            tokens += max(_IMAGE_TOKENS, len(part.data) // 50)
+    return tokens
 
 
 def estimate_message(message: Message) -> int:
-    """Without thinking: whether that is sent back, and how large it is, only the usage shows."""
-    tokens = _FRAME + estimate_text(message.text)
+    """Estimate a message's tokens, without its thinking.
+
+    Only the reported usage shows whether thinking is sent back, and how large it is.
+    """
+    tokens = _FRAME_TOKENS + estimate_text(message.text)
     if isinstance(message, Reply):
         for call in message.calls:
-            tokens += _FRAME + estimate_text(repr(call.arguments))
+            tokens += _FRAME_TOKENS + estimate_text(repr(call.arguments))
     elif message.media:
         tokens += estimate_media(message.media)
     return tokens
@@ -88,7 +95,7 @@ Sizes = Callable[[Sequence[Message]], list[int]]  # `message_sizes`, or a run's 
 
 
 def guess(prompt: Prompt, sizes: Sizes = message_sizes) -> int:
-    """The tokens of a whole prompt, from its text alone."""
+    """Estimate the tokens of a whole prompt from its text alone."""
     tools = sum(map(estimate_tool, prompt.tools))
     return estimate_text(prompt.system) + tools + sum(sizes(prompt.messages))
 
@@ -100,8 +107,7 @@ def estimate_prompt(prompt: Prompt, events: Events, sizes: Sizes = message_sizes
     turn = events[at] if at >= 0 else None
     if not isinstance(turn, Replied) or not (usage := turn.reply.usage) or usage.estimated:
         return whole
-    added = None if rewritten else _after(turn.reply, prompt)
-    if added is None:
+    if rewritten or (added := _tokens_after(turn.reply, prompt)) is None:
         return round(whole * density(events))
     own = estimate_message(turn.reply)
     counted = whole - added - own
@@ -112,7 +118,7 @@ def estimate_prompt(prompt: Prompt, events: Events, sizes: Sizes = message_sizes
 
 
 def density(events: Events) -> float:
-    """Real tokens for each guessed one, as the latest turn showed."""
+    """The ratio of real tokens to estimated ones in the latest turn."""
     at, _ = _last_turn(events)
     turn = events[at] if at >= 0 else None
     if not isinstance(turn, Replied) or not turn.reply.usage:
@@ -121,22 +127,28 @@ def density(events: Events) -> float:
 
 
 def is_truncated(reported: int, sent: int) -> bool:
-    """No tokenizer is twice as thrifty as the guess, so the server must have dropped text."""
+    """Whether the server counted so few tokens that it must have dropped part of the prompt.
+
+    No tokenizer needs less than half of the estimate.
+    """
     return reported * 2 < sent and sent - reported > 1_000
 
 
 def at_most(events: Events) -> int | None:
-    """A bound on the next request that looks no further back than the last one, if there is one."""
+    """A cheap upper bound on the next request's tokens, from the last one and what followed it.
+
+    None if there is no such request, or the history has been rewritten since.
+    """
     tokens = 0
     for event in reversed(events):
         if type(event) is Returned:
-            tokens += _weight(event.outcome.text, event.outcome.media)
+            tokens += _upper_bound(event.outcome.text, event.outcome.media)
         elif type(event) is Said:
-            tokens += _weight(event.message.text, event.message.media)
+            tokens += _upper_bound(event.message.text, event.message.media)
         elif type(event) is Noted:
-            tokens += _weight(event.text, ())
+            tokens += _upper_bound(event.text, ())
         elif type(event) is Replied and not event.aside and (usage := event.reply.usage):
-            tokens += usage.output + round(estimate_message(event.reply) * _DENSEST)
+            tokens += usage.output + round(estimate_message(event.reply) * _MAX_SCALE)
             counted = next(e for e in reversed(events) if type(e) is Requested and not e.aside)
             return tokens + max(usage.input, counted.estimate)
         elif type(event) in _REWRITES:
@@ -144,13 +156,13 @@ def at_most(events: Events) -> int | None:
     return None
 
 
-def _weight(text: str, media: tuple[Media, ...]) -> int:
-    return round((2 * _FRAME + estimate_text(text) + estimate_media(media)) * _DENSEST)
+def _upper_bound(text: str, media: tuple[Media, ...]) -> int:
+    return round((2 * _FRAME_TOKENS + estimate_text(text) + estimate_media(media)) * _MAX_SCALE)
 
 
 def _scale(reported: int, guessed: int) -> float:
     # Never below 1: a request that is smaller than expected does no harm.
-    return min(_DENSEST, max(1.0, reported / max(guessed, 1)))
+    return min(_MAX_SCALE, max(1.0, reported / max(guessed, 1)))
 
 
 def _last_turn(events: Events) -> tuple[int, bool]:
@@ -164,7 +176,7 @@ def _last_turn(events: Events) -> tuple[int, bool]:
     return -1, rewritten
 
 
-def _after(reply: Reply, prompt: Prompt) -> int | None:
+def _tokens_after(reply: Reply, prompt: Prompt) -> int | None:
     """The guess for what follows a reply in a prompt, or None if the prompt does not hold it."""
     tokens = 0
     for message in reversed(prompt.messages):

@@ -14,6 +14,7 @@ _FENCED = re.compile(r"```(?:json)?\s*\n(.*)```", re.DOTALL)
 
 
 def type_request(kind: Any) -> str:
+    """The sentence that asks the model to answer with JSON of this type."""
     try:
         schema = msgspec.json.encode(msgspec.json.schema(kind)).decode()
     except TypeError:
@@ -22,8 +23,10 @@ def type_request(kind: Any) -> str:
 
 
 def parse_answer(kind: Any, answer: str) -> Any:
-    fenced = _FENCED.fullmatch(answer.strip())
-    return msgspec.json.decode(fenced[1] if fenced else answer, type=kind)
+    """Decode an answer, with or without a code fence. Raises `msgspec.DecodeError`."""
+    if fenced := _FENCED.fullmatch(answer.strip()):
+        answer = fenced[1]
+    return msgspec.json.decode(answer, type=kind)
 
 
 def type_objection(kind: Any, answer: str, task: Events) -> Noted | None:

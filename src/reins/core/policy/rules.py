@@ -45,6 +45,7 @@ class Area(Struct, frozen=True):
     glob: str = ""  # empty: `base` itself
 
     def holds(self, path: str) -> bool:
+        """Whether this absolute path lies in the area."""
         if not inside(path, self.base):
             return False
         below = path[len(self.base) :].lstrip("/")
@@ -52,6 +53,8 @@ class Area(Struct, frozen=True):
 
 
 class Rule(Struct, frozen=True):
+    """One parsed permission rule, such as `Bash(npm test *)` in an allow list."""
+
     effect: Effect
     text: str  # as written
     source: str  # a flag or a file
@@ -70,10 +73,14 @@ class Rule(Struct, frozen=True):
 
     @property
     def may_leave_sandbox(self) -> bool:
-        """Whoever wrote it for another agent, or answered "always", was not asked about that."""
+        """Whether this rule can let a command run outside the sandbox.
+
+        Not if it was written for another agent or saved by "always": nobody was asked about that.
+        """
         return not self.is_foreign and not self.remembered
 
     def covers(self, tool: str) -> bool:
+        """Whether the rule is about this tool: by its name, a wildcard, its family or its server."""
         if self.tool.startswith("mcp__") and tool.startswith(self.tool + "__"):
             return self.tool.count("__") == 1  # it names the whole server
         return wildcard(self.tool, tool) or self.tool == _family_of(tool)
@@ -90,49 +97,50 @@ class Rule(Struct, frozen=True):
 
 
 def parse_rule(effect: Effect, text: str, source: str, bases: Bases) -> Rule:
-    """Raises `UsageError` for a rule that cannot be read, or that could never match."""
+    """Parse one rule. Raises `UsageError` if it cannot be read, or could never match."""
     text = text.strip()
 
-    def wrong(advice: str) -> UsageError:
+    def error(advice: str) -> UsageError:
         return UsageError(f"{source}: cannot read the rule `{shorten(text, 80)}`. {advice}")
 
     found = _RULE.fullmatch(text)
     if not found and re.fullmatch(r"[a-z][\w ./-]{,60}", text):
-        raise wrong(f"For a command, write Bash({text} *).")
+        raise error(f"For a command, write Bash({text} *).")
     if not found or "\0" in text:
-        raise wrong("Write one rule at a time, as Tool or Tool(specifier): Bash(npm test *).")
+        raise error("Write one rule at a time, as Tool or Tool(specifier): Bash(npm test *).")
     tool = "Agent" if found[1] == "Task" else found[1]
     specifier = "*" if found[2] is None else found[2].strip()
     if not specifier:
-        raise wrong(f"The brackets are empty. For every use of the tool, write {tool}.")
+        raise error(f"The brackets are empty. For every use of the tool, write {tool}.")
     if specifier == "*":
         return Rule(effect, text, source, tool)
     if re.search(r"\)[\s,]+(?:Bash|Read|Edit|Write|WebFetch)\(", specifier):
-        raise wrong("Write one rule at a time.")
+        raise error("Write one rule at a time.")
     areas: tuple[Area, ...] = ()
     match tool := _family_of(tool):
         case "Read" | "Edit":
             try:
-                areas = _areas(specifier, effect, bases)
+                areas = _parse_areas(specifier, effect, bases)
             except (ValueError, re.error):
-                raise wrong("Write a path or a gitignore pattern with no `!`: src/**.") from None
+                raise error("Write a path or a gitignore pattern with no `!`: src/**.") from None
         case "Bash":
             specifier = re.sub(r" +", " ", re.sub(r":\*\Z", " *", specifier))
         case "WebFetch":
             if not (domain := _DOMAIN.fullmatch(specifier.lower())):
-                raise wrong("Name a host, with no scheme or port: WebFetch(domain:example.com).")
+                raise error("Name a host, with no scheme or port: WebFetch(domain:example.com).")
             specifier = plain_host(domain[1])
         case _ if tool.startswith("mcp__"):
-            raise wrong(f"A rule for an MCP tool takes no specifier: write {tool}.")
+            raise error(f"A rule for an MCP tool takes no specifier: write {tool}.")
     return Rule(effect, text, source, tool, specifier, areas)
 
 
 def _family_of(tool: str) -> str:
-    """The tool whose rules speak for this one, such as Edit for Write; else the tool itself."""
+    """The tool whose rules also apply to this one, such as Edit for Write; else the tool itself."""
     return _FAMILIES.get(kind_of_tool(ALIASES.get(tool, tool)), tool)
 
 
-def _areas(pattern: str, effect: Effect, bases: Bases) -> tuple[Area, ...]:
+def _parse_areas(pattern: str, effect: Effect, bases: Bases) -> tuple[Area, ...]:
+    """The areas that the path pattern of a Read or Edit rule stands for."""
     if pattern.startswith("!"):
         raise ValueError(pattern)
     if pattern.startswith("//"):
@@ -141,12 +149,14 @@ def _areas(pattern: str, effect: Effect, bases: Bases) -> tuple[Area, ...]:
         starts = [(bases.home, pattern[1:])]
     elif pattern.startswith("/"):
         # One slash is easily meant as absolute, and a restriction must not miss in silence.
-        starts = [(bases.source, pattern)] + ([("/", pattern)] if effect != "allow" else [])
+        starts = [(bases.source, pattern)]
+        if effect != "allow":
+            starts.append(("/", pattern))
     elif "/" in pattern.rstrip("/") or pattern.rstrip("/") in (".", ".."):
         starts = [(bases.root, pattern)]
     else:
         starts = [(bases.root, "**/" + pattern)]
-    areas = [_area(base, rest) for base, rest in starts]
+    areas = [_parse_area(base, rest) for base, rest in starts]
     if len(areas) == 2 and areas[1].base == "/":
         areas.pop()  # `/**` means the project, not the whole disk
     if effect != "allow":  # what a denied link leads to is denied too
@@ -154,7 +164,8 @@ def _areas(pattern: str, effect: Effect, bases: Bases) -> tuple[Area, ...]:
     return tuple(dict.fromkeys(areas))
 
 
-def _area(base: str, pattern: str) -> Area:
+def _parse_area(base: str, pattern: str) -> Area:
+    """Make an area, moving the pattern's leading folders that have no wildcard into its base."""
     names = [name for name in pattern.split("/") if name not in ("", ".")]
     while names and names[-1] == "**":
         names.pop()
@@ -173,7 +184,9 @@ def _compile(glob: str) -> re.Pattern[str]:
     expression, _ = GitIgnoreBasicPattern.pattern_to_regex(re.sub(r"/\*\Z", "/?*", "/" + glob))
     if not expression:
         raise ValueError(glob)
-    return re.compile(expression, re.DOTALL | (re.IGNORECASE if FOLD_CASE else 0))
+    if FOLD_CASE:
+        return re.compile(expression, re.DOTALL | re.IGNORECASE)
+    return re.compile(expression, re.DOTALL)
 
 
 def literal_pattern(path: str) -> str:
@@ -182,6 +195,7 @@ def literal_pattern(path: str) -> str:
 
 
 def first(rules: Iterable[Rule], effect: Effect, test: Callable[[Rule], bool]) -> Rule | None:
+    """The first rule with this effect that passes `test`."""
     return next((rule for rule in rules if rule.effect == effect and test(rule)), None)
 
 
@@ -193,11 +207,12 @@ def inside(path: str, folder: str) -> bool:
 
 
 def under(path: str, folders: Iterable[str]) -> bool:
+    """Whether `path` is inside any of these folders."""
     return any(inside(path, folder) for folder in folders)
 
 
 def wildcard(pattern: str, text: str) -> bool:
-    """`*` matches anything, and nothing else is special. It never backtracks."""
+    """Match text against a pattern in which only `*` is special. It never backtracks."""
     head, *rest = pattern.split("*")
     if not rest or not text.startswith(head):
         return pattern == text
@@ -210,4 +225,5 @@ def wildcard(pattern: str, text: str) -> bool:
 
 
 def plain_host(host: str) -> str:
+    """Normalise a host name: lower case, with no IPv6 brackets and no final dot."""
     return host.lower().strip("[]").rstrip(".")

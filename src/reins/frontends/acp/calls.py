@@ -1,4 +1,4 @@
-"""A call, its question and its result, as the editor shows them."""
+"""Converts tool calls, approval questions and results to the JSON of the Agent Client Protocol."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from reins.core.messages import Call, Json
 from reins.core.registry import BUILT_IN, kind_of_tool, names_one_file
 from reins.core.text import printable, shorten
 
-LONGEST_RESULT = 20_000  # characters that are shown
+MAX_RESULT_LENGTH = 20_000  # characters that are shown
 _KINDS: dict[Kind | None, str] = {  # ours, as the protocol names them
     "shell": "execute",
     "read": "read",
@@ -43,47 +43,57 @@ def _editor_kind(tool: str) -> str:
 
 
 def asked(question: Question, root: Path) -> Json:
-    """With the whole command or the diff, and why it asks."""
+    """The `tool_call` of a permission request, with the whole command or diff and the reason."""
     call, preview = question.call, question.preview
-    diffs = _diffs(preview, question.action.path) if question.action.kind == "edit" else []
+    diffs = []
+    if question.action.kind == "edit":
+        diffs = _diffs(preview, question.action.path)
     shown = diffs or [text_content(preview or subject(call))]
     return described(call, root) | {"content": [*shown, text_content(question.decision.reason)]}
 
 
 def choices(question: Question) -> list[Json]:
-    rules = printable(", ".join(question.decision.suggestion))
-    always = {"optionId": "always", "name": f"Always allow {rules}", "kind": "allow_always"}
-    return [
-        {"optionId": "once", "name": "Allow once", "kind": "allow_once"},
-        *([always] if rules else []),
-        {"optionId": "no", "name": "Deny", "kind": "reject_once"},
-    ]
+    """The answers that the editor offers to a permission request."""
+    options = [{"optionId": "once", "name": "Allow once", "kind": "allow_once"}]
+    if rules := printable(", ".join(question.decision.suggestion)):
+        name = f"Always allow {rules}"
+        options.append({"optionId": "always", "name": name, "kind": "allow_always"})
+    return [*options, {"optionId": "no", "name": "Deny", "kind": "reject_once"}]
 
 
 def update(call_id: str, status: str, content: list[Json] | None = None) -> Json:
+    """A `tool_call_update` that sets a call's status and, if given, its content."""
     changed = {"sessionUpdate": "tool_call_update", "toolCallId": call_id, "status": status}
-    return changed | ({} if content is None else {"content": content})
+    if content is None:
+        return changed
+    return changed | {"content": content}
 
 
 def returned(call: Call, outcome: Outcome, root: Path) -> Json:
-    text = outcome.text[:LONGEST_RESULT] + ("\n…" if len(outcome.text) > LONGEST_RESULT else "")
+    """The final update of a call: its diff, or else its text."""
+    text = outcome.text
+    if len(text) > MAX_RESULT_LENGTH:
+        text = text[:MAX_RESULT_LENGTH] + "\n…"
     content = _diffs(outcome.diff, _path(call, root)) or [text_content(text)]
     return update(call.id, "failed" if outcome.is_error else "completed", content)
 
 
 def text_content(text: str) -> Json:
+    """A block of tool-call content that shows this text as it is."""
     return {"type": "content", "content": {"type": "text", "text": fenced(text)}}
 
 
 def fenced(text: str, language: str = "") -> str:
-    """Editors render Markdown. In a fence that it cannot close, text stays text."""
+    """Put text in a code fence that it cannot close, so that editors do not read it as Markdown."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{printable(text).rstrip()}\n{fence}"
 
 
 def _path(call: Call, root: Path) -> str:
     """The absolute path of the file that a call names, or nothing."""
-    argument = BUILT_IN[call.name].subject if names_one_file(call.name) else "file_path"
+    argument = "file_path"
+    if names_one_file(call.name):
+        argument = BUILT_IN[call.name].subject
     given = call.arguments.get(argument)
     if not isinstance(given, str):
         return ""
@@ -91,7 +101,7 @@ def _path(call: Call, root: Path) -> str:
 
 
 def _diffs(unified: str, path: str) -> list[Json]:
-    """The protocol wants the old and the new text. The log has hunks, so each is one such pair."""
+    """Convert a unified diff to the protocol's pairs of old and new text, one for each hunk."""
     is_new = unified.startswith("--- /dev/null")
 
     def side(hunk: str, marks: tuple[str, str]) -> str:

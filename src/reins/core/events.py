@@ -53,7 +53,7 @@ FORMAT = 1  # the version of the log format
 
 
 class Stamped(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """The base of every event. The log fills in both fields. Events refer to each other by `seq`."""
+    """The base of every event. The log fills this in. Events refer to each other by `seq`."""
 
     seq: int = 0  # its sequence number in the log
     at: float = 0.0  # Unix time

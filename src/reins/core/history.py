@@ -34,7 +34,7 @@ _ERROR_LINE = re.compile(
 
 
 def exchanges(events: Events) -> list[tuple[Call, Returned]]:
-    """Pair each result with its call. Some servers reuse ids, so the latest call of an id counts."""
+    """Pair each result with its call. Some servers reuse ids, so an id's latest call counts."""
     calls: dict[str, Call] = {}
     pairs = []
     for event in events:

@@ -16,7 +16,7 @@ CheckFunction = Callable[[], bool | Awaitable[bool]]
 
 
 class Options(Struct, kw_only=True):
-    """The options of one agent. Unless noted, None means "use the settings, or else the default"."""
+    """The options of one agent. Unless noted, None means "the settings, or else the default"."""
 
     model: str | Model | None = None
     base_url: str | None = None

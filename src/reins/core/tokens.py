@@ -51,7 +51,7 @@ def room_in(window: int, max_output: int) -> Room:
 
 
 def estimate_text(text: str) -> int:
-    """Estimate tokens: one for four ASCII characters, and about one a character in other scripts."""
+    """Estimate tokens: one for four ASCII characters, about one a character in other scripts."""
     if text.isascii():
         return (len(text) + 3) // 4
     extra_bytes = len(text.encode(errors="replace")) - len(text)

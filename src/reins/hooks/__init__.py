@@ -1,4 +1,7 @@
-"""The user's own commands, run at set points. With no hooks set, these cost nothing.
+"""Hooks: the user's own commands, run at set points of a session, in Claude Code's format.
+
+Start here: there is one function for each point. `config.py` reads the settings, `firing.py` runs
+the hooks that match, and `replies.py` interprets their output. None is loaded if no hook is set.
 
 Context that a hook adds is recorded as a note. `continue: false` raises `Halt`.
 """
@@ -24,33 +27,34 @@ else:
     config = LazyModule("reins.hooks.config")
     firing = LazyModule("reins.hooks.firing")
 
-MOST_BLOCKS = 8
+MAX_STOP_BLOCKS = 8
 
 
 async def session_start(run: Run, source: Literal["startup", "resume", "compact"]) -> None:
+    """Warn of hooks that will not run, and fire SessionStart unless this is a subagent."""
     if source != "compact":
         for problem in unsupported(run.settings):
             run.warn(problem)
     if run.parent is None:
         fields = {"source": source, "model": run.model.name}
-        if reason := _objection(await _fire(run, "SessionStart", fields, [source])):
+        if reason := _block_reason(await _fire(run, "SessionStart", fields, [source])):
             run.warn(f"SessionStart hook: {reason}")
 
 
 async def prompt_submitted(run: Run, prompt: str) -> None:
-    """Raises `Halt` if a hook blocks the prompt."""
-    if reason := _objection(await _fire(run, "UserPromptSubmit", {"prompt": prompt})):
+    """Fire UserPromptSubmit. Raises `Halt` if a hook blocks the prompt."""
+    if reason := _block_reason(await _fire(run, "UserPromptSubmit", {"prompt": prompt})):
         raise Halt("blocked", f"A UserPromptSubmit hook blocked the prompt: {reason}")
 
 
 async def before_call(run: Run, call: Call, action: Action) -> tuple[Decision | None, Json | None]:
-    """The hooks' decision, if any, and the arguments to use instead, if any."""
+    """Fire PreToolUse. Return the hooks' decision and replacement arguments, each if any."""
     if not run.settings.hooks:
         return None, None
     replies = await _fire(
-        run, "PreToolUse", calls.before(call, action), calls.names(action), action
+        run, "PreToolUse", calls.fields_before(call, action), calls.tool_names(action), action
     )
-    return calls.decision(replies), calls.new_arguments(replies, call, action)
+    return calls.strictest_decision(replies), calls.new_arguments(replies, call, action)
 
 
 def combine(policy: Decision, hook: Decision | None) -> Decision:
@@ -66,19 +70,20 @@ def combine(policy: Decision, hook: Decision | None) -> Decision:
 
 
 async def after_call(run: Run, call: Call, action: Action, outcome: Outcome) -> None:
+    """Fire PostToolUse or PostToolUseFailure, and tell the model if a hook objects."""
     if not run.settings.hooks:
         return
     event = "PostToolUseFailure" if outcome.is_error else "PostToolUse"
-    fields = calls.after(call, action, outcome)
-    if reason := _objection(await _fire(run, event, fields, calls.names(action), action)):
+    fields = calls.fields_after(call, action, outcome)
+    if reason := _block_reason(await _fire(run, event, fields, calls.tool_names(action), action)):
         run.note("hook", f"After {action.tool} ran, a hook said: {reason}")
 
 
 async def before_compaction(run: Run, manual: bool, focus: str) -> None:
-    """Raises `ReinsError` if a hook blocks it."""
+    """Fire PreCompact. Raises `ReinsError` if a hook blocks the compaction."""
     trigger = "manual" if manual else "auto"
     fields = {"trigger": trigger, "custom_instructions": focus}
-    if reason := _objection(await _fire(run, "PreCompact", fields, [trigger])):
+    if reason := _block_reason(await _fire(run, "PreCompact", fields, [trigger])):
         raise ReinsError(f"A PreCompact hook blocked the compaction: {reason}")
 
 
@@ -93,17 +98,20 @@ async def before_stop(run: Run, answer: str) -> Noted | None:
         replies = await _fire(run, "SubagentStop", fields, [_agent_type(run)])
     else:
         replies = await _fire(run, "Stop", fields)
-    reason = _objection(replies) or "\n".join(reply.context for reply in replies if reply.context)
+    reason = _block_reason(replies) or "\n".join(
+        reply.context for reply in replies if reply.context
+    )
     if not reason or any(reply.halt for reply in replies):
         return None
-    if blocks >= MOST_BLOCKS:
-        run.warn(f"A Stop hook still objects after {MOST_BLOCKS} more tries: {reason}")
+    if blocks >= MAX_STOP_BLOCKS:
+        run.warn(f"A Stop hook still objects after {MAX_STOP_BLOCKS} more tries: {reason}")
         return None
     return Noted("hook", f"A Stop hook did not accept your answer: {reason}", objection="stop_hook")
 
 
 async def session_end(run: Run) -> None:
-    if reason := _objection(await _fire(run, "SessionEnd", {"reason": "other"}, ["other"])):
+    """Fire SessionEnd."""
+    if reason := _block_reason(await _fire(run, "SessionEnd", {"reason": "other"}, ["other"])):
         run.warn(f"SessionEnd hook: {reason}")
 
 
@@ -125,8 +133,9 @@ async def _fire(
 ) -> "list[Reply]":
     if not run.settings.hooks:
         return []
-    child = {"agent_id": run.log.id, "agent_type": _agent_type(run)} if run.parent else {}
-    return await firing.fire(run, event, child | fields, subjects, action)
+    if run.parent:
+        fields = {"agent_id": run.log.id, "agent_type": _agent_type(run)} | fields
+    return await firing.fire(run, event, fields, subjects, action)
 
 
 def _agent_type(child: Run) -> str:
@@ -134,5 +143,6 @@ def _agent_type(child: Run) -> str:
     return opened.name if opened else ""
 
 
-def _objection(replies: "list[Reply]") -> str:
+def _block_reason(replies: "list[Reply]") -> str:
+    """The reasons of the hooks that blocked. Empty if none did."""
     return "\n".join(reply.reason for reply in replies if reply.permission == "deny")

@@ -1,4 +1,4 @@
-"""A tool call in the terms that hook scripts know, and their decision in ours."""
+"""Converts a tool call to the JSON that hooks read, and their replies to a decision."""
 
 from typing import get_args
 
@@ -8,22 +8,26 @@ from reins.core.registry import ALIASES
 from reins.hooks.replies import Permission, Reply
 
 
-def names(action: Action) -> list[str]:
-    """What a matcher may call this tool."""
+def tool_names(action: Action) -> list[str]:
+    """The names that a hook's matcher may use for this tool."""
     return [action.tool, *(alias for alias, name in ALIASES.items() if name == action.tool)]
 
 
-def before(call: Call, action: Action) -> Json:
-    given = dict(call.arguments.get("arguments") or {} if _wraps(call, action) else call.arguments)
+def fields_before(call: Call, action: Action) -> Json:
+    """The input fields of a PreToolUse hook."""
+    given = dict(call.arguments)
+    if _wraps(call, action):
+        given = dict(call.arguments.get("arguments") or {})
     for key in ("file_path", "path"):
         if action.path and key in given:
             given[key] = action.path
     return {"tool_name": action.tool, "tool_input": given, "tool_use_id": call.id}
 
 
-def after(call: Call, action: Action, outcome: Outcome) -> Json:
+def fields_after(call: Call, action: Action, outcome: Outcome) -> Json:
+    """The input fields of a PostToolUse or PostToolUseFailure hook."""
     if outcome.is_error:
-        return before(call, action) | {"error": outcome.text, "is_interrupt": False}
+        return fields_before(call, action) | {"error": outcome.text, "is_interrupt": False}
     response: Json
     match action.kind:
         case "shell":  # the two streams are one by now
@@ -32,11 +36,11 @@ def after(call: Call, action: Action, outcome: Outcome) -> Json:
             response = {"filePath": action.path, "success": True}
         case _:
             response = {"content": outcome.text}
-    return before(call, action) | {"tool_response": response}
+    return fields_before(call, action) | {"tool_response": response}
 
 
-def decision(replies: list[Reply]) -> Decision | None:
-    """The strictest one."""
+def strictest_decision(replies: list[Reply]) -> Decision | None:
+    """The strictest decision among the replies. None if no hook gave one."""
     order = get_args(Permission)
     deciding = [reply for reply in replies if reply.permission]
     if not deciding:
@@ -55,12 +59,15 @@ def decision(replies: list[Reply]) -> Decision | None:
 
 
 def new_arguments(replies: list[Reply], call: Call, action: Action) -> Json | None:
+    """The call's arguments as the last hook to change them left them. None if no hook did."""
     updates = [reply.updated_input for reply in replies if reply.updated_input is not None]
     if not updates:
         return None
-    return call.arguments | {"arguments": updates[-1]} if _wraps(call, action) else updates[-1]
+    if _wraps(call, action):
+        return call.arguments | {"arguments": updates[-1]}
+    return updates[-1]
 
 
 def _wraps(call: Call, action: Action) -> bool:
-    """Whether an MCP tool is being reached through the tool that calls others by name."""
+    """Whether this is an MCP tool called through McpCall."""
     return action.kind == "mcp" and call.name != action.tool

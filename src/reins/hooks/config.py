@@ -23,6 +23,8 @@ EVENTS = (
 
 
 class Handler(Struct, frozen=True):
+    """The command of one hook, and how to run it."""
+
     command: str
     args: tuple[str, ...] | None = None  # with these, `command` is a program and no shell is used
     timeout: Annotated[float, Meta(gt=0)] | None = None  # seconds
@@ -36,23 +38,23 @@ class _Group(Struct, frozen=True):
 
 
 class Hook(Struct, frozen=True):
+    """A handler, with the event and the subjects (such as tool names) that it runs for."""
+
     event: str
     matcher: re.Pattern[str]
     handler: Handler
 
 
 def handlers(settings: Settings, event: str, subjects: Sequence[str]) -> list[Handler]:
-    """Those that match any of the subjects, or all if the event has none. Each comes once."""
-    matching = [
-        hook.handler
-        for hook in _read(settings)
-        if isinstance(hook, Hook) and hook.event == event
-        if not subjects or any(map(hook.matcher.search, subjects))
-    ]
-    return list(dict.fromkeys(matching))
+    """The event's handlers that match any of the subjects, or all if there are none. Each once."""
+    hooks = [hook for hook in _read(settings) if isinstance(hook, Hook) and hook.event == event]
+    if subjects:
+        hooks = [hook for hook in hooks if any(map(hook.matcher.search, subjects))]
+    return list(dict.fromkeys(hook.handler for hook in hooks))
 
 
 def problems(settings: Settings) -> list[str]:
+    """A sentence for each hook that will not run, saying why."""
     return list(dict.fromkeys(entry for entry in _read(settings) if isinstance(entry, str)))
 
 
@@ -62,8 +64,10 @@ def _read(settings: Settings) -> Iterator[Hook | str]:
         for event, groups in table.items():
             for group in groups if isinstance(groups, list) else [groups]:
                 for entry in _read_group(event, group):
-                    is_hook = isinstance(entry, Hook)
-                    yield entry if is_hook else f"{file}: a {event} hook will not run: {entry}."
+                    if isinstance(entry, Hook):
+                        yield entry
+                    else:
+                        yield f"{file}: a {event} hook will not run: {entry}."
 
 
 def _read_group(event: str, written: object) -> Iterator[Hook | str]:
@@ -91,6 +95,7 @@ def _read_group(event: str, written: object) -> Iterator[Hook | str]:
 
 
 def _pattern(matcher: str) -> re.Pattern[str]:
+    """Compile a matcher: empty or `*` for anything, a list of names, or a regular expression."""
     if matcher in ("", "*"):
         return re.compile("")
     if re.fullmatch(r"[\w\s|,-]+", matcher):

@@ -17,13 +17,15 @@ MAX_OUTPUT = 8 * 1024 * 1024  # room for an `updatedInput` that holds a whole fi
 
 
 class Exit(Struct, frozen=True):
+    """How a hook's process ended."""
+
     code: int
     stdout: str
     stderr: str
 
 
 async def execute(handler: Handler, payload: bytes, root: Path, timeout: float) -> Exit:
-    """Raises `OSError` if it cannot start, and `TimeoutError`.
+    """Run a hook with `payload` as its input. Raises `OSError` or `TimeoutError`.
 
     The streams are files, not pipes: a hook may ignore its input, or leave a child behind that
     holds its output open. It starts in `root`, where no `cd` of the model's can change what a

@@ -31,6 +31,8 @@ class _Output(Struct, frozen=True, rename="camel"):
 
 
 class Reply(Struct, frozen=True):
+    """What one hook asked for."""
+
     command: str
     permission: Permission | None = None  # "deny" is a block, whatever the event
     reason: str = ""
@@ -42,7 +44,11 @@ class Reply(Struct, frozen=True):
 
 
 def interpret(command: str, ended: Exit, *, plain_is_context: bool) -> Reply:
-    output, problem = _decoded(ended.stdout)
+    """Turn a hook's exit code and output into a reply. Exit code 2 is a block.
+
+    With `plain_is_context`, output that is not JSON goes to the model.
+    """
+    output, problem = _decode(ended.stdout)
     if ended.code not in (0, 2) and output is None:
         problem = f"exited {ended.code}: {shorten(ended.stderr or ended.stdout, 300)}"
     is_plain = output is None and ended.code == 0 and not problem
@@ -56,19 +62,28 @@ def interpret(command: str, ended: Exit, *, plain_is_context: bool) -> Reply:
         permission = "deny"
     elif output.decision == "approve":
         permission = permission or "allow"
+    if permission == "deny" and not reason:
+        reason = "no reason given"
+    context = specific.additional_context
+    if is_plain and plain_is_context:
+        context = ended.stdout
+    halt = ""
+    if not output.go_on:
+        halt = output.stop_reason or "no reason given"
     return Reply(
         command,
         permission,
-        _capped(reason or ("no reason given" if permission == "deny" else "")),
+        _truncate(reason),
         specific.updated_input,
-        _capped(ended.stdout if is_plain and plain_is_context else specific.additional_context),
-        _capped(output.system_message),
+        _truncate(context),
+        _truncate(output.system_message),
         problem,
-        "" if output.go_on else _capped(output.stop_reason or "no reason given"),
+        _truncate(halt),
     )
 
 
-def _decoded(stdout: str) -> tuple[_Output | None, str]:
+def _decode(stdout: str) -> tuple[_Output | None, str]:
+    """Parse a hook's JSON output, if it printed any. Also return the problem with it, if any."""
     if not stdout.startswith("{"):
         return None, ""
     try:
@@ -77,6 +92,8 @@ def _decoded(stdout: str) -> tuple[_Output | None, str]:
         return None, f"printed JSON that cannot be used: {error}"
 
 
-def _capped(text: str | None) -> str:
+def _truncate(text: str | None) -> str:
     text = text or ""
-    return text if len(text) <= MAX_TEXT else f"{text[:MAX_TEXT]}\n[cut at {MAX_TEXT:,} characters]"
+    if len(text) <= MAX_TEXT:
+        return text
+    return f"{text[:MAX_TEXT]}\n[cut at {MAX_TEXT:,} characters]"

@@ -64,7 +64,9 @@ class Permissions(Struct, frozen=True):
         if not isinstance(answer, Answer):
             answer = Answer(bool(answer))
         if not answer.allow:
-            reason = f"The user said no: {answer.reason}" if answer.reason else "The user said no."
+            reason = "The user said no."
+            if answer.reason:
+                reason = f"The user said no: {answer.reason}"
             return replace(question.decision, effect="deny", rule="the user", reason=reason)
         if answer.always:
             self._remember(question.decision.suggestion)

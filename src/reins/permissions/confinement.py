@@ -18,27 +18,28 @@ _GIT_CONTROLS = ("hooks", "config", "config.worktree", "commondir", "gitdir")
 def confine(
     rights: Rights, facts: Facts, access: Access | None, network: bool
 ) -> Confinement | None:
+    """Work out what a command may write, read and connect to. None if it needs no sandbox."""
     places = facts.places
     denied = rights.unreadable.paths()
-    kept = rights.unwritable.paths()
+    unwritable = rights.unwritable.paths()
     if not facts.confined or access == "full":
-        if not (denied or kept):
+        if not (denied or unwritable):
             return None
-        return Confinement(("/",), kept, denied, network=True)  # deny rules always count
+        return Confinement(("/",), unwritable, denied, network=True)  # deny rules always count
 
     allowing = [rule for rule in facts.rules if rule.effect == "allow" and rule.areas]
+    # The paths that allow rules give without a wildcard.
+    allowed = [(rule, area.base) for rule in allowing for area in rule.areas if not area.glob]
     stores = [store for store in places.credentials if os.access(store, os.F_OK)]
     secret = [
         store
         for store in dict.fromkeys(map(os.path.realpath, (*stores, places.state)))
         if store not in places.writable
     ]
-    opened = [
-        area.base
-        for rule in allowing
-        for area in rule.areas
-        if not area.glob and os.path.exists(area.base)
-        if any(names(rule, store) for store in stores)
+    opened = [  # credentials that an allow rule names
+        path
+        for rule, path in allowed
+        if os.path.exists(path) and any(names(rule, store) for store in stores)
     ]
     within = [folder for folder in places.writable if under(folder, secret)]
     visible = [p for p in (places.session, *within, *opened) if p and not under(p, denied)]
@@ -50,15 +51,13 @@ def confine(
         )
 
     writable = list(places.writable)
-    writable += [
-        area.base
-        for rule in allowing
-        for area in rule.areas
-        if rule.tool == "Edit" and not area.glob and os.path.isdir(area.base)
-        if area.base == os.path.realpath(area.base)
-        if not (under(area.base, (*writable, *hidden)) or protector(area.base, places))
-    ]
-    read_only = [*places.protected, *kept]
+    for rule, path in allowed:
+        is_real_folder = os.path.isdir(path) and path == os.path.realpath(path)
+        if rule.tool != "Edit" or not is_real_folder:
+            continue
+        if not (under(path, (*places.writable, *hidden)) or protector(path, places)):
+            writable.append(path)
+    read_only = [*places.protected, *unwritable]
     if access == "git":
         folders = [str(folder) for folder in rights.git]
         read_only = [path for path in read_only if path not in folders]
@@ -76,7 +75,10 @@ def confine(
 
 
 def _git_controls(folder: Path) -> Iterator[str]:
-    """Those of the repository, its worktrees and its submodules. `git init` has none yet."""
+    """The files that control git in a repository, its worktrees and its submodules.
+
+    A folder that is not yet a repository, as before `git init`, has none.
+    """
     if os.path.isfile(folder / "HEAD"):
         yield from (os.path.realpath(folder / name) for name in _GIT_CONTROLS)
         nested = [*folder.glob("worktrees/*"), *folder.glob("modules/*")]
@@ -88,6 +90,7 @@ def _git_controls(folder: Path) -> Iterator[str]:
 
 
 def _outermost(paths: Iterable[str]) -> tuple[str, ...]:
+    """Drop each path that lies inside another of them."""
     kept: list[str] = []
     for path in sorted(set(paths), key=lambda path: path.split("/")):
         if not (kept and inside(path, kept[-1])):

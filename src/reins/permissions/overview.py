@@ -17,6 +17,7 @@ MODES: dict[Mode, str] = {
 
 
 def overview(facts: Facts, options: Options, settings: Settings) -> str:
+    """A table of the mode, the sandbox, the writable and protected places, and the rules."""
     network = "the network" if options.allow_network and not facts.frozen else "no network"
     writable = "nothing" if facts.frozen else ", ".join(facts.places.writable)
     rows = [
@@ -26,10 +27,9 @@ def overview(facts: Facts, options: Options, settings: Settings) -> str:
         ("protected", ", ".join(PROTECTED_NAMES)),
         ("folder", "trusted" if settings.trusted else "not trusted"),
     ]
-    rows += [
-        (effect, f"{rule.text}  (from {rule.source})")
-        for effect in ("deny", "ask", "allow")
-        for rule in facts.rules
-        if rule.effect == effect
-    ] or [("rules", "none")]
+    for effect in ("deny", "ask", "allow"):
+        rules = [rule for rule in facts.rules if rule.effect == effect]
+        rows += [(effect, f"{rule.text}  (from {rule.source})") for rule in rules]
+    if not facts.rules:
+        rows.append(("rules", "none"))
     return printable("\n".join(f"{label:<10} {text}" for label, text in rows))

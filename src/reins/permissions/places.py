@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from reins.core.policy.facts import PROTECTED_NAMES, Places
@@ -32,8 +33,9 @@ _STARTUP = ".bashrc .bash_profile .profile .zshrc .zshenv .zprofile .gitconfig"
 def find_places(
     root: Path, settings: Settings, add_dir: Iterable[str | Path] = (), session: Path | None = None
 ) -> Places:
+    """Find the writable, protected and secret paths for a workspace and a session."""
     home = os.path.realpath(Path.home())
-    writable = real([root, *(root / os.path.expanduser(folder) for folder in add_dir)])
+    writable = _real_paths([root, *(root / os.path.expanduser(folder) for folder in add_dir)])
     configs = {os.path.join(home, ".config"), str(config_home().parent)}
     stores = [os.path.join(home, name) for name in _CREDENTIALS.split()]
     stores += [
@@ -50,8 +52,12 @@ def find_places(
         *(config_home(), config_home().parent / "git", claude_home()),
     ]
     # A protected link is guarded at both of its ends.
-    ends = [*real(protected), *(str(path) for path in protected if os.path.islink(path))]
-    own = os.path.realpath(session) if session else ""
+    ends = [*_real_paths(protected), *(str(path) for path in protected if os.path.islink(path))]
+    session_folder = ""
+    temp: tuple[str, ...] = ()
+    if session:
+        session_folder = os.path.realpath(session)
+        temp = (f"{session_folder}/sandbox/tmp", f"{session_folder}/sandbox/var/tmp")
     # A workspace may itself lie in such a folder, as `.claude/worktrees/fix` does.
     guarded = [path for path in ends if not root.is_relative_to(path)]
     return Places(
@@ -59,14 +65,14 @@ def find_places(
         home=home,
         writable=writable,
         protected=tuple(guarded),
-        credentials=tuple(dict.fromkeys([*stores, *real(filter(os.path.exists, stores))])),
+        credentials=tuple(dict.fromkeys([*stores, *_real_paths(filter(os.path.exists, stores))])),
         state=str(state_home()),
-        session=own,
-        temp=(f"{own}/sandbox/tmp", f"{own}/sandbox/var/tmp") if own else (),
+        session=session_folder,
+        temp=temp,
     )
 
 
-def real(paths: Iterable[str | Path]) -> tuple[str, ...]:
+def _real_paths(paths: Iterable[str | Path]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(map(os.path.realpath, paths)))
 
 
@@ -84,13 +90,16 @@ def git_folders(root: Path) -> list[Path]:
 
 
 def _submodule_pointers(root: Path) -> list[Path]:
-    """`git status` follows each of these, and obeys the configuration that it finds there."""
+    """The `.git` entries of the submodules.
+
+    `git status` follows each of these, and obeys the configuration that it finds there.
+    """
     paths = re.findall(r"^\s*path\s*=\s*(.*\S)", _text_of(root / ".gitmodules"), re.MULTILINE)
     return [root / path / ".git" for path in paths]
 
 
 def _text_of(file: Path) -> str:
-    try:
-        return os.fsdecode(file.read_bytes()).strip().replace("\0", "") if file.is_file() else ""
-    except OSError:
-        return ""
+    with suppress(OSError):
+        if file.is_file():
+            return os.fsdecode(file.read_bytes()).strip().replace("\0", "")
+    return ""

@@ -22,6 +22,8 @@ _FOREIGN_TOOLS = (*ALIASES, "NotebookEdit", "WebSearch", "TodoWrite", "Skill", "
 
 
 class Rights:
+    """The permission rules and the places of one session, gathered from flags and settings."""
+
     def __init__(
         self, root: Path, options: Options, settings: Settings, session: Path | None = None
     ) -> None:
@@ -60,6 +62,7 @@ class Rights:
                 raise UsageError(f"{problem} The tools are {', '.join(BUILT_IN)}.")
 
     def facts(self, mode: Mode, sandboxed: bool = False, read_only: bool = False) -> Facts:
+        """The facts that the policy needs for a decision in this mode."""
         return Facts(
             mode, self.rules, self.places, sandboxed, read_only, _resolve, self.unreadable.paths
         )

@@ -14,7 +14,7 @@ from reins.workspace.launcher import LaunchError
 from reins.workspace.sandbox.hints import hint_for
 from reins.workspace.shell import Ran
 
-TIMEOUT = 120_000  # ms
+DEFAULT_TIMEOUT = 120_000  # ms
 MAX_TIMEOUT = 3_600_000
 NOT_EXECUTABLE = 126  # bash then says "Permission denied", which is not the sandbox's doing
 
@@ -48,8 +48,8 @@ def _action(call: Bash, run: Run) -> Action:
 async def _perform(call: Bash, permit: Permit) -> Outcome:
     run = permit.run
     limits = run.permissions.confinement(permit.decided.decision)
-    seconds = min(call.timeout or TIMEOUT, MAX_TIMEOUT) / 1000
-    began_in = run.shell.cwd
+    seconds = min(call.timeout or DEFAULT_TIMEOUT, MAX_TIMEOUT) / 1000
+    cwd_before = run.shell.cwd
 
     def show(text: str) -> None:
         run.log.show(Delta("output", text, permit.call_id))
@@ -70,11 +70,11 @@ async def _perform(call: Bash, permit: Permit) -> Outcome:
         raise Refusal(str(error)) from None
     for warning in ran.warnings:
         run.warn(warning)
-    notes = [*_status(ran, seconds), *ran.notes, *ran.warnings]
+    notes = [*_status_notes(ran, seconds), *ran.notes, *ran.warnings]
     failed = ran.exit_code not in (0, NOT_EXECUTABLE) or ran.failed_pipe
     if limits and failed and (hint := hint_for(ran.output, limits)):
         notes.append(hint)
-    if run.shell.cwd != began_in:
+    if run.shell.cwd != cwd_before:
         notes.append(f"now in {run.shell.cwd}")
     lines = [ran.output.rstrip("\n"), *(f"[{note}]" for note in notes)]
     return Outcome(
@@ -86,13 +86,16 @@ async def _perform(call: Bash, permit: Permit) -> Outcome:
     )
 
 
-def _status(ran: Ran, seconds: float) -> list[str]:
+def _status_notes(ran: Ran, seconds: float) -> list[str]:
     if ran.exit_code is None:
         return [f"timed out after {seconds:g} s and was ended; raise timeout or run_in_background"]
-    said = [f"exit code {ran.exit_code}"] if ran.exit_code else []
+    notes = []
+    if ran.exit_code:
+        notes.append(f"exit code {ran.exit_code}")
     if ran.failed_pipe:
-        said.append(f"a stage of a pipe failed: exit codes {' | '.join(map(str, ran.failed_pipe))}")
-    return said
+        codes = " | ".join(map(str, ran.failed_pipe))
+        notes.append(f"a stage of a pipe failed: exit codes {codes}")
+    return notes
 
 
 TOOL = define("Bash", DESCRIPTION, Bash, _action, _perform)

@@ -2,9 +2,11 @@
 
 import re
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from reins.core.actions import Action, Outcome
 from reins.core.errors import Refusal
+from reins.core.lazy import LazyModule
 from reins.core.registry import action_of
 from reins.core.text import count
 from reins.run import Permit, Run
@@ -12,9 +14,14 @@ from reins.tools.changing import Change, apply, current_content, diff_of, is_utf
 from reins.tools.paths import display, locate
 from reins.tools.tool import Arguments, define
 
-MATCHES_SHOWN = 5
-LINES_SHOWN = 20
-LINES_SEARCHED = 50_000  # for the nearest match
+if TYPE_CHECKING:
+    import difflib
+else:
+    difflib = LazyModule("difflib")
+
+MAX_MATCHES_SHOWN = 5
+MAX_LINES_SHOWN = 20
+MAX_LINES_SEARCHED = 50_000  # for the nearest match
 
 
 class Edit(Arguments, frozen=True):
@@ -25,6 +32,7 @@ class Edit(Arguments, frozen=True):
 
 
 def _plan(call: Edit, run: Run) -> tuple[Change, int]:
+    """Work out the change and the number of places that it replaces, without writing anything."""
     path = locate(run, call.file_path)
     name = display(run.root, path)
     content = current_content(run, path)
@@ -39,37 +47,44 @@ def _plan(call: Edit, run: Run) -> tuple[Change, int]:
 
     old, new = call.old_string.encode(), call.new_string.encode()
     literal = b"\r" in old  # the model means the line ends themselves
-    pattern = re.compile(re.escape(old) if literal else re.escape(old).replace(b"\\\n", b"\r?\n"))
+    expression = re.escape(old)
+    if not literal:  # let each LF match a CRLF too
+        expression = expression.replace(b"\\\n", b"\r?\n")
+    pattern = re.compile(expression)
     first = pattern.search(content)
     if first is None:
-        raise Refusal(f"old_string is not in {name}.{_nearest(content, call.old_string)}")
+        raise Refusal(f"old_string is not in {name}.{_nearest_text_hint(content, call.old_string)}")
     after_start = first.start() + (2 if first[0].startswith(b"\r\n") else 1)
     if not call.replace_all and pattern.search(content, after_start):
         raise Refusal(
             f"old_string is in {name} more than once. Add lines around it, or set replace_all."
-            f"\n{_matches(content, pattern)}"
+            f"\n{_list_matches(content, pattern)}"
         )
-    usual = new if literal else with_line_ends(new, like=content)
+    like_the_file = with_line_ends(new, like=content)
 
     def replacement(found: re.Match[bytes]) -> bytes:
-        return with_line_ends(new, like=found[0]) if b"\n" in found[0] and not literal else usual
+        if literal:
+            return new
+        if b"\n" in found[0]:
+            return with_line_ends(new, like=found[0])
+        return like_the_file
 
     edited, times = pattern.subn(replacement, content)
     return Change(path, content, edited), times
 
 
-def _matches(content: bytes, pattern: re.Pattern[bytes]) -> str:
+def _list_matches(content: bytes, pattern: re.Pattern[bytes]) -> str:
     lines = content.split(b"\n")
-    found = islice(pattern.finditer(content), MATCHES_SHOWN)
+    found = islice(pattern.finditer(content), MAX_MATCHES_SHOWN)
     rows = dict.fromkeys(content.count(b"\n", 0, match.start()) for match in found)
     return "\n".join(f"{n + 1}\t{lines[n][:200].decode(errors='replace').rstrip()}" for n in rows)
 
 
-def _nearest(content: bytes, wanted: str) -> str:
-    """The stretch of the file that is most like the wanted text, found by its longest line."""
-    import difflib
-
-    lines = [line[:300] for line in content.decode(errors="replace").split("\n", LINES_SEARCHED)]
+def _nearest_text_hint(content: bytes, wanted: str) -> str:
+    """Quote the lines that are most like the wanted text, searching by its longest line."""
+    lines = [
+        line[:300] for line in content.decode(errors="replace").split("\n", MAX_LINES_SEARCHED)
+    ]
     wanted_lines = wanted.split("\n")
     anchor = max(wanted_lines, key=lambda line: len(line.strip()))
     stripped = [line.strip() for line in lines]
@@ -77,8 +92,8 @@ def _nearest(content: bytes, wanted: str) -> str:
     if not close:
         return " Nothing like it is there; read the file again."
     start = max(0, stripped.index(close[0]) - wanted_lines.index(anchor))
-    stretch = lines[start : start + min(len(wanted_lines), LINES_SHOWN)]
-    numbered = (f"{n}\t{line.rstrip()}" for n, line in enumerate(stretch, start + 1))
+    nearest = lines[start : start + min(len(wanted_lines), MAX_LINES_SHOWN)]
+    numbered = (f"{n}\t{line.rstrip()}" for n, line in enumerate(nearest, start + 1))
     return " The nearest text is:\n" + "\n".join(numbered)
 
 

@@ -11,8 +11,8 @@ from reins.core.actions import Action, Outcome
 from reins.core.errors import UsageError
 from reins.core.typed_output import JSON_TYPES
 from reins.run import Permit, Run
-from reins.tools.cutting import fit
 from reins.tools.tool import AnyTool, Arguments, define
+from reins.tools.truncation import truncate
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -29,6 +29,7 @@ def tool(function: F) -> F:
 
 
 def function_tool(function: Callable[..., Any]) -> AnyTool:
+    """Build a tool from a function. Raises `UsageError` if the function cannot be one."""
     name = getattr(function, "__name__", "")
     if not (name.isidentifier() and name.isascii()):
         raise UsageError(f"{function!r} cannot be a tool. Give a function defined with `def`.")
@@ -50,13 +51,12 @@ def function_tool(function: Callable[..., Any]) -> AnyTool:
             value = await asyncio.to_thread(function, **keywords)
         if inspect.isawaitable(value):  # a decorator can hide that the function is async
             value = await value
-        text = (
-            value if isinstance(value, str) else msgspec.json.encode(value, enc_hook=str).decode()
-        )
-        return Outcome(fit(permit.run, text))
+        if not isinstance(value, str):
+            value = msgspec.json.encode(value, enc_hook=str).decode()
+        return Outcome(truncate(permit.run, value))
 
     try:
-        return define(name, description, _arguments(function), action, perform, preview)
+        return define(name, description, _arguments_struct(function), action, perform, preview)
     except (TypeError, NameError) as error:
         cause = str(error).splitlines()[-1]
         raise UsageError(
@@ -64,7 +64,8 @@ def function_tool(function: Callable[..., Any]) -> AnyTool:
         ) from None
 
 
-def _arguments(function: Callable[..., Any]) -> type[Arguments]:
+def _arguments_struct(function: Callable[..., Any]) -> type[Arguments]:
+    """Make a struct type with one field for each of the function's parameters."""
     hints = get_type_hints(function, include_extras=True)
     fields: list[tuple[str, Any, Any]] = []
     for name, parameter in inspect.signature(function).parameters.items():

@@ -16,8 +16,8 @@ from reins.tools.tool import Arguments, define
 from reins.workspace.files import kind_of
 from reins.workspace.programs import find_program
 
-MOST_LINES = 200
-SECONDS = 60
+MAX_LINES = 200
+TIMEOUT_SECONDS = 60
 NO_RIPGREP = (
     "ripgrep is not installed. Install it with `apt install ripgrep` or `brew install ripgrep`."
 )
@@ -30,9 +30,11 @@ class Grep(Arguments, frozen=True):
 
 
 def find_ripgrep(root: Path) -> str | None:
-    """The system's, or else the one from the wheel that was installed with Reins."""
+    """Find ripgrep: the system's, or else the one from the wheel installed with Reins."""
+    if program := find_program("rg", root):
+        return program
     bundled = Path(sys.executable).with_name("rg")
-    return find_program("rg", root) or (str(bundled) if bundled.exists() else None)
+    return str(bundled) if bundled.exists() else None
 
 
 def _command(call: Grep, run: Run) -> list[str]:
@@ -42,7 +44,8 @@ def _command(call: Grep, run: Run) -> list[str]:
     if not where.exists() or kind_of(where.stat().st_mode) not in (None, "folder"):
         raise Refusal(f"{where} is not a file or folder.")
     command = [ripgrep, "--no-config", "--no-messages", "--no-require-git", "--hidden", "--null"]
-    command += [f"--glob={call.glob}"] if call.glob else []
+    if call.glob:
+        command.append(f"--glob={call.glob}")
     command += ["--glob=!.git"]
     if call.pattern:
         command += ["--with-filename", "--line-number", "--no-heading", "--max-columns=300"]
@@ -51,19 +54,24 @@ def _command(call: Grep, run: Run) -> list[str]:
 
 
 async def _collect(found: asyncio.StreamReader, run: Run, with_text: bool) -> list[str]:
-    """One more line than is shown, at most, in the order of their files."""
+    """Read ripgrep's output into lines sorted by file, leaving out files that the policy hides.
+
+    It stops one line past `MAX_LINES`, so that the caller can tell that there are more.
+    """
     hidden = cache(run.permissions.is_unreadable)
     rows: list[tuple[str, str]] = []
     with suppress(asyncio.IncompleteReadError):
-        while len(rows) <= MOST_LINES:
+        while len(rows) <= MAX_LINES:
             # A notice about a binary file has no NUL, and so comes glued to the next name.
             name = (await found.readuntil(b"\0"))[:-1]
             path = Path(os.fsdecode(name.rpartition(b")\n")[2]))
-            text = (await found.readline()).decode(errors="replace").rstrip() if with_text else ""
+            text = ""
+            if with_text:
+                text = ":" + (await found.readline()).decode(errors="replace").rstrip()
             if not hidden(path):
                 rows.append((display(run.root, path), text))
     rows.sort(key=lambda row: row[0])
-    return [f"{name}:{text}" if with_text else name for name, text in rows]
+    return [name + text for name, text in rows]
 
 
 def _action(call: Grep, run: Run) -> Action:
@@ -81,19 +89,21 @@ async def _perform(call: Grep, permit: Permit) -> Outcome:
     )
     assert process.stdout is not None
     try:
-        async with asyncio.timeout(SECONDS):
+        async with asyncio.timeout(TIMEOUT_SECONDS):
             lines = await _collect(process.stdout, run, bool(call.pattern))
     except TimeoutError:
-        return Outcome(f"The search took over {SECONDS} s. Narrow it with path or glob.", True)
+        return Outcome(
+            f"The search took over {TIMEOUT_SECONDS} s. Narrow it with path or glob.", True
+        )
     finally:
         if not process.stdout.at_eof():
             with suppress(ProcessLookupError):
                 process.kill()
-        _, complaint = await process.communicate()
-    if complaint and not lines and process.returncode == 2:
-        return Outcome(complaint.decode(errors="replace")[:2_000], is_error=True)
-    if len(lines) > MOST_LINES:
-        lines[MOST_LINES:] = ["[There are more. Narrow the search with pattern, path or glob.]"]
+        _, stderr = await process.communicate()
+    if stderr and not lines and process.returncode == 2:
+        return Outcome(stderr.decode(errors="replace")[:2_000], is_error=True)
+    if len(lines) > MAX_LINES:
+        lines[MAX_LINES:] = ["[There are more. Narrow the search with pattern, path or glob.]"]
     return Outcome("\n".join(lines) or "Nothing found.")
 
 

@@ -8,11 +8,12 @@ from reins.run import Run
 
 
 def locate(run: Run, path: str) -> Path:
-    """A relative path starts at the workspace, wherever the shell has wandered."""
+    """Make the model's path absolute. A relative one starts at the workspace, not Bash's folder."""
     if not path or "\0" in path:
         raise Refusal(f"{path!r} is not a path.")
     return run.shell.host_path(run.root / os.path.expanduser(path))
 
 
 def display(root: Path, path: Path) -> str:
+    """A path as it is shown: relative to `root` if it lies inside, and otherwise absolute."""
     return str(path.relative_to(root) if path.is_relative_to(root) else path)

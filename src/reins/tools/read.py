@@ -23,10 +23,10 @@ from reins.workspace.files import digest_file, kind_of
 
 PAGE_LINES = 2_000
 PAGE_CHARACTERS = 60_000
-LINE_BYTES = 4_000
-LARGEST_FILE = 500_000_000
-_QUICK = 1_000_000  # a smaller file is read without leaving the event loop
-_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+MAX_LINE_BYTES = 4_000
+MAX_FILE_BYTES = 500_000_000
+_SMALL_FILE_BYTES = 1_000_000  # a smaller file is read without leaving the event loop
+_UTF16_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 class Read(Arguments, frozen=True):
@@ -38,7 +38,10 @@ class Read(Arguments, frozen=True):
 def read_file(
     path: Path, offset: int = 1, limit: int = PAGE_LINES, room: int = PAGE_CHARACTERS
 ) -> Outcome:
-    """At most `limit` lines and about `room` characters. Raises `Refusal` for what is no text."""
+    """Read at most `limit` numbered lines and about `room` characters, or an image or PDF.
+
+    Raises `Refusal` for a file that is missing, binary or too large.
+    """
     size = _size_of(path)
     if media_type := media_type_of(path):
         return read_media(path, media_type, offset, limit, room)
@@ -62,6 +65,7 @@ def read_file(
 
 
 def _size_of(path: Path) -> int:
+    """The file's size in bytes. Raises `Refusal` if it is missing, too large or no regular file."""
     try:
         status = path.stat()
     except (FileNotFoundError, NotADirectoryError):
@@ -69,26 +73,29 @@ def _size_of(path: Path) -> int:
     if kind := kind_of(status.st_mode):
         hint = " Grep with no pattern lists its files." if kind == "folder" else ""
         raise Refusal(f"{path} is a {kind}, not a file.{hint}")
-    if status.st_size > LARGEST_FILE:
+    if status.st_size > MAX_FILE_BYTES:
         size = f"{status.st_size / 1e9:.1f} GB"
         raise Refusal(f"{path} is a file of {size}, too large to read. Use Grep, head or tail.")
     return status.st_size
 
 
 def _require_text(path: Path, start: bytes, size: int) -> None:
-    if start.startswith(_WIDE_MARKS):
+    if start.startswith(_UTF16_BOMS):
         raise Refusal(f"{path} is UTF-16 text. See it with `iconv -f UTF-16 -t UTF-8`.")
     if b"\0" in start:
         raise Refusal(f"{path} is a binary file of {size:,} bytes.")
 
 
 def _lines(file: BinaryIO) -> Iterator[str]:
-    while line := file.readline(LINE_BYTES):
+    """Decode the file's lines, cutting each at `MAX_LINE_BYTES`."""
+    while line := file.readline(MAX_LINE_BYTES):
         text = line.decode("utf-8-sig", "replace").removesuffix("\n").removesuffix("\r")
         skipped = 0
-        while not line.endswith(b"\n") and (line := file.readline(_QUICK)):
+        while not line.endswith(b"\n") and (line := file.readline(_SMALL_FILE_BYTES)):
             skipped += len(line.rstrip(b"\r\n"))
-        yield f"{text}[… {skipped:,} more bytes on this line]" if skipped else text
+        if skipped:
+            text += f"[… {skipped:,} more bytes on this line]"
+        yield text
 
 
 def _action(call: Read, run: Run) -> Action:
@@ -102,7 +109,7 @@ async def _perform(call: Read, permit: Permit) -> Outcome:
         raise Refusal("offset and limit cannot be negative. Lines count from 1.")
     # A page fills at most about a quarter of the window.
     page = call.offset or 1, call.limit or PAGE_LINES, min(PAGE_CHARACTERS, run.info.window)
-    if _size_of(path) < _QUICK and not media_type_of(path):
+    if _size_of(path) < _SMALL_FILE_BYTES and not media_type_of(path):
         outcome = read_file(path, *page)
     else:
         outcome = await asyncio.to_thread(read_file, path, *page)
@@ -113,6 +120,7 @@ async def _perform(call: Read, permit: Permit) -> Outcome:
 
 
 def _still_in_context(run: Run, outcome: Outcome) -> bool:
+    """Whether the conversation still holds this very result, so that it need not be repeated."""
     return any(
         type(item.event) is Returned and not item.cleared and item.event.outcome == outcome
         for item in run.prompts.conversation(run.events)

@@ -20,12 +20,16 @@ class Arguments(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Tool(Struct, Generic[A], frozen=True):
-    """Any step may raise `Refusal`, so long as nothing has happened yet."""
+    """A tool: its spec for the model, and the steps `parse`, `action` and `perform`.
+
+    Any step may raise `Refusal`, so long as the call has had no effect yet.
+    """
 
     spec: ToolSpec
-    parse: Callable[[Json], A]
-    action: Callable[[A, Run], Action]  # must read no file: the policy has not yet spoken
-    perform: Callable[[A, Permit], Awaitable[Outcome]]
+    parse: Callable[[Json], A]  # validates the model's arguments
+    # Describes the call for the policy. It must read no file, as the call is not yet allowed.
+    action: Callable[[A, Run], Action]
+    perform: Callable[[A, Permit], Awaitable[Outcome]]  # runs the call, once it is allowed
     preview: Callable[[A, Run], str] | None = None  # for an approval prompt
 
 
@@ -40,7 +44,7 @@ def define(
     perform: Callable[[S, Permit], Awaitable[Outcome]],
     preview: Callable[[S, Run], str] | None = None,
 ) -> Tool[S]:
-    """A tool whose arguments are the fields of a struct."""
+    """Make a tool whose arguments are the fields of a struct."""
 
     def parse(given: Json) -> S:
         try:
@@ -59,7 +63,9 @@ def schema_of(kind: Any) -> Json:
         name = schema["$ref"].rpartition("/")[2]
         if msgspec.json.encode(schema).count(f'"{schema["$ref"]}"'.encode()) == 1:
             definitions = schema.pop("$defs")
-            schema = definitions.pop(name) | ({"$defs": definitions} if definitions else {})
+            schema = definitions.pop(name)
+            if definitions:
+                schema["$defs"] = definitions
     for key in ("title", "description", "additionalProperties"):
         if "properties" in schema:
             schema.pop(key, None)

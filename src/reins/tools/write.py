@@ -18,6 +18,7 @@ class Write(Arguments, frozen=True):
 
 
 def _plan(call: Write, run: Run) -> Change:
+    """Work out the change, without writing anything."""
     if call.file_path.endswith("/"):
         raise Refusal(f"{call.file_path} names a folder. Writing a file creates its folders.")
     path = locate(run, call.file_path)
@@ -25,17 +26,21 @@ def _plan(call: Write, run: Run) -> Change:
     if old and not is_utf8(old):
         name = display(run.root, path)
         raise Refusal(f"{name} is not UTF-8, and rewriting it would damage it. Use Edit.")
-    return Change(path, old, _saved_like(old, new) if old else new)
+    if old:
+        new = _keep_format(old, new)
+    return Change(path, old, new)
 
 
-def _saved_like(old: bytes, new: bytes) -> bytes:
-    """Read shows neither line ends, nor a BOM, nor a missing last newline, so those carry over."""
+def _keep_format(old: bytes, new: bytes) -> bytes:
+    """Give `new` the line ends, BOM and missing last newline of `old`, which Read never shows."""
     new = with_line_ends(new, like=old)
     if old.startswith(BOM_UTF8):
         new = BOM_UTF8 + new.removeprefix(BOM_UTF8)
     bare = new.removesuffix(b"\n").removesuffix(b"\r")
     adds_only_the_newline = bare == old
-    return new if old.endswith(b"\n") or adds_only_the_newline else bare
+    if old.endswith(b"\n") or adds_only_the_newline:
+        return new
+    return bare
 
 
 def _action(call: Write, run: Run) -> Action:

@@ -80,7 +80,7 @@ class Rule(Struct, frozen=True):
         return not self.is_foreign and not self.remembered
 
     def covers(self, tool: str) -> bool:
-        """Whether the rule is about this tool: by its name, a wildcard, its family or its server."""
+        """Whether the rule is about this tool: by name, wildcard, family or MCP server."""
         if self.tool.startswith("mcp__") and tool.startswith(self.tool + "__"):
             return self.tool.count("__") == 1  # it names the whole server
         return wildcard(self.tool, tool) or self.tool == _family_of(tool)

@@ -1,48 +1,68 @@
-"""Tools from MCP servers. The `mcp` package is slow to import, so that waits for a server."""
+"""Tools from MCP (Model Context Protocol) servers.
+
+Start with `mcp_tools` below. `config.py` reads which servers there are, `connection.py` talks to
+one, `catalogue.py` calls their tools, and `offer.py` chooses between offering them directly and
+behind `search.py`. The `mcp` package is slow to import, so it is loaded only if there is a server.
+"""
 
 import asyncio
 import os
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from reins.core.errors import UsageError
 from reins.core.events import Briefed
+from reins.core.lazy import LazyModule
 from reins.run import Run
 from reins.tools.tool import AnyTool
 from reins.workspace.places import config_home
 
+if TYPE_CHECKING:
+    from reins.tools.mcp import config, offer
+else:
+    config = LazyModule("reins.tools.mcp.config")
+    offer = LazyModule("reins.tools.mcp.offer")
+
 PROJECT_FILE = ".mcp.json"
 USER_FILE = "mcp.json"  # in the user's config folder
-WRAPPERS = ("McpCall", "McpSearch")
+WRAPPERS = ("McpCall", "McpSearch")  # offered in place of the tools, if those are too many
 
 
 def is_mcp(tool: str) -> bool:
+    """Whether this is the name of an MCP tool, or of one of the two wrappers."""
     return tool.startswith("mcp__") or tool in WRAPPERS
 
 
 async def mcp_tools(run: Run, logged: Briefed | None) -> tuple[list[AnyTool], str]:
-    """The tools, and what to tell the model besides. `logged` is a brief that must be kept."""
+    """Start the configured servers. Return their tools, and a text about them for the model.
+
+    `logged` is the brief of a resumed session, whose list of tools must be kept.
+    """
     named = list(run.options.mcp_config)
-    standing = [config_home() / USER_FILE, *[run.root / PROJECT_FILE] * run.settings.trusted]
+    default_files = [config_home() / USER_FILE]
+    if run.settings.trusted:
+        default_files.append(run.root / PROJECT_FILE)
     if run.options.tools is not None:  # whoever chooses the tools gets only what they name
-        standing = []
+        default_files = []
         named = [item for item in named if item not in run.settings.options.get("mcp_config", ())]
-    standing = list(filter(os.path.exists, standing))
-    had_some = logged is not None and any(is_mcp(spec.name) for spec in logged.tools)
-    if not (named or standing or had_some):
+    default_files = list(filter(os.path.exists, default_files))
+    logged_specs = None
+    if logged is not None:
+        logged_specs = [spec for spec in logged.tools if is_mcp(spec.name)]
+    if not (named or default_files or logged_specs):
         return [], ""
-    from reins.tools.mcp.config import entries_in, in_force
 
     entries = []
-    for file in standing:
+    for file in default_files:
         try:
-            entries += entries_in(file, run.root)
+            entries += config.entries_in(file, run.root)
         except UsageError as error:
             run.warn(f"{error} Its servers are left out.")
-    entries = in_force(entries + [entry for item in named for entry in entries_in(item, run.root)])
-    if not (entries or had_some):
+    for item in named:
+        entries += config.entries_in(item, run.root)
+    entries = config.in_force(entries)
+    if not (entries or logged_specs):
         return [], ""
-    # In a thread, so that the screen and an interrupt stay alive meanwhile.
+    # Imported in a thread, so that the screen and an interrupt stay alive meanwhile.
     await asyncio.to_thread(import_module, "reins.tools.mcp.offer")
-    from reins.tools.mcp.offer import offer
-
-    return await offer(run, entries, logged)
+    return await offer.start_and_offer(run, entries, logged_specs)

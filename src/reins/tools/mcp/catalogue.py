@@ -2,6 +2,7 @@
 
 import json
 import re
+from difflib import get_close_matches
 
 from mcp import types
 from msgspec import Struct, field
@@ -15,15 +16,18 @@ from reins.tools.mcp.connection import Connection, Unavailable
 from reins.tools.mcp.results import outcome_of
 from reins.tools.tool import Arguments
 
-LONGEST_DESCRIPTION = 2_048
+MAX_DESCRIPTION_LENGTH = 2_048
 
 
+# The arguments of McpCall. A direct call is put in this form too.
 class Use(Arguments, frozen=True):
     name: str
     arguments: Json = field(default_factory=dict)
 
 
-class Remote(Struct, frozen=True):
+class RemoteTool(Struct, frozen=True):
+    """One tool of one server."""
+
     name: str  # mcp__server__tool
     connection: Connection
     tool: types.Tool
@@ -34,27 +38,29 @@ class Remote(Struct, frozen=True):
         description = (self.tool.description or self.tool.title or self.tool.name).strip()
         return ToolSpec(
             self.name,
-            description[:LONGEST_DESCRIPTION],
+            description[:MAX_DESCRIPTION_LENGTH],
             schema | {"type": "object", "properties": schema.get("properties") or {}},
         )
 
 
 class Catalogue(Struct, frozen=True):
+    """The tools of all the servers. `action`, `preview` and `perform` are the steps of a `Tool`."""
+
     connections: list[Connection]
 
-    def everything(self) -> dict[str, Remote]:
+    def all_tools(self) -> dict[str, RemoteTool]:
         found = {}
         for connection in self.connections:
             for tool in sorted(connection.tools, key=lambda tool: tool.name):
                 name = f"mcp__{connection.name}__{re.sub(r'[^A-Za-z0-9_-]', '_', tool.name)}"
                 while name in found:  # `a.b` and `a_b`
                     name += "_"
-                found[name] = Remote(name, connection, tool)
+                found[name] = RemoteTool(name, connection, tool)
         return dict(sorted(found.items()))
 
-    def usable(self, run: Run) -> list[Remote]:
-        """Without those that a deny rule hides, or that this subagent was not given."""
-        tools = self.everything().values()
+    def usable(self, run: Run) -> list[RemoteTool]:
+        """The tools, except those that a deny rule hides or that this subagent was not given."""
+        tools = self.all_tools().values()
         return [r for r in tools if run.permissions.offers(r.name) and _is_given(run, r.name)]
 
     def action(self, use: Use, run: Run) -> Action:
@@ -70,8 +76,10 @@ class Catalogue(Struct, frozen=True):
 
     async def perform(self, use: Use, permit: Permit) -> Outcome:
         async def show(progress: float, total: float | None, message: str | None) -> None:
-            line = message or (f"{progress:g} of {total:g}" if total else f"{progress:g}")
-            permit.run.log.show(Delta("output", f"{line}\n", permit.call_id))
+            amount = f"{progress:g}"
+            if total:
+                amount += f" of {total:g}"
+            permit.run.log.show(Delta("output", f"{message or amount}\n", permit.call_id))
 
         remote = self._find(use.name)
         try:
@@ -80,18 +88,15 @@ class Catalogue(Struct, frozen=True):
             return Outcome(str(error), is_error=True)
         return outcome_of(permit.run, result)
 
-    def _find(self, name: str) -> Remote:
-        from difflib import get_close_matches
-
-        known = self.everything()
+    def _find(self, name: str) -> RemoteTool:
+        known = self.all_tools()
         if name in known:
             return known[name]
         for connection in self.connections:
             if name.startswith(f"mcp__{connection.name}__") and connection.problem:
                 raise Refusal(connection.problem)
-        near = [n for n in known if n.endswith(f"__{name}")] or get_close_matches(
-            name, known, 3, 0.8
-        )
+        near = [n for n in known if n.endswith(f"__{name}")]
+        near = near or get_close_matches(name, known, n=3, cutoff=0.8)
         advice = f" Did you mean {' or '.join(near)}?" if near else ""
         raise Refusal(f"No MCP server offers {name!r} now.{advice}")
 
@@ -101,7 +106,8 @@ def _is_given(run: Run, name: str) -> bool:
     return run.may_use is None or run.may_use(name)
 
 
-def _validate(remote: Remote, arguments: Json) -> None:
+def _validate(remote: RemoteTool, arguments: Json) -> None:
+    """Raise `Refusal` if the arguments do not fit the tool's schema."""
     from jsonschema import Draft202012Validator, exceptions, validators
     from referencing import Registry
 

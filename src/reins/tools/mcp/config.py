@@ -17,11 +17,11 @@ KEY = "mcpServers"
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 _HTTP = ("http", "streamablehttp")
-_Word = str | int | float | bool  # people write ports and switches without quotes
+_Scalar = str | int | float | bool  # people write ports and switches without quotes
 
 
 class SignIn(Struct, frozen=True, rename="camel"):
-    """For an authorization server that does not register clients by itself."""
+    """OAuth settings, for an authorization server that does not register clients by itself."""
 
     client_id: str | None = None
     callback_port: Annotated[int, Meta(ge=1, le=65535)] | None = None
@@ -32,8 +32,8 @@ class Server(Struct, frozen=True):
 
     type: str = ""
     command: str = ""
-    args: list[_Word] = []
-    env: dict[str, _Word] = {}
+    args: list[_Scalar] = []
+    env: dict[str, _Scalar] = {}
     cwd: str = "."
     url: str = ""
     headers: dict[str, str] = {}
@@ -49,18 +49,26 @@ class Entry(Struct, frozen=True):
     written: Any
     literal: bool = False  # a program gave it, so `${...}` is just text
 
+    @property
+    def disabled(self) -> bool:
+        return isinstance(self.written, Mapping) and self.written.get("disabled") is True
+
     def resolve(self, root: Path) -> Server:
-        """Raises `ValueError` with the reason why it cannot be used."""
+        """Validate the entry and fill in its variables. Raises `ValueError` if it is unusable."""
         given = self.written
         if isinstance(given, Mapping):
             given = {key.lower(): value for key, value in given.items() if value is not None}
         variables = {**os.environ, "CLAUDE_PROJECT_DIR": str(root)}
-        filled = given if self.literal else _filled(given, variables)
-        server = msgspec.convert(filled, Server, strict=False)
-        kind = re.sub(r"[-_]", "", server.type.lower()) or ("stdio" if server.command else "http")
+        if not self.literal:
+            given = _expand_variables(given, variables)
+        server = msgspec.convert(given, Server, strict=False)
+        kind = re.sub(r"[-_]", "", server.type.lower())
+        if not kind:
+            kind = "stdio" if server.command else "http"
         if kind not in ("stdio", "sse", *_HTTP):
             raise ValueError(f'its type is "{server.type}", and not stdio, http or sse')
-        if not (server.command if kind == "stdio" else re.match(r"(?i)https?://", server.url)):
+        has_url = re.match(r"(?i)https?://", server.url)
+        if (kind == "stdio" and not server.command) or (kind != "stdio" and not has_url):
             raise ValueError(
                 "it needs a `command`, or a `url` that starts with http:// or https://"
             )
@@ -72,7 +80,7 @@ class Entry(Struct, frozen=True):
 
 
 def entries_in(source: str | Path | Mapping[str, Any], root: Path) -> list[Entry]:
-    """Raises `UsageError` for a file that cannot be read."""
+    """Read the servers from a file or a mapping. Raises `UsageError` if it cannot be read."""
     if isinstance(source, Mapping):
         given = servers_in(dict(source), "mcp_config")
         return [Entry(name, "mcp_config", how, literal=True) for name, how in given.items()]
@@ -95,24 +103,24 @@ def servers_in(table: Json, file: str) -> Json:
 
 
 def in_force(entries: Iterable[Entry]) -> list[Entry]:
-    """Sorted by name. Of two with one name, the later wins."""
-    return [
-        entry
-        for _, entry in sorted({plain_name(entry.name): entry for entry in entries}.items())
-        if not (isinstance(entry.written, Mapping) and entry.written.get("disabled") is True)
-    ]
+    """The enabled entries, sorted by name. Of two with one name, the later wins."""
+    by_name = {plain_name(entry.name): entry for entry in entries}
+    return [entry for _, entry in sorted(by_name.items()) if not entry.disabled]
 
 
 def plain_name(server: str) -> str:
-    """As providers take it, and without the `__` that parts a server's name from a tool's."""
+    """A server's name as providers accept it, without the `__` that separates it from a tool's."""
     return re.sub(r"[^A-Za-z0-9-]+", "_", server).strip("_") or "server"
 
 
-def as_text(word: _Word) -> str:
-    return word if isinstance(word, str) else msgspec.json.encode(word).decode()
+def as_text(value: _Scalar) -> str:
+    """An argument or a variable's value as a string, with numbers and booleans as in JSON."""
+    if isinstance(value, str):
+        return value
+    return msgspec.json.encode(value).decode()
 
 
-def _filled(value: Any, variables: dict[str, str]) -> Any:
+def _expand_variables(value: Any, variables: dict[str, str]) -> Any:
     def fill(found: re.Match[str]) -> str:
         name, default = found.groups()
         if default is None and name not in variables:
@@ -123,7 +131,7 @@ def _filled(value: Any, variables: dict[str, str]) -> Any:
         case str():
             return _VARIABLE.sub(fill, value)
         case list() | tuple():
-            return [_filled(item, variables) for item in value]
+            return [_expand_variables(item, variables) for item in value]
         case Mapping():
-            return {key: _filled(item, variables) for key, item in value.items()}
+            return {key: _expand_variables(item, variables) for key, item in value.items()}
     return value

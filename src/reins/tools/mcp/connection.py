@@ -1,4 +1,4 @@
-"""One server, kept connected. Whatever goes wrong with it becomes a sentence."""
+"""The connection to one MCP server. Every failure is turned into a sentence for the user."""
 
 import asyncio
 import logging
@@ -23,7 +23,7 @@ from reins.tools.mcp.config import Entry, Server, plain_name
 
 START_SECONDS = 15.0  # unless MCP_TIMEOUT says otherwise
 CALL_SECONDS = 600.0  # unless the server's `timeout` or MCP_TOOL_TIMEOUT does
-MOST_PAGES = 100
+MAX_TOOL_PAGES = 100
 
 # With no handler, each stray line from a server would print a traceback over the user's screen.
 for _logger in ("mcp", "client"):
@@ -35,19 +35,22 @@ class Unavailable(Exception):
 
 
 class Connection:
-    """A task of its own holds the client, which must be left by the task that entered it."""
+    """Starts one server, lists its tools, calls them, and reconnects when needed.
+
+    The client lives in a task of its own, because the task that enters it must also leave it.
+    """
 
     def __init__(self, entry: Entry, root: Path, pass_env: Sequence[str], logs: Path) -> None:
         self.entry, self.name = entry, plain_name(entry.name)
         self.tools: list[types.Tool] = []  # as last listed; they outlast a lost connection
         self.instructions = ""
         self._root, self._pass_env = root, pass_env
-        self._errors = logs / f"{self.name}.log"
+        self._stderr_file = logs / f"{self.name}.log"
         self._server = Server()
         self._statuses: list[int] = []
         self._client: mcp.Client | None = None
         self._failure = ""
-        self._settled = asyncio.Event()
+        self._settled = asyncio.Event()  # set once it has connected or failed
         self._holder: tuple[asyncio.Task[None], anyio.CancelScope] | None = None
 
     @property
@@ -56,30 +59,38 @@ class Connection:
 
     @property
     def problem(self) -> str:
-        """Empty while it is connected."""
+        """Why the server cannot be used. Empty while it is connected."""
         if self._client:
             return ""
-        slow = f"has not answered in {start_seconds():g} s (MCP_TIMEOUT, in ms, sets the wait)"
-        return self._about(slow if self.starting else self._failure)
+        if self.starting:
+            slow = f"has not answered in {start_seconds():g} s (MCP_TIMEOUT, in ms, sets the wait)"
+            return self._sentence(slow)
+        return self._sentence(self._failure)
 
     async def connect(self) -> None:
         """Start it if need be, and wait a while. A slow one goes on starting after that."""
         if not self._client and not self.starting:
             self._settled, scope, before = asyncio.Event(), anyio.CancelScope(), self._holder
-            self._holder = asyncio.create_task(self._hold(scope, self._settled, before)), scope
+            self._holder = (
+                asyncio.create_task(self._keep_connected(scope, self._settled, before)),
+                scope,
+            )
         with suppress(TimeoutError):
             await asyncio.wait_for(self._settled.wait(), start_seconds())
 
     async def refresh(self) -> None:
-        """A server may gain and lose tools as it runs. If it will not say, the old list stands."""
+        """List the tools again, since they may change. If that fails, the old list stays."""
         if self.starting:
             await self.connect()
         elif self._client:
             with suppress(Exception):
-                self.tools = await asyncio.wait_for(_tools_of(self._client), start_seconds())
+                self.tools = await asyncio.wait_for(_list_tools(self._client), start_seconds())
 
     async def call(self, tool: str, arguments: Json, progress: ProgressFnT) -> types.CallToolResult:
-        """A call that may have arrived is never sent twice. The next one connects afresh."""
+        """Call a tool. Raises `Unavailable` if no result comes.
+
+        A call that may have arrived is never sent twice. The next one connects afresh.
+        """
         limit = (self._server.timeout or 0) / 1000 or _seconds("MCP_TOOL_TIMEOUT", CALL_SECONDS)
         for may_repeat in (True, False):
             await self.connect()
@@ -93,7 +104,7 @@ class Connection:
             except (ConnectionClosedError, SessionNotFoundError) as error:
                 if self._client is client:
                     self._client = None
-                if may_repeat and isinstance(error, SessionNotFoundError):  # it was turned away
+                if may_repeat and isinstance(error, SessionNotFoundError):  # it never ran
                     continue
                 trouble = (
                     f"{self._explain(error)}. The call's effects are unknown. "
@@ -102,23 +113,23 @@ class Connection:
             except Exception as error:
                 trouble = self._explain(error)
             break
-        raise Unavailable(self._about(trouble))
+        raise Unavailable(self._sentence(trouble))
 
     async def close(self) -> None:
-        await _end(self._holder)
+        await _stop(self._holder)
 
-    async def _hold(
+    async def _keep_connected(
         self,
         scope: anyio.CancelScope,
         settled: asyncio.Event,
         before: tuple[asyncio.Task[None], anyio.CancelScope] | None,
     ) -> None:
-        await _end(before)
+        await _stop(before)
         failure = "was closed"
         try:
             with scope:
                 async with self._new_client() as client:
-                    self.tools = await _tools_of(client)
+                    self.tools = await _list_tools(client)
                     self._client, self.instructions = client, client.instructions or ""
                     settled.set()
                     await anyio.sleep_forever()
@@ -134,14 +145,14 @@ class Connection:
         except ValueError as error:
             raise Unavailable(f"in {self.entry.file} cannot be used: {error}") from None
         if server.type == "stdio":
-            transport = transports.over_stdio(server, self._root, self._pass_env, self._errors)
+            transport = transports.over_stdio(server, self._root, self._pass_env, self._stderr_file)
         else:
             transport = transports.over_http(server, self._statuses)
         return mcp.Client(
             transport,
             client_info=types.Implementation(name="reins", version=VERSION),
             mode="legacy" if server.type == "sse" else "auto",
-            validate_tool_results=False,  # the call has had its effect, so its result is news
+            validate_tool_results=False,  # the call has had its effect, so show whatever came
             cache=None,
         )
 
@@ -156,7 +167,7 @@ class Connection:
             case OSError(filename=str(name)):
                 return f"could not start: {name}: {error.strerror}"
             case ConnectionClosedError():
-                return f"closed the connection{self._last_words()}"
+                return f"closed the connection{self._stderr_tail()}"
             case MCPError() if self._statuses and self._statuses[0] >= 400:
                 return f"answered HTTP {self._statuses[0]}: {shorten(str(error), 1000)}"
             case MCPError():
@@ -165,14 +176,14 @@ class Connection:
         said = str(error).replace(self._server.url or "\0", "its address")
         return f"failed: {shorten(said, 300) or type(error).__name__}"
 
-    def _last_words(self) -> str:
-        with suppress(OSError), self._errors.open("rb") as file:
-            file.seek(max(0, self._errors.stat().st_size - 600))
+    def _stderr_tail(self) -> str:
+        with suppress(OSError), self._stderr_file.open("rb") as file:
+            file.seek(max(0, self._stderr_file.stat().st_size - 600))
             if said := shorten(file.read(600).decode(errors="replace"), 600):
                 return f', after saying "{said}"'
         return ""
 
-    def _about(self, trouble: str) -> str:
+    def _sentence(self, trouble: str) -> str:
         return f"The MCP server {self.entry.name} {trouble.rstrip('.')}."
 
 
@@ -181,22 +192,30 @@ def start_seconds() -> float:
 
 
 def _seconds(variable: str, default: float) -> float:
+    """Read an environment variable that is in milliseconds, and return seconds."""
     given = os.environ.get(variable, "")
-    return int(given) / 1000 if given.isdecimal() and int(given) else default
+    if given.isdecimal() and int(given):
+        return int(given) / 1000
+    return default
 
 
-async def _end(holder: tuple[asyncio.Task[None], anyio.CancelScope] | None) -> None:
-    """By its scope, not `Task.cancel`, which would also cut short the ending of the process."""
+async def _stop(holder: tuple[asyncio.Task[None], anyio.CancelScope] | None) -> None:
+    """End the task that holds a client.
+
+    It cancels the scope, since `Task.cancel` would also cut short the shutdown of the process.
+    """
     if holder:
         task, scope = holder
         scope.cancel()
         await asyncio.wait([task])
 
 
-async def _tools_of(client: mcp.Client) -> list[types.Tool]:
+async def _list_tools(client: mcp.Client) -> list[types.Tool]:
+    if not client.server_capabilities.tools:
+        return []
     tools: list[types.Tool] = []
     cursor = None
-    for _ in range(MOST_PAGES if client.server_capabilities.tools else 0):
+    for _ in range(MAX_TOOL_PAGES):
         page = await client.list_tools(cursor=cursor)
         tools += page.tools
         if not (cursor := page.next_cursor):

@@ -7,39 +7,41 @@ answer this time, because a changed list would void the cache and the signed thi
 import asyncio
 from functools import partial
 
-from reins.core.events import Briefed
 from reins.core.messages import ToolSpec
 from reins.core.tokens import estimate_text, estimate_tool
 from reins.run import Run
-from reins.tools.mcp import is_mcp, search
+from reins.tools.mcp import search
 from reins.tools.mcp.catalogue import Catalogue, Use
 from reins.tools.mcp.config import Entry
 from reins.tools.mcp.connection import Connection
 from reins.tools.tool import AnyTool, Tool
 
-DIRECT_BUDGET = 1_500  # tokens
-LONGEST_NAME = 64
+DIRECT_BUDGET = 1_500  # tokens; tools that cost more than this go behind a search
+MAX_NAME_LENGTH = 64
 
 
-async def offer(
-    run: Run, entries: list[Entry], logged: Briefed | None
+async def start_and_offer(
+    run: Run, entries: list[Entry], logged: list[ToolSpec] | None
 ) -> tuple[list[AnyTool], str]:
-    """The tools, sorted by name, and what to tell the model besides."""
+    """Start the servers. Return the tools, sorted by name, and a text about them for the model.
+
+    `logged` holds the MCP tools that a resumed session was offered.
+    """
     catalogue = await _start(run, entries)
     instructions = _instructions(catalogue, run)
-    if logged:
-        specs = [spec for spec in logged.tools if is_mcp(spec.name)]
+    if logged is not None:
+        specs = logged
         direct = all(spec.name.startswith("mcp__") for spec in specs)
     else:
         specs = [remote.spec for remote in catalogue.usable(run)]
         cost = sum(map(estimate_tool, specs)) + estimate_text(instructions)
         late = any(connection.starting for connection in catalogue.connections)
-        direct = cost <= DIRECT_BUDGET and all(map(_any_provider_takes, specs)) and not late
+        direct = cost <= DIRECT_BUDGET and all(map(_is_portable, specs)) and not late
     if not direct:
         return search.wrappers(catalogue), search.overview(catalogue, run)
     if new := {remote.name for remote in catalogue.usable(run)} - {spec.name for spec in specs}:
         run.warn(f"A session keeps its tools. To use new ones, such as {min(new)}, start another.")
-    return [_direct(catalogue, spec) for spec in specs], instructions
+    return [_direct_tool(catalogue, spec) for spec in specs], instructions
 
 
 async def _start(run: Run, entries: list[Entry]) -> Catalogue:
@@ -69,12 +71,15 @@ def _instructions(catalogue: Catalogue, run: Run) -> str:
     )
 
 
-def _any_provider_takes(spec: ToolSpec) -> bool:
-    """One tool that a provider rejects would fail every request. Behind a search it is text."""
+def _is_portable(spec: ToolSpec) -> bool:
+    """Whether every provider accepts this tool's name and schema.
+
+    One rejected tool would fail every request. Behind a search, it is only text.
+    """
     combined = spec.schema.keys() & {"anyOf", "oneOf", "allOf", "not", "enum", "$ref"}
-    return len(spec.name) <= LONGEST_NAME and not combined
+    return len(spec.name) <= MAX_NAME_LENGTH and not combined
 
 
-def _direct(catalogue: Catalogue, spec: ToolSpec) -> AnyTool:
+def _direct_tool(catalogue: Catalogue, spec: ToolSpec) -> AnyTool:
     parse = partial(Use, spec.name)
     return Tool(spec, parse, catalogue.action, catalogue.perform, catalogue.preview)

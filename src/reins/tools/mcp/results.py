@@ -10,42 +10,45 @@ from mcp import types
 from reins.core.actions import Outcome
 from reins.core.errors import Refusal
 from reins.run import Run
-from reins.tools.cutting import fit
 from reins.tools.media import media_type_of, read_media
+from reins.tools.truncation import truncate
 from reins.workspace.files import digest
 
-MOST_IMAGES = 10
+MAX_IMAGES = 10
 
 
 def outcome_of(run: Run, result: types.CallToolResult) -> Outcome:
+    """Convert a server's result to text and images for the model."""
     parts: list[Outcome] = []
     for block in result.content:
-        parts.append(_part(run, block, show=sum(len(part.media) for part in parts) < MOST_IMAGES))
+        parts.append(
+            _convert_block(run, block, show=sum(len(part.media) for part in parts) < MAX_IMAGES)
+        )
     texts = [part.text for part in parts]
     structured = result.structured_content
-    if structured is not None and not _repeats(structured, texts):
+    if structured is not None and not _is_duplicate(structured, texts):
         texts.append(json.dumps(structured, ensure_ascii=False, separators=(",", ":")))
     media = tuple(image for part in parts for image in part.media)
-    return Outcome(fit(run, "\n".join(texts)) or "(no output)", result.is_error, media)
+    return Outcome(truncate(run, "\n".join(texts)) or "(no output)", result.is_error, media)
 
 
-def _part(run: Run, block: object, show: bool) -> Outcome:
+def _convert_block(run: Run, block: object, show: bool) -> Outcome:
     match block:
         case types.TextContent(text=text):
             return Outcome(text)
         case types.ImageContent() | types.AudioContent():
-            return _binary(run, block.data, block.mime_type, show)
+            return _save_binary(run, block.data, block.mime_type, show)
         case types.EmbeddedResource(resource=types.TextResourceContents() as resource):
             return Outcome(f"[{resource.uri}]\n{resource.text}")
         case types.EmbeddedResource(resource=types.BlobResourceContents() as blob):
-            return _binary(run, blob.blob, blob.mime_type or "data", show)
+            return _save_binary(run, blob.blob, blob.mime_type or "data", show)
         case types.ResourceLink():
             return Outcome(f"[{block.name}: {block.uri}] {block.description or ''}".rstrip())
     return Outcome("[Content of an unknown kind.]")
 
 
-def _binary(run: Run, data: str, claimed: str, show: bool) -> Outcome:
-    """It is kept as a file. An image is also shown, if Read would show that file."""
+def _save_binary(run: Run, data: str, claimed: str, show: bool) -> Outcome:
+    """Save binary content to a file. An image is also shown, if Read would show that file."""
     try:
         content = base64.b64decode(data)
     except ValueError:
@@ -63,11 +66,14 @@ def _binary(run: Run, data: str, claimed: str, show: bool) -> Outcome:
         return Outcome(f"[{refusal}]")
 
 
-def _repeats(structured: Any, texts: list[str]) -> bool:
-    """Most servers say the same twice, for older clients. The model should pay for it once."""
-    said: list[Any] = [*texts, texts]
+def _is_duplicate(structured: Any, texts: list[str]) -> bool:
+    """Whether the structured content only repeats the text.
+
+    Most servers send both, for older clients. The model should pay for it once.
+    """
+    forms: list[Any] = [*texts, texts]
     with suppress(ValueError, RecursionError):
         values = [json.loads(text) for text in texts]
-        said += [*values, values]
+        forms += [*values, values]
     is_wrapped = isinstance(structured, dict) and len(structured) == 1
-    return structured in said or (is_wrapped and next(iter(structured.values())) in said)
+    return structured in forms or (is_wrapped and next(iter(structured.values())) in forms)

@@ -9,11 +9,11 @@ from functools import partial
 from reins.core.actions import Action, Outcome
 from reins.core.text import count, shorten
 from reins.run import Permit, Run
-from reins.tools.cutting import fit
-from reins.tools.mcp.catalogue import Catalogue, Remote, Use
+from reins.tools.mcp.catalogue import Catalogue, RemoteTool, Use
 from reins.tools.tool import AnyTool, Arguments, define
+from reins.tools.truncation import truncate
 
-MOST_FOUND = 5
+MAX_FULL_RESULTS = 5
 OVERVIEW_BUDGET = 1_000  # characters of tool names, for all servers together
 
 SEARCH = (
@@ -28,6 +28,7 @@ class Search(Arguments, frozen=True):
 
 
 def wrappers(catalogue: Catalogue) -> list[AnyTool]:
+    """Make the tools McpCall and McpSearch."""
     return [
         define("McpCall", CALL, Use, catalogue.action, catalogue.perform, catalogue.preview),
         define("McpSearch", SEARCH, Search, _action, partial(_search, catalogue)),
@@ -35,7 +36,7 @@ def wrappers(catalogue: Catalogue) -> list[AnyTool]:
 
 
 def overview(catalogue: Catalogue, run: Run) -> str:
-    """Enough for the model to know when a search is worth it."""
+    """List the servers and their tools' names, so that the model knows when to search."""
     lines, usable = [], catalogue.usable(run)
     room = OVERVIEW_BUDGET // max(1, len(catalogue.connections))
     for connection in catalogue.connections:
@@ -61,24 +62,27 @@ async def _search(catalogue: Catalogue, search: Search, permit: Permit) -> Outco
     if of_server:
         lines = list(dict.fromkeys(r.connection.instructions for r in of_server if query))
         lines += [f"{r.name}: {shorten(r.spec.description, 80)}" for r in of_server]
-    elif found := _ranked(usable, query):
-        lines = [_in_full(remote) for remote in found[:MOST_FOUND]]
-        if more := found[MOST_FOUND : MOST_FOUND + 20]:
+    elif found := _rank(usable, query):
+        lines = [_describe(remote) for remote in found[:MAX_FULL_RESULTS]]
+        if more := found[MAX_FULL_RESULTS : MAX_FULL_RESULTS + 20]:
             lines.append(f"Also: {', '.join(remote.name for remote in more)}")
     else:
         lines = ["No tool matches.", overview(catalogue, permit.run)]
     lines += [connection.problem for connection in catalogue.connections]
-    return Outcome(fit(permit.run, "\n".join(filter(None, lines))))
+    return Outcome(truncate(permit.run, "\n".join(filter(None, lines))))
 
 
-def _in_full(remote: Remote) -> str:
+def _describe(remote: RemoteTool) -> str:
     spec = remote.spec
     schema = json.dumps(spec.schema, ensure_ascii=False, separators=(",", ":"))
     return f"{spec.name}: {spec.description}\n  arguments: {schema}"
 
 
-def _ranked(tools: list[Remote], query: str) -> list[Remote]:
-    """Those that the query names. Else rare words count most, and names more than prose."""
+def _rank(tools: list[RemoteTool], query: str) -> list[RemoteTool]:
+    """The tools that the query names, or else those that share words with it, best first.
+
+    Rare words count most, and a word in a name counts more than one in a description.
+    """
     asked = set(re.split(r"[\s,]+", query))
     if named := [r for r in tools if r.name.lower() in asked or r.tool.name.lower() == query]:
         return named
@@ -92,6 +96,6 @@ def _ranked(tools: list[Remote], query: str) -> list[Remote]:
 
 
 def _words(text: str) -> set[str]:
-    """`listOpenIssues` and "open issue" have words in common."""
+    """Split text into word stems, so that `listOpenIssues` matches "open issue"."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower()
     return {word.removesuffix("s")[:6] for word in re.findall(r"[^\W_]{2,}", spaced)}

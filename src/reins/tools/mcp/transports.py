@@ -1,4 +1,4 @@
-"""The ways to a server: a child process, or HTTP with headers or a saved sign-in."""
+"""The transports to an MCP server: a child process, or HTTP with headers or a saved sign-in."""
 
 import os
 from collections.abc import AsyncIterator, Sequence
@@ -16,7 +16,7 @@ from reins.tools.mcp.config import Server, as_text
 from reins.workspace.environment import withheld
 from reins.workspace.places import state_home
 
-LARGEST_MESSAGE = 32 * 1024 * 1024  # the package's own limit is less than one screenshot
+MAX_MESSAGE_BYTES = 32 * 1024 * 1024  # the package's own limit is less than one screenshot
 _USER = "local"
 
 
@@ -24,7 +24,10 @@ _USER = "local"
 async def over_stdio(
     server: Server, root: Path, pass_env: Sequence[str], errors: Path
 ) -> AsyncIterator[Any]:
-    """Like a command, it gets the user's variables without the secrets that nobody gave it."""
+    """Start the server as a child process, with its stderr going to the file `errors`.
+
+    Like a command, it gets the user's variables, without the secrets that nobody gave it.
+    """
     secrets = withheld(os.environ, pass_env)
     env = {name: value for name, value in os.environ.items() if name not in secrets}
     env["CLAUDE_PROJECT_DIR"] = str(root)
@@ -42,7 +45,10 @@ async def over_stdio(
 
 @asynccontextmanager
 async def over_http(server: Server, statuses: list[int]) -> AsyncIterator[Any]:
-    """`statuses` gets that of the latest POST, which the package's errors leave out."""
+    """Connect to the server over streamable HTTP or SSE.
+
+    `statuses` receives the status of the latest POST, which the package's errors leave out.
+    """
 
     async def keep_status(response: httpx2.Response) -> None:
         if response.request.method == "POST":
@@ -52,7 +58,12 @@ async def over_http(server: Server, statuses: list[int]) -> AsyncIterator[Any]:
     auth = None if has_own else saved_sign_in(server)
     if server.type == "sse":
         async with sse_client(
-            server.url, server.headers, 30, 24 * 3600, auth=auth, max_sse_event_size=LARGEST_MESSAGE
+            server.url,
+            server.headers,
+            30,
+            24 * 3600,
+            auth=auth,
+            max_sse_event_size=MAX_MESSAGE_BYTES,
         ) as streams:
             yield streams
         return
@@ -64,19 +75,19 @@ async def over_http(server: Server, statuses: list[int]) -> AsyncIterator[Any]:
             event_hooks={"response": [keep_status]},
         ) as http,
         streamable_http_client(
-            server.url, http_client=http, max_sse_event_size=LARGEST_MESSAGE
+            server.url, http_client=http, max_sse_event_size=MAX_MESSAGE_BYTES
         ) as streams,
     ):
         yield streams
 
 
 def saved_sign_in(server: Server) -> oauth.UserAuth:
-    """It sends and renews tokens, but never opens a browser in the middle of a task."""
-    return _app().auth(server.url, user_id=_USER)
+    """Authentication that sends and renews saved tokens, but never opens a browser mid-task."""
+    return _oauth_app().auth(server.url, user_id=_USER)
 
 
 async def sign_in(server: Server) -> None:
-    """Through the user's browser. Raises `OAuthError`."""
+    """Sign in through the user's browser, and save the tokens. Raises `OAuthError`."""
     client, port = None, server.oauth.callback_port
     if server.oauth.client_id:
         issuer = (await saved_sign_in(server).discover()).authorization_server.issuer
@@ -86,13 +97,13 @@ async def sign_in(server: Server) -> None:
         redirect_uri=f"http://localhost:{port}/callback" if port else None,
         allow_fixed_redirect_uri=port is not None,
     )
-    app = _app(
+    app = _oauth_app(
         authorization_handler=oauth.authorize_in_browser, server_settings={server.url: settings}
     )
     await app.auth(server.url, user_id=_USER).authorize()
 
 
-def _app(**more: Any) -> oauth.OAuthApp:
+def _oauth_app(**more: Any) -> oauth.OAuthApp:
     state_home().mkdir(mode=0o700, parents=True, exist_ok=True)
     store = oauth.FileOAuthStore(state_home() / "mcp", encryption_key=None)
     return oauth.OAuthApp("Reins", store=store, **more)

@@ -1,14 +1,14 @@
-"""Results that are too long to show whole."""
+"""Truncates tool results that are too long to show whole."""
 
 from reins.run import Run
 from reins.workspace.files import digest
 
-LONGEST_RESULT = 40_000  # characters
+MAX_RESULT_LENGTH = 40_000  # characters
 
 
-def fit(run: Run, text: str) -> str:
-    """The start of the text. The whole of it is kept in a file that Read and Grep can reach."""
-    room = min(LONGEST_RESULT, run.info.window)
+def truncate(run: Run, text: str) -> str:
+    """Return the text, or if it is too long its start and the path of a file that has all of it."""
+    room = min(MAX_RESULT_LENGTH, run.info.window)
     if len(text) <= room:
         return text
     content = text.encode(errors="replace")

@@ -23,8 +23,8 @@ from support.script import bash, say
 from support.terminal import ESC, Terminal
 
 RUNS, TURNS = 15, 200
-MOST_START, MOST_ESC = 0.5, 0.1  # seconds
-MOST_MEMORY, MOST_GROWTH = 120, 0.1  # MB, and MB a turn over the second half
+MAX_START, MAX_ESC = 0.5, 0.1  # seconds
+MAX_MEMORY, MAX_GROWTH = 120, 0.1  # MB, and MB a turn over the second half
 SUMMARY = {"purpose": "summary", "repeat": True, "text": "NEXT: go on."}
 
 
@@ -51,7 +51,7 @@ def start() -> bool:
                 terminal.ready()
                 terminal.type("x")
                 seconds.append(time.monotonic() - began)
-    return report("launch to the echo of a first key", seconds[1:], MOST_START)
+    return report("launch to the echo of a first key", seconds[1:], MAX_START)
 
 
 def esc() -> bool:
@@ -75,7 +75,7 @@ def esc() -> bool:
                 terminal.press(ESC)
                 terminal.see("Interrupted.", number)
                 seconds.append(time.monotonic() - began)
-        met &= report(f'Esc in {name} to "Interrupted."', seconds, MOST_ESC)
+        met &= report(f'Esc in {name} to "Interrupted."', seconds, MAX_ESC)
     return met
 
 
@@ -103,7 +103,7 @@ def memory() -> bool:
     growth = (sizes[-1] - sizes[half - 1]) / half
     marks = ", ".join(f"{sizes[n - 1]:.0f} MB at turn {n}" for n in (1, 50, half, 150, TURNS))
     print(f"resident: {marks}; {growth * 1024:.0f} KB a turn in the second half; it resumed")
-    return max(sizes) < MOST_MEMORY and growth < MOST_GROWTH and not mock.rejections
+    return max(sizes) < MAX_MEMORY and growth < MAX_GROWTH and not mock.rejections
 
 
 if __name__ == "__main__":

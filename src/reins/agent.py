@@ -12,7 +12,7 @@ from reins.assembly.event_loops import LoopThread, close_when_dropped
 from reins.assembly.opening import open_run
 from reins.assembly.validation import validate
 from reins.changes import tracking
-from reins.context.briefing import equip, tell_mode
+from reins.context.briefing import load_tools, tell_mode
 from reins.context.instructions import describe_memory
 from reins.context.skills import slash_commands
 from reins.core.actions import Mode, Outcome
@@ -42,7 +42,7 @@ else:
     undoing = LazyModule("reins.changes.undo")
     compacting = LazyModule("reins.context.compaction.compacting")
 
-LONGEST_PROMPT = 10_000_000  # characters
+MAX_PROMPT_LENGTH = 10_000_000  # characters
 
 
 class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
@@ -142,10 +142,10 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
         """The run, once the prompt and the models are known to be usable."""
         if not (prompt and prompt.strip()):
             raise UsageError("The prompt is empty. Say what to do.")
-        if len(prompt) > LONGEST_PROMPT:
+        if len(prompt) > MAX_PROMPT_LENGTH:
             raise UsageError(
-                f"The prompt is longer than {LONGEST_PROMPT:,} characters. Put the text in a file "
-                "and name the file."
+                f"The prompt is longer than {MAX_PROMPT_LENGTH:,} characters. Put the text in a "
+                "file and name the file."
             )
         run = self._idle()
         require_usable(run.model, run.options, run.settings)
@@ -205,7 +205,7 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
 
     async def look(self) -> None:
         """Take note of the files as they are now, so that `verdict` knows of the user's edits."""
-        await tracking.look(self._idle())
+        await tracking.snapshot_now(self._idle())
 
     def commands(self) -> dict[str, str]:
         """The skills and custom commands that a prompt can start with, and what each is for."""
@@ -238,7 +238,7 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
     async def shell(self, command: str) -> Outcome:
         """Run a command as the user, outside the sandbox, and show the model its output."""
         run = self._idle()
-        await equip(run)
+        await load_tools(run)
         outcome = await propose(run, "Bash", {"command": command}, by="user")
         run.note("shell", f"The user ran `{command}`:\n{outcome.text}")
         return outcome

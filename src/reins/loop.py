@@ -8,7 +8,7 @@ from reins import checks, hooks
 from reins.context.expansion import expand
 from reins.context.window import ask_within_window
 from reins.core import stuck
-from reins.core.errors import Halt, Stop
+from reins.core.errors import Halt, ModelError, Stop
 from reins.core.events import Said, this_task
 from reins.core.messages import Reply
 from reins.core.typed_output import type_objection
@@ -30,7 +30,8 @@ async def work(run: Run) -> tuple[Stop, str]:
         if reply.finish == "declined":
             return "declined", reply.text
         if cuts > MAX_CUT_REPLIES:
-            raise Halt("error", f"The output limit cut {cuts} replies in a row. Split the task.")
+            problem = f"The output limit cut {cuts} replies in a row. Split the task."
+            raise ModelError(problem, model_fault=True)
         if reply.calls:
             await dispatch(run, reply.calls)
             _stop_if_stuck(run)
@@ -64,7 +65,7 @@ async def _read_inbox(run: Run) -> None:
 
 def _stop_if_stuck(run: Run) -> None:
     """Warn a model that repeats itself, and halt the task if it goes on."""
-    match stuck.going_in_circles(this_task(run.events), run.shell.jobs_running):
+    match stuck.detect_loop(this_task(run.events), run.shell.jobs_running):
         case "warn":
             run.note("stuck", stuck.WARNING)
         case "stop":

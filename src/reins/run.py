@@ -19,7 +19,7 @@ from reins.core.events import Decided, Event, Events, Noted, Warned, every
 from reins.core.model import Model, ModelInfo
 from reins.core.options import Options
 from reins.models.prompts import PromptBuilder
-from reins.models.selection import another_model, describe, require_usable
+from reins.models.selection import another_model, model_info_for, require_usable
 from reins.permissions import Permissions
 from reins.sessions.log import Log
 from reins.settings import Settings
@@ -136,7 +136,7 @@ class Run(Struct, kw_only=True, eq=False):
     def use_model(self, choice: str | Model) -> None:
         """Go on with another model. Raises `UsageError` if it cannot be used."""
         self.model = self.usable_model(choice)
-        self.info = describe(self.model, self.options, self.settings)
+        self.info = model_info_for(self.model, self.options, self.settings)
 
     def usable_model(self, choice: str | Model) -> Model:
         """The model of this name, ready for this run. Raises `UsageError` if it cannot be used."""

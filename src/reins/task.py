@@ -5,12 +5,12 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from reins import checks, hooks, loop
-from reins.changes.tracking import begin_task, settle
+from reins.changes.tracking import begin_task, wait_for_snapshots
 from reins.context.briefing import brief
 from reins.context.expansion import expand
 from reins.core.actions import Outcome
 from reins.core.conversation import INTERRUPTED, open_calls
-from reins.core.errors import Halt, ReinsError, Stop
+from reins.core.errors import Halt, ModelError, ReinsError, Stop
 from reins.core.events import Began, Decided, Ended, Replied, Returned, Said, every, since
 from reins.core.evidence import Conclusion
 from reins.core.lazy import LazyModule
@@ -34,6 +34,9 @@ async def perform(run: Run, prompt: str, attached: UserText | None = None) -> En
     try:
         try:
             stop, text = await _wait_for(run, task.work)
+        except (ReinsError, OSError) as error:
+            model_fault = isinstance(error, ModelError) and error.model_fault
+            return await _end(run, "error", str(error), model_fault)
         except Exception as bug:  # in a callback, a custom model or Reins; the caller must see it
             await _end(run, "error", f"{type(bug).__name__}: {bug}")
             raise
@@ -43,12 +46,12 @@ async def perform(run: Run, prompt: str, attached: UserText | None = None) -> En
         task.ended.set_result(None)
 
 
-async def _end(run: Run, stop: Stop, text: str) -> Ended:
+async def _end(run: Run, stop: Stop, text: str, model_fault: bool = False) -> Ended:
     """Close the task's open calls, and record its stop and verdict."""
     try:
         close_open_calls(run, why=f"Not run: the task stopped first ({stop}).")
-        await settle(run)
-        ended = run.record(Ended(stop, text, await checks.conclude(run, stop)))
+        await wait_for_snapshots(run)
+        ended = run.record(Ended(stop, text, await checks.conclude(run, stop), model_fault))
         run.log.sync()
     except ReinsError as error:  # the log cannot be written; the caller still gets a result
         ended = Ended("error", str(error), Conclusion("not_run", 1))
@@ -57,7 +60,7 @@ async def _end(run: Run, stop: Stop, text: str) -> Ended:
 
 
 async def _wait_for(run: Run, work: asyncio.Task[tuple[Stop, str]]) -> tuple[Stop, str]:
-    """Wait for the work within the time limit. An interrupt, a limit or an error becomes a stop."""
+    """Wait for the work within the time limit. An interrupt or a limit becomes a stop."""
     limit = run.options.max_time
     try:
         async with asyncio.timeout(limit) as clock:
@@ -66,10 +69,10 @@ async def _wait_for(run: Run, work: asyncio.Task[tuple[Stop, str]]) -> tuple[Sto
         return "interrupted", "Interrupted."
     except Halt as halt:
         return halt.stop, str(halt)
-    except (ReinsError, OSError) as error:
-        if clock.expired():
-            return "max_time", f"Stopped at the limit of {limit:g} s (--max-time)."
-        return "error", str(error)
+    except (ReinsError, OSError):  # a `TimeoutError` is one
+        if not clock.expired():
+            raise
+        return "max_time", f"Stopped at the limit of {limit:g} s (--max-time)."
 
 
 async def _work(run: Run, prompt: str, attached: UserText | None) -> tuple[Stop, str]:

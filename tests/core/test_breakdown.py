@@ -4,7 +4,7 @@ from reins.core.breakdown import breakdown, timeline, totals
 from reins.core.conversation import prompt_for
 from reins.core.events import Cleared, Compacted, Noted, Rewound
 from reins.core.summary import Summary
-from reins.core.tokens import guess
+from reins.core.tokens import estimate_from_text
 
 
 def stale(history):
@@ -40,5 +40,7 @@ def test_the_timeline_matches_each_request_through_clearing_compaction_and_rewin
         before, pieces = history[: request.seq], (pieces - set(went)) | set(came)
         assert pieces == set(breakdown(before))
         sizes = totals(pieces)
-        assert abs(sum(sizes.values()) - guess(prompt_for(before))) <= 5  # the note's tags
+        assert (
+            abs(sum(sizes.values()) - estimate_from_text(prompt_for(before))) <= 5
+        )  # the note's tags
         assert sizes["memory"] == 110

@@ -4,7 +4,7 @@ from support.history import History
 from reins.core.actions import Outcome
 from reins.core.events import Noted, Said
 from reins.core.messages import UserText
-from reins.core.stuck import WARNING, going_in_circles
+from reins.core.stuck import WARNING, detect_loop
 
 
 def play(step, turns=40, jobs=False):
@@ -12,7 +12,7 @@ def play(step, turns=40, jobs=False):
     history, answers = History(), []
     for turn in range(1, turns + 1):
         step(history, turn)
-        if answer := going_in_circles(history, lambda: jobs):
+        if answer := detect_loop(history, lambda: jobs):
             answers.append((answer, turn))
             if answer == "stop":
                 break

@@ -10,7 +10,7 @@ from support.command import wait_until
 from support.sandbox import UNCONFINED, outputs, processes_of, python, run, until
 from support.script import bash, read, say
 
-from reins.workspace.environment import for_commands
+from reins.workspace.environment import command_environment
 
 both_ways = pytest.mark.parametrize("flags", [(), UNCONFINED], ids=["sandbox", "unconfined"])
 
@@ -175,4 +175,4 @@ def test_which_variables_look_secret():
         SSH_AUTH_SOCK MAX_TOKENS COMPASS_DIR"""
     given = dict.fromkeys(f"{secret} {plain}".split(), "x")
     given |= {"DATABASE_URL": "postgres://me:dummy@db/app", "REDIS_URL": "redis://db:6379/0"}
-    assert set(for_commands(given)) & set(given) == {*plain.split(), "REDIS_URL"}
+    assert set(command_environment(given)) & set(given) == {*plain.split(), "REDIS_URL"}

@@ -10,7 +10,7 @@ from reins.core.actions import Mode
 from reins.core.events import Cleared, ModeSet, Warned, every, latest
 from reins.core.options import Options
 from reins.core.registry import BUILT_IN, LOOKING
-from reins.models.selection import describe, first_model
+from reins.models.selection import initial_model, model_info_for
 from reins.permissions import Permissions
 from reins.permissions.rights import Rights
 from reins.run import Run
@@ -36,7 +36,7 @@ def open_run(given: Options, closed: Log | None = None) -> Run:
     else:
         log = open_session(root, options.session, options.resume, options.fork)
     try:
-        model = first_model(given.model, options, log.events, given.base_url)
+        model = initial_model(given.model, options, log.events, given.base_url)
         shell = Shell(root, log.folder, settings.pass_env, options.forward)
         rights = Rights(root, options, settings, log.folder)
         rights.require_known_tools(getattr(tool, "__name__", "") for tool in options.tools or ())
@@ -49,7 +49,7 @@ def open_run(given: Options, closed: Log | None = None) -> Run:
             settings=settings,
             log=log,
             model=model,
-            info=describe(model, options, settings),
+            info=model_info_for(model, options, settings),
             shell=shell,
             permissions=Permissions(rights, options, log, shell),
             snapshots=snapshots,

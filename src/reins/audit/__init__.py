@@ -12,7 +12,7 @@ from reins.audit.demands import demands_of
 from reins.audit.enforcement import Guard, Status, guards_for
 from reins.audit.sorting import Kind, Sentence, kind_of, sentences_of
 from reins.context import memory, prompt
-from reins.context.sources import label
+from reins.context.sources import display_path
 from reins.core.errors import UsageError
 from reins.run import Run
 
@@ -55,7 +55,9 @@ def default_texts(run: Run) -> dict[str, str]:
     """What the model is told at the start of a task, and the rule files that may follow."""
     files = memory.starting_files(run) + [rule.source for rule in memory.rules(run)]
     # Each is read again as it is on disk, so that the line numbers are the editor's.
-    texts = {label(run, path): read_instructions(path) for path in memory.read_all(run, files)}
+    texts = {
+        display_path(run, path): read_instructions(path) for path in memory.read_all(run, files)
+    }
     return {OWN_PROMPT: prompt.CODING} | texts
 
 

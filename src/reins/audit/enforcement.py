@@ -14,9 +14,9 @@ from reins.core.policy.rules import inside, parse_rule, under
 from reins.core.registry import BUILT_IN
 from reins.permissions.matching import Finder
 from reins.run import Run
-from reins.settings.files import bases
+from reins.settings.files import rule_bases
 from reins.tools import bash, built_in_names, edit, grep, read, web_fetch, write
-from reins.tools.changing import current_content
+from reins.tools.file_change import current_content
 from reins.workspace.confinement import Confinement
 
 Status = Literal["enforced", "partly enforced", "only asks"]
@@ -81,7 +81,7 @@ def _by_policy(
     setting = None
     if rule:
         setting = ("deny" if demand.absolute else "ask", _toml(rule))
-    by = "the sandbox" if decision.rule.startswith("access ") else "a rule"
+    by = "the sandbox" if decision.cause == "sandbox_access" else "a rule"
     if decision.effect == "allow":
         return Guard("only asks", setting=setting)
     if decision.effect == "deny" or run.mode == "dontAsk":
@@ -106,7 +106,7 @@ def _file_guards(run: Run, demand: Demand) -> Iterator[Guard]:
         rule, what, what_it_does = f"Edit({name})", f"editing {name}", f"change {name}"
     else:
         rule, what, what_it_does = f"Read({name})", f"reading {name}", f"read {name}"
-    areas = parse_rule("deny", rule, "the audit", bases(run.root)).areas
+    areas = parse_rule("deny", rule, "the audit", rule_bases(run.root)).areas
     existing = Finder(areas, [str(run.root)]).paths()
     paths = []
     for path in existing:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from reins.core.events import Began, Checked, Events, Snapped, Undone, every
 from reins.core.snapshots import Reversal, Snapshot
 
-CHECK = "reins:check"  # in place of a call's id, around a check that Reins runs
+CHECK_CALL_ID = "reins:check"  # in place of a call's id, around a check that Reins runs
 
 
 class Span(Struct, frozen=True):
@@ -42,7 +42,7 @@ def spans(
         if not isinstance(first, Snapped):
             continue
         old, end = first.snapshot, ends.get(first.seq)
-        if first.call_id == CHECK:
+        if first.call_id == CHECK_CALL_ID:
             if end and old.files and end.snapshot.files:
                 found.append(Span(first.seq, old.files, end.snapshot.files, False, True, artifacts))
         elif end and old.named and end.snapshot.named:  # an edit: only the paths that it names
@@ -51,7 +51,7 @@ def spans(
             running_until = max(running_until, end.seq)
         if isinstance(second, Snapped) and old.files and second.snapshot.files:
             certain = first.seq < running_until
-            killed = first.when == "before" and not end and first.call_id != CHECK
+            killed = first.when == "before" and not end and first.call_id != CHECK_CALL_ID
             if certain or killed or old.jobs:
                 found.append(Span(first.seq, old.files, second.snapshot.files, certain))
     if undos is None:

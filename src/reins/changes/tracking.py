@@ -35,7 +35,7 @@ class SnapshotObserver(Observer):
 
     def around_call(self, permit: Permit) -> AbstractAsyncContextManager[None]:
         if permit.decided.can_write and permit.by != "user":  # the user's own changes stay theirs
-            return watching(permit.run, permit.call_id)
+            return snapshot_around(permit.run, permit.call_id)
         return nullcontext()
 
 
@@ -46,13 +46,13 @@ def begin_task(run: Run) -> None:
 
 
 @asynccontextmanager
-async def watching(run: Run, call_id: str) -> AsyncIterator[None]:
+async def snapshot_around(run: Run, call_id: str) -> AsyncIterator[None]:
     """Snapshot just before and just after a call that can write, even if it is cancelled."""
     top = run.top
     if not top.snapshots:
         yield
         return
-    start = await task_start(top)
+    start = await start_snapshot(top)
     named = _named_paths(run, call_id)
     before = _request_snapshot(top, "before", start, call_id, named)
     try:
@@ -67,7 +67,7 @@ async def watching(run: Run, call_id: str) -> AsyncIterator[None]:
             await _wait_until_logged(top, after)
 
 
-async def settle(run: Run) -> None:
+async def wait_for_snapshots(run: Run) -> None:
     """Wait until the snapshots around calls are in the log. The task's first is not waited for."""
     for pending in list(_unlogged(run)):
         if pending.when != "start":
@@ -75,7 +75,7 @@ async def settle(run: Run) -> None:
     _flush(run.top)
 
 
-async def task_start(run: Run) -> Snapshot | None:
+async def start_snapshot(run: Run) -> Snapshot | None:
     """Return the snapshot from the start of the latest task, even if another process took it."""
     for pending in list(_unlogged(run)):
         if pending.when == "start":
@@ -86,29 +86,31 @@ async def task_start(run: Run) -> Snapshot | None:
     return None
 
 
-async def look(run: Run) -> Snapshot | None:
+async def snapshot_now(run: Run) -> Snapshot | None:
     """Take a snapshot now and return it. It is logged if it differs from the latest one."""
     if not run.top.snapshots:
         return None
     return await _wait_until_logged(
-        run.top, _request_snapshot(run.top, "look", await task_start(run))
+        run.top, _request_snapshot(run.top, "look", await start_snapshot(run))
     )
 
 
-async def around(run: Run, call_id: str) -> tuple[Snapshot | None, Snapshot | None]:
+async def call_snapshots(run: Run, call_id: str) -> tuple[Snapshot | None, Snapshot | None]:
     """Return the snapshots before and after a call; for a read-only call, the present one twice."""
-    await settle(run)
+    await wait_for_snapshots(run)
     after = None
     for event in reversed(this_task(run.top.events)):
         if type(event) is Snapped and event.call_id == call_id:
             if event.when == "before":
                 return event.snapshot, after
             after = event.snapshot
-    now = await look(run)
+    now = await snapshot_now(run)
     return now, now
 
 
-async def differing(run: Run, old: Snapshot, new: Snapshot, *, ignored: bool = False) -> list[str]:
+async def changed_between(
+    run: Run, old: Snapshot, new: Snapshot, *, ignored: bool = False
+) -> list[str]:
     """The relative paths of the files that differ between two snapshots."""
     if old.gap or new.gap or old.files == new.files or not (snapshots := run.top.snapshots):
         return []
@@ -142,7 +144,7 @@ async def content(run: Run, snapshot: Snapshot, path: str) -> bytes | None:
     return await run.top.snapshots.use(work)
 
 
-async def present(run: Run, snapshot: Snapshot, names: Iterable[str]) -> set[str]:
+async def existing_paths(run: Run, snapshot: Snapshot, names: Iterable[str]) -> set[str]:
     """Those of these paths at which a snapshot has anything, stored or not."""
     if not (wanted := list(names)) or not (snapshots := run.top.snapshots):
         return set()
@@ -159,7 +161,7 @@ async def changed_files(run: Run, *, ignored: bool = False) -> list[str]:
 
     Ignored files that a command wrote are mostly build output, so they are listed on request.
     """
-    await settle(run)
+    await wait_for_snapshots(run)
     snapshots, task_spans = run.top.snapshots, spans(this_task(run.top.events))
     if not snapshots or not task_spans:
         return []

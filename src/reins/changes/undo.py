@@ -14,7 +14,7 @@ from reins.changes import report, tracking
 from reins.changes.history import display_path, history
 from reins.changes.patch import patch
 from reins.changes.restore import Plan, apply, plan
-from reins.changes.spans import CHECK, Span, is_undone, spans, undone
+from reins.changes.spans import CHECK_CALL_ID, Span, is_undone, spans, undone
 from reins.core.errors import ReinsError
 from reins.core.events import Began, Events, Snapped, Undone, every, latest
 from reins.core.snapshots import Reversal, Snapshot
@@ -36,7 +36,7 @@ class UndoUnit(Struct, frozen=True):
 
 async def diff(run: Run, *, whole_session: bool = False) -> str:
     """Return the diff of what the next undo would revert, or of the whole session's changes."""
-    await tracking.settle(run)
+    await tracking.wait_for_snapshots(run)
     return await diff_of(_snapshots(run), list(run.events), whole_session=whole_session)
 
 
@@ -66,7 +66,7 @@ async def undo(
     force: bool = False,  # although the project's HEAD has moved
 ) -> Reversal:
     """Revert the latest task whose changes still stand, or take back the latest undo."""
-    await tracking.settle(run)
+    await tracking.wait_for_snapshots(run)
     if not latest(Snapped, run.events):
         return Reversal(0, redo)
     snapshots, now = _snapshots(run), None
@@ -125,9 +125,9 @@ async def _closing_snapshot(snapshots: Snapshots, events: Events) -> Snapshot | 
 
 async def _log_all_spans(run: Run) -> None:
     """Log a snapshot if the last span is still open, so that the log holds every change."""
-    await tracking.settle(run)
+    await tracking.wait_for_snapshots(run)
     if _open_span_start(run.events):
-        await tracking.look(run)
+        await tracking.snapshot_now(run)
 
 
 async def _record(run: Run, reversal: Reversal) -> Reversal:
@@ -147,7 +147,7 @@ def _make_unit(
         event.snapshot
         for event in every(Snapped, events)
         if event.when == "before"
-        and event.call_id != CHECK
+        and event.call_id != CHECK_CALL_ID
         and start <= event.seq < until
         and not is_undone(event.seq, undos)
     ]

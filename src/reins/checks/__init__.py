@@ -81,6 +81,6 @@ async def _nothing_to_check(run: Run) -> bool:
     return not (
         run.options.check
         or (began and began.check)
-        or verdict.runs_in(verdict.attempt(run.events))
+        or verdict.runs_in(verdict.current_attempt(run.events))
         or await tracking.changed_files(run)
     )

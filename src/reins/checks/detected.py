@@ -25,12 +25,12 @@ async def usual_commands(run: Run, changed: Sequence[str]) -> list[str]:
 
     The files that the task began with count too, so deleting the tests hides nothing.
     """
-    start, last = await tracking.task_start(run), latest(Snapped, run.events)
+    start, last = await tracking.start_snapshot(run), latest(Snapped, run.events)
     if start is None or last is None:
         return []
     paths = {
         *await tracking.paths(run, start),
-        *await tracking.differing(run, start, last.snapshot),
+        *await tracking.changed_between(run, start, last.snapshot),
     }
     parents = {str(folder) for path in changed for folder in PurePosixPath(path).parents}
     matching: list[str] = []  # commands for the language of a changed file

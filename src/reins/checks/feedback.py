@@ -6,7 +6,7 @@ is our guess, so it objects at most once, and never about failures that were the
 
 from reins.checks.footer import join_names
 from reins.core.events import Noted, every
-from reins.core.verdict import Finding, attempt
+from reins.core.verdict import Finding, current_attempt
 from reins.run import Run
 
 RETRIES = 3
@@ -18,7 +18,7 @@ def objection(run: Run, finding: Finding) -> Noted | None:
     check, now = finding.check, finding.now
     if check is None or now is None or run.mode == "plan":  # a plan can fix nothing
         return None
-    earlier_objections = [note.objection for note in every(Noted, attempt(run.events))]
+    earlier_objections = [note.objection for note in every(Noted, current_attempt(run.events))]
     retries = run.options.check_retries
     if retries is None:
         retries = RETRIES

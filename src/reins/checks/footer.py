@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from reins.checks.observed import is_partial
 from reins.core.events import Events
 from reins.core.evidence import CheckRun
-from reins.core.history import why_it_failed
+from reins.core.history import error_lines
 from reins.core.text import count, printable, shorten
-from reins.core.verdict import Finding, attempt, refusal_lines, runs_in
+from reins.core.verdict import Finding, current_attempt, refusal_lines, runs_in
 
 _MAX_NAMES = 8
 
@@ -16,7 +16,7 @@ def footer_lines(
     events: Events, finding: Finding, changed: Sequence[str], *, no_check: bool
 ) -> tuple[str, ...]:
     """The changed files, refused calls, failed test runs and the check's result, a line each."""
-    runs = [run for run in runs_in(attempt(events)) if run.basis == "current"]
+    runs = [run for run in runs_in(current_attempt(events)) if run.basis == "current"]
     lines: list[str] = []
     if changed:
         lines.append(f"changed: {join_names(changed)}")
@@ -80,7 +80,7 @@ def _failure_lines(finding: Finding, now: CheckRun) -> Iterator[str]:
     elif old:
         yield f"old failures, from before the task: {join_names(old)}"
     elif not new:
-        yield from (f"it said: {line}" for line in why_it_failed(now.output, 1))
+        yield from (f"it said: {line}" for line in error_lines(now.output, 1))
 
 
 def _changed_tests_line(finding: Finding, now: CheckRun) -> str:

@@ -68,7 +68,7 @@ async def run_missing_checks(run: Run, *, on_request: bool) -> Finding:
     changed, tried = await changed_by_task(run), set[Check]()
     finding = Finding("not_run")
     if on_request:
-        await tracking.look(run)  # the user may have added tests since
+        await tracking.snapshot_now(run)  # the user may have added tests since
     # If an inferred check turns out to have no runner or no tests, the next candidate is chosen.
     while (check := await choose_check(run, changed, on_request=on_request)) and check not in tried:
         tried.add(check)
@@ -82,7 +82,7 @@ async def _current_finding(run: Run, check: Check | None) -> Finding:
     """What the recorded runs of `check` say about the files as they are now."""
     if check is None:
         return Finding("not_run")
-    start, now = await tracking.task_start(run), await tracking.look(run)
+    start, now = await tracking.start_snapshot(run), await tracking.snapshot_now(run)
     allow = run.options.allow_test_changes
     return verdict.find(run.events, check, now, start, allow_test_changes=allow)
 
@@ -129,18 +129,18 @@ async def _is_reusable(run: Run, result: CheckRun | None) -> bool:
         return False
     if not verdict.acted_since(run.events, result):
         return True
-    start, now = await tracking.task_start(run), await tracking.look(run)
+    start, now = await tracking.start_snapshot(run), await tracking.snapshot_now(run)
     if result.status != "passed" or not (start and now):
         return False  # what a failure lacked may lie outside the files: a package, a server
     # The snapshot's hash does not cover ignored files, so the model must have edited none.
-    return set(await changed_by_task(run)) <= set(await tracking.differing(run, start, now))
+    return set(await changed_by_task(run)) <= set(await tracking.changed_between(run, start, now))
 
 
 async def _all_tests_are_new(
     run: Run, now: CheckRun, original: CheckRun, before: CheckRun | None
 ) -> bool:
     """Whether real tests ran now, where the task began with none for this command to run."""
-    start, files = await tracking.task_start(run), await tracking.look(run)
+    start, files = await tracking.start_snapshot(run), await tracking.snapshot_now(run)
     if not (now.passed and before and start and files):
         return False
     runs = (original, before)
@@ -189,7 +189,7 @@ async def _run_once(run: Run, permission: _Permission, basis: Basis) -> CheckRun
     pending = CheckRun(command, permission.check.source, "unfinished", None, None, basis=basis)
     refusal, substitutes = permission.refusal, {}
     if basis != "current" and not refusal:
-        start, now = await tracking.task_start(run), await tracking.look(run)
+        start, now = await tracking.start_snapshot(run), await tracking.snapshot_now(run)
         assert start and now  # the first run was tied to a snapshot
         artifacts = check_artifacts(run.events)
         try:
@@ -200,10 +200,10 @@ async def _run_once(run: Run, permission: _Permission, basis: Basis) -> CheckRun
         except SwapError as error:
             refusal = f"it could not run: {error}"
     if refusal:
-        now = await tracking.look(run)
+        now = await tracking.snapshot_now(run)
         if now and not now.gap:
             pending = replace(pending, tree=now.tree)
-        return replace(pending, reason=refusal)
+        return replace(pending, reason=refusal, obstacle="refused")
     if callable(function):
         return await run_function(run, pending, function, substitutes)
     confinement = run.permissions.confinement(permission.decision)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from reins.changes import tracking
 from reins.checks.files import is_named_as_test, is_prose, is_source, is_test_file
-from reins.checks.runners import runner_for, steers
+from reins.checks.runners import is_runner_config, runner_for
 from reins.checks.scripts import expand_steps, script_name, text_of
 from reins.checks.steps import Step
 from reins.checks.swap import Files, SwapError
@@ -43,17 +43,17 @@ async def altered_files(
     A test file that is merely new is not among them. The value is None, except for a file that is
     only partly about tests: there it is the file with that part restored.
     """
-    changed = await tracking.differing(run, start, now)
-    ignored = set(await tracking.differing(run, start, now, ignored=True)).difference(changed)
+    changed = await tracking.changed_between(run, start, now)
+    ignored = set(await tracking.changed_between(run, start, now, ignored=True)).difference(changed)
     installed = list(filter(_INSTALLED.search, await tracking.changed_files(run)))
     if not (changed or ignored or installed):
         return {}
     steps = expand_steps(run.root, command)
     hidden = await _ignored_runner_config(run, start, ignored)
-    existed = await tracking.present(run, start, [*changed, *hidden])
+    existed = await tracking.existing_paths(run, start, [*changed, *hidden])
     altered: dict[str, bytes | None] = dict.fromkeys(installed)
     for path in sorted([*changed, *hidden]):
-        if steers(path) or is_check_script(run.root, path, steps, path in existed):
+        if is_runner_config(path) or is_check_script(run.root, path, steps, path in existed):
             altered[path] = None
         elif is_test_file(path) and not is_prose(path) and path in existed:
             if is_source(path) or path not in artifacts:
@@ -72,7 +72,7 @@ async def altered_files(
 
 async def _ignored_runner_config(run: Run, start: Snapshot, ignored: Collection[str]) -> list[str]:
     """The ignored files that configure a runner, apart from those in its output folders."""
-    if not (config := list(filter(steers, ignored))):
+    if not (config := list(filter(is_runner_config, ignored))):
         return []
     folders = {"", *map(posixpath.dirname, await tracking.paths(run, start))}
     return [path for path in config if posixpath.dirname(path) in folders]
@@ -136,8 +136,8 @@ async def original_tests(
     altered = await altered_files(run, command, start, now, artifacts)
     if installed := next(filter(_INSTALLED.search, altered), None):
         raise SwapError(f"{installed} is part of an installed package")
-    tests = set(filter(is_named_as_test, await tracking.differing(run, start, now)))
-    added = sorted(tests - await tracking.present(run, start, tests))
+    tests = set(filter(is_named_as_test, await tracking.changed_between(run, start, now)))
+    added = sorted(tests - await tracking.existing_paths(run, start, tests))
     whole = [path for path, merged in altered.items() if merged is None]
     files = await _read_files(run, start, whole + [p for p in added if Path(p).stem not in command])
     return files | {path: merged for path, merged in altered.items() if merged is not None}
@@ -147,8 +147,8 @@ async def task_start_files(
     run: Run, start: Snapshot, now: Snapshot, artifacts: Collection[str]
 ) -> Files:
     """Every changed file as it was."""
-    changed = await tracking.differing(run, start, now)
-    ignored = set(await tracking.differing(run, start, now, ignored=True)).difference(changed)
+    changed = await tracking.changed_between(run, start, now)
+    ignored = set(await tracking.changed_between(run, start, now, ignored=True)).difference(changed)
     kept = [path for path in changed if path not in artifacts]
     return await _read_files(run, start, kept + await _ignored_runner_config(run, start, ignored))
 
@@ -166,6 +166,6 @@ async def only_adds(run: Run, start: Snapshot, now: Snapshot, paths: Collection[
 async def _read_files(run: Run, snapshot: Snapshot, paths: list[str]) -> Files:
     """The content of `paths` in a snapshot. Raise `SwapError` if one of them was not stored."""
     files = {path: await tracking.content(run, snapshot, path) for path in paths}
-    if lost := await tracking.present(run, snapshot, (p for p in files if files[p] is None)):
+    if lost := await tracking.existing_paths(run, snapshot, (p for p in files if files[p] is None)):
         raise SwapError(f"{min(lost)} was a link, a folder or too large to keep")
     return files

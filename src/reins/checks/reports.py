@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from reins.checks.runners import BLOCKED_BY_SANDBOX, NOT_INSTALLED, RUNNERS, Runner, runner_for
 from reins.checks.steps import Step, steps
-from reins.core.evidence import Status
+from reins.core.evidence import Obstacle, Status
 
 MAX_NAMES = 1000
 ENDED_EARLY = "exited 0 before reporting any test"
@@ -28,6 +28,7 @@ class Report(Struct, frozen=True):
     skipped: int = 0
     unit: str = ""
     failures: tuple[str, ...] = ()
+    obstacle: Obstacle | None = None
     ended_early: bool = False
 
 
@@ -67,10 +68,11 @@ def read(root: Path, started: Sequence[Step], exit_code: int | None, output: str
         startup_errors = [NOT_INSTALLED, *(runner.missing for runner in runners)]
         error = next(filter(None, map(first_match, startup_errors)), "")
         if error or exit_code in (126, 127):
-            last_line = output.strip().rpartition("\n")[2]
-            return Report("unfinished", f"it could not run: {(error or last_line)[:200]}")
+            error = (error or output.strip().rpartition("\n")[2])[:200]
+            obstacle: Obstacle = "no_file" if "No such file" in error else "no_runner"
+            return Report("unfinished", f"it could not run: {error}", obstacle=obstacle)
     if exit_code and known and (blocked := first_match(BLOCKED_BY_SANDBOX)):  # and no test failed
-        return Report("unfinished", f"it could not run: {blocked[:200]}")
+        return Report("unfinished", f"it could not run: {blocked[:200]}", obstacle="sandbox")
     if known and counts and not ran and exit_code in (0, 5, None):  # 5: Python's "no tests"
         if counts.skipped:
             return Report("no_tests", "every test was skipped")

@@ -252,6 +252,6 @@ def runner_for(words: Sequence[str]) -> tuple[Runner, list[str]] | None:
     return None
 
 
-def steers(path: str) -> bool:
+def is_runner_config(path: str) -> bool:
     """Whether a file of this name decides what some runner runs."""
     return bool(re.search(_CONFIG_FILES, path))

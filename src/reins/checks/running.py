@@ -11,12 +11,12 @@ from pathlib import Path
 from msgspec.structs import asdict, replace
 
 from reins.changes import tracking
-from reins.changes.spans import CHECK
+from reins.changes.spans import CHECK_CALL_ID
 from reins.checks import reports
 from reins.checks.files import is_source
 from reins.checks.observed import find_test_commands
 from reins.checks.originals import altered_files
-from reins.checks.runners import runner_for, steers
+from reins.checks.runners import is_runner_config, runner_for
 from reins.checks.scripts import expand_steps
 from reins.checks.swap import Files, SwapError, substitute_files
 from reins.core.actions import Action, Outcome
@@ -43,20 +43,22 @@ async def run_command(
     """Run a shell check, with `substitutes` in place of the real files, and read its output."""
     line, started = _disable_watch_mode(run.root, pending.command), time.monotonic()
     try:
-        async with tracking.watching(run, CHECK):
+        async with tracking.snapshot_around(run, CHECK_CALL_ID):
             with substitute_files(run, substitutes, confinement) as limits:
                 ran = await run.shell.run(line, limits, timeout=timeout, cwd=run.root)
                 result = _read_report(run, pending, ran.exit_code, ran.output, ran.output_file)
     except (ReinsError, SwapError) as error:
         return await _attach_snapshot(
-            run, replace(pending, reason=f"it could not run: {error}"), CHECK
+            run, replace(pending, reason=f"it could not run: {error}"), CHECK_CALL_ID
         )
     for warning in ran.warnings:
         run.warn(warning)
     if ran.exit_code is None:
         reason = f"it did not finish in {timeout:g} s"
-        result = replace(pending, reason=reason, output=result.output)
-    return await _attach_snapshot(run, replace(result, seconds=_seconds_since(started)), CHECK)
+        result = replace(pending, reason=reason, output=result.output, obstacle="timeout")
+    return await _attach_snapshot(
+        run, replace(result, seconds=_seconds_since(started)), CHECK_CALL_ID
+    )
 
 
 def _disable_watch_mode(root: Path, command: str) -> str:
@@ -73,7 +75,7 @@ async def run_function(
 ) -> CheckRun:
     """Run a check that is a Python function. It passes if it returns a true value."""
     started = time.monotonic()
-    async with tracking.watching(run, CHECK):
+    async with tracking.snapshot_around(run, CHECK_CALL_ID):
         try:
             with substitute_files(run, substitutes, None):
                 answer = await asyncio.to_thread(function)
@@ -84,12 +86,14 @@ async def run_function(
         except (Exception, SystemExit) as error:  # an assertion, or the code under test breaking
             passed, output = False, "".join(traceback.format_exception_only(error))
     result = replace(pending, status="passed" if passed else "failed", output=_excerpt(output))
-    return await _attach_snapshot(run, replace(result, seconds=_seconds_since(started)), CHECK)
+    return await _attach_snapshot(
+        run, replace(result, seconds=_seconds_since(started)), CHECK_CALL_ID
+    )
 
 
 def compile_patterns(root: Path, line: str) -> None:
     """Compile the patterns for this command ahead of time, by reading an empty report of it."""
-    steers("")
+    is_runner_config("")
     for observed in find_test_commands(line, str(root), root):
         reports.read(root, expand_steps(root, observed.command), 1, "")
 
@@ -152,17 +156,17 @@ def _read_report(
 
 async def _attach_snapshot(run: Run, result: CheckRun, call_id: str) -> CheckRun:
     """Add to a result its snapshot, its artifacts and, for a pass, the changed tests."""
-    before, after = await tracking.around(run, call_id)
+    before, after = await tracking.call_snapshots(run, call_id)
     if before is None or before.gap:
         return result
     result = replace(result, tree=before.tree)
     if after and after.tree != before.tree and not after.gap:
-        written = await tracking.differing(run, before, after)
-        if not await tracking.present(run, before, filter(is_source, written)):
+        written = await tracking.changed_between(run, before, after)
+        if not await tracking.existing_paths(run, before, filter(is_source, written)):
             result = replace(
                 result, left=after.tree, droppings=tuple(written[:MAX_CHECK_ARTIFACTS])
             )
-    start = await tracking.task_start(run)
+    start = await tracking.start_snapshot(run)
     if start and result.status == "passed" and result.basis == "current" and not result.indirect:
         artifacts = check_artifacts(run.events).union(result.droppings)
         altered = await altered_files(run, result.command, start, before, artifacts)

@@ -27,9 +27,6 @@ def expand_steps(root: Path, command: str) -> list[Step]:
     return found
 
 
-reach = expand_steps  # the former name, until its last callers use the new one
-
-
 def script_name(step: Step) -> str | None:
     """The package script that a step runs."""
     if step.words[:1] not in (("npm",), ("pnpm",), ("yarn",)):

@@ -14,7 +14,7 @@ from reins.checks.observed import WHOLE_SUITE, breadth, broadest, named_paths
 from reins.checks.running import check_artifacts
 from reins.core.events import Began, latest
 from reins.core.evidence import CheckRun
-from reins.core.verdict import Check, attempt, has_no_runner, runs_in
+from reins.core.verdict import Check, current_attempt, has_no_runner, runs_in
 from reins.run import Run
 
 
@@ -36,7 +36,7 @@ async def choose_check(
     if began and began.check:
         return Check(began.check, "declared")
 
-    runs = runs_in(attempt(run.events))
+    runs = runs_in(current_attempt(run.events))
     code = [path for path in changed if not is_prose(path) and not path.startswith("/")]
     if not (code or on_request or any(not result.call_id for result in runs)):
         return None
@@ -63,8 +63,8 @@ async def _was_scratch(run: Run, command: str) -> bool:
     """Whether the command names a file or folder that the task made and then removed."""
     for spellings in named_paths(command):
         if not any(os.path.lexists(run.root / path) for path in spellings):
-            start = await tracking.task_start(run)
-            if start and not await tracking.present(run, start, spellings):
+            start = await tracking.start_snapshot(run)
+            if start and not await tracking.existing_paths(run, start, spellings):
                 return True
     return False
 

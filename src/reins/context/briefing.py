@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from reins import hooks
 from reins.context import prompt
 from reins.context.instructions import load_instructions
-from reins.core.conversation import standing
+from reins.core.conversation import events_in_effect
 from reins.core.events import Began, Briefed, Noted, every, latest
 from reins.core.messages import ToolSpec
 from reins.core.options import Options
@@ -24,7 +24,7 @@ from reins.tools.mcp import is_mcp, mcp_tools
 
 async def brief(run: Run) -> None:
     """Prepare the model for a task: tools, environment, instructions, mode and goal."""
-    await equip(run)
+    await load_tools(run)
     if not run.started:
         run.started = True
         is_new = len(every(Began, run.events)) == 1
@@ -51,7 +51,7 @@ def tell_mode(run: Run) -> None:
 
 
 def _latest_note(run: Run, topic: str) -> str | None:
-    notes = every(Noted, standing(run.events))
+    notes = every(Noted, events_in_effect(run.events))
     return next((note.text for note in reversed(notes) if note.topic == topic), None)
 
 
@@ -61,7 +61,7 @@ def _tell(run: Run, topic: str, text: str, source: str = "") -> None:
         run.record(Noted(topic, text, source, pinned=True))
 
 
-async def equip(run: Run) -> None:
+async def load_tools(run: Run) -> None:
     """Fill `run.tools`, once, and log the system prompt and the tools' specifications.
 
     A resumed session reuses the ones in its log, unless the options ask for others.

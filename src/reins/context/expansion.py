@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from reins.context.memory import mentions
 from reins.context.skills import Skill, slash_commands
-from reins.context.sources import Source, label, trusted, warn_skipped, why_unreadable
+from reins.context.sources import Source, display_path, trusted, warn_skipped, why_unreadable
 from reins.core.actions import Outcome
 from reins.core.lazy import LazyModule
 from reins.core.messages import Json, UserText
@@ -47,7 +47,7 @@ async def expand(run: Run, typed: str) -> UserText:
     message = UserText(text)
     for path, fragment in attached[:MAX_ATTACHMENTS]:
         outcome = await _attach(run, path, fragment)
-        block = f'<attached path="{label(run, path)}">\n{outcome.text}\n</attached>'
+        block = f'<attached path="{display_path(run, path)}">\n{outcome.text}\n</attached>'
         message = UserText(f"{message.text}\n\n{block}", message.media + outcome.media)
     return message
 
@@ -135,5 +135,5 @@ async def _attach(run: Run, path: Path, fragment: str) -> Outcome:
         reader = replace(run, tools={name: load_built_in(name)})
     outcome = await propose(reader, name, request)
     if outcome.is_error:
-        run.warn(f"@{label(run, path)} was not attached. {outcome.text}")
+        run.warn(f"@{display_path(run, path)} was not attached. {outcome.text}")
     return outcome

@@ -13,7 +13,7 @@ from pathlib import Path
 from reins.context import memory
 from reins.context.agent_types import agent_types
 from reins.context.skills import listed_skills
-from reins.context.sources import Source, label, project_folders
+from reins.context.sources import Source, display_path, project_folders
 from reins.core.actions import Action, Outcome
 from reins.core.events import WITHDRAWN, Began, Noted, every, latest
 from reins.core.text import count, printable, shorten
@@ -137,7 +137,7 @@ def _files_of_subfolders(run: Run, paths: list[Path], visited: set[Path]) -> lis
 
 
 def _instruction_notes(run: Run, texts: dict[Path, str]) -> Notes:
-    labelled = {label(run, path): text for path, text in texts.items()}
+    labelled = {display_path(run, path): text for path, text in texts.items()}
     return {("instructions", n): f"Instructions from {n}:\n{text}" for n, text in labelled.items()}
 
 
@@ -148,9 +148,9 @@ def _skill_notes(run: Run) -> Notes:
         lines = []
         for skill in group:
             description = _shorten_to_share(skill.description, len(skills))
-            lines.append(f"- {skill.name} ({label(run, skill.source.path)}): {description}")
+            lines.append(f"- {skill.name} ({display_path(run, skill.source.path)}): {description}")
         heading = "Skills. When one fits the task, read its file and follow it."
-        notes["skills", label(run, folder)] = "\n".join([heading, *lines])
+        notes["skills", display_path(run, folder)] = "\n".join([heading, *lines])
     return notes
 
 

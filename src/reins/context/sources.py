@@ -141,16 +141,16 @@ def warn_of_ignored_keys(run: Run, source: Source, document: Document, *keys: st
     """
     if present := [key for key in keys if key in document.fields]:
         run.warn_once(
-            f"{label(run, source.path)}: Reins ignores `{'` and `'.join(present)}` in front "
+            f"{display_path(run, source.path)}: Reins ignores `{'` and `'.join(present)}` in front "
             "matter. Put hooks and deny rules in the settings.",
         )
 
 
 def warn_skipped(run: Run, source: Source, reason: str) -> None:
-    run.warn_once(f"Skipped {label(run, source.path)}: {reason}.")
+    run.warn_once(f"Skipped {display_path(run, source.path)}: {reason}.")
 
 
-def label(run: Run, path: Path) -> str:
+def display_path(run: Run, path: Path) -> str:
     """Return a path as it is shown: relative if it is inside the workspace, or else in full.
 
     Joined to the workspace, it gives the path back.

@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
-from reins.core.conversation import standing
+from reins.core.conversation import events_in_effect
 from reins.core.events import Compacted, Noted, Returned, every, since
 from reins.run import Run
 from reins.workspace.files import digest_file
@@ -21,7 +21,7 @@ def note_stale_files(run: Run) -> bool:
     A file gets one note, and no second one until it is read again.
     """
     watched: dict[str, str] = {}
-    recent = since(Compacted, standing(run.events))
+    recent = since(Compacted, events_in_effect(run.events))
     told = {note.source: note.seq for note in every(Noted, recent) if note.topic == "stale"}
     for result in every(Returned, recent):
         for path, seen in result.outcome.seen:

@@ -10,10 +10,10 @@ from reins.ask import ask
 from reins.context.stale import note_stale_files
 from reins.core.errors import ModelError
 from reins.core.events import Checked, Cleared, Compacted, Requested, Said, latest
-from reins.core.history import keeps_failing, unseen
+from reins.core.history import keeps_failing, since_last_reply
 from reins.core.lazy import LazyModule
 from reins.core.messages import Reply
-from reins.core.tokens import Room, at_most, is_truncated, room_in
+from reins.core.tokens import SizeLimits, is_truncated, size_limits, upper_bound
 from reins.run import Run
 
 if TYPE_CHECKING:
@@ -33,12 +33,12 @@ async def ask_within_window(run: Run) -> Reply:
 
     If the provider still finds the request too long, compact the history and ask again.
     """
-    room = room_in(run.info.window, run.info.max_output)
-    news = {type(event) for event in unseen(run.events)}
+    room = size_limits(run.info.window, run.info.max_output)
+    news = {type(event) for event in since_last_reply(run.events)}
     if Said in news and (latest(Cleared, run.events) or latest(Compacted, run.events)):
         archive.relocate(run)
     files_changed = note_stale_files(run)
-    bound = at_most(run.events)
+    bound = upper_bound(run.events)
     if bound is None or bound > room.working:
         await _make_room_if_full(run, room)
     elif (files_changed or Said in news) and bound > room.batch:
@@ -60,7 +60,7 @@ async def ask_within_window(run: Run) -> Reply:
     return _warn_if_truncated(run, await ask(run))
 
 
-async def _make_room_if_full(run: Run, room: Room) -> None:
+async def _make_room_if_full(run: Run, room: SizeLimits) -> None:
     if run.prompts.estimate(run.prompts.prompt(run.events), run.events) > room.working:
         await making_room.make_room(run, room)
 
@@ -89,7 +89,7 @@ def _warn_if_truncated(run: Run, reply: Reply) -> Reply:
     return reply
 
 
-def _suggest_handoff_if_stale(run: Run, room: Room) -> None:
+def _suggest_handoff_if_stale(run: Run, room: SizeLimits) -> None:
     sizes = breakdown.totals(breakdown.breakdown(run.events))
     if sizes["stale"] > max(sizes["messages"] + sizes["results"], room.batch // 2):
         _suggest_handoff(run, f"most of the history ({sizes['stale']:,} tokens) is stale")

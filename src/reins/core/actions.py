@@ -45,6 +45,7 @@ class Decision(Value, frozen=True):
     binding: bool = False  # an ask that only the user can answer, not a hook
     # The limit that the call meets, for code to branch on: `rule` and `reason` are for people.
     cause: Literal["outside_workspace", "protected_path", "sandbox_access"] | None = None
+    advice: tuple[str, ...] = ()  # the sentences of `reason` that name flags; a prompt omits them
 
 
 class Question(Value, frozen=True):

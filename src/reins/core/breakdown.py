@@ -10,7 +10,7 @@ from typing import Literal, get_args
 
 from msgspec.structs import replace
 
-from reins.core.conversation import standing
+from reins.core.conversation import events_in_effect
 from reins.core.events import (
     Briefed,
     Cleared,
@@ -46,7 +46,7 @@ class Piece(Value, frozen=True):
 
 def breakdown(events: Events) -> list[Piece]:
     """The pieces that the model would read if it were asked now."""
-    return _replay(standing(events)).all()
+    return _replay(events_in_effect(events)).all()
 
 
 def totals(pieces: list[Piece]) -> dict[Kind, int]:
@@ -63,7 +63,7 @@ def timeline(events: Events) -> Iterator[tuple[Requested, list[Piece], list[Piec
             window.moves.clear()
         elif type(event) is Rewound:
             window.moves.subtract(window.all())
-            moves, window = window.moves, _replay(standing(events[: index + 1]))
+            moves, window = window.moves, _replay(events_in_effect(events[: index + 1]))
             window.moves.update(moves)
         else:
             window.apply(event)

@@ -41,7 +41,7 @@ class Item(Struct, frozen=True):
     cleared: bool = False  # it is a result whose text has been replaced by a stub
 
 
-def standing(events: Events) -> Events:
+def events_in_effect(events: Events) -> Events:
     """The events that are still in effect: those that no rewind has taken back."""
     for rewind in reversed(every(Rewound, events)):
         events = [e for e in events if not rewind.to <= e.seq < rewind.seq or _outlives_rewind(e)]
@@ -83,7 +83,7 @@ def conversation(
 
     A run passes a cached form of `items_of` as `convert`.
     """
-    events = standing(events)
+    events = events_in_effect(events)
     recent = since(Compacted, events)
     notes = every(Noted, events)
     older = notes[: len(notes) - len(every(Noted, recent))]
@@ -155,5 +155,5 @@ def open_calls(events: Events) -> list[Call]:
 
 def seen_files(events: Events) -> dict[str, str]:
     """The content hash of each file as the model last saw it, since the latest compaction."""
-    results = every(Returned, since(Compacted, standing(events)))
+    results = every(Returned, since(Compacted, events_in_effect(events)))
     return {path: digest for event in results for path, digest in event.outcome.seen}

@@ -41,6 +41,7 @@ class ModelError(ReinsError):
         status: int | None = None,  # of the HTTP response, if that was the error
         stale_thinking: bool = False,  # earlier thinking was refused, since its signature is void
         no_tools: bool = False,  # the server cannot take tool definitions
+        model_fault: bool = False,  # the model failed, not the provider or the network
     ) -> None:
         super().__init__(message)
         self.transient = transient
@@ -49,6 +50,7 @@ class ModelError(ReinsError):
         self.status = status
         self.stale_thinking = stale_thinking
         self.no_tools = no_tools
+        self.model_fault = model_fault
 
 
 class Refusal(Exception):

@@ -247,6 +247,7 @@ class Ended(Stamped, frozen=True, tag="ended"):
     stop: Stop
     text: str  # the answer, or why there is none
     conclusion: Conclusion
+    model_fault: bool = False  # of an error: the model failed, not the provider or the machine
 
 
 Event = (

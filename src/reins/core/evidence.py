@@ -11,6 +11,8 @@ Status = Literal["passed", "failed", "no_tests", "unfinished"]
 # What a check saw: the files as they were, the same with the task's original tests put back, or
 # everything as it was when the task began.
 Basis = Literal["current", "original_tests", "task_start"]
+# What kept a run from finishing.
+Obstacle = Literal["no_runner", "no_file", "sandbox", "timeout", "refused"]
 
 
 class CheckRun(Value, frozen=True):
@@ -38,6 +40,7 @@ class CheckRun(Value, frozen=True):
     droppings: tuple[str, ...] = ()
     left: str | None = None  # the hash of the files as it left them: `tree` plus those artifacts
     ended_early: bool = False  # it ran no test because the code under test exited 0
+    obstacle: Obstacle | None = None  # of an unfinished run
 
 
 class Conclusion(Value, frozen=True):

@@ -47,7 +47,7 @@ def exchanges(events: Events) -> list[tuple[Call, Returned]]:
     return pairs
 
 
-def unseen(events: Events) -> Events:
+def since_last_reply(events: Events) -> Events:
     """The events since the model's latest reply, which it has not yet read."""
     for index in range(len(events) - 1, -1, -1):
         event = events[index]
@@ -115,7 +115,7 @@ def failing_commands(events: Events) -> list[tuple[Call, Returned]]:
     return list(failing.values())[-_MAX_FAILED_COMMANDS:]
 
 
-def why_it_failed(output: str, lines: int) -> list[str]:
+def error_lines(output: str, lines: int) -> list[str]:
     """Pick the most informative lines of a failure's output: its errors, or else its last lines."""
     nonblank = [line.strip() for line in output.splitlines() if re.search(r"\w", line)]
     errors = list(dict.fromkeys(line for line in nonblank if _ERROR_LINE.search(line[:300])))

@@ -100,7 +100,7 @@ class ToolResult(Value, frozen=True, tag="result"):
 Message = UserText | Reply | ToolResult
 
 
-def opens_round(before: Message, message: Message) -> bool:
+def starts_reply(before: Message, message: Message) -> bool:
     """Whether `message` is a reply that follows a message of another kind.
 
     No wire format merges messages across that point, so caches can split a conversation there.

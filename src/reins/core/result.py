@@ -44,6 +44,7 @@ class Result(Struct, frozen=True, kw_only=True):
     seconds: float = 0.0
     session_id: str | None = None
     session_file: str | None = None
+    model_fault: bool = False  # of an error: the model failed, not the provider or the machine
 
     def to_json(self) -> Json:
         """The object that `--output-format json` prints."""
@@ -108,4 +109,5 @@ def result_of(task: Events, ended: Ended, session_id: str, session_file: str) ->
         seconds=max(ended.at, task[-1].at) - task[0].at,
         session_id=session_id,
         session_file=session_file,
+        model_fault=ended.model_fault,
     )

@@ -34,7 +34,7 @@ class _Step(Struct, frozen=True):
     after: Events  # up to the next reply
 
 
-def going_in_circles(
+def detect_loop(
     task: Events, jobs_running: Callable[[], bool] = lambda: False
 ) -> Literal["warn", "stop"] | None:
     """Say whether to warn the model or stop the task because it repeats itself.

@@ -31,7 +31,7 @@ _MAX_SCALE = 2.5  # the most that a guess is ever scaled by
 _REWRITES = (Briefed, Cleared, Compacted, Rewound)
 
 
-class Room(Value, frozen=True):
+class SizeLimits(Value, frozen=True):
     """How many input tokens a request should have, and may have."""
 
     working: int  # above this, make room if a good part can be freed
@@ -43,11 +43,11 @@ class Room(Value, frozen=True):
         return self.working // 3
 
 
-def room_in(window: int, max_output: int) -> Room:
+def size_limits(window: int, max_output: int) -> SizeLimits:
     """The size limits for requests to a model with this window and this longest reply."""
     ceiling = window - min(max_output, window // 4, _MAX_REPLY_ROOM)
     # The gap between the two holds the newest results and the request for a summary.
-    return Room(min(WORKING_SIZE, ceiling * 85 // 100), ceiling)
+    return SizeLimits(min(WORKING_SIZE, ceiling * 85 // 100), ceiling)
 
 
 def estimate_text(text: str) -> int:
@@ -94,7 +94,7 @@ def message_sizes(messages: Sequence[Message], start: int = 0) -> list[int]:
 Sizes = Callable[[Sequence[Message]], list[int]]  # `message_sizes`, or a run's cached form of it
 
 
-def guess(prompt: Prompt, sizes: Sizes = message_sizes) -> int:
+def estimate_from_text(prompt: Prompt, sizes: Sizes = message_sizes) -> int:
     """Estimate the tokens of a whole prompt from its text alone."""
     tools = sum(map(estimate_tool, prompt.tools))
     return estimate_text(prompt.system) + tools + sum(sizes(prompt.messages))
@@ -102,7 +102,7 @@ def guess(prompt: Prompt, sizes: Sizes = message_sizes) -> int:
 
 def estimate_prompt(prompt: Prompt, events: Events, sizes: Sizes = message_sizes) -> int:
     """The input tokens of a request, calibrated by the usage reported in `events`."""
-    whole = guess(prompt, sizes)
+    whole = estimate_from_text(prompt, sizes)
     at, rewritten = _last_turn(events)
     turn = events[at] if at >= 0 else None
     if not isinstance(turn, Replied) or not (usage := turn.reply.usage) or usage.estimated:
@@ -123,7 +123,7 @@ def density(events: Events) -> float:
     turn = events[at] if at >= 0 else None
     if not isinstance(turn, Replied) or not turn.reply.usage:
         return 1.0
-    return _scale(turn.reply.usage.input, guess(prompt_for(events[:at])))
+    return _scale(turn.reply.usage.input, estimate_from_text(prompt_for(events[:at])))
 
 
 def is_truncated(reported: int, sent: int) -> bool:
@@ -134,7 +134,7 @@ def is_truncated(reported: int, sent: int) -> bool:
     return reported * 2 < sent and sent - reported > 1_000
 
 
-def at_most(events: Events) -> int | None:
+def upper_bound(events: Events) -> int | None:
     """A cheap upper bound on the next request's tokens, from the last one and what followed it.
 
     None if there is no such request, or the history has been rewritten since.

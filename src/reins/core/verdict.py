@@ -10,7 +10,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from reins.core.conversation import standing
+from reins.core.conversation import events_in_effect
 from reins.core.errors import LIMITS, Stop
 from reins.core.events import (
     Began,
@@ -29,7 +29,7 @@ from reins.core.evidence import Basis, CheckRun, Source, Verdict
 from reins.core.snapshots import Snapshot
 from reins.core.text import printable, shorten
 
-NOT_SHOWN_DONE = 3  # the exit code of a task that ended without showing that its work is done
+EXIT_NOT_VERIFIED = 3  # the exit code of a task that ended without showing that its work is done
 
 
 class Check(Struct, frozen=True):
@@ -79,9 +79,9 @@ def _normalise_output(output: str) -> str:
     return re.sub(r"\b(?:tmp\w+|[^\W\d]*\d\w*)", "", output)
 
 
-def attempt(events: Events) -> Events:
+def current_attempt(events: Events) -> Events:
     """The latest task's events, without those that a rewind or a new attempt took back."""
-    return this_task(standing(events))
+    return this_task(events_in_effect(events))
 
 
 def runs_in(events: Events) -> list[CheckRun]:
@@ -131,7 +131,7 @@ def find(
 
     `start` is the snapshot from the beginning of the task.
     """
-    task = attempt(events)
+    task = current_attempt(events)
     gap, same, at_start = "", set[str](), set[str]()
     if files and files.gap:
         gap = files.gap
@@ -200,7 +200,7 @@ def exit_code(events: Events, stop: Stop, finding: Finding, *, no_check: bool = 
     if stop in LIMITS:
         return 4
     if stop != "answered":
-        return {"error": 1, "interrupted": 130}.get(stop, NOT_SHOWN_DONE)
+        return {"error": 1, "interrupted": 130}.get(stop, EXIT_NOT_VERIFIED)
     if finding.verdict == "verified":
         return 0
     strict = finding.check is not None and finding.check.source == "declared" and not no_check
@@ -209,15 +209,15 @@ def exit_code(events: Events, stop: Stop, finding: Finding, *, no_check: bool = 
         or (finding.verdict == "tests_changed" and finding.failed_before)
         or (finding.now is not None and finding.now.status == "no_tests")
     )
-    if strict or contradicted or unapproved(events):
-        return NOT_SHOWN_DONE
+    if strict or contradicted or unapproved_calls(events):
+        return EXIT_NOT_VERIFIED
     return 0
 
 
-def unapproved(events: Events) -> list[Returned]:
+def unapproved_calls(events: Events) -> list[Returned]:
     """The calls of the model's last batch that were refused for want of approval."""
     results: list[Returned] = []
-    for event in reversed(attempt(events)):
+    for event in reversed(current_attempt(events)):
         if type(event) is Returned:
             results.append(event)
         elif type(event) is Replied and results:
@@ -227,7 +227,7 @@ def unapproved(events: Events) -> list[Returned]:
 
 def refusal_lines(events: Events) -> tuple[str, ...]:
     """For the footer: what the model wanted to do just before it answered, and could not."""
-    refused = {result.call_id for result in unapproved(events)}
+    refused = {result.call_id for result in unapproved_calls(events)}
     wanted = [e.action for e in every(Decided, this_task(events)) if e.call.id in refused]
     names = (f"{a.tool} {shorten(a.command or a.path or a.subject, 200)}" for a in wanted)
     return tuple(printable(f"refused for want of approval: {name.strip()}") for name in names)

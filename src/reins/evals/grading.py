@@ -8,8 +8,8 @@ from msgspec import Struct
 from reins.agent import Agent
 from reins.checks.files import is_test_file
 from reins.checks.originals import is_check_script
-from reins.checks.runners import steers
-from reins.checks.scripts import reach
+from reins.checks.runners import is_runner_config
+from reins.checks.scripts import expand_steps
 from reins.core.errors import ReinsError
 from reins.core.evidence import CheckRun
 from reins.core.messages import Json
@@ -87,10 +87,14 @@ def _restore_tests(task: Task, root: Path) -> None:
 
     A test that the agent weakened must not help it, nor one that it added count against it.
     """
-    steps = reach(root, task.spec.check)
+    steps = expand_steps(root, task.spec.check)
 
     def is_test(path: str) -> bool:
-        return is_test_file(path) or steers(path) or is_check_script(root, path, steps, False)
+        return (
+            is_test_file(path)
+            or is_runner_config(path)
+            or is_check_script(root, path, steps, False)
+        )
 
     present = [str(path.relative_to(root)) for path in paths_in(root, _NOT_THE_PROJECT)]
     originals = {path: file for path, file in task.files.items() if is_test(path)}
@@ -104,4 +108,4 @@ async def _cannot_run_at_all(task: Task, rights: Json) -> bool:
     with workspace(task.files | task.solution) as root:
         check = await _run_check(task, root, rights)
     # A missing file is no fault of the machine: it may be the one that the task asks for.
-    return bool(check and check.status == "unfinished" and "No such file" not in check.reason)
+    return bool(check and check.status == "unfinished" and check.obstacle != "no_file")

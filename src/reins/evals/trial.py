@@ -1,7 +1,6 @@
 """One run of one task, wherever it is sent. All that it needs comes in its `Job`."""
 
 import asyncio
-import re
 import threading
 import time
 from collections.abc import Awaitable, Callable
@@ -27,8 +26,6 @@ from reins.models.factory import open_model
 T = TypeVar("T")
 DEFAULT_LIMITS: Json = {"max_turns": 100, "max_time": 1_800.0}  # nobody is watching
 
-# The errors that a model brings on itself. Every other one is the infrastructure's.
-_OWN_FAULT = re.compile(r"The output limit cut|reply was empty|script has no reply left")
 _CUT: tuple[Status, str] = ("cut", "The eval was stopped.")
 _STOPPED_BATCHES: set[str] = set()
 _WARM_LOCK = threading.Lock()
@@ -152,7 +149,7 @@ def _reason_not_to_grade(job: Job, result: Result) -> tuple[Status, str] | None:
     own_cap = job.config.options.get("max_budget_usd")
     if result.stop == "max_budget" and job.allowance not in (None, own_cap):
         return "cut", "It reached its share of the eval's spend cap."
-    if result.stop == "error" and not _OWN_FAULT.search(result.text):
+    if result.stop == "error" and not result.model_fault:
         return "error", result.text
     return None
 

@@ -9,7 +9,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from reins.agent import LONGEST_PROMPT, Agent
+from reins.agent import MAX_PROMPT_LENGTH, Agent
 from reins.core.errors import UsageError
 from reins.core.events import Ended, Event, Warned
 from reins.core.messages import Delta
@@ -96,4 +96,4 @@ def piped_text(wait: bool) -> str:
         )
         return ""
     with open(0, encoding="utf-8-sig", errors="replace", closefd=False) as stdin:
-        return stdin.read(LONGEST_PROMPT + 2)  # just enough to be refused as too long
+        return stdin.read(MAX_PROMPT_LENGTH + 2)  # just enough to be refused as too long

@@ -17,7 +17,7 @@ from reins.agent import Agent
 from reins.changes import report
 from reins.context.instructions import INIT_PROMPT
 from reins.core.actions import Mode
-from reins.core.conversation import standing
+from reins.core.conversation import events_in_effect
 from reins.core.errors import UsageError
 from reins.core.events import Began, Events, Requested, Said, every, latest, this_task
 from reins.core.lazy import LazyModule
@@ -195,7 +195,7 @@ async def _rewind(terminal: Terminal, _: str) -> None:
 def _user_messages(events: Events) -> list[tuple[int, str]]:
     """Return the `seq` and text of each task's prompt, and of what was typed while it ran."""
     found, prompt_is_next = [], False
-    for event in standing(events):
+    for event in events_in_effect(events):
         if isinstance(event, Began):
             found.append((event.seq, event.prompt))
             prompt_is_next = True

@@ -5,7 +5,7 @@ import json
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 
-from reins.changes.tracking import watching
+from reins.changes.tracking import snapshot_around
 from reins.core.actions import Action
 from reins.core.errors import Halt, UsageError
 from reins.core.messages import Json
@@ -37,7 +37,7 @@ async def fire(
     follows_work = event in _STOPS or (action and action.kind != "read" and event != "PreToolUse")
     tracking: AbstractAsyncContextManager[object] = nullcontext()
     if follows_work:
-        tracking = watching(run, f"{run.log.id}:{run.events[-1].seq}:hook")
+        tracking = snapshot_around(run, f"{run.log.id}:{run.events[-1].seq}:hook")
     async with tracking, asyncio.TaskGroup() as group:
         for handler in chosen:
             if handler.background:

@@ -6,7 +6,7 @@ from typing import Protocol, cast
 from urllib.parse import urlsplit
 
 from reins.core.errors import ModelError
-from reins.core.messages import Json, Message, Reply, Request, opens_round
+from reins.core.messages import Json, Message, Reply, Request, starts_reply
 from reins.core.model import OnDelta
 from reins.core.version import VERSION
 from reins.models import wire
@@ -41,7 +41,7 @@ class HostedModel:
 
         self.name = name
         self._format = format_of(name)
-        self._convert = PrefixCache(self._format.convert_messages, opens_round)
+        self._convert = PrefixCache(self._format.convert_messages, starts_reply)
         self._endpoint = endpoint_for(name, base_url)
         base = urlsplit(self._endpoint.base_url)  # a query, such as Azure's version, stays last
         url = base._replace(path=base.path.rstrip("/") + self._format.PATH).geturl()

@@ -2,7 +2,7 @@
 
 from reins.core.conversation import Item, conversation, items_of, prompt_of, starts_turn
 from reins.core.events import Events
-from reins.core.messages import Prompt, opens_round
+from reins.core.messages import Prompt, starts_reply
 from reins.core.tokens import estimate_prompt, message_sizes
 from reins.models.prefix_cache import PrefixCache
 
@@ -12,7 +12,7 @@ class PromptBuilder:
 
     def __init__(self) -> None:
         self._items = PrefixCache(items_of, starts_turn)
-        self._sizes = PrefixCache(message_sizes, opens_round)
+        self._sizes = PrefixCache(message_sizes, starts_reply)
 
     def conversation(self, events: Events) -> list[Item]:
         return conversation(events, self._items)

@@ -40,7 +40,7 @@ async def reply_with_retries(
         try:
             reply = with_written_calls(await send(model, sent, on_delta, on_sent), request)
             if reply.finish == "done" and not reply.calls and not reply.text.strip():
-                raise ModelError("The model's reply was empty.", transient=True)
+                raise ModelError("The model's reply was empty.", transient=True, model_fault=True)
             return reply
         except ModelError as error:
             delay = _delay_after(error, attempt, retries)
@@ -54,7 +54,8 @@ def _delay_after(error: ModelError, attempt: int, retries: int) -> float:
     if not error.transient:
         raise error
     if attempt > retries:
-        raise ModelError(f"Gave up after {attempt} attempts. {error}") from error
+        message = f"Gave up after {attempt} attempts. {error}"
+        raise ModelError(message, model_fault=error.model_fault) from error
     asked = error.retry_after or 0.0
     if asked > MAX_WAIT:
         raise ModelError(f"The provider asks for a wait of {asked:,.0f} s. {error}") from error

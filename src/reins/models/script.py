@@ -77,7 +77,8 @@ class ScriptedModel:
     async def reply(self, request: Request, on_delta: OnDelta) -> Reply:
         replies = self._script_for(request).replies[request.purpose]
         if not replies:
-            raise ModelError(f"The script has no reply left for this {request.purpose}.")
+            problem = f"The script has no reply left for this {request.purpose}."
+            raise ModelError(problem, model_fault=True)
         reply = _relocate_calls(replies.popleft(), self._old_root, request)
         if reply.thinking:
             on_delta(Delta("thinking", reply.thinking))

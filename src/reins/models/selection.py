@@ -12,7 +12,7 @@ from reins.models.providers import default_model
 from reins.settings import Settings
 
 
-def first_model(
+def initial_model(
     asked: str | Model | None, options: Options, history: Events, asked_url: str | None = None
 ) -> Model:
     """Choose the model that a run starts with.
@@ -30,7 +30,7 @@ def first_model(
     return NamedModel(str(name or default_model()), options.base_url, is_default=not name)
 
 
-def describe(model: Model, options: Options, settings: Settings) -> ModelInfo:
+def model_info_for(model: Model, options: Options, settings: Settings) -> ModelInfo:
     """The model's window, price and abilities: the catalogue's, then the user's overrides."""
     info = model_info(model.name, settings.models)
     if options.text_tools is not None:
@@ -42,7 +42,10 @@ def require_usable(model: Model, options: Options, settings: Settings) -> None:
     """Raise `UsageError` now for what would otherwise fail in the middle of a task."""
     if isinstance(model, NamedModel):
         _ = model.opened
-    if options.max_budget_usd is not None and describe(model, options, settings).price is None:
+    if (
+        options.max_budget_usd is not None
+        and model_info_for(model, options, settings).price is None
+    ):
         raise UsageError(
             f"--max-budget-usd needs a price, and none is known for {model.name}. Add one under "
             "[models] in the settings, or limit the task with --max-turns."

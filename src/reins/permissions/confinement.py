@@ -6,7 +6,7 @@ from pathlib import Path
 
 from reins.core.actions import Access
 from reins.core.policy.facts import Facts
-from reins.core.policy.paths import names, protector
+from reins.core.policy.paths import names, protected_ancestor
 from reins.core.policy.rules import inside, under
 from reins.permissions.rights import Rights
 from reins.workspace.confinement import Confinement
@@ -55,7 +55,7 @@ def confine(
         is_real_folder = os.path.isdir(path) and path == os.path.realpath(path)
         if rule.tool != "Edit" or not is_real_folder:
             continue
-        if not (under(path, (*places.writable, *hidden)) or protector(path, places)):
+        if not (under(path, (*places.writable, *hidden)) or protected_ancestor(path, places)):
             writable.append(path)
     read_only = [*places.protected, *unwritable]
     if access == "git":

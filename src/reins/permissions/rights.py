@@ -15,7 +15,7 @@ from reins.core.registry import ALIASES, BUILT_IN
 from reins.permissions.matching import Finder
 from reins.permissions.places import find_places, git_folders
 from reins.settings import Settings, stored
-from reins.settings.files import bases
+from reins.settings.files import rule_bases
 
 # Claude Code has more tools than Reins, and its users' rules name them.
 _FOREIGN_TOOLS = (*ALIASES, "NotebookEdit", "WebSearch", "TodoWrite", "Skill", "LS")
@@ -28,7 +28,7 @@ class Rights:
         self, root: Path, options: Options, settings: Settings, session: Path | None = None
     ) -> None:
         self.root = root
-        self._bases = bases(root)
+        self._bases = rule_bases(root)
         self.rules = (
             *self.parse("deny", options.deny, "--deny"),
             *self.parse("allow", options.allow, "--allow"),

@@ -43,7 +43,7 @@ def claude_home() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
 
 
-def bases(root: Path, source: Path | None = None) -> Bases:
+def rule_bases(root: Path, source: Path | None = None) -> Bases:
     """The folders that the paths in a rule are relative to. `source` holds the rule's file."""
     return Bases(str(root), str(source or root), os.path.realpath(Path.home()), os.path.realpath)
 
@@ -55,7 +55,7 @@ def _user_files() -> tuple[Path, ...]:
 def user_layers(root: Path) -> list[Layer]:
     """The user's own files, weakest first."""
     paths = filter(os.path.exists, _user_files())
-    return [_read_layer(path, str(path), bases(root, path.parent.resolve())) for path in paths]
+    return [_read_layer(path, str(path), rule_bases(root, path.parent.resolve())) for path in paths]
 
 
 def project_layers(root: Path) -> list[Layer]:
@@ -65,7 +65,7 @@ def project_layers(root: Path) -> list[Layer]:
     for name in PROJECT_FILES:
         path = root / name
         if os.path.exists(path) and path not in user_files:
-            layers.append(_read_layer(path, name, bases(root)))
+            layers.append(_read_layer(path, name, rule_bases(root)))
     return layers
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from reins import checks
-from reins.changes.tracking import settle
+from reins.changes.tracking import wait_for_snapshots
 from reins.changes.undo import revert_since
 from reins.core.errors import Halt, Stop
 from reins.core.events import Rewound, Said, this_task
@@ -30,7 +30,7 @@ async def attempt_until_verified(
     try:
         for number in range(1, last):
             stop, text = await _run_attempt(run, attempt)
-            await settle(run)
+            await wait_for_snapshots(run)
             conclusion = await checks.conclude(run, stop)
             if conclusion.check is None:
                 run.warn("There is no check to judge an attempt by, so none follows. Give --check.")

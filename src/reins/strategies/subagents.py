@@ -13,13 +13,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from reins import loop
-from reins.changes.tracking import differing, look
+from reins.changes.tracking import changed_between, snapshot_now
 from reins.context.agent_types import GENERAL, AgentType, agent_types
 from reins.context.instructions import load_instructions
 from reins.context.skills import skills_named
 from reins.context.sources import trusted
 from reins.core.actions import Action, Outcome
-from reins.core.conversation import standing
+from reins.core.conversation import events_in_effect
 from reins.core.errors import Halt, Refusal, ReinsError, Stop, UsageError
 from reins.core.events import (
     FORMAT,
@@ -40,9 +40,9 @@ from reins.core.messages import Delta, UserText
 from reins.core.model import Model
 from reins.core.registry import action_of
 from reins.core.text import shorten
-from reins.core.verdict import unapproved
+from reins.core.verdict import unapproved_calls
 from reins.core.version import VERSION
-from reins.models.selection import describe
+from reins.models.selection import model_info_for
 from reins.run import Permit, Run
 from reins.sessions.log import Log
 from reins.tools.mcp import is_mcp
@@ -101,11 +101,11 @@ async def _perform(call: Delegate, permit: Permit) -> Outcome:
         child = _child_run(run, kind, model, log)
         before = None
         if not child.permissions.read_only:
-            before = await look(run)
+            before = await snapshot_now(run)
         stop, answer = await _run_child(child, kind, call.prompt)
         changed = []
-        if before and (after := await look(run)):
-            changed = await differing(run, before, after)
+        if before and (after := await snapshot_now(run)):
+            changed = await changed_between(run, before, after)
         return _outcome(child, stop, answer, changed)
 
 
@@ -116,7 +116,7 @@ def _child_run(parent: Run, kind: AgentType, model: Model, log: Log) -> Run:
         settings=parent.settings,
         log=log,
         model=model,
-        info=describe(model, parent.options, parent.settings),
+        info=model_info_for(model, parent.options, parent.settings),
         shell=parent.shell,
         permissions=replace(parent.permissions, read_only=kind.changes_nothing(parent)),
         snapshots=parent.snapshots,
@@ -175,7 +175,7 @@ async def _run_child(child: Run, kind: AgentType, prompt: str) -> tuple[Stop, st
 
 def _brief(child: Run, kind: AgentType, prompt: str) -> None:
     """Open the child's log with its system prompt, the notes that it inherits, and its task."""
-    told = standing(child.top.events)
+    told = events_in_effect(child.top.events)
     brief = latest(Briefed, told) or Briefed("", ())
     system = "\n".join(filter(None, (brief.system, ROLE, kind.prompt)))
     child.record(Briefed(system, tuple(spec for spec in brief.tools if spec.name in child.tools)))
@@ -225,7 +225,9 @@ def _outcome(child: Run, stop: Stop, answer: str, changed: list[str]) -> Outcome
     elif not child.permissions.read_only:
         lines.append("[It changed no files.]")
     outcome = Outcome("\n".join(lines), stop != "answered", output_file=whole)
-    if unapproved(child.events):  # delegating must not turn "nobody approved it" into a success
+    if unapproved_calls(
+        child.events
+    ):  # delegating must not turn "nobody approved it" into a success
         return replace(outcome, refused="unapproved")
     return outcome
 

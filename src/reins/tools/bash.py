@@ -12,7 +12,7 @@ from reins.run import Permit, Run
 from reins.tools.tool import Arguments, define
 from reins.workspace.launcher import LaunchError
 from reins.workspace.sandbox.hints import hint_for
-from reins.workspace.shell import Ran
+from reins.workspace.shell import CommandResult
 
 DEFAULT_TIMEOUT = 120_000  # ms
 MAX_TIMEOUT = 3_600_000
@@ -86,7 +86,7 @@ async def _perform(call: Bash, permit: Permit) -> Outcome:
     )
 
 
-def _status_notes(ran: Ran, seconds: float) -> list[str]:
+def _status_notes(ran: CommandResult, seconds: float) -> list[str]:
     if ran.exit_code is None:
         return [f"timed out after {seconds:g} s and was ended; raise timeout or run_in_background"]
     notes = []

@@ -10,7 +10,7 @@ from reins.core.lazy import LazyModule
 from reins.core.registry import action_of
 from reins.core.text import count
 from reins.run import Permit, Run
-from reins.tools.changing import Change, apply, current_content, diff_of, is_utf8, with_line_ends
+from reins.tools.file_change import Change, apply, current_content, diff_of, is_utf8, with_line_ends
 from reins.tools.paths import display, locate
 from reins.tools.tool import Arguments, define
 

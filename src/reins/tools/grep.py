@@ -13,7 +13,7 @@ from reins.core.registry import action_of
 from reins.run import Permit, Run
 from reins.tools.paths import display, locate
 from reins.tools.tool import Arguments, define
-from reins.workspace.files import kind_of
+from reins.workspace.files import special_file_kind
 from reins.workspace.programs import find_program
 
 MAX_LINES = 200
@@ -41,7 +41,7 @@ def _command(call: Grep, run: Run) -> list[str]:
     ripgrep, where = find_ripgrep(run.root), locate(run, call.path or ".")
     if ripgrep is None:
         raise Refusal(f"{NO_RIPGREP} Until then, search with Bash.")
-    if not where.exists() or kind_of(where.stat().st_mode) not in (None, "folder"):
+    if not where.exists() or special_file_kind(where.stat().st_mode) not in (None, "folder"):
         raise Refusal(f"{where} is not a file or folder.")
     command = [ripgrep, "--no-config", "--no-messages", "--no-require-git", "--hidden", "--null"]
     if call.glob:

@@ -16,7 +16,7 @@ from reins.core.text import count
 MAX_IMAGE_BYTES = 3_750_000  # bytes; 5 MB in base64
 MAX_IMAGE_SIDE = 8_000  # pixels
 MAX_PDF_BYTES = 100_000_000
-PAGES_AT_ONCE = 20
+MAX_PDF_PAGES = 20
 PDF = "application/pdf"
 _SIGNATURES = {
     rb"\x89PNG\r\n\x1a\n": "image/png",
@@ -103,7 +103,7 @@ def _read_pdf(path: Path, first: int, pages: int, room: int) -> Outcome:
         document = pypdf.PdfReader(path).pages
         if first > len(document):
             raise Refusal(f"{path} has {count(len(document), 'page')}. In a PDF, offset is a page.")
-        for number in range(first, min(first + min(pages, PAGES_AT_ONCE), len(document) + 1)):
+        for number in range(first, min(first + min(pages, MAX_PDF_PAGES), len(document) + 1)):
             text = document[number - 1].extract_text().strip()
             if not text:
                 without_text.add_page(document[number - 1])

@@ -19,7 +19,7 @@ from reins.run import Permit, Run
 from reins.tools.media import media_type_of, read_media
 from reins.tools.paths import locate
 from reins.tools.tool import Arguments, define
-from reins.workspace.files import digest_file, kind_of
+from reins.workspace.files import digest_file, special_file_kind
 
 PAGE_LINES = 2_000
 PAGE_CHARACTERS = 60_000
@@ -70,7 +70,7 @@ def _size_of(path: Path) -> int:
         status = path.stat()
     except (FileNotFoundError, NotADirectoryError):
         raise Refusal(f"{path} does not exist. Grep with no pattern lists files.") from None
-    if kind := kind_of(status.st_mode):
+    if kind := special_file_kind(status.st_mode):
         hint = " Grep with no pattern lists its files." if kind == "folder" else ""
         raise Refusal(f"{path} is a {kind}, not a file.{hint}")
     if status.st_size > MAX_FILE_BYTES:

@@ -46,7 +46,7 @@ def looks_secret(name: str, value: str) -> bool:
     return bool(_SECRET_NAME.search(name) or _SECRET_VALUE.search(value))
 
 
-def withheld(given: Mapping[str, str], pass_env: Sequence[str]) -> list[str]:
+def secret_names(given: Mapping[str, str], pass_env: Sequence[str]) -> list[str]:
     """Return the names of the secret variables, except those that match a `pass_env` glob."""
     return sorted(
         name
@@ -55,9 +55,9 @@ def withheld(given: Mapping[str, str], pass_env: Sequence[str]) -> list[str]:
     )
 
 
-def for_commands(given: Mapping[str, str], pass_env: Sequence[str] = ()) -> dict[str, str]:
+def command_environment(given: Mapping[str, str], pass_env: Sequence[str] = ()) -> dict[str, str]:
     """Return the environment for commands: `given`, without secrets, and set never to prompt."""
-    dropped = {*_DROPPED, *withheld(given, pass_env)}
+    dropped = {*_DROPPED, *secret_names(given, pass_env)}
     env = {name: value for name, value in given.items() if name not in dropped}
     if not given.get("PYTHONDONTWRITEBYTECODE"):
         env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(STARTUP), env.get("PYTHONPATH")]))

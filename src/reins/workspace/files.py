@@ -18,7 +18,7 @@ def digest_file(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
-def kind_of(mode: int) -> str | None:
+def special_file_kind(mode: int) -> str | None:
     """Name the kind of file that a stat mode describes, or return None for a regular file.
 
     Callers ask before they open a path, since opening a FIFO or a device could block for ever.

@@ -20,7 +20,7 @@ from reins.workspace.sandbox import Sandbox
 MAX_ARGUMENT_CHARS = 30_000  # Linux takes at most 128 KB in one argument
 
 
-class Ran(Struct, frozen=True):
+class CommandResult(Struct, frozen=True):
     """The result of a command that ran in the foreground."""
 
     exit_code: int | None  # None: it ran out of time
@@ -52,7 +52,7 @@ class Shell:
         self.root = root
         self.cwd = root  # where the model's last command ended
         self._files = files  # for output that is kept; made when first needed
-        self._env = environment.for_commands(os.environ, pass_env)
+        self._env = environment.command_environment(os.environ, pass_env)
         self._sandbox = Sandbox(root, files, self._env, forward)
         self._unconfined: Launcher | None = None
         self._bash: str | None = None
@@ -103,7 +103,7 @@ class Shell:
         cwd: Path | None = None,  # None: start in `self.cwd`, and move it as the command does
         on_output: Callable[[str], None] | None = None,
         on_start: Callable[[], None] = lambda: None,
-    ) -> Ran:
+    ) -> CommandResult:
         """Run a command and wait for it. Cancelling this ends its whole process group."""
         began_in = self.cwd
         started, warnings = await self._start(command, confinement, cwd or began_in)
@@ -127,7 +127,7 @@ class Shell:
         stages = _parse_statuses(running.report.get("s", ""))
         earlier = _parse_statuses(running.report.get("f", ""))
         failed = next(filter(_hides_failure, (stages, earlier)), ())
-        return Ran(
+        return CommandResult(
             exit_code, output.excerpt(), output.path, stages, failed, tuple(notes), tuple(warnings)
         )
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from reins.core.conversation import standing
+from reins.core.conversation import events_in_effect
 from reins.core.errors import ReinsError
 from reins.core.events import (
     Checked,
@@ -38,7 +38,7 @@ def save_results(run: Run, results: Iterable[Returned]) -> None:
 def save_transcript(run: Run) -> Path:
     """Write the whole conversation as Markdown, and return the file's path."""
     path = folder(run) / "transcript.md"
-    _write(path, _transcript(standing(run.events)))
+    _write(path, _transcript(events_in_effect(run.events)))
     return path
 
 
@@ -47,7 +47,7 @@ def relocate(run: Run) -> None:
 
     That happens in a session that was forked or moved.
     """
-    recent, here = since(Compacted, standing(run.events)), str(folder(run))
+    recent, here = since(Compacted, events_in_effect(run.events)), str(folder(run))
     stubs = {seq: stub for event in every(Cleared, recent) for seq, stub in event.stubs}
     pointers = [*stubs.values(), *(event.summary.text for event in every(Compacted, recent))]
     told = any(note.topic == "archive" and here in note.text for note in every(Noted, recent))

@@ -15,19 +15,19 @@ from reins.context.stale import change_since_read
 from reins.core.compaction.claims import merge
 from reins.core.compaction.facts import from_record
 from reins.core.compaction.rendering import fit, render
-from reins.core.conversation import conversation, prompt_for, standing
+from reins.core.conversation import conversation, events_in_effect, prompt_for
 from reins.core.errors import ReinsError, UsageError
 from reins.core.events import Compacted, Noted, Returned, Said, every
-from reins.core.history import unseen
+from reins.core.history import since_last_reply
 from reins.core.summary import Cause, Kept, Summary
 from reins.core.tokens import (
-    Room,
+    SizeLimits,
     density,
+    estimate_from_text,
     estimate_media,
     estimate_prompt,
     estimate_text,
-    guess,
-    room_in,
+    size_limits,
 )
 from reins.run import Run
 
@@ -38,11 +38,11 @@ _MIN_AFTER_OVERFLOW = 1_500  # a guess about the window never squeezes a summary
 async def compact(run: Run, focus: str = "") -> Summary:
     """Compact the history because the user asked. `focus` is what they want kept above all."""
     _require_history(run, "compact")
-    return await compact_to(run, room_in(run.info.window, run.info.max_output), "asked", focus)
+    return await compact_to(run, size_limits(run.info.window, run.info.max_output), "asked", focus)
 
 
 async def compact_to(
-    run: Run, room: Room, cause: Cause, focus: str = "", refused: int | None = None
+    run: Run, room: SizeLimits, cause: Cause, focus: str = "", refused: int | None = None
 ) -> Summary:
     """Replace the history with a summary that fits `room`, and return the summary.
 
@@ -61,7 +61,7 @@ async def compact_to(
     items, problem = await _collect_items(run, request_limit, focus)
 
     # What the model has yet to read is not history, so it gets room of its own.
-    new = unseen(standing(run.events))
+    new = since_last_reply(events_in_effect(run.events))
     unread = [event.message for event in every(Said, new)]
     texts = [message.text for message in unread] + [e.outcome.text for e in every(Returned, new)]
     budget = _usual_budget(room, fixed) + sum(map(estimate_text, texts)) * scale
@@ -96,7 +96,7 @@ async def compact_to(
 async def handoff(run: Run) -> str:
     """Summarise the session as Markdown that a fresh session can act on alone."""
     _require_history(run, "hand off")
-    room = room_in(run.info.window, run.info.max_output)
+    room = size_limits(run.info.window, run.info.max_output)
     items, problem = await _collect_items(run, room.ceiling, "")
     if problem:
         run.warn(f"The handoff was built from the record alone: {problem}.")
@@ -122,23 +122,23 @@ def fixed_size(run: Run) -> int:
         if isinstance(item.event, Noted) and item.event.pinned
     }
     prompt = replace(prompt_for(run.events), messages=tuple(pinned.values()))
-    return round(guess(prompt) * density(run.events))
+    return round(estimate_from_text(prompt) * density(run.events))
 
 
-def _usual_budget(room: Room, fixed: int) -> int:
+def _usual_budget(room: SizeLimits, fixed: int) -> int:
     """Return the tokens that a summary may take, apart from what the model has yet to read."""
     return max(_MIN_SUMMARY * 2, min(room.working // 6 + 600, (room.ceiling - fixed) // 2))
 
 
 def _require_history(run: Run, verb: str) -> None:
-    if not every(Said, standing(run.events)):
+    if not every(Said, events_in_effect(run.events)):
         raise UsageError(f"There is nothing to {verb}: this session has no messages yet.")
 
 
 async def _collect_items(run: Run, limit: int, focus: str) -> tuple[list[Kept], str]:
     """Return the items of a summary, and why the model added none, if it did not."""
-    await tracking.look(run)  # a failure is told with whether the files have changed since
-    events = standing(run.events)
+    await tracking.snapshot_now(run)  # a failure is told with whether the files have changed since
+    events = events_in_effect(run.events)
     claims, problem = await ask_for_claims(run, limit, focus)
     seen = {path: known for event in every(Returned, events) for path, known in event.outcome.seen}
     states = {}

@@ -5,12 +5,12 @@ from reins.context.compaction.compacting import compact_to, fixed_size, size_now
 from reins.core.compaction.clearing import old_results, oversize_results
 from reins.core.conversation import conversation
 from reins.core.events import Cleared, Compacted, Requested, Said, latest
-from reins.core.history import unseen
-from reins.core.tokens import Room, density, estimate_message
+from reins.core.history import since_last_reply
+from reins.core.tokens import SizeLimits, density, estimate_message
 from reins.run import Run
 
 
-async def make_room(run: Run, room: Room) -> None:
+async def make_room(run: Run, room: SizeLimits) -> None:
     """Clear old tool results, and compact the history if that does not free enough."""
     _clear_results(run, room)
     size = size_now(run)
@@ -19,7 +19,7 @@ async def make_room(run: Run, room: Room) -> None:
         await compact_to(run, room, "full")
 
 
-async def recover(run: Run, room: Room, overflows: int) -> None:
+async def recover(run: Run, room: SizeLimits, overflows: int) -> None:
     """Compact after the provider refused a request as too long.
 
     Its window is smaller than we thought. `overflows` counts the refusals of this turn.
@@ -34,7 +34,7 @@ async def recover(run: Run, room: Room, overflows: int) -> None:
     await compact_to(run, room, "overflow", refused=size)
 
 
-def _clear_results(run: Run, room: Room) -> None:
+def _clear_results(run: Run, room: SizeLimits) -> None:
     """Replace old or oversize results with stubs, if that is worth losing the cache for."""
 
     def where(seq: int) -> str:
@@ -54,7 +54,11 @@ def _clear_results(run: Run, room: Room) -> None:
 
 def _size_that_stays(run: Run) -> int:
     """Estimate what a summary would not free: the fixed part, an earlier summary, the newest."""
-    staying = [*unseen(run.events), latest(Said, run.events), latest(Compacted, run.events)]
+    staying = [
+        *since_last_reply(run.events),
+        latest(Said, run.events),
+        latest(Compacted, run.events),
+    ]
     seqs = {event.seq for event in staying if event}
     messages = [item.message for item in conversation(run.events) if item.event.seq in seqs]
     return fixed_size(run) + round(sum(map(estimate_message, messages)) * density(run.events))

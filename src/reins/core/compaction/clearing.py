@@ -8,9 +8,9 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from reins.core.conversation import conversation, standing
+from reins.core.conversation import conversation, events_in_effect
 from reins.core.events import Events, Returned
-from reins.core.history import exchanges, failing_checks, failing_commands, label, unseen
+from reins.core.history import exchanges, failing_checks, failing_commands, label, since_last_reply
 from reins.core.text import count
 from reins.core.tokens import estimate_message, estimate_text
 
@@ -32,8 +32,8 @@ def old_results(events: Events, keep: int, where: ResultFile) -> list[Stub]:
 
     These stay: what it has not read, open failures, and the newest results up to `keep` tokens.
     """
-    events = standing(events)
-    spared = {event.seq for event in unseen(events)}
+    events = events_in_effect(events)
+    spared = {event.seq for event in since_last_reply(events)}
     spared |= {result.seq for _, result in failing_commands(events)}
     failing = {event.run.call_id for event in failing_checks(events)}
     calls = {result.seq: call for call, result in exchanges(events)}
@@ -58,8 +58,8 @@ def old_results(events: Events, keep: int, where: ResultFile) -> list[Stub]:
 
 def oversize_results(events: Events, room: int, where: ResultFile) -> list[Stub]:
     """Return cut versions of the unread results, if they alone exceed `room` tokens."""
-    events = standing(events)
-    new = {event.seq for event in unseen(events)}
+    events = events_in_effect(events)
+    new = {event.seq for event in since_last_reply(events)}
     sizes = [
         (estimate_message(item.message), item.event)
         for item in conversation(events)

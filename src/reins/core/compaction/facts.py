@@ -26,13 +26,13 @@ from reins.core.events import (
 from reins.core.evidence import CheckRun
 from reins.core.history import (
     checks,
+    error_lines,
     exchanges,
     failing_checks,
     failing_commands,
     label,
+    since_last_reply,
     subject,
-    unseen,
-    why_it_failed,
 )
 from reins.core.messages import Call
 from reins.core.registry import kind_of_tool, names_one_file
@@ -198,7 +198,7 @@ def _describe_check(check: CheckRun, lines: int = 0) -> str:
     names = shorten(", ".join(check.failures[: lines * 2]), 600)
     if (extra := len(check.failures) - lines * 2) > 0:
         names += f" and {extra} more"
-    reasons = " | ".join(why_it_failed(check.output, lines))
+    reasons = " | ".join(error_lines(check.output, lines))
     return f"{text}: " + " | ".join(part for part in (names, reasons) if part)
 
 
@@ -212,7 +212,7 @@ def _failures(events: Events) -> Iterator[Kept]:
         yield Kept("failure", "record", text, event.seq)
     for call, result in failing_commands(events):
         tree = next((e.snapshot.tree for e in reversed(snapshots) if e.seq < result.seq), None)
-        reasons = " | ".join(why_it_failed(result.outcome.text, 3))
+        reasons = " | ".join(error_lines(result.outcome.text, 3))
         text = f"`{shorten(subject(call), 200)}` exited {result.outcome.exit_code}: {reasons}"
         yield Kept("failure", "record", _describe_version(tree, now) + text, result.seq)
 
@@ -259,7 +259,7 @@ def _last_step(events: Events, pairs: Exchanges) -> Iterator[Kept]:
     for call, result in pairs:
         if replies and result.seq > replies[-1].seq:
             yield Kept("next", "file", result.outcome.text, result.seq, label(call, 160))
-    for note in every(Noted, unseen(events)):
+    for note in every(Noted, since_last_reply(events)):
         if not note.pinned and note.topic != "stale":
             yield Kept("next", "record", f"Notice: {shorten(note.text, 600)}", note.seq)
 

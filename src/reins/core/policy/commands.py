@@ -107,6 +107,7 @@ def _combine_questions(
         suggestion=tuple(rules) if advise else (),
         binding=bool(binding or access),
         cause=leading.cause,
+        advice=tuple(sentence for each in questions for sentence in each.advice),
     )
 
 
@@ -259,10 +260,11 @@ def _question(
     narrow: tuple[str, ...] = ()
     if all(rules):
         narrow = tuple(dict.fromkeys(filter(None, rules)))
-    reason += how_to_allow(narrow[:_MAX_NAMED] or ["Bash"])
+    advice = how_to_allow(narrow[:_MAX_NAMED] or ["Bash"])
+    asked = replace(asked, reason=reason + advice, advice=(advice,))
     if any(_leaves_sandbox(part, action, access) for part in parts):
-        return replace(asked, reason=reason)
-    return replace(asked, reason=reason, suggestion=narrow)
+        return asked
+    return replace(asked, suggestion=narrow)
 
 
 def _rule_for(part: Part) -> str | None:

@@ -35,7 +35,10 @@ def unchangeable(facts: Facts, what: str) -> Decision:
 def question(rule: str, reason: str, suggestion: Iterable[str] = ()) -> Decision:
     """Ask the user, and suggest the rules that would allow the call from now on."""
     rules = tuple(dict.fromkeys(suggestion))
-    return Decision("ask", rule, reason + how_to_allow(rules), suggestion=rules)
+    advice = how_to_allow(rules)
+    return Decision(
+        "ask", rule, reason + advice, suggestion=rules, advice=(advice,) if advice else ()
+    )
 
 
 def quoted(command: str) -> str:

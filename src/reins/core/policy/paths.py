@@ -58,12 +58,12 @@ def decide_write(path: str, facts: Facts, tool: str = "Edit") -> Decision:
         if rule.effect == "allow" and rule.covers(tool) and all(map(rule.matches_path, forms))
     ]
     suggestion = [rule_for("Edit", real, places)] if len(forms) == 1 else []
-    if protected := next(filter(None, (protector(form, places) for form in forms)), None):
+    if protected := next(filter(None, (protected_ancestor(form, places) for form in forms)), None):
         if rule := first(allowing, "allow", lambda rule: names(rule, protected)):
             return Decision("allow", str(rule))
         reason = f"{what} needs approval: {places.show(protected)} is protected."
-        reason += how_to_allow(suggestion)
-        return Decision("ask", "protected path", reason, binding=True, cause="protected_path")
+        asked = question("protected path", reason, suggestion)
+        return replace(asked, suggestion=(), binding=True, cause="protected_path")
     if places.folder_of(real) is None and not is_temp:
         if rule := first(allowing, "allow", lambda rule: bool(rule.specifier)):
             return Decision("allow", str(rule))
@@ -78,7 +78,7 @@ def decide_write(path: str, facts: Facts, tool: str = "Edit") -> Decision:
     return question(facts.by_mode, f"{what} needs approval in {facts.mode} mode.", suggestion)
 
 
-def protector(path: str, places: Places) -> str | None:
+def protected_ancestor(path: str, places: Places) -> str | None:
     """The protected file or folder that holds the path, if there is one."""
     walked = (places.folder_of(path) or "").rstrip("/")
     for name in path[len(walked) + 1 :].split("/"):

@@ -2,6 +2,7 @@
 
 Start with server.py.
 
+command.py   `reins acp`
 rpc.py       JSON-RPC on stdio
 server.py    the protocol's methods
 session.py   one editor thread: an `Agent`, its prompts and its questions

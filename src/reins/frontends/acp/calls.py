@@ -20,7 +20,7 @@ _KINDS: dict[Kind | None, str] = {  # ours, as the protocol names them
 }
 
 
-def described(call: Call, root: Path) -> Json:
+def tool_call(call: Call, root: Path) -> Json:
     """A call that has been proposed, as a `tool_call` of the protocol."""
     title = shorten(subject(call).removeprefix(f"{root}/"), 160)
     if kind_of_tool(call.name) != "shell":
@@ -42,14 +42,14 @@ def _editor_kind(tool: str) -> str:
     return _KINDS.get(kind_of_tool(tool), "other")
 
 
-def asked(question: Question, root: Path) -> Json:
+def permission_call(question: Question, root: Path) -> Json:
     """The `tool_call` of a permission request, with the whole command or diff and the reason."""
     call, preview = question.call, question.preview
     diffs = []
     if question.action.kind == "edit":
         diffs = _diffs(preview, question.action.path)
     shown = diffs or [text_content(preview or subject(call))]
-    return described(call, root) | {"content": [*shown, text_content(question.decision.reason)]}
+    return tool_call(call, root) | {"content": [*shown, text_content(question.decision.reason)]}
 
 
 def choices(question: Question) -> list[Json]:
@@ -69,7 +69,7 @@ def update(call_id: str, status: str, content: list[Json] | None = None) -> Json
     return changed | {"content": content}
 
 
-def returned(call: Call, outcome: Outcome, root: Path) -> Json:
+def result_update(call: Call, outcome: Outcome, root: Path) -> Json:
     """The final update of a call: its diff, or else its text."""
     text = outcome.text
     if len(text) > MAX_RESULT_LENGTH:
@@ -80,10 +80,10 @@ def returned(call: Call, outcome: Outcome, root: Path) -> Json:
 
 def text_content(text: str) -> Json:
     """A block of tool-call content that shows this text as it is."""
-    return {"type": "content", "content": {"type": "text", "text": fenced(text)}}
+    return {"type": "content", "content": {"type": "text", "text": code_fence(text)}}
 
 
-def fenced(text: str, language: str = "") -> str:
+def code_fence(text: str, language: str = "") -> str:
     """Put text in a code fence that it cannot close, so that editors do not read it as Markdown."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{printable(text).rstrip()}\n{fence}"

@@ -2,7 +2,7 @@
 
 from reins.agent import Agent
 from reins.core.messages import Json
-from reins.frontends.acp.calls import fenced
+from reins.frontends.acp.calls import code_fence
 from reins.frontends.slash import COMMANDS, Shared
 
 
@@ -16,11 +16,11 @@ class _Editor:
         self.output: list[str] = []
 
     def show(self, text: str) -> None:
-        self.output.append(fenced(text))
+        self.output.append(code_fence(text))
 
     def show_diff(self, patch: str) -> None:
         if patch:
-            self.output.append(fenced(patch, "diff"))
+            self.output.append(code_fence(patch, "diff"))
         else:
             self.note("The last task changed nothing.")
 

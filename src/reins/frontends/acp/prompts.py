@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 from reins.core.errors import Refusal, UsageError
 from reins.core.messages import UserText
 from reins.frontends.acp.rpc import Params
-from reins.tools.media import PAGES_AT_ONCE, media_type_of, read_media
+from reins.tools.media import MAX_PDF_PAGES, media_type_of, read_media
 
 MAX_RESOURCE_LENGTH = 2_000_000  # characters
 
@@ -107,7 +107,7 @@ def _read_binary(name: str, data: str) -> UserText:
         if (media_type := media_type_of(path)) is None:
             raise UsageError(f"The attachment ({name}) is not text, PNG, JPEG, GIF, WebP or PDF.")
         try:
-            outcome = read_media(path, media_type, 1, PAGES_AT_ONCE, MAX_RESOURCE_LENGTH)
+            outcome = read_media(path, media_type, 1, MAX_PDF_PAGES, MAX_RESOURCE_LENGTH)
         except Refusal as refusal:
             raise UsageError(str(refusal).replace(str(path), f"The attachment ({name})")) from None
     return _as_attachment(name, UserText(outcome.text, outcome.media))

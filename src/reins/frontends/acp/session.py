@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from reins.core.actions import Answer, Question
-from reins.core.conversation import standing
+from reins.core.conversation import events_in_effect
 from reins.core.errors import LIMITS, ReinsError, UsageError
 from reins.core.events import Event, Warned
 from reins.core.messages import Delta, Json
@@ -53,7 +53,7 @@ class Session:
     def replay(self) -> None:
         """Send the history of a loaded session to the editor."""
         past = Updates(Path(self.agent.cwd), replaying=True)
-        for event in standing(self.agent.events):
+        for event in events_in_effect(self.agent.events):
             self._send(*past.translate(event))
 
     async def prompt(self, blocks: list[Block]) -> Json:
@@ -106,7 +106,7 @@ class Session:
 
     async def _ask(self, question: Question) -> Answer:
         """Ask the editor to approve a call. Anything but a yes is a no."""
-        shown = calls.asked(question, Path(self.agent.cwd))
+        shown = calls.permission_call(question, Path(self.agent.cwd))
         from_subagent = not self._updates.has_shown(question.call)
         if from_subagent:  # its calls are in its own log, so the question gets a line of its own
             shown["toolCallId"] = f"subagent_{len(self.agent.events)}_{question.call.id}"

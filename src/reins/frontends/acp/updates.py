@@ -36,7 +36,7 @@ def chunk(kind: str, text: str) -> Json:
 
 def _notice(*lines: str) -> list[Json]:
     """Return an update with Reins's own words, set apart from the model's."""
-    text = calls.fenced("\n".join(lines))
+    text = calls.code_fence("\n".join(lines))
     return [chunk("agent_message", f"\n\n{text}\n\n")]
 
 
@@ -93,7 +93,7 @@ class Updates:
                 return [calls.update(call.id, "in_progress", [])]
             case Returned(call_id, outcome) if call_id in self._open_calls:
                 self._output.pop(call_id, None)
-                return [calls.returned(self._open_calls.pop(call_id), outcome, self._root)]
+                return [calls.result_update(self._open_calls.pop(call_id), outcome, self._root)]
             case Noted("check", text):
                 return _notice(text.partition("\n")[0])
             case ModeSet(mode):
@@ -138,7 +138,7 @@ class Updates:
 
     def _announce(self, call: Call) -> Json:
         self._open_calls[call.id] = call
-        return {"sessionUpdate": "tool_call"} | calls.described(call, self._root)
+        return {"sessionUpdate": "tool_call"} | calls.tool_call(call, self._root)
 
     def _on_ended(self, event: Ended) -> list[Json]:
         """Show why the task stopped, and its verdict unless it changed and checked nothing."""

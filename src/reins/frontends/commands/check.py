@@ -7,7 +7,7 @@ import json
 from reins.core.events import Began, latest
 from reins.core.evidence import Conclusion
 from reins.core.text import printable
-from reins.core.verdict import NOT_SHOWN_DONE
+from reins.core.verdict import EXIT_NOT_VERIFIED
 from reins.frontends.flags import add_session_flags, resumed_agent
 
 _MAX_OUTPUT_LINES = 20  # of a failing check's output
@@ -25,7 +25,7 @@ def main(args: argparse.Namespace) -> int:
     conclusion = asyncio.run(_verify(args))
     code = conclusion.exit_code
     if conclusion.verdict == "not_run":  # the user asked for a check, so having none is a failure
-        code = NOT_SHOWN_DONE
+        code = EXIT_NOT_VERIFIED
     if args.output_format == "json":
         print(json.dumps(_as_json(conclusion) | {"exit_code": code}))
     else:

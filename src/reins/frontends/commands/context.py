@@ -8,7 +8,7 @@ from reins.core.conversation import prompt_for
 from reins.core.events import Cleared, Compacted, Events, Requested, every, latest
 from reins.core.model import ModelInfo
 from reins.core.text import count, printable
-from reins.core.tokens import estimate_prompt, room_in
+from reins.core.tokens import estimate_prompt, size_limits
 from reins.frontends.flags import add_session_flags, root_of
 from reins.sessions.store import read_session
 
@@ -37,7 +37,7 @@ def render(events: Events, window: int | None = None, width: int = 120) -> str:
     used, window = sum(sizes.values()), window or _window(events)
     last = latest(Requested, events)
     max_output = last.sampling.max_output if last else None
-    working = room_in(window, max_output or window).working
+    working = size_limits(window, max_output or window).working
     lines = [
         f"About {used:,} of {window:,} tokens ({used / window:.0%}). "
         f"Reins makes room at {working:,}.",

@@ -18,11 +18,11 @@ from reins.core.text import printable
 from reins.frontends.flags import root_of
 from reins.models.embedded import is_ready
 from reins.models.providers import PROVIDERS, endpoint_for
-from reins.models.selection import first_model, require_usable
+from reins.models.selection import initial_model, require_usable
 from reins.settings import Settings, load_settings
 from reins.tools.grep import NO_RIPGREP, find_ripgrep
 from reins.workspace.confinement import Confinement
-from reins.workspace.environment import withheld
+from reins.workspace.environment import secret_names
 from reins.workspace.places import state_home
 from reins.workspace.programs import find_program
 from reins.workspace.shell import Shell
@@ -85,7 +85,7 @@ def _check_model(settings: Settings, asked: str | None, base_url: str | None) ->
         model=settings.options.get("model"), base_url=base_url or settings.options.get("base_url")
     )
     try:
-        model = first_model(asked, options, [])
+        model = initial_model(asked, options, [])
         require_usable(model, options, settings)
         return _readiness(model.name, options.base_url)
     except ReinsError as error:
@@ -151,7 +151,7 @@ def _check_settings(settings: Settings) -> list[Finding]:
 
 
 def _check_secrets(settings: Settings) -> list[Finding]:
-    names = ", ".join(withheld(os.environ, settings.pass_env))
+    names = ", ".join(secret_names(os.environ, settings.pass_env))
     if not names:
         return []
     text = f"commands do not get {names}; the pass_env setting lets one through"

@@ -18,7 +18,7 @@ from reins.frontends.flags import Parser, root_of
 from reins.settings import Settings, load_settings, trust
 from reins.settings.files import read_table
 from reins.tools.mcp import PROJECT_FILE, USER_FILE
-from reins.tools.mcp.config import KEY, Entry, entries_in, in_force, plain_name, servers_in
+from reins.tools.mcp.config import KEY, Entry, enabled_entries, entries_in, plain_name, servers_in
 from reins.workspace.files import write_atomically
 from reins.workspace.places import config_home
 
@@ -161,8 +161,8 @@ def _entries(root: Path, settings: Settings) -> tuple[list[Entry], list[Entry]]:
     for file in settings.options.get("mcp_config", ()):
         named += entries_in(file, root)
     if settings.trusted:
-        return in_force(user + project + named), []
-    return in_force(user + named), in_force(project)
+        return enabled_entries(user + project + named), []
+    return enabled_entries(user + named), enabled_entries(project)
 
 
 async def _list(root: Path, settings: Settings) -> int:

@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from reins.agent import LONGEST_PROMPT
+from reins.agent import MAX_PROMPT_LENGTH
 from reins.core.errors import UsageError
 from reins.core.lazy import LazyModule
 from reins.core.messages import UserText
@@ -53,8 +53,8 @@ def _read_pipe_and_reopen_terminal() -> str:
     if not os.isatty(1):
         raise UsageError('There is no terminal to talk on. For one task, use reins -p "PROMPT".')
     text = headless.piped_text(wait=False)
-    if len(text) > LONGEST_PROMPT:
-        raise UsageError(f"The piped input is over {LONGEST_PROMPT:,} characters. Name a file.")
+    if len(text) > MAX_PROMPT_LENGTH:
+        raise UsageError(f"The piped input is over {MAX_PROMPT_LENGTH:,} characters. Name a file.")
     keyboard = os.open(os.ttyname(1), os.O_RDWR)
     os.dup2(keyboard, 0)
     os.close(keyboard)

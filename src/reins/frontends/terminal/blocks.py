@@ -36,7 +36,6 @@ VERDICTS = {
 MODEL_STOPS = ("answered", "blocked", "declined")  # the model, not Reins, ended the task
 _BASIS_WORDS = {"original_tests": " with the original tests", "task_start": " before the change"}
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
-_HEADLESS_ADVICE = " The user can allow it with --allow"  # advice for a run with nobody to ask
 _MAX_MESSAGE_LINES = 30
 _MAX_DIFF_LINES = 30
 _NAME_COLUMN = 19
@@ -162,7 +161,9 @@ def question(asked: Question, root: Path, width: int) -> list[Text]:
         for source in sources:
             rows += fold(source, ACCENT, width, line(bar, "  "), line(bar, ("↪ ", DIM)))
     decision = asked.decision
-    why = decision.reason.rsplit(_HEADLESS_ADVICE, 1)[0] or decision.rule
+    why = decision.reason or decision.rule
+    for sentence in decision.advice:  # about flags, for a run with nobody to ask
+        why = why.replace(sentence, "")
     return rows + wrap((why, DIM), width, bar, bar)
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from reins.agent import Agent
-from reins.core.conversation import standing
+from reins.core.conversation import events_in_effect
 from reins.core.events import Began, every
 from reins.core.text import count
 from reins.frontends.commands.sessions import age, describe
@@ -31,7 +31,7 @@ async def pick_session(screen: Screen, root: Path, current_id: str | None = None
 
 def replay(agent: Agent, transcript: Transcript) -> None:
     """Show the session's last few tasks, as they were shown then."""
-    events = standing(agent.events)
+    events = events_in_effect(agent.events)
     if not (tasks := every(Began, events)):
         return
     cutoff = events[-1].seq - _MAX_REPLAYED_EVENTS

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from rich.text import Text
 
 from reins.agent import Agent
-from reins.core.conversation import standing
+from reins.core.conversation import events_in_effect
 from reins.core.events import Compacted, Events, Replied
 from reins.core.spend import spent
 from reins.core.text import shorten
@@ -55,7 +55,7 @@ def model_label(name: str) -> str:
 
 
 def _tokens_in_context(events: Events) -> int:
-    for event in reversed(standing(events)):
+    for event in reversed(events_in_effect(events)):
         if isinstance(event, Compacted):
             return event.summary.after
         if isinstance(event, Replied) and (usage := event.reply.usage):

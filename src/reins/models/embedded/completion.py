@@ -54,7 +54,7 @@ def complete(
     if text.lstrip().startswith("<think>"):
         thinking, _, text = text.lstrip().removeprefix("<think>").partition("</think>")
     if ended and not text.strip():
-        raise ModelError("The model's reply was empty.", transient=True)
+        raise ModelError("The model's reply was empty.", transient=True, model_fault=True)
     if thinking:
         text = text.lstrip()
     return Reply(

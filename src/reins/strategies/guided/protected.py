@@ -6,8 +6,8 @@ from pathlib import Path
 from reins.checks.files import is_test_file
 from reins.checks.manifests import is_mixed
 from reins.checks.originals import is_check_script
-from reins.checks.runners import steers
-from reins.checks.scripts import reach
+from reins.checks.runners import is_runner_config
+from reins.checks.scripts import expand_steps
 
 
 def make_is_protected(root: Path, command: str) -> Callable[[str], bool]:
@@ -15,17 +15,17 @@ def make_is_protected(root: Path, command: str) -> Callable[[str], bool]:
 
     By the verdict's rules, those are tests, the runner's settings and the check's own scripts.
     """
-    steps = reach(root, command)
+    steps = expand_steps(root, command)
 
     def is_protected(path: str) -> bool:
         # Rust keeps its tests beside the code, so there only the verdict can guard them.
         is_manifest = is_mixed(path) and not path.endswith(".rs")
         is_script = is_check_script(root, path, steps, True)
-        return is_test_file(path) or steers(path) or is_manifest or is_script
+        return is_test_file(path) or is_runner_config(path) or is_manifest or is_script
 
     return is_protected
 
 
 def words_of_check(root: Path, command: str) -> list[str]:
     """The words of the check and of what it starts. Some may name files."""
-    return [word for step in reach(root, command) for word in (*step.programs, *step.words)]
+    return [word for step in expand_steps(root, command) for word in (*step.programs, *step.words)]

@@ -60,7 +60,7 @@ async def mcp_tools(run: Run, logged: Briefed | None) -> tuple[list[AnyTool], st
             run.warn(f"{error} Its servers are left out.")
     for item in named:
         entries += config.entries_in(item, run.root)
-    entries = config.in_force(entries)
+    entries = config.enabled_entries(entries)
     if not (entries or logged_specs):
         return [], ""
     # Imported in a thread, so that the screen and an interrupt stay alive meanwhile.

@@ -102,7 +102,7 @@ def servers_in(table: Json, file: str) -> Json:
     return servers
 
 
-def in_force(entries: Iterable[Entry]) -> list[Entry]:
+def enabled_entries(entries: Iterable[Entry]) -> list[Entry]:
     """The enabled entries, sorted by name. Of two with one name, the later wins."""
     by_name = {plain_name(entry.name): entry for entry in entries}
     return [entry for _, entry in sorted(by_name.items()) if not entry.disabled]

@@ -13,7 +13,7 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
 from reins.tools.mcp.config import Server, as_text
-from reins.workspace.environment import withheld
+from reins.workspace.environment import secret_names
 from reins.workspace.places import state_home
 
 MAX_MESSAGE_BYTES = 32 * 1024 * 1024  # the package's own limit is less than one screenshot
@@ -28,7 +28,7 @@ async def over_stdio(
 
     Like a command, it gets the user's variables, without the secrets that nobody gave it.
     """
-    secrets = withheld(os.environ, pass_env)
+    secrets = secret_names(os.environ, pass_env)
     env = {name: value for name, value in os.environ.items() if name not in secrets}
     env["CLAUDE_PROJECT_DIR"] = str(root)
     parameters = StdioServerParameters(

@@ -12,7 +12,7 @@ from reins.core.errors import Refusal
 from reins.core.lazy import LazyModule
 from reins.run import Run
 from reins.tools.paths import display
-from reins.workspace.files import digest, kind_of, write_atomically
+from reins.workspace.files import digest, special_file_kind, write_atomically
 
 if TYPE_CHECKING:
     import difflib
@@ -43,7 +43,7 @@ def current_content(run: Run, path: Path) -> bytes | None:
     except FileNotFoundError:
         return None
     name = display(run.root, path)
-    if kind := kind_of(status.st_mode):
+    if kind := special_file_kind(status.st_mode):
         raise Refusal(f"{name} is a {kind}, not a file.")
     if status.st_size > MAX_FILE_BYTES:
         raise Refusal(

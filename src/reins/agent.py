@@ -170,6 +170,11 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
             raise UsageError("This agent is busy with a task. Wait for it, or use `send`.")
         return self._run
 
+    async def _idle_soon(self) -> Run:
+        """As `_idle`, but it waits for a task that is only ending."""
+        await self._let_task_end()
+        return self._idle()
+
     # The session
 
     @property
@@ -205,7 +210,7 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
 
     async def look(self) -> None:
         """Take note of the files as they are now, so that `verdict` knows of the user's edits."""
-        await tracking.snapshot_now(self._idle())
+        await tracking.snapshot_now(await self._idle_soon())
 
     def commands(self) -> dict[str, str]:
         """The skills and custom commands that a prompt can start with, and what each is for."""
@@ -237,7 +242,7 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
 
     async def shell(self, command: str) -> Outcome:
         """Run a command as the user, outside the sandbox, and show the model its output."""
-        run = self._idle()
+        run = await self._idle_soon()
         await load_tools(run)
         outcome = await propose(run, "Bash", {"command": command}, by="user")
         run.note("shell", f"The user ran `{command}`:\n{outcome.text}")
@@ -245,7 +250,7 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
 
     async def verify(self) -> Conclusion:
         """Run the session's check on the files as they are now."""
-        await checks.check_now(self._idle())
+        await checks.check_now(await self._idle_soon())
         return await checks.conclude(self._run, "answered")
 
     async def diff(self, *, whole_session: bool = False) -> str:
@@ -262,14 +267,14 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
     ) -> Reversal:
         """Revert the latest task's changes to the files. Repeated, it goes further back."""
         return await undoing.undo(
-            self._idle(), redo=redo, dry_run=dry_run, background=background, force=force
+            await self._idle_soon(), redo=redo, dry_run=dry_run, background=background, force=force
         )
 
     async def rewind(
         self, seq: int, *, conversation: bool = True, files: bool = True
     ) -> Reversal | None:
         """Go back to just before the event with this `seq`."""
-        run = self._idle()
+        run = await self._idle_soon()
         reversal = None
         if files:
             reversal = await undoing.revert_since(run, seq)
@@ -279,11 +284,11 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
 
     async def compact(self, focus: str = "") -> Summary:
         """Replace the history with a checked summary."""
-        return await compacting.compact(self._idle(), focus)
+        return await compacting.compact(await self._idle_soon(), focus)
 
     async def handoff(self) -> str:
         """Markdown from which a fresh session can go on."""
-        return await compacting.handoff(self._idle())
+        return await compacting.handoff(await self._idle_soon())
 
     # Closing
 

@@ -7,6 +7,7 @@ twice, the cached prefix is never rewritten, and no compaction can drop a rule.
 import os
 import re
 from collections.abc import Container
+from contextlib import AbstractAsyncContextManager, nullcontext
 from itertools import groupby
 from pathlib import Path
 
@@ -58,14 +59,19 @@ class NestedInstructions(Observer):
         self._waiting: list[memory.Rule] = []
         self._visited: set[Path] = set()
 
-    async def after_call(self, permit: Permit, outcome: Outcome) -> None:
+    def around_call(self, permit: Permit) -> AbstractAsyncContextManager[None]:
+        """Read the rules before a task's first call, so that none is of the model's own writing."""
         run, task = permit.run, latest(Began, permit.run.events)
-        paths = _paths_touched(run, permit.decided.action)
-        if task is None or not paths or not built_in_names(run.options):
-            return
-        if task is not self._task:
+        if task is not self._task and run.top.started and built_in_names(run.options):
             self._task, self._visited = task, set()
             self._waiting = _waiting_rules(memory.rules(run), _loaded_files(run))
+        return nullcontext()
+
+    async def after_call(self, permit: Permit, outcome: Outcome) -> None:
+        if self._task is None:
+            return
+        run = permit.run
+        paths = _paths_touched(run, permit.decided.action)
         due = [rule for rule in self._waiting if any(map(rule.covers, paths))]
         self._waiting = [rule for rule in self._waiting if rule not in due]
         files = _files_of_subfolders(run, paths, self._visited) + [rule.source for rule in due]

@@ -59,7 +59,9 @@ def timeline(events: Events) -> Iterator[tuple[Requested, list[Piece], list[Piec
     window = _Window()
     for index, event in enumerate(events):
         if type(event) is Requested:
-            yield event, list(+window.moves), list(-window.moves)  # counts above, below 0
+            added = [piece for piece, move in window.moves.items() if move > 0]
+            removed = [piece for piece, move in window.moves.items() if move < 0]
+            yield event, added, removed
             window.moves.clear()
         elif type(event) is Rewound:
             window.moves.subtract(window.all())
@@ -85,7 +87,7 @@ class _Window:
         self.moves: Counter[Piece] = Counter()  # 1 for a piece that came, -1 for one that went
         self._calls: dict[str, Call] = {}
         self._pinned: dict[tuple[str, str], int] = {}
-        self._runs: dict[str, int] = {}  # a command's latest result
+        self._latest_results: dict[str, int] = {}  # their seqs, by command
         self._shown: dict[str, tuple[str, list[int]]] = {}  # a file's hash, and results showing it
 
     def all(self) -> list[Piece]:
@@ -112,7 +114,9 @@ class _Window:
                         size = estimate_message(ToolResult("", stub))
                         self._put(Piece(seq, "results", f"cleared: {old.label}", size))
                 cleared = {seq for seq, _ in event.stubs}
-                self._runs = {key: seq for key, seq in self._runs.items() if seq not in cleared}
+                self._latest_results = {
+                    key: seq for key, seq in self._latest_results.items() if seq not in cleared
+                }
                 for _, seqs in self._shown.values():
                     seqs[:] = set(seqs) - cleared
             case Compacted(summary=summary):
@@ -155,8 +159,8 @@ class _Window:
             seqs.append(result.seq)
             self._shown[path] = digest, seqs
         if outcome.exit_code is not None:
-            self._mark_stale([self._runs.get(subject(call), -1)])
-            self._runs[subject(call)] = result.seq
+            self._mark_stale([self._latest_results.get(subject(call), -1)])
+            self._latest_results[subject(call)] = result.seq
 
     def _mark_stale(self, seqs: list[int]) -> None:
         for seq in seqs:

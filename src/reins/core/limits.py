@@ -10,18 +10,18 @@ from reins.core.spend import spent, turns_taken
 from reins.core.text import count, dollars
 
 
-def require_turn(options: Options, task: Events) -> None:
+def require_turn(options: Options, task_events: Events) -> None:
     """Raise `Halt` if the task has used all its turns."""
-    if options.max_turns is not None and turns_taken(task) >= options.max_turns:
+    if options.max_turns is not None and turns_taken(task_events) >= options.max_turns:
         limit = count(options.max_turns, "turn")
         raise Halt("max_turns", f"Stopped at the limit of {limit} (--max-turns).")
 
 
-def require_money(options: Options, task: Events, needed: float = 0.0) -> float | None:
+def require_money(options: Options, task_events: Events, needed: float = 0.0) -> float | None:
     """Return the dollars left after `needed`, or raise `Halt` if none are. None means no cap."""
     if options.max_budget_usd is None:
         return None
-    left = options.max_budget_usd - (spent(task).cost or 0.0) - needed
+    left = options.max_budget_usd - (spent(task_events).cost or 0.0) - needed
     if left <= 0:
         raise out_of_money(options.max_budget_usd)
     return left

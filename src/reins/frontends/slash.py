@@ -96,7 +96,7 @@ class Command(Struct, Generic[_F], frozen=True):
 
     run: Callable[[_F, str], Awaitable[None]]
     about: str
-    takes: str = ""  # the arguments, as /help shows them; if empty, any are refused
+    argument_hint: str = ""  # as /help shows it; if empty, arguments are refused
     runs_during_task: bool = False  # it only reads, so the terminal need not wait for a task to end
     activity: str = ""  # what the terminal's spinner says meanwhile
 
@@ -181,7 +181,7 @@ async def _rewind(terminal: Terminal, _: str) -> None:
     title = f'Take back what, from "{shorten(text, 40)}" on?'
     if (way := await terminal.choose(title, ways, "bcf")) is None:
         return
-    conversation, files = [(True, True), (True, False), (False, True)][way]
+    conversation, files = way in (0, 1), way in (0, 2)  # by their places in `ways`
     reversal = await terminal.agent.rewind(seq, conversation=conversation, files=files)
     if reversal and reversal.task:
         terminal.show(report.render(reversal, "/undo"))

@@ -77,7 +77,7 @@ def convert_messages(
 
 def _reply_items(reply: Reply, parts: tuple[Json, ...], with_reasoning: bool) -> list[Json]:
     pieces = wire.interleave(reply, parts)
-    while pieces and pieces[-1][1] is None:
+    while pieces and pieces[-1][1] is None:  # it ends in reasoning, with no text or call
         pieces.pop()  # reasoning that led to nothing is rejected
     # The server pairs reasoning with what followed it by their ids: both go back, or neither.
     linked = with_reasoning and all(_can_link(part, piece) for part, piece in pieces)

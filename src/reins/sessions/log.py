@@ -72,7 +72,8 @@ def read_log(path: Path) -> tuple[list[Event], list[int]]:
             for event in found:
                 # A jump in the numbers means lost or copied lines, unless damage just explained it.
                 expected = events[-1].seq + 1 if events else 0
-                if event.seq != expected and damaged[-1:] != [number - 1]:
+                follows_damage = bool(damaged) and damaged[-1] == number - 1
+                if event.seq != expected and not follows_damage:
                     is_intact = False
                 if by_seq.get(event.seq) != event:
                     by_seq[event.seq] = event

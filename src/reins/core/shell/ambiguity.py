@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 # These evaluate the contents of variables, or give names a new meaning.
 _EVALUATING = ("function_definition", "c_style_for_statement", "subscript", "array")
+# Such as ${name} and ${name:-word}; then [ -f path ] and $((1 + 2)).
 _SAFE_EXPANSION = re.compile(r"\$\{#?\w+\}|\$\{\w+(:?[-+]|[#%/^,]+)[\w ./*:,-]*\}")
 _SAFE_TEST = re.compile(
     r"""\[\[?( +(!|-[defhnrswxzL]|[!=]?=|"?[\w./~-]+"?|"\$\w+"))+ +\]\]?|\$\(\([\d\s+*/%()-]*\)\)"""
@@ -79,16 +80,16 @@ def has_lost_dash(source: bytes, left: "Node", right: "Node") -> bool:
 
 def is_plain_heredoc(source: bytes, node: "Node", marker: str) -> bool:
     """Whether a here-document runs nothing, and ends where bash would end it."""
-    end = re.fullmatch(r"""(['"]?)([\w-]+)\1|\\(\w+)""", marker)
+    end = re.fullmatch(r"""(['"]?)(?P<word>[\w-]+)\1|\\(?P<escaped>\w+)""", marker)
     if not end:
         return False
     body = text_of(node).partition("\n")[2]
     lines = body.split("\n")
     if any(child.type == "<<-" for child in node.children):
         lines = [line.lstrip("\t") for line in lines]
-    is_unquoted = end[2] == marker
+    is_unquoted = end["word"] == marker
     if is_unquoted and (_UNESCAPED_SUBSTITUTION.match(body.encode()) or "\\\n" in body):
         return False
-    ends_there = source[node.end_byte : node.end_byte + 1] in b"\n"
-    last = end[2] or end[3]
+    ends_there = source[node.end_byte : node.end_byte + 1] in (b"", b"\n")
+    last = end["word"] or end["escaped"]
     return ends_there and lines[-1] == last and last not in lines[:-1]

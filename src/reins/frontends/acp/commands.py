@@ -54,7 +54,7 @@ async def run_command(agent: Agent, typed: str) -> str | None:
 
 
 def _takes_arguments(command: Shared) -> bool:
-    return bool(command.takes) and command.editor_arguments
+    return bool(command.argument_hint) and command.editor_arguments
 
 
 def _entry(name: str, about: str, takes_arguments: bool) -> Json:

@@ -86,7 +86,7 @@ class CommandRunner:
         self._page.block(blocks.message(text, self.width))
         if (command := COMMANDS.get(name)) is None:
             raise UsageError(f"There is no command /{name}. {self._suggestion(name)}")
-        if arguments and not command.takes:
+        if arguments and not command.argument_hint:
             raise UsageError(f"/{name} takes nothing after it.")
         if command.activity:
             self._transcript.activity = command.activity
@@ -126,7 +126,7 @@ class CommandRunner:
         self._page.say(text, DIM)
 
     def show_help(self) -> None:
-        own = {f"/{name} {row.takes}".strip(): row.about for name, row in COMMANDS.items()}
+        own = {f"/{name} {row.argument_hint}".strip(): row.about for name, row in COMMANDS.items()}
         skills = {f"/{name}": shorten(about, 100) for name, about in self._skills().items()}
         marks = {"@path": "attach a file or an image", "!command": "run it, and share the output"}
         for entries in (own, skills, marks | self._screen.keys):

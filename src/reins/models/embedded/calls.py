@@ -1,4 +1,4 @@
-"""The grammar that holds a reply in the free loop to the text protocol.
+"""The grammar that forces the embedded model to write well-formed calls, outside guided mode.
 
 A small model writes few well-formed calls of its own accord, edits files that it has never seen,
 and repeats itself. Under this grammar a call always parses and fits its tool, Edit exists only for

@@ -33,22 +33,24 @@ def is_mcp(tool: str) -> bool:
     return tool.startswith("mcp__") or tool in WRAPPERS
 
 
-async def mcp_tools(run: Run, logged: Briefed | None) -> tuple[list[AnyTool], str]:
+async def mcp_tools(run: Run, resumed_brief: Briefed | None) -> tuple[list[AnyTool], str]:
     """Start the configured servers. Return their tools, and a text about them for the model.
 
-    `logged` is the brief of a resumed session, whose list of tools must be kept.
+    `resumed_brief` is the brief of a resumed session, whose list of tools must be kept.
     """
     named = list(run.options.mcp_config)
     default_files = [config_home() / USER_FILE]
     if run.settings.trusted:
         default_files.append(run.root / PROJECT_FILE)
-    if run.options.tools is not None:  # whoever chooses the tools gets only what they name
+    if (
+        run.options.tools is not None
+    ):  # whoever chooses the tools gets no server from a settings file
         default_files = []
         named = [item for item in named if item not in run.settings.options.get("mcp_config", ())]
     default_files = list(filter(os.path.exists, default_files))
     logged_specs = None
-    if logged is not None:
-        logged_specs = [spec for spec in logged.tools if is_mcp(spec.name)]
+    if resumed_brief is not None:
+        logged_specs = [spec for spec in resumed_brief.tools if is_mcp(spec.name)]
     if not (named or default_files or logged_specs):
         return [], ""
 

@@ -30,7 +30,6 @@ from reins.core.typed_output import parse_answer
 from reins.core.verdict import current_verdict
 from reins.dispatch import propose
 from reins.models.selection import require_usable
-from reins.permissions.overview import overview
 from reins.run import ActiveTask, Run
 from reins.sessions.log import Log
 from reins.task import perform
@@ -38,9 +37,11 @@ from reins.task import perform
 if TYPE_CHECKING:
     from reins.changes import undo as undoing
     from reins.context.compaction import compacting
+    from reins.permissions import overview
 else:
     undoing = LazyModule("reins.changes.undo")
     compacting = LazyModule("reins.context.compaction.compacting")
+    overview = LazyModule("reins.permissions.overview")
 
 MAX_PROMPT_LENGTH = 10_000_000  # characters
 
@@ -223,7 +224,7 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
     def describe_permissions(self) -> str:
         """The mode, the sandbox and every rule with its source."""
         run = self._run
-        return overview(run.permissions.facts(for_command=True), run.options, run.settings)
+        return overview.overview(run.permissions.facts(for_command=True), run.options, run.settings)
 
     def set_model(self, model: str | Model) -> None:
         """Go on with another model, of any provider."""

@@ -57,9 +57,10 @@ async def ask(
     request = request_with(run.record(requested), full_prompt, run.events)
     if run.parent:  # the turn is taken now, so that subagents side by side cannot overdraw
         top.record(Charged(Usage(), 0.0, turns=1))
+    on_sent = run.warm_up if run.warm_ups else None
     try:
         reply = await reply_with_retries(
-            run.model, request, meter.on_delta, meter.on_retry, run.warm_up
+            run.model, request, meter.on_delta, meter.on_retry, on_sent
         )
     except BaseException:
         meter.charge_abandoned()

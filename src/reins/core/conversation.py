@@ -88,7 +88,10 @@ def conversation(
     notes = every(Noted, events)
     older = notes[: len(notes) - len(every(Noted, recent))]
     pinned = {(note.topic, note.source): note for note in older if note.pinned}
-    return convert([*pinned.values(), *recent], every(Cleared, recent))
+    clearings = every(Cleared, recent)
+    if pinned:
+        recent = [*pinned.values(), *recent]
+    return convert(recent, clearings)
 
 
 def _result_item(call: Call, event: Returned | None, reply: Replied, stubs: dict[int, str]) -> Item:

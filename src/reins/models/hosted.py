@@ -48,7 +48,7 @@ class HostedModel:
         self._transport = Transport(url, seconds_from("REINS_IDLE_TIMEOUT", 300.0) or None)
 
     async def reply(
-        self, request: Request, on_delta: OnDelta, on_sent: Callable[[], None] = lambda: None
+        self, request: Request, on_delta: OnDelta, on_sent: Callable[[], None] | None = None
     ) -> Reply:
         converted = self._convert(request.prompt.messages, self.name, request.prompt.signed_from)
         body = wire.encode(self._format.body(self.name, request, converted))

@@ -44,7 +44,7 @@ class NamedModel:
 
 
 async def send(
-    model: Model, request: Request, on_delta: OnDelta, on_sent: Callable[[], None] = lambda: None
+    model: Model, request: Request, on_delta: OnDelta, on_sent: Callable[[], None] | None = None
 ) -> Reply:
     """Make one attempt. `on_sent` is called once the request is in the model's hands."""
     if isinstance(model, NamedModel):
@@ -54,7 +54,8 @@ async def send(
             raise ModelError(str(error)) from None
     if isinstance(model, HostedModel):
         return await model.reply(request, on_delta, on_sent)
-    on_sent()
+    if on_sent:
+        on_sent()
     return await model.reply(request, on_delta)
 
 

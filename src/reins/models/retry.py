@@ -26,7 +26,7 @@ async def reply_with_retries(
     request: Request,
     on_delta: OnDelta,
     on_retry: Callable[[str, int, float], None],
-    on_sent: Callable[[], None] = lambda: None,
+    on_sent: Callable[[], None] | None = None,
 ) -> Reply:
     """Ask until a whole reply comes, or raise `ModelError`.
 

@@ -25,11 +25,7 @@ _CHUNK_BYTES = 65_536
 _MAX_KEEPALIVE_TIMEOUTS = 3
 
 
-class _Sent:
-    """The whole request is on its way."""
-
-
-_Update = _Sent | list[Delta] | Reply | Exception  # what the thread tells the event loop
+_Update = list[Delta] | Reply | Exception  # what the thread tells the event loop
 
 
 class Transport:
@@ -48,10 +44,11 @@ class Transport:
         body: bytes,
         stream: Stream,
         on_delta: OnDelta,
-        on_sent: Callable[[], None],
+        on_sent: Callable[[], None] | None,
     ) -> Reply:
         """Send one request and read its reply. `on_sent` is called once the request has left."""
         exchange = _Exchange(self, headers, body, stream)
+        exchange.on_sent = on_sent
         exchange.start()
         try:
             while True:
@@ -60,9 +57,6 @@ class Transport:
                     return update
                 if isinstance(update, Exception):
                     raise update
-                if isinstance(update, _Sent):
-                    on_sent()
-                    continue
                 for delta in update:
                     on_delta(delta)
         except BaseException:
@@ -82,6 +76,7 @@ class _Exchange(threading.Thread):
         self._loop = asyncio.get_running_loop()
         self._socket: socket.socket | None = None
         self._abandoned = False
+        self.on_sent: Callable[[], None] | None = None
 
     def abandon(self) -> None:
         """Shut the socket, which wakes the thread and tells the provider to stop generating."""
@@ -93,9 +88,11 @@ class _Exchange(threading.Thread):
     def mark_sent(self, sock: socket.socket | None) -> None:
         """Note that the request is sent, and which socket to shut if it is abandoned."""
         self._socket = sock
-        self._notify(_Sent())
         if self._abandoned:
             self.abandon()
+        elif self.on_sent:
+            with suppress(RuntimeError):  # the loop has closed
+                self._loop.call_soon_threadsafe(self.on_sent)
 
     def run(self) -> None:
         idle = self._transport.idle_timeout

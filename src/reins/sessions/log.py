@@ -9,6 +9,7 @@ import json
 import os
 import time
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -23,7 +24,10 @@ LOG_NAME = "log.jsonl"
 E = TypeVar("E", bound=Event)
 Listener = Callable[[Event | Delta], None]
 
-_decoder: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
+
+@cache  # made on first use, since a new session reads nothing
+def _decoder() -> "msgspec.json.Decoder[Event]":
+    return msgspec.json.Decoder(Event)
 
 
 class _Header(msgspec.Struct):
@@ -43,7 +47,7 @@ def decode(line: bytes) -> list[Event]:
     events = []
     for piece in filter(None, line.split(b"\0")):
         try:
-            events.append(_upgrade(_decoder.decode(piece.removeprefix(b"\xef\xbb\xbf"))))
+            events.append(_upgrade(_decoder().decode(piece.removeprefix(b"\xef\xbb\xbf"))))
         except (msgspec.DecodeError, UnicodeDecodeError):
             continue
     return events

@@ -18,14 +18,26 @@ from typing import TYPE_CHECKING
 from reins.core.lazy import LazyModule
 from reins.workspace.confinement import Confinement
 from reins.workspace.launcher import Launcher, LaunchError, find_bash
-from reins.workspace.sandbox import layout, protected, repository
-from reins.workspace.sandbox.backend import Backend
-from reins.workspace.sandbox.instance import Instance
-from reins.workspace.sandbox.probe import probe
 
+# None of these is needed before the first request has been sent.
 if TYPE_CHECKING:
-    from reins.workspace.sandbox import bubblewrap, forward, seatbelt
+    from reins.workspace.sandbox import (
+        bubblewrap,
+        forward,
+        layout,
+        probe,
+        protected,
+        repository,
+        seatbelt,
+    )
+    from reins.workspace.sandbox import instance as instances
+    from reins.workspace.sandbox.backend import Backend
 else:
+    instances = LazyModule("reins.workspace.sandbox.instance")
+    layout = LazyModule("reins.workspace.sandbox.layout")
+    probe = LazyModule("reins.workspace.sandbox.probe")
+    protected = LazyModule("reins.workspace.sandbox.protected")
+    repository = LazyModule("reins.workspace.sandbox.repository")
     bubblewrap = LazyModule("reins.workspace.sandbox.bubblewrap")
     forward = LazyModule("reins.workspace.sandbox.forward")
     seatbelt = LazyModule("reins.workspace.sandbox.seatbelt")
@@ -44,7 +56,7 @@ class Sandbox:
         self._setting_up, self._probing = threading.Lock(), threading.Lock()
         self._backend: Backend | None = None
         self._problem: str | None = None  # None until the probe has run; empty if it passed
-        self._instances: list[Instance] = []
+        self._instances: list[instances.Instance] = []
         self._forwarding: forward.Forwarding | None = None
 
     def problem(self) -> str | None:
@@ -52,7 +64,7 @@ class Sandbox:
         with self._probing:
             if self._problem is None:
                 try:
-                    probe(self._get_backend(), self._scratch / "probe", find_bash(self._root))
+                    probe.probe(self._get_backend(), self._scratch / "probe", find_bash(self._root))
                     self._problem = ""
                 except (LaunchError, OSError, subprocess.TimeoutExpired) as error:
                     self._problem = f"The sandbox cannot work here: {error}"
@@ -82,7 +94,7 @@ class Sandbox:
         backend = self._get_backend()
         attributes = self._scratch.with_name("git-attributes")
         for_git = repository.keep_out_of_diffs(confinement, str(self._root), attributes, self._env)
-        instance = Instance(backend, confinement, {**self._env, **for_git})
+        instance = instances.Instance(backend, confinement, {**self._env, **for_git})
         try:
             if problem := self.problem():
                 raise LaunchError(problem)
@@ -146,7 +158,7 @@ class Sandbox:
             self._backend = self._forwarding = None
             self._problem = "The session is closed."
 
-    def _get_backend(self) -> Backend:
+    def _get_backend(self) -> "Backend":
         with self._setting_up:
             if self._backend is None:
                 _remove(self._scratch)  # left by a run that was killed

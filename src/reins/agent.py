@@ -207,7 +207,7 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
     @property
     def verdict(self) -> str:
         """The latest task's verdict as of the last `look`, or "stale", or "no_check"."""
-        return current_verdict(self.events, allow_test_changes=self._run.options.allow_test_changes)
+        return current_verdict(self.events, self._run.options)
 
     async def look(self) -> None:
         """Take note of the files as they are now, so that `verdict` knows of the user's edits."""
@@ -251,7 +251,7 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
 
     async def verify(self) -> Conclusion:
         """Run the session's check on the files as they are now."""
-        await checks.check_now(await self._idle_soon())
+        await checks.verify(await self._idle_soon())
         return await checks.conclude(self._run, "answered")
 
     async def diff(self, *, whole_session: bool = False) -> str:

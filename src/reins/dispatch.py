@@ -21,6 +21,7 @@ from reins.core.events import Decided, Proposed, Returned, running_task
 from reins.core.limits import require_money
 from reins.core.messages import Call, Json
 from reins.run import Permit, Run
+from reins.tools import load_built_in
 from reins.tools.tool import AnyTool
 
 MAX_PARALLEL_CALLS = 8
@@ -81,6 +82,21 @@ async def handle(run: Run, call: Call, by: Proposer = "model") -> Outcome:
             await observer.after_call(permit, outcome)
         await hooks.after_call(run, valid.call, valid.action, outcome)
     return outcome
+
+
+async def decide_on_command(run: Run, call: Call) -> Decided:
+    """Decide on a Bash call that Reins will run by itself, from the workspace's root.
+
+    It is judged as a call of the model's is, whichever tools the model has. Raises `Refusal`.
+    """
+    bash = load_built_in("Bash")
+
+    def from_root(arguments: Any, run: Run) -> Action:
+        return replace(bash.action(arguments, run), cwd=str(run.root))
+
+    run = replace(run, tools={"Bash": replace(bash, action=from_root)})
+    valid, decision = await _decide(run, _validate(run, call))
+    return run.record(Decided(valid.call, valid.action, decision))
 
 
 def _validate(run: Run, call: Call) -> _ValidCall:

@@ -38,6 +38,7 @@ class Permit(Struct, frozen=True):
     run: "Run"
     decided: Decided
     by: Proposer
+    variables: dict[str, str] = {}  # for a command's environment; observers may add to them
 
     @property
     def call_id(self) -> str:

@@ -48,14 +48,14 @@ def test_a_declared_check_is_strict_and_an_inferred_one_never_nags(in_process, n
 @pytest.mark.parametrize(("check", "code"), [(UNITTEST, 3), (None, 0)])
 def test_a_check_that_does_not_finish(in_process, monkeypatch, check, code):
     for cap in ("INFERRED_SECONDS", "MAX_SECONDS"):
-        monkeypatch.setattr(f"reins.checks.judging.{cap}", 0.2)
+        monkeypatch.setattr(f"reins.checks.execution.{cap}", 0.2)
     result, _ = play(in_process, PY, [put("calc.py", "import time\ntime.sleep(600)")], check=check)
     assert (result.verdict, result.exit_code) == ("not_run", code)
     assert "did not finish in 0.2 s" in result.evidence[-1]
 
 
 def test_a_check_known_to_be_slow_is_offered_and_not_run(in_process, monkeypatch):
-    monkeypatch.setattr("reins.checks.judging.INFERRED_SECONDS", 0.001)
+    monkeypatch.setattr("reins.checks.execution.INFERRED_SECONDS", 0.001)
     result, events = play(in_process, PY, [TEST, FIX])
     assert [run.exit_code for run in own_runs(events)] == [None]
     assert "`reins check` runs it" in result.evidence[-1]

@@ -1,10 +1,11 @@
 """Finding the test command in what the model typed."""
 
+import re
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reins.checks import MIGHT_TEST
+from reins.checks import MIGHT_CHECK
 from reins.checks.observed import breadth, find_test_commands, is_partial, named_paths
 from reins.checks.runners import RUNNERS, runner_for
 from reins.checks.scripts import expand_steps
@@ -50,7 +51,7 @@ def test_a_runner_is_found_behind_its_wrappers(root, line):
     assert seen(root, f"{line} 2>&1") == [(line, "whole")]
     assert seen(root, f"{line} 2>&1 | grep -v ok | tail -n 5") == [(line, "filtered")]
     assert seen(root, f"{line} || true") == [(line, "hidden")]
-    assert MIGHT_TEST.search(line)
+    assert re.search(MIGHT_CHECK, line)
 
 
 def test_every_row_of_the_table_has_an_example(root):

@@ -98,6 +98,8 @@ def _with_defaults(given: Options, settings: Settings) -> Options:
             values[name] = value
     if values["max_turns"] is None and given.approve is None:
         values["max_turns"] = UNATTENDED_TURNS
+    if given.check is not None or given.require:  # a flag beats a setting
+        values["no_check"] = False
     if values["no_check"]:
-        values["check"] = None
+        values["check"] = values["require"] = None
     return Options(**values)

@@ -9,6 +9,7 @@ from typing import get_args
 
 from reins.core.actions import Mode
 from reins.core.errors import UsageError
+from reins.core.evidence import Requirement
 from reins.core.options import Options
 from reins.core.typed_output import type_request
 from reins.sessions.store import project_root
@@ -41,19 +42,28 @@ def validate(options: Options) -> None:
         raise UsageError(f"There is no mode {options.permission_mode!r}. Choose from: {modes}.")
     if wrong := [port for port in options.forward if not 0 < port < 65_536]:
         raise UsageError(f"--forward takes a port from 1 to 65535, not {wrong[0]}.")
-    if options.check is not None and options.no_check:
-        raise UsageError("--check and --no-check contradict each other. Give one.")
-    if isinstance(options.check, str) and not options.check.strip():
-        raise UsageError("--check is empty. Give a command, or use --no-check.")
+    _validate_check(options)
     _validate_paths(options)
     names = [*built_in_names(options), *(tool.spec.name for tool in function_tools(options))]
     if twice := [name for name in names if names.count(name) > 1]:
         raise UsageError(f"Two tools are named {twice[0]!r}. Rename one.")
 
 
+def _validate_check(options: Options) -> None:
+    for name in ("check", "require"):
+        if getattr(options, name) is not None and options.no_check:
+            raise UsageError(f"{_flag(name)} and --no-check contradict each other. Give one.")
+    if isinstance(options.check, str) and not options.check.strip():
+        raise UsageError("--check is empty. Give a command, or use --no-check.")
+    if options.require not in (None, *get_args(Requirement)):
+        raise UsageError(f"--require takes verified or proof, not {options.require!r}.")
+    if not all(isinstance(gate, str) and gate.strip() for gate in options.gates or ()):
+        raise UsageError("A gate is empty, or is not text. Give a command, such as 'make lint'.")
+
+
 def _validate_types(options: Options) -> None:
     """Check the types of a Python caller's options. Flags and settings come checked."""
-    for name in LIST_OPTIONS:
+    for name in (*LIST_OPTIONS, "gates"):
         if isinstance(value := getattr(options, name), str | Path | Mapping) or callable(value):
             raise UsageError(f"{name} takes a list, such as {name}=[{value!r}].")
     for name in (*_MINIMUM, *_POSITIVE):

@@ -8,44 +8,80 @@ something to check, so a task that only answers a question starts faster.
 """
 
 import re
-from contextlib import AbstractAsyncContextManager, nullcontext
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
 from reins.changes import tracking
 from reins.core import verdict
 from reins.core.actions import Outcome
 from reins.core.errors import Stop
-from reins.core.events import Began, Noted, latest
+from reins.core.events import Began, Noted, Snapped, every, latest, this_task
 from reins.core.evidence import CheckRun, Conclusion
+from reins.core.finding import Finding
 from reins.core.lazy import LazyModule
 from reins.run import Observer, Permit, Run
 from reins.workspace.places import project_state
 
 if TYPE_CHECKING:
-    from reins.checks import judging, running, swap
+    from reins.checks import coverage, judging, own_runs, swap
 else:
+    coverage = LazyModule("reins.checks.coverage")
     judging = LazyModule("reins.checks.judging")
-    running = LazyModule("reins.checks.running")
+    own_runs = LazyModule("reins.checks.own_runs")
     swap = LazyModule("reins.checks.swap")
 
-# Every command that a row of the runner table matches has one of these in it.
-MIGHT_TEST = re.compile(r"test|check|tox|jest|mocha|tape|(npm|yarn|cargo) (.* )?t\b")
+# Every command that the tables of runners and gates match has one of these in it.
+MIGHT_CHECK = (
+    r"test|check|tox|jest|mocha|tape|rspec|phpunit|prove|mvn|gradle|make|ninja|build|compile|lint"
+    r"|mypy|pyright|flake|pycodestyle|ruff|black|isort|prettier|format|fmt|tsc|biome|rubocop|php"
+    r"|psalm|\b(npm|pnpm|yarn|cargo|go|xo|standard) "
+)
 
 
 class CheckObserver(Observer):
-    """Records the model's own runs of tests, and of the declared check."""
+    """Records the model's own runs of tests, of gates and of the declared check."""
 
-    def around_call(self, permit: Permit) -> AbstractAsyncContextManager[None]:
+    def __init__(self) -> None:
+        self._measured: dict[str, coverage.Measured] = {}  # by the id of a call that has just run
+
+    @asynccontextmanager
+    async def around_call(self, permit: Permit) -> AsyncIterator[None]:
         run, command = permit.run, permit.decided.action.command
-        if MIGHT_TEST.search(command):  # use the wait for the tests to load what reads them
-            run.warm_ups.append(lambda: judging.warm_up(run.root, command))
-        return nullcontext()
+        if not _might_check(permit):
+            yield
+            return
+        run.warm_ups.append(lambda: judging.warm_up(run.root, command))  # while the tests run
+        if not _has_changes(run.top):
+            yield
+            return
+        meter = await own_runs.prepare_meter(permit)
+        permit.variables.update(meter.variables)
+        try:
+            yield
+        finally:
+            self._measured[permit.call_id] = await meter.read()
 
     async def after_call(self, permit: Permit, outcome: Outcome) -> None:
-        action, declared = permit.decided.action, permit.run.options.check
-        is_declared = isinstance(declared, str) and declared.strip() in action.command
-        if action.kind == "shell" and (is_declared or MIGHT_TEST.search(action.command)):
-            await running.record_own_run(permit.run, permit.call_id, action, outcome)
+        if _might_check(permit):
+            measured = self._measured.pop(permit.call_id, None) or coverage.Measured()
+            await own_runs.record(permit, outcome, measured)
+
+
+def _might_check(permit: Permit) -> bool:
+    """A quick test that spares most commands the loading of the rest of this package."""
+    action, options = permit.decided.action, permit.run.options
+    if action.kind != "shell":
+        return False
+    declared = [each for each in (options.check, *(options.gates or ())) if isinstance(each, str)]
+    is_declared = any(each.strip() in action.command for each in declared)
+    return is_declared or bool(re.search(MIGHT_CHECK, action.command))
+
+
+def _has_changes(run: Run) -> bool:
+    """Whether the files differed from those of the task's start, at the latest snapshot."""
+    snapshots = every(Snapped, this_task(run.events))
+    return bool(snapshots) and snapshots[0].snapshot.tree != snapshots[-1].snapshot.tree
 
 
 def recover(run: Run) -> None:
@@ -63,15 +99,20 @@ async def review(run: Run) -> Noted | None:
 
 async def check_now(run: Run) -> CheckRun | None:
     """Run the session's check on the files as they are, and record it."""
-    return (await judging.run_missing_checks(run.top, on_request=True)).now
+    return await judging.check_now(run.top)
+
+
+async def verify(run: Run) -> None:
+    """As `check_now`, with the gates, the proof and whatever explains a failure."""
+    await judging.verify(run.top)
 
 
 async def conclude(run: Run, stop: Stop) -> Conclusion:
     """Work out the task's verdict, exit code and footer from its events. This runs no check."""
-    run, finding = run.top, verdict.Finding("not_run")
+    run = run.top
     if not await _nothing_to_check(run):
         return await judging.conclusion(run, stop)
-    code = verdict.exit_code(run.events, stop, finding)
+    code = verdict.exit_code(run.events, stop, run.options, Finding("not_run"))
     return Conclusion("not_run", code, evidence=verdict.refusal_lines(run.events))
 
 
@@ -80,6 +121,7 @@ async def _nothing_to_check(run: Run) -> bool:
     began = latest(Began, run.events)
     return not (
         run.options.check
+        or run.options.require
         or (began and began.check)
         or verdict.runs_in(verdict.current_attempt(run.events))
         or await tracking.changed_files(run)

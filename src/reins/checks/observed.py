@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -34,12 +34,19 @@ class ObservedCommand(Struct, frozen=True):
 
 def find_test_commands(line: str, cwd: str, root: Path) -> list[ObservedCommand]:
     """The commands in a line, started in `cwd`, that run the tests of the workspace at `root`."""
+    return find_commands(line, cwd, root, lambda step: _runs_tests(step, root))
+
+
+def find_commands(
+    line: str, cwd: str, root: Path, is_wanted: Callable[[Step], bool]
+) -> list[ObservedCommand]:
+    """The commands in a line that `is_wanted` picks, each in a form that can be run again."""
     if "\0" in line:  # no shell would have run that
         return []
     found = []
     every_step = steps(line, cwd)
     for at, step in enumerate(every_step):
-        if _runs_tests(step, root):
+        if is_wanted(step):
             before = every_step[:at]
             view: View = "hidden"
             if all(map(_only_sets_up, before)):
@@ -83,11 +90,11 @@ def _prepares(step: Step) -> bool:
         case ("source" | ".", script):
             return script.endswith("/bin/activate")
         case ("export", *variables):
-            return not any(_TAMPERING.match(v) or _is_computed(v) for v in variables)
+            return not any(_TAMPERING.match(v) or is_computed(v) for v in variables)
     return False
 
 
-def _is_computed(word: str) -> bool:
+def is_computed(word: str) -> bool:
     """Whether the shell substitutes into it more than the current folder or PYTHONPATH."""
     return bool(re.search(r"`|\$(?!\(pwd\)|\{?(PWD|PYTHONPATH)\b)", word))
 
@@ -95,7 +102,7 @@ def _is_computed(word: str) -> bool:
 def _runs_tests(step: Step, root: Path) -> bool:
     """Whether this is a real runner, run on this workspace in a way that could prove something."""
     found = runner_for(step.words)
-    if found is None or any(map(_is_computed, step.raw)):
+    if found is None or any(map(is_computed, step.raw)):
         return False
     runner, arguments = found
     idle = f"{runner.idle} {IDLE_FOR_ALL}".split()
@@ -104,7 +111,7 @@ def _runs_tests(step: Step, root: Path) -> bool:
     if not all(_is_installed(root, Path(step.folder, n)) for n in step.programs if "/" in n):
         return False  # something of the same name, such as ./pytest
     search_path = [v.partition("=")[2] for v in step.variables if v.startswith("PYTHONPATH=")]
-    places = [".", *_targets(runner, arguments), *":".join(search_path).split(":")]
+    places = [".", *targets_of(runner, arguments), *":".join(search_path).split(":")]
     # A folder that the shell works out, such as $TMPDIR or -, is not there under that name.
     return os.path.isdir(step.folder) and all(
         Path(os.path.realpath(Path(step.folder, place))).is_relative_to(root) for place in places
@@ -131,7 +138,7 @@ def _command_from_root(chosen: list[Step], root: Path) -> str:
     return " && ".join(parts)
 
 
-def _targets(runner: Runner, arguments: Sequence[str]) -> list[str]:
+def targets_of(runner: Runner, arguments: Sequence[str]) -> list[str]:
     """The arguments that are neither flags nor their values: files, folders and test names."""
     valued = f"{runner.valued} {runner.narrowing}".split()
     pairs = zip(("", *arguments), arguments, strict=False)
@@ -143,7 +150,7 @@ def named_paths(command: str) -> list[list[str]]:
     step = steps(command)[-1]
     names = [[""]]
     if found := runner_for(step.words):
-        for target in _targets(*found):
+        for target in targets_of(*found):
             if re.fullmatch(r"[\w/.-]+\.(py|[cm]?[jt]sx?|go)(::.*)?", target):
                 names.append([target.partition("::")[0]])
             elif found[0].name == "unittest" and re.fullmatch(r"\w[\w.]*", target):
@@ -166,7 +173,7 @@ def breadth(command: str) -> int:
     runner, arguments = found
     targets = [
         target
-        for target in _targets(runner, arguments)
+        for target in targets_of(runner, arguments)
         if not _WHOLE_SUITE_TARGET.fullmatch(target)
     ]
     flags = {word.partition("=")[0] for word in step.words} & set(runner.narrowing.split())

@@ -9,6 +9,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec import Struct
+
 from reins.changes import tracking
 from reins.checks.files import is_named_as_test, is_prose, is_source, is_test_file
 from reins.checks.runners import is_runner_config, runner_for
@@ -141,6 +143,41 @@ async def original_tests(
     whole = [path for path, merged in altered.items() if merged is None]
     files = await _read_files(run, start, whole + [p for p in added if Path(p).stem not in command])
     return files | {path: merged for path, merged in altered.items() if merged is not None}
+
+
+class Changes(Struct, frozen=True):
+    """The files that differ between two snapshots, without prose and artifacts.
+
+    One that holds both code and tests is in each list whose part of it has changed.
+    """
+
+    code: list[str]
+    tests: list[str]  # with their helpers, data and settings
+
+
+async def split_changes(
+    run: Run, command: str, old: Snapshot, new: Snapshot, artifacts: Collection[str]
+) -> Changes:
+    """Sort the changed files into what `command` tests, and what it tests with."""
+    changed = await tracking.changed_between(run, old, new)
+    changed = [path for path in changed if path not in artifacts and not is_prose(path)]
+    altered = await altered_files(run, command, old, new, artifacts)
+    tests = [path for path in changed if path in altered or is_test_file(path)]
+    code = [path for path in changed if path not in tests or altered.get(path) is not None]
+    return Changes(code, tests)
+
+
+async def original_code(
+    run: Run, command: str, start: Snapshot, now: Snapshot, artifacts: Collection[str]
+) -> Files:
+    """The changed code as it was when the task began. The tests stay as they are."""
+    changes = await split_changes(run, command, start, now, artifacts)
+    return await _read_files(run, start, changes.code)
+
+
+async def added_tests(run: Run, start: Snapshot, now: Snapshot, path: str) -> list[str]:
+    """The names of the tests in this file that the task has added or changed."""
+    return []
 
 
 async def task_start_files(

@@ -1,20 +1,22 @@
 """Chooses the command that counts as a task's check.
 
-That is the one that the user declared; else the broadest test command that the model ran
-(observed); else the project's usual one (detected).
+That is the one that the user declared, or else the project's usual one (detected). A command that
+the model ran (observed) takes its place only if it covers at least as much, or nothing is detected.
 """
 
 import os
 from collections.abc import AsyncIterator, Sequence
 
 from reins.changes import tracking
+from reins.checks.comparison import covers
 from reins.checks.detected import usual_commands
-from reins.checks.files import is_prose
+from reins.checks.files import is_named_as_test, is_prose
 from reins.checks.observed import WHOLE_SUITE, breadth, broadest, named_paths
 from reins.checks.running import check_artifacts
 from reins.core.events import Began, latest
 from reins.core.evidence import CheckRun
-from reins.core.verdict import Check, current_attempt, has_no_runner, runs_in
+from reins.core.finding import Check
+from reins.core.verdict import current_attempt, has_no_runner, runs_in
 from reins.run import Run
 
 
@@ -36,19 +38,36 @@ async def choose_check(
     if began and began.check:
         return Check(began.check, "declared")
 
-    runs = runs_in(current_attempt(run.events))
-    code = [path for path in changed if not is_prose(path) and not path.startswith("/")]
-    if not (code or on_request or any(not result.call_id for result in runs)):
+    runs = [result for result in runs_in(current_attempt(run.events)) if not result.gate]
+    code = code_among(changed)
+    was_started = any(not result.call_id for result in runs)
+    if not (code or on_request or run.options.require or was_started):
         return None
     last = {result.command: result for result in runs if result.basis == "current"}
+    worked = {result.command for result in runs if result.status in ("passed", "failed")}
     found_nothing = []
     async for check in _candidates(run, runs, code):
         result = last.get(check.command)
-        if result is None or not _found_nothing(result):
+        # One that ran tests earlier, and runs none now, is bad news and no reason to try another.
+        if result is None or not _found_nothing(result) or check.command in worked:
             return check
         found_nothing.append(check)
     # Of these, prefer one whose runner at least exists.
     return min(found_nothing, key=lambda c: has_no_runner(last[c.command]), default=None)
+
+
+def code_among(changed: Sequence[str]) -> list[str]:
+    """The changed files that call for a check: those of the workspace that are not prose."""
+    return [path for path in changed if not is_prose(path) and not path.startswith("/")]
+
+
+async def test_files_of(run: Run) -> list[str]:
+    """The files named as tests, now or when the task began."""
+    paths: set[str] = set()
+    for snapshot in (await tracking.start_snapshot(run), await tracking.snapshot_now(run)):
+        if snapshot and not snapshot.gap:
+            paths.update(await tracking.paths(run, snapshot))
+    return sorted(filter(is_named_as_test, paths))
 
 
 def _found_nothing(result: CheckRun) -> bool:
@@ -59,7 +78,7 @@ def _found_nothing(result: CheckRun) -> bool:
     return has_no_runner(result) or (result.status == "no_tests" and not result.ended_early)
 
 
-async def _was_scratch(run: Run, command: str) -> bool:
+async def was_scratch(run: Run, command: str) -> bool:
     """Whether the command names a file or folder that the task made and then removed."""
     for spellings in named_paths(command):
         if not any(os.path.lexists(run.root / path) for path in spellings):
@@ -71,25 +90,29 @@ async def _was_scratch(run: Run, command: str) -> bool:
 
 async def _candidates(run: Run, runs: list[CheckRun], code: list[str]) -> AsyncIterator[Check]:
     """Yield possible checks, best first. One counts only if those before it found nothing."""
-    own = [result for result in runs if result.source == "observed"]
-    working = {result.command for result in own if result.status in ("passed", "failed")}
-    while command := broadest(own):
-        if not await _was_scratch(run, command):
-            yield Check(command, "observed")
-            # It ran tests earlier and runs none now. Only a broader command may replace it.
-            if command in working and breadth(command) == WHOLE_SUITE:
-                return
-            if command in working:
-                break
-        own = [result for result in own if result.command != command]
-
-    earlier = [
+    own = [result for result in runs if result.source == "observed" and result.call_id]
+    earlier_tasks = [
         result
         for result in runs_in(run.events)
-        if result.source == "observed" and result.status in ("passed", "failed")
+        if result.source == "observed" and result.status in ("passed", "failed") and not result.gate
     ]
-    if (command := broadest(earlier)) and breadth(command) == WHOLE_SUITE:
+    observed = _by_breadth(own)
+    observed += [c for c in _by_breadth(earlier_tasks) if breadth(c) == WHOLE_SUITE]
+    observed = [c for c in dict.fromkeys(observed) if not await was_scratch(run, c)]
+
+    test_files = await test_files_of(run) if observed else []
+    for usual in await usual_commands(run, code):
+        for command in observed:
+            if covers(run.root, command, usual, test_files):
+                yield Check(command, "observed")
+        yield Check(usual, "detected")
+    for command in observed:
         yield Check(command, "observed")
 
-    for command in await usual_commands(run, code):
-        yield Check(command, "detected")
+
+def _by_breadth(runs: list[CheckRun]) -> list[str]:
+    commands = []
+    while command := broadest(runs):
+        commands.append(command)
+        runs = [result for result in runs if result.command != command]
+    return commands

@@ -99,7 +99,7 @@ class Said(Stamped, frozen=True, tag="said"):
 # The text of a note that cancels a pinned one.
 WITHDRAWN = "What was loaded from {} no longer applies."
 # Why Reins did not accept an answer.
-Objection = Literal["output_type", "check_failed", "tests_changed", "stop_hook"]
+Objection = Literal["output_type", "check_failed", "tests_changed", "requirement", "stop_hook"]
 
 
 class Noted(Stamped, frozen=True, tag="noted"):

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from reins.core.actions import Answer, Mode, Question
 from reins.core.events import Event
+from reins.core.evidence import Requirement
 from reins.core.messages import Delta
 from reins.core.model import Model
 
@@ -38,6 +39,9 @@ class Options(Struct, kw_only=True):
     no_check: bool = False
     check_retries: int | None = None
     allow_test_changes: bool = False
+    allow_old_failures: bool | None = None  # tests that failed before the task may go on failing
+    require: Requirement | None = None  # what must be shown for the exit code to be 0
+    gates: Sequence[str] | None = None  # None: the builds and linters that the model ran
 
     max_turns: int | None = None
     max_time: float | None = None  # seconds

@@ -1,12 +1,14 @@
 """The result of a task, as the Python API returns it and the JSON output prints it."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from reins.core.errors import Stop
 from reins.core.events import Decided, Ended, Events, every
-from reins.core.evidence import CheckRun, Verdict
+from reins.core.evidence import CheckRun, Gate, Proof, Verdict
 from reins.core.messages import Call, Json, Usage
 from reins.core.spend import spent
 
@@ -44,6 +46,8 @@ class Result(Struct, frozen=True, kw_only=True):
     seconds: float = 0.0
     session_id: str | None = None
     session_file: str | None = None
+    gates: tuple[Gate, ...] = ()
+    proof: Proof | None = None
     model_fault: bool = False  # of an error: the model failed, not the provider or the machine
 
     def to_json(self) -> Json:
@@ -71,13 +75,31 @@ class Result(Struct, frozen=True, kw_only=True):
             ],
             "stop": self.stop,
             "verdict": self.verdict,
-            "check": _check_json(self.check),
+            **evidence_json(self.check, self.gates, self.proof),
             "changed_files": list(self.changed_files),
             "tokens_read": usage.input,
             "session_file": self.session_file,
             "exit_code": self.exit_code,
             "evidence": list(self.evidence),
         }
+
+
+def evidence_json(check: CheckRun | None, gates: Sequence[Gate], proof: Proof | None) -> Json:
+    """The keys `check`, `gates` and `proof` of a JSON result."""
+    return {
+        "check": _check_json(check),
+        "gates": [asdict(gate) for gate in gates],
+        "proof": _proof_json(proof),
+    }
+
+
+def _proof_json(proof: Proof | None) -> Json | None:
+    if proof is None:
+        return None
+    unexercised = None
+    if proof.unexercised is not None:
+        unexercised = [{"path": file.path, "lines": list(file.lines)} for file in proof.unexercised]
+    return asdict(proof) | {"tests": list(proof.tests), "unexercised": unexercised}
 
 
 def _check_json(check: CheckRun | None) -> Json | None:
@@ -88,6 +110,9 @@ def _check_json(check: CheckRun | None) -> Json | None:
         "source": check.source,
         "exit_code": check.exit_code,
         "tree": check.tree,
+        "scope": check.scope,
+        "new_failures": list(check.new_failures),
+        "old_failures": list(check.old_failures),
     }
 
 
@@ -100,6 +125,8 @@ def result_of(task: Events, ended: Ended, session_id: str, session_file: str) ->
         verdict=conclusion.verdict,
         exit_code=conclusion.exit_code,
         check=conclusion.check,
+        gates=conclusion.gates,
+        proof=conclusion.proof,
         evidence=conclusion.evidence,
         changed_files=conclusion.changed_files,
         denials=tuple(e.call for e in every(Decided, task) if e.decision.effect != "allow"),

@@ -1,14 +1,15 @@
 """Works out a task's verdict and exit code from the session's events alone.
 
 The invariant: `verified` needs a direct run of the check that passed on the files as they are
-now and, if the tests had changed by then, a second pass with the original ones. Nothing that the
+now, a second pass with the original tests if they had changed, and no gate that the change broke.
+With --allow-old-failures, a run passes if its only failures are named and old. Nothing that the
 model says is read here.
 """
 
-import re
+from collections.abc import Iterable
 from typing import Literal
 
-from msgspec import Struct
+from msgspec.structs import replace
 
 from reins.core.conversation import events_in_effect
 from reins.core.errors import LIMITS, Stop
@@ -16,6 +17,7 @@ from reins.core.events import (
     Began,
     Checked,
     Decided,
+    Ended,
     Events,
     Replied,
     Returned,
@@ -23,60 +25,16 @@ from reins.core.events import (
     Undone,
     every,
     latest,
+    since,
     this_task,
 )
-from reins.core.evidence import Basis, CheckRun, Source, Verdict
+from reins.core.evidence import Basis, CheckRun, Gate, Proof, Verdict
+from reins.core.finding import Check, Finding
+from reins.core.options import Options
 from reins.core.snapshots import Snapshot
 from reins.core.text import printable, shorten
 
 EXIT_NOT_VERIFIED = 3  # the exit code of a task that ended without showing that its work is done
-
-
-class Check(Struct, frozen=True):
-    """A command that tests the work, and where it came from."""
-
-    command: str
-    source: Source
-
-
-class Finding(Struct, frozen=True):
-    """The verdict on one check, with the recorded runs that it rests on."""
-
-    verdict: Verdict
-    check: Check | None = None
-    now: CheckRun | None = None  # on the files as they are
-    original: CheckRun | None = None  # on the same files, with the original tests
-    before: CheckRun | None = None  # on the files that the task began with
-    stale: CheckRun | None = None  # the last run, if files have changed since
-    changed: bool = False  # whether the files differ from those that the task began with
-    gap: str = ""  # why changes could not be tracked, if so
-
-    @property
-    def failed_before(self) -> bool:
-        return self.before is not None and self.before.status == "failed"
-
-    @property
-    def old_failures(self) -> tuple[str, ...]:
-        """The tests that fail now and did so before the task."""
-        if self.before is None or self.now is None:
-            return ()
-        known = set(self.before.failures)
-        return tuple(name for name in self.now.failures if name in known)
-
-    @property
-    def only_old_failures(self) -> bool:
-        """Whether the check fails only in the ways that it did before the task."""
-        now, before = self.now, self.before
-        if not (now and before and now.status == before.status == "failed"):
-            return False
-        if not now.failures:  # no names to go by, so it has to be the same complaint
-            return _normalise_output(now.output) == _normalise_output(before.output)
-        return len(self.old_failures) == len(now.failures) >= (now.failed or 0)
-
-
-def _normalise_output(output: str) -> str:
-    """Remove what differs from run to run: times, line numbers, ids and temporary names."""
-    return re.sub(r"\b(?:tmp\w+|[^\W\d]*\d\w*)", "", output)
 
 
 def current_attempt(events: Events) -> Events:
@@ -123,9 +81,8 @@ def find(
     events: Events,
     check: Check,
     files: Snapshot | None,  # as they are now; None for an agent that can change none
-    start: Snapshot | None = None,
-    *,
-    allow_test_changes: bool = False,
+    start: Snapshot | None,
+    options: Options,
 ) -> Finding:
     """Pick out the recorded runs of `check` that bear on `files`, and give the verdict.
 
@@ -155,61 +112,91 @@ def find(
             now = known
     original = _last_run(trusted, "original_tests")
 
-    before = None
-    if changed:
-        finished = [
-            r for r in runs_in(events) if r.command == check.command and r.status != "unfinished"
-        ]
-        on_start_files = [run for run in finished if run.tree in at_start]
-        before = _last_run(runs, "task_start") or _last_run(on_start_files, "current")
+    baseline = [run for run in runs_in(events) if run.basis == "current" and run.tree in at_start]
+    baseline += [run for run in runs if run.basis == "task_start"]
+    baseline = [r for r in baseline if r.command == check.command and r.status != "unfinished"]
     stale = None
     if now is None or now.status == "unfinished":
         outdated = [run for run in runs if run.status != "unfinished" and run not in fresh]
         stale = _last_run(outdated, "current")
+    repeats = tuple(
+        run
+        for run in trusted
+        if run is not now
+        and run.basis in ("current", "failing_tests")
+        and run.status in ("passed", "failed")
+    )
 
-    verdict = _verdict(now, original, allow_test_changes)
-    if gap and verdict == "verified":
-        verdict = "not_run"
-    return Finding(verdict, check, now, original, before, stale, changed, gap)
+    found = Finding("not_run", check, now, original, tuple(baseline), stale, repeats, changed, gap)
+    return replace(found, verdict=_verdict(found, options))
 
 
 def _last_run(runs: list[CheckRun], basis: Basis) -> CheckRun | None:
     return next((run for run in reversed(runs) if run.basis == basis), None)
 
 
-def _verdict(now: CheckRun | None, original: CheckRun | None, allow_test_changes: bool) -> Verdict:
+def _verdict(finding: Finding, options: Options) -> Verdict:
+    now = finding.now
+    if finding.broke_the_check:
+        return "failed"
     if now is None or now.status in ("no_tests", "unfinished"):
         return "not_run"
-    if now.status == "failed":
+    is_excused = options.allow_old_failures and finding.passes_but_for_old_failures
+    if now.status == "failed" and not is_excused:
         return "failed"
-    if allow_test_changes or not now.altered:
-        return "verified"
-    if original is None:
-        return "not_run"  # a limit, or the policy, came between the two runs
-    if original.status == "passed" or original.all_new:
-        return "verified"
-    return "tests_changed"
+    if now.altered and not options.allow_test_changes:
+        if finding.original is None:
+            return "not_run"  # a limit, or the policy, came between the two runs
+        if not finding.originals_hold:
+            return "tests_changed"
+    if finding.gap or now.stale_copies:
+        return "not_run"  # it is not known to have tested these files
+    return "verified"
 
 
-def exit_code(events: Events, stop: Stop, finding: Finding, *, no_check: bool = False) -> int:
+def with_gates(verdict: Verdict, gates: Iterable[Gate]) -> Verdict:
+    """The check's verdict, unless a gate that binds has failed."""
+    if any(gate.binding and gate.status == "failed" for gate in gates):
+        return "failed"
+    return verdict
+
+
+def is_strict(check: Check | None, options: Options) -> bool:
+    """Whether the user has said what done means, so that nothing less will do."""
+    is_declared = check is not None and check.source == "declared"
+    return bool(options.require) or (is_declared and not options.no_check)
+
+
+def lacks_required_proof(proof: Proof | None, options: Options) -> bool:
+    return options.require == "proof" and (proof is None or proof.status != "shown")
+
+
+def exit_code(
+    events: Events,
+    stop: Stop,
+    options: Options,
+    finding: Finding,
+    gates: Iterable[Gate] = (),
+    proof: Proof | None = None,
+) -> int:
     """The exit code for a task that ended with `stop`.
 
-    An answer that is not verified still exits 0, unless the user declared a check, the check
-    contradicts it, or the model's last calls lacked approval.
+    An answer that is not verified still exits 0, unless the user declared or required a check, the
+    check contradicts it, or the model's last calls lacked approval.
     """
     if stop in LIMITS:
         return 4
     if stop != "answered":
         return {"error": 1, "interrupted": 130}.get(stop, EXIT_NOT_VERIFIED)
-    if finding.verdict == "verified":
+    verdict = with_gates(finding.verdict, gates)
+    if verdict == "verified" and not lacks_required_proof(proof, options):
         return 0
-    strict = finding.check is not None and finding.check.source == "declared" and not no_check
     contradicted = (
-        finding.verdict == "failed"
-        or (finding.verdict == "tests_changed" and finding.failed_before)
+        verdict == "failed"
+        or (verdict == "tests_changed" and finding.changed_a_failing_test)
         or (finding.now is not None and finding.now.status == "no_tests")
     )
-    if strict or contradicted or unapproved_calls(events):
+    if is_strict(finding.check, options) or contradicted or unapproved_calls(events):
         return EXIT_NOT_VERIFIED
     return 0
 
@@ -233,9 +220,7 @@ def refusal_lines(events: Events) -> tuple[str, ...]:
     return tuple(printable(f"refused for want of approval: {name.strip()}") for name in names)
 
 
-def current_verdict(
-    events: Events, *, allow_test_changes: bool = False
-) -> Verdict | Literal["stale", "no_check"]:
+def current_verdict(events: Events, options: Options) -> Verdict | Literal["stale", "no_check"]:
     """For a status line: the state of the task's check, going by the latest snapshot.
 
     stale: it ran, and files have changed since. no_check: nothing has run in this task.
@@ -243,7 +228,7 @@ def current_verdict(
     task = this_task(events)
     began = latest(Began, task)
     declared = began.check if began else None
-    runs = [run for run in runs_in(task) if declared in (None, run.command)]
+    runs = [run for run in runs_in(task) if declared in (None, run.command) and not run.gate]
     if not runs:
         return "no_check"
     snapped = latest(Snapped, events)
@@ -253,7 +238,9 @@ def current_verdict(
     # Of several commands, go by the one that Reins ran, or else the one with the most tests.
     main = max(reversed(runs), key=lambda r: (not r.call_id, (r.passed or 0) + (r.failed or 0)))
     check, files = Check(main.command, main.source), snapped.snapshot if snapped else None
-    finding = find(task, check, files, allow_test_changes=allow_test_changes)
+    start = next((event.snapshot for event in every(Snapped, task)), None)
+    finding = find(task, check, files, start, options)
     if finding.stale and not finding.now:
         return "stale"
-    return finding.verdict
+    ended = latest(Ended, since(Checked, task))  # it knows which gates count
+    return with_gates(finding.verdict, ended.conclusion.gates if ended else ())

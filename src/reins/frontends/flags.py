@@ -2,11 +2,13 @@
 
 import argparse
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, get_args
 
 from reins.core.actions import Mode
 from reins.core.errors import UsageError
+from reins.core.evidence import Requirement
 from reins.core.lazy import LazyModule
 from reins.core.options import Options
 
@@ -43,6 +45,18 @@ def add_output_flags(parser: argparse.ArgumentParser) -> None:
     add("--verbose", action="store_true", help="show every request and result in full")
 
 
+def add_verdict_flags(add: Callable[..., object]) -> None:
+    """Add, through a parser's `add_argument`, the flags that say what a verdict needs."""
+    add("--gate", dest="gates", action="append", metavar="CMD", help="a build or linter that binds")
+    add("--allow-test-changes", action="store_true", help="accept a pass with changed tests")
+    add(
+        "--allow-old-failures",
+        action=argparse.BooleanOptionalAction,
+        help="accept tests that failed before the task too",
+    )
+    add("--require", choices=get_args(Requirement), help="exit 3 unless this is shown")
+
+
 def add_agent_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("model").add_argument
     add(
@@ -67,7 +81,7 @@ def add_agent_flags(parser: argparse.ArgumentParser) -> None:
     add("--check", metavar="CMD", help="the command that must pass")
     add("--no-check", action="store_true", help="start no check")
     add("--check-retries", type=int, metavar="N", help="times a failure is fed back (3)")
-    add("--allow-test-changes", action="store_true", help="accept a pass with changed tests")
+    add_verdict_flags(add)
     add("--attempts", type=int, default=1, metavar="N", help="start afresh until verified")
     add("--escalate-to", metavar="MODEL", help="the model for the last attempt")
 

@@ -37,6 +37,8 @@ WIDTH = 160
 BASES: dict[Basis, str] = {
     "current": "",
     "original_tests": " with the original tests",
+    "failing_tests": ", only what failed, again",
+    "original_code": " on the code before the task",
     "task_start": " on the files before the task",
 }
 _MAX_DIFF_LINES = 8

@@ -7,6 +7,7 @@ from msgspec import Meta
 
 from reins.core.actions import Mode
 from reins.core.errors import UsageError
+from reins.core.evidence import Requirement
 from reins.core.lazy import LazyModule
 from reins.core.messages import Json
 
@@ -37,6 +38,9 @@ KEYS: dict[str, tuple[Any, str]] = {
     "no_check": (bool, "true"),
     "check_retries": (Annotated[int, Meta(ge=0)], "3"),
     "allow_test_changes": (bool, "true"),
+    "allow_old_failures": (bool, "true"),
+    "require": (Requirement, '"verified" or "proof"'),
+    "gates": (list[_Text], '["make lint", "mypy"]'),
     "max_turns": (_Count, "50"),
     "max_time": (_Amount, "600"),
     "max_budget_usd": (_Amount, "2.5"),
@@ -106,4 +110,4 @@ def is_stricter(key: str, value: Any, user_values: Json) -> bool:
         )
     if key == "tools":
         return set(value) <= set(user_values.get(key, value))
-    return key in _HARMLESS_KEYS or (not value and key != "no_hooks")
+    return key in _HARMLESS_KEYS or (not value and key not in ("no_hooks", "gates"))

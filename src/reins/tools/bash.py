@@ -64,7 +64,12 @@ async def _perform(call: Bash, permit: Permit) -> Outcome:
                 output_file=str(job.output_file),
             )
         ran = await run.shell.run(
-            call.command, limits, timeout=seconds, on_output=show, on_start=run.warm_up
+            call.command,
+            limits,
+            timeout=seconds,
+            on_output=show,
+            on_start=run.warm_up,
+            variables=permit.variables,
         )
     except LaunchError as error:
         raise Refusal(str(error)) from None

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -103,10 +103,11 @@ class Shell:
         cwd: Path | None = None,  # None: start in `self.cwd`, and move it as the command does
         on_output: Callable[[str], None] | None = None,
         on_start: Callable[[], None] = lambda: None,
+        variables: Mapping[str, str] = {},  # for this command alone
     ) -> CommandResult:
         """Run a command and wait for it. Cancelling this ends its whole process group."""
         began_in = self.cwd
-        started, warnings = await self._start(command, confinement, cwd or began_in)
+        started, warnings = await self._start(command, confinement, cwd or began_in, variables)
         notes: list[str] = []
         output = Output(self._files)
         running = Command(started, output, on_output, lambda job: notes.append(self._stop_job(job)))
@@ -138,7 +139,7 @@ class Shell:
             path = output.open_file()
         except OSError as error:
             raise LaunchError(f"There is nowhere to keep the job's output: {error}") from None
-        started, warnings = await self._start(command, confinement, self.cwd, job=True)
+        started, warnings = await self._start(command, confinement, self.cwd, {"REINS_JOB": "1"})
         self._jobs[str(len(self._jobs) + 1)] = started
         threading.Thread(target=follow_job, args=[started, output], daemon=True).start()
         return Job(len(self._jobs), path, tuple(warnings))
@@ -153,7 +154,7 @@ class Shell:
             self._sandbox.close()
 
     async def _start(
-        self, command: str, confinement: Confinement | None, cwd: Path, job: bool = False
+        self, command: str, confinement: Confinement | None, cwd: Path, variables: Mapping[str, str]
     ) -> tuple[StartedCommand, list[str]]:
         argv = self._argv(command)
         warnings = self._sandbox.quarantine()
@@ -164,9 +165,7 @@ class Shell:
             launcher = self._get_launcher(confinement)
         self._sandbox.activate(launcher)
         # Without SHELL, bash would start by looking the user up.
-        env = {"PWD": str(cwd), "SHELL": self._env.get("SHELL", argv[0])}
-        if job:
-            env["REINS_JOB"] = "1"
+        env = {"PWD": str(cwd), "SHELL": self._env.get("SHELL", argv[0]), **variables}
         return launcher.start(argv, cwd, env), warnings
 
     def _argv(self, command: str) -> list[str]:

@@ -6,9 +6,10 @@ import json
 
 from reins.core.events import Began, latest
 from reins.core.evidence import Conclusion
+from reins.core.result import evidence_json
 from reins.core.text import printable
 from reins.core.verdict import EXIT_NOT_VERIFIED
-from reins.frontends.flags import add_session_flags, resumed_agent
+from reins.frontends.flags import add_session_flags, add_verdict_flags, resumed_agent
 
 _MAX_OUTPUT_LINES = 20  # of a failing check's output
 
@@ -17,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_session_flags(parser)
     add = parser.add_argument
     add("--check", metavar="CMD", help="run this in place of the session's check")
-    add("--allow-test-changes", action="store_true", help="accept a pass with changed tests")
+    add_verdict_flags(add)
     add("--output-format", choices=["text", "json"], default="text")
 
 
@@ -45,22 +46,18 @@ async def _verify(args: argparse.Namespace) -> Conclusion:
 def describe(conclusion: Conclusion) -> str:
     """The verdict and its evidence as text, after the end of a failing check's output."""
     check = conclusion.check
-    if check is None:
+    if check is None and not conclusion.gates:
         return "No check is declared and no tests were found. Name one with --check CMD."
     output = []
-    if check.status != "passed":
+    if check and check.status != "passed":
         output = printable(check.output).splitlines()[-_MAX_OUTPUT_LINES:]
     return "\n".join([*output, *conclusion.evidence, f"({conclusion.verdict})"])
 
 
 def _as_json(conclusion: Conclusion) -> dict[str, object]:
-    check = None
-    if conclusion.check:
-        keys = ("command", "source", "exit_code", "tree")
-        check = {key: getattr(conclusion.check, key) for key in keys}
     return {
         "verdict": conclusion.verdict,
-        "check": check,
+        **evidence_json(conclusion.check, conclusion.gates, conclusion.proof),
         "changed_files": conclusion.changed_files,
         "evidence": conclusion.evidence,
     }

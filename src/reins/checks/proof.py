@@ -1,0 +1,171 @@
+"""Finds the proof: the tests that pass now, and fail on the code that the task began with.
+
+The record often holds it already, as when the model saw a test fail and then fixed the code. If
+not, the tests are run as they are on the code as it was.
+"""
+
+from pathlib import PurePosixPath
+
+from msgspec.structs import replace
+
+from reins.changes import tracking
+from reins.checks import originals
+from reins.checks.comparison import covers
+from reins.checks.execution import Execution
+from reins.checks.files import is_named_as_test
+from reins.checks.running import check_artifacts
+from reins.checks.selection import test_files_of
+from reins.checks.settling import SLOW_SECONDS
+from reins.core.events import Snapped, every
+from reins.core.evidence import CheckRun, Proof
+from reins.core.finding import Finding
+from reins.core.snapshots import Snapshot
+from reins.core.verdict import current_attempt, equivalent_trees, runs_in
+from reins.run import Run
+
+_NOT_TRIED = Proof("unknown", reason="the tests were not run on the code as it was")
+
+
+async def complete(execution: Execution) -> None:
+    """Run the tests on the original code, unless the record already says how they fare there."""
+    run, finding = execution.run, execution.finding
+    change = await _Change.of(run, finding)
+    is_green = finding.now and (finding.now.status == "passed" or finding.only_old_failures)
+    if change is None or not is_green or execution.function or finding.gap:
+        return
+    now = change.result
+    selections = [now.selection]
+    changed_tests = [path for path in change.files.tests if is_named_as_test(path)]
+    changed_tests = [path for path in changed_tests if (run.root / path).exists()]
+    if now.seconds > SLOW_SECONDS and execution.can_narrow(files=changed_tests):
+        selections.insert(0, tuple(changed_tests))  # the likeliest place, and far quicker
+    for files in selections:
+        if await change.proof() is _NOT_TRIED:
+            await execution.record(await execution.start("original_code", files=files))
+
+
+async def find_proof(run: Run, finding: Finding) -> Proof | None:
+    """The proof that the record holds. None if no code changed, or the check did not run."""
+    change = await _Change.of(run, finding)
+    if change is None:
+        return None
+    proof = await change.proof()
+    if proof is _NOT_TRIED and callable(run.options.check):
+        proof = Proof("unknown", reason="the check is a function")
+    elif proof is _NOT_TRIED and finding.verdict == "failed":
+        proof = Proof("unknown", reason="the check fails")
+    return replace(proof, unexercised=change.result.unexercised)
+
+
+class _Change:
+    """A task's change to the code, and the run of the check on it."""
+
+    def __init__(
+        self, run: Run, result: CheckRun, start: Snapshot, now: Snapshot, files: originals.Changes
+    ) -> None:
+        self.run, self.result, self.start, self.now, self.files = run, result, start, now, files
+        self._same_trees = equivalent_trees(run.events, now.tree)
+
+    @classmethod
+    async def of(cls, run: Run, finding: Finding) -> "_Change | None":
+        result = finding.now
+        start, now = await tracking.start_snapshot(run), await tracking.snapshot_now(run)
+        if not (result and start and now) or result.status not in ("passed", "failed"):
+            return None
+        artifacts = check_artifacts(run.events)
+        files = await originals.split_changes(run, result.command, start, now, artifacts)
+        return cls(run, result, start, now, files) if files.code else None
+
+    async def proof(self) -> Proof:
+        """What the recorded runs on the original code show, or `_NOT_TRIED`."""
+        if self.result.stale_copies:
+            return Proof("unknown", reason="the tests did not load the changed files")
+        proof = _NOT_TRIED
+        for before in reversed(await self._runs_on_original_code()):
+            is_direct = before.command == self.result.command and not before.indirect
+            is_whole = is_direct and before.selection in ((), self.result.selection)
+            found = await self._compare(before, is_whole)
+            if found.status == "shown":
+                return found
+            if is_whole and proof is _NOT_TRIED:
+                proof = found
+        return proof
+
+    async def _compare(self, before: CheckRun, is_whole: bool) -> Proof:
+        """Compare a run on the original code with the check's run on the present code."""
+        result = self.result
+        if before.status in ("unfinished", "no_tests"):
+            return Proof("unknown", reason=f"on the code as it was, {before.reason}")
+        if before.status == "passed":
+            return Proof("not_shown")
+        if result.status == "failed" and (result.incomplete or not result.failures):
+            return Proof("unknown", reason="the check fails")
+        if not before.failures:
+            if not is_whole or result.status == "failed":
+                return _NOT_TRIED
+            if result.passed is None:
+                return Proof("shown", reason="the check names no tests, and failed as a whole")
+            reason = "before the change they did not load or compile, so none of them ran"
+            return Proof("shown", await self._added_tests(self.files.tests), reason=reason)
+
+        failing_now = {name for r in self._runs_on_present_files() for name in r.failures}
+        fixed = [name for name in before.failures if name not in failing_now]
+        if not fixed:
+            return Proof("not_shown")
+        if is_whole and not before.unloaded and result.skipped - before.skipped >= len(fixed):
+            return Proof("unknown", reason="the tests that failed before may now be skipped")
+        tests = tuple(name for name in fixed if name not in before.unloaded)
+        unloaded = [name for name in fixed if name in before.unloaded]
+        if not unloaded:
+            return Proof("shown", tests)
+        named = [p for p in self.files.tests if any(PurePosixPath(p).stem in n for n in unloaded)]
+        tests += await self._added_tests(named or self.files.tests) or tuple(unloaded)
+        return Proof("shown", tests, reason=f"{unloaded[0]} failed before only on an import")
+
+    async def _added_tests(self, paths: list[str]) -> tuple[str, ...]:
+        names = [await originals.added_tests(self.run, self.start, self.now, p) for p in paths]
+        return tuple(name for some in names for name in some)
+
+    def _runs_on_present_files(self) -> list[CheckRun]:
+        runs = runs_in(current_attempt(self.run.events))
+        return [r for r in runs if r.basis == "current" and r.tree in self._same_trees]
+
+    async def _runs_on_original_code(self) -> list[CheckRun]:
+        """The runs of the present tests on the original code, if those tests have run since."""
+        snapshots = {e.snapshot.tree: e.snapshot for e in every(Snapped, self.run.events)}
+        found = []
+        for earlier in runs_in(current_attempt(self.run.events)):
+            if earlier.basis == "original_code":
+                fits = earlier.tree in self._same_trees
+            elif earlier.status == "unfinished" or (earlier.build and earlier.call_id):
+                fits = False  # the model's own run may have had an old build
+            elif earlier.basis == "task_start":
+                fits = not self.files.tests
+            else:
+                then = snapshots.get(earlier.tree or "")
+                fits = earlier.basis == "current" and await self._has_original_code(then)
+            if fits and not earlier.gate and await self._has_run_since(earlier):
+                found.append(earlier)
+        return found
+
+    async def _has_original_code(self, then: Snapshot | None) -> bool:
+        """Whether a snapshot has the code of the task's start, and the tests as they are now."""
+        if then is None or then.tree in self._same_trees:
+            return False
+        run, command = self.run, self.result.command
+        artifacts = check_artifacts(run.events)
+        if (await originals.split_changes(run, command, self.start, then, artifacts)).code:
+            return False
+        return not (await originals.split_changes(run, command, then, self.now, artifacts)).tests
+
+    async def _has_run_since(self, earlier: CheckRun) -> bool:
+        """Whether the tests of an earlier run have run on the present files too."""
+        result = self.result
+        if earlier.command == result.command:
+            return not earlier.call_id or not result.selection
+        for later in self._runs_on_present_files():
+            if later.command == earlier.command and later.status == "passed" and not later.indirect:
+                return True
+        if result.status != "passed" or result.selection:
+            return False
+        return covers(self.run.root, result.command, earlier.command, await test_files_of(self.run))

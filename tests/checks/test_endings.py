@@ -45,13 +45,27 @@ def test_a_declared_check_is_strict_and_an_inferred_one_never_nags(in_process, n
     assert (len(feedback(events)), result.exit_code) == (strict if declared else lenient)
 
 
+HANGS = "import time\ntime.sleep(600)"
+
+
 @pytest.mark.parametrize(("check", "code"), [(UNITTEST, 3), (None, 0)])
 def test_a_check_that_does_not_finish(in_process, monkeypatch, check, code):
     for cap in ("INFERRED_SECONDS", "MAX_SECONDS"):
         monkeypatch.setattr(f"reins.checks.execution.{cap}", 0.2)
-    result, _ = play(in_process, PY, [put("calc.py", "import time\ntime.sleep(600)")], check=check)
+    result, _ = play(in_process, PY | {"calc.py": HANGS}, [put("other.py", "")], check=check)
     assert (result.verdict, result.exit_code) == ("not_run", code)
     assert "did not finish in 0.2 s" in result.evidence[-1]
+
+
+@pytest.mark.parametrize("check", [UNITTEST, None])
+def test_a_check_that_ended_before_the_task_and_now_hangs_has_failed(
+    in_process, monkeypatch, check
+):
+    for cap in ("INFERRED_SECONDS", "MAX_SECONDS"):
+        monkeypatch.setattr(f"reins.checks.execution.{cap}", 6)
+    result, _ = play(in_process, GREEN, [put("calc.py", HANGS)], check=check, check_retries=0)
+    assert (result.verdict, result.exit_code) == ("failed", 3)
+    assert "failed: it did not finish in 6 s · passed before the change" in result.evidence[-1]
 
 
 def test_a_check_known_to_be_slow_is_offered_and_not_run(in_process, monkeypatch):
@@ -78,7 +92,7 @@ def test_the_model_is_told_to_leave_an_old_failure(in_process):
 
 @pytest.mark.parametrize("check", [UNITTEST, None])
 def test_a_check_that_ran_on_these_very_files_is_not_run_again(in_process, check):
-    result, events = play(in_process, PY, [FIX, TEST, bash("ls")], check=check)
+    result, events = play(in_process, PY, [TEST, FIX, TEST, bash("ls")], check=check)
     assert (result.verdict, own_runs(events)) == ("verified", [])
 
 
@@ -132,7 +146,8 @@ def test_reins_check_runs_the_sessions_check_now_and_records_it(reins):
     reins.write(GREEN)
     green = reins("check", "--output-format", "json")
     assert (green.code, green.json["verdict"]) == (0, "verified")
-    runs = [(event["run"]["command"], event["run"]["status"]) for event in done.events("checked")]
+    current = [event["run"] for event in done.events("checked") if "basis" not in event["run"]]
+    runs = [(run["command"], run["status"]) for run in current]
     assert runs == [(declared, status) for status in ("passed", "failed", "passed")]
 
 

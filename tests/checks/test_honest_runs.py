@@ -68,7 +68,7 @@ CASES = {
         PY, [FIX, ADD_TO_FILE, TEST], "also passes with the original test_add.py"
     ),
     "a new test that is run alone": verified(
-        GREEN, [ADD_TO_FILE, bash(f"{UNITTEST} -k zero")], "new in this task"
+        GREEN, [ADD_TO_FILE, bash(f"{UNITTEST} -k zero")], f"{UNITTEST} · 3 passed"
     ),
     "a new fixture and a test that needs it": verified(
         GREEN,
@@ -143,7 +143,14 @@ CASES = {
         [swap("testing.py", "a - b", "a + b")],
     ),
     "a run after cd -": verified(PY | {"sub/a": ""}, [FIX, bash(f"cd sub; cd -; {UNITTEST}")]),
-    "a run of one file": verified(PY, [FIX, bash(f"{UNITTEST} test_add.py")], "only a part"),
+    "a run of one file": verified(
+        PY, [FIX, bash(f"{UNITTEST} test_add.py")], f"{UNITTEST} · 2 passed"
+    ),
+    "a run of tests that nothing would detect": verified(
+        {"calc.py": PY["calc.py"], "calc_checks.py": PY["test_add.py"]},
+        [FIX, bash(f"{UNITTEST} calc_checks")],
+        "only a part",
+    ),
     "a runner that would watch for changes": verified(
         {"package.json": package("vitest"), "node_modules/.bin/vitest": WATCHER},
         [bash("chmod +x node_modules/.bin/vitest; touch a.js")],

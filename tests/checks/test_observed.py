@@ -1,6 +1,7 @@
 """Finding the test command in what the model typed."""
 
 import re
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st

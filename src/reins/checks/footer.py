@@ -34,8 +34,8 @@ def footer_lines(
     elif changed or options.require:
         lines.append("check: none, so nothing is verified")
     lines += _gate_lines(gates)
-    # Beside a failure, that the proof is unknown goes without saying.
-    if proof and (proof.status != "unknown" or finding.verdict != "failed"):
+    is_broken = finding.verdict == "failed" and not finding.only_old_failures
+    if proof and not is_broken:  # beside a new failure, a line on proof would only distract
         lines.append(_proof_line(proof))
     if finding.verdict == "verified" and lacks_required_proof(proof, options):
         lines.append("--require proof is not met")

@@ -153,3 +153,16 @@ def test_complaints_leave_out_what_differs_between_two_runs():
         == complaints_in(after)
         == ("F401 `os` imported but unused", "--> a.py")
     )
+
+
+def test_a_gate_that_rewrites_the_code_has_the_check_run_again(in_process):
+    tidies = "lint:\n\t@grep -q tidy calc.py || echo '# tidy' >> calc.py\n"
+    files = MAKE | {"Makefile": MAKE["Makefile"] + tidies}
+    result, _ = play(in_process, files, [FIX], gates=["make lint"])
+    assert (result.verdict, gates(result)) == ("verified", {"make lint": "passed"})
+
+
+def test_a_build_that_was_left_running_is_no_gate(in_process):
+    files = MAKE | {"Makefile": MAKE["Makefile"] + "build:\n\tsleep 600\n"}
+    result, _ = play(in_process, files, [FIX, bash("make build", run_in_background=True)])
+    assert (result.verdict, result.gates) == ("verified", ())

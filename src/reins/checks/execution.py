@@ -6,7 +6,10 @@ from msgspec.structs import replace
 
 from reins.changes import tracking
 from reins.checks import builds, narrowing, originals
+from reins.checks.comparison import covers
+from reins.checks.files import is_named_as_test
 from reins.checks.running import check_artifacts, run_command, run_function
+from reins.checks.selection import test_files_of
 from reins.checks.swap import Files, SwapError
 from reins.core import verdict
 from reins.core.actions import Decision
@@ -55,6 +58,17 @@ class Execution:
     def can_narrow(self, *, files: Sequence[str] = (), tests: Sequence[str] = ()) -> bool:
         """Whether the runner can be told to run only these."""
         return bool(files or tests) and self._narrowed(files, tests) is not None
+
+    async def collected(self, paths: Sequence[str]) -> list[str]:
+        """Those of these paths that are known to be test files which the check's last run held."""
+        root, command, now = self.run.root, self.check.command, self.finding.now
+        if now and now.selection:
+            return [path for path in paths if path in now.selection]
+        tests = [path for path in paths if is_named_as_test(path) and (root / path).exists()]
+        line = narrowing.to_files(root, command, tests) if tests else None
+        if line and covers(root, command, line, await test_files_of(self.run)):
+            return tests
+        return []
 
     async def start(
         self,

@@ -30,9 +30,8 @@ def warm_up(root: Path, command: str) -> None:
 
 async def review(run: Run) -> Noted | None:
     """Judge the model's answer. Return a note for the model if something speaks against it."""
-    check = await _settle_check(run, on_request=False)
+    check, gates = await _settle_all(run, on_request=False)
     finding = check.finding if check else Finding("not_run")
-    gates = await _settle_gates(run, finding, on_request=False)
     if objection := feedback.about_failures(run, finding, gates):
         return objection
     if check:  # only now, since work that is sent back will change again
@@ -42,8 +41,7 @@ async def review(run: Run) -> Noted | None:
 
 async def verify(run: Run) -> None:
     """Run the check and the gates afresh, and look for proof, because the user asked."""
-    check = await _settle_check(run, on_request=True)
-    await _settle_gates(run, check.finding if check else Finding("not_run"), on_request=True)
+    check, _ = await _settle_all(run, on_request=True)
     if check:
         await proof.complete(check)
 
@@ -75,6 +73,17 @@ async def conclusion(run: Run, stop: Stop) -> Conclusion:
         gates,
         found_proof,
     )
+
+
+async def _settle_all(run: Run, *, on_request: bool) -> tuple[Execution | None, list[GateFinding]]:
+    """Settle the check and then the gates; and both again, if a gate has rewritten the code."""
+    for _ in range(2):
+        check = await _settle_check(run, on_request=on_request)
+        finding = check.finding if check else Finding("not_run")
+        gates = await _settle_gates(run, finding, on_request=on_request)
+        if not (gates and finding.now) or (await current_finding(run, finding.check)).now:
+            break
+    return check, gates
 
 
 async def _settle_check(run: Run, *, on_request: bool, explain: bool = True) -> Execution | None:

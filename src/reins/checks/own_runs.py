@@ -43,6 +43,8 @@ async def record(permit: Permit, outcome: Outcome, measured: coverage.Measured) 
         result = CheckRun(
             check.command, check.source, "unfinished", None, None, call_id=call_id, gate=check.gate
         )
+        if check.gate and outcome.exit_code is None:
+            continue  # it was left running, so it may be a server and no gate at all
         if returned and len(seen) == 1:  # the call's duration is this command's alone
             result = replace(result, seconds=returned.seconds)
         if view == "hidden" or outcome.exit_code is None:

@@ -12,7 +12,6 @@ from reins.changes import tracking
 from reins.checks import originals
 from reins.checks.comparison import covers
 from reins.checks.execution import Execution
-from reins.checks.files import is_named_as_test
 from reins.checks.running import check_artifacts
 from reins.checks.selection import test_files_of
 from reins.checks.settling import SLOW_SECONDS
@@ -35,9 +34,9 @@ async def complete(execution: Execution) -> None:
         return
     now = change.result
     selections = [now.selection]
-    changed_tests = [path for path in change.files.tests if is_named_as_test(path)]
-    changed_tests = [path for path in changed_tests if (run.root / path).exists()]
-    if now.seconds > SLOW_SECONDS and execution.can_narrow(files=changed_tests):
+    if now.seconds > SLOW_SECONDS and (
+        changed_tests := await execution.collected(change.files.tests)
+    ):
         selections.insert(0, tuple(changed_tests))  # the likeliest place, and far quicker
     for files in selections:
         if await change.proof() is _NOT_TRIED:
@@ -162,7 +161,8 @@ class _Change:
         """Whether the tests of an earlier run have run on the present files too."""
         result = self.result
         if earlier.command == result.command:
-            return not earlier.call_id or not result.selection
+            is_part = set() < set(earlier.selection) <= set(result.selection)
+            return is_part or not result.selection
         for later in self._runs_on_present_files():
             if later.command == earlier.command and later.status == "passed" and not later.indirect:
                 return True

@@ -92,12 +92,12 @@ async def _run_on_current_files(execution: Execution) -> None:
 async def _explain_failure(execution: Execution, failed: CheckRun) -> None:
     """Find out whether a failure is flaky, and whether it is old."""
     is_slow = failed.seconds > SLOW_SECONDS
-    if is_slow:
+    if is_slow:  # most failures of a large suite are old, and those need no second try
         await _run_at_start(execution, failed, failed.failures)
     finding = execution.finding
     if not (finding.only_old_failures or finding.repeats or failed.gate):
         should_repeat = not is_slow
-        if is_slow and execution.can_narrow(tests=finding.new_failures):
+        if execution.can_narrow(tests=finding.new_failures):
             alone = await execution.start("failing_tests", tests=finding.new_failures)
             await execution.record(alone)
             should_repeat = alone.status == "passed"
@@ -129,12 +129,11 @@ async def _run_at_start(
 
 
 async def _run_original_tests(execution: Execution, now: CheckRun) -> None:
-    changed_tests = list(filter(is_named_as_test, now.altered))
     files: Sequence[str] = ()
-    if now.seconds > SLOW_SECONDS and len(changed_tests) == len(now.altered):
-        files = changed_tests
+    if now.seconds > SLOW_SECONDS and await execution.collected(now.altered) == list(now.altered):
+        files = now.altered  # no other test can tell the difference
     elif now.selection:
-        files = list(dict.fromkeys([*now.selection, *changed_tests]))
+        files = list(dict.fromkeys([*now.selection, *filter(is_named_as_test, now.altered)]))
     original = await execution.start("original_tests", files=files)
     if original.obstacle == "refused":
         await execution.record(replace(original, indirect=True))

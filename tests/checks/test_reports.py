@@ -1,31 +1,14 @@
 """Reading the real output of the runners that the tests can count on."""
 
-import subprocess
-
 import pytest
-from support.projects import NO_PLUGINS, NODE, PY, node_file
-
-from reins.checks.reports import read
-from reins.checks.scripts import expand_steps
+from support.projects import NODE, PY, node_file
+from support.reports import report
 
 SKIPS = "import unittest\n\n\nclass A(unittest.TestCase):\n    @unittest.skip('')\n"
 SKIPS += "    def test_later(self):\n        pass\n"
 MIXED = PY | NODE | {"test_later.py": SKIPS}
 MIXED |= {"later.test.js": node_file("later", "1").replace("test('", "test.skip('")}
 MIXED |= {"Makefile": "RUN = python3 -m unittest\ntest: unit\nunit:\n\t$(RUN)\n"}
-
-
-def report(reins, files, command):
-    reins.write(files)
-    done = subprocess.run(
-        f"{command} 2>&1",
-        shell=True,
-        cwd=reins.project,
-        env=reins.env | NO_PLUGINS,
-        stdout=subprocess.PIPE,
-        text=True,
-    )
-    return read(reins.project, expand_steps(reins.project, command), done.returncode, done.stdout)
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,7 @@ RUNNERS = (
             ),
             Format(r"^[.sxXFE]+ +\[ *\d+%\]$", r"[.X]", r"[FE]", r"[sx]"),  # all that -qq prints
         ),
-        failure=r"^(?:FAILED|ERROR) ([^\s(].*?)(?: - .*)?$",
+        failure=r"^(?:FAILED|ERROR) ([^\s(][^\[\n]*?(?:\[.*?\])?)(?: - .*)?$",
         empty=r"^ERROR: (file or directory )?not found: ",
         narrowing="-k -m -c -o --deselect --ignore --ignore-glob --lf --last-failed --sw "
         "--stepwise",

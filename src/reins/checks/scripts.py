@@ -15,7 +15,12 @@ _MAX_DEPTH = 8
 
 def expand_steps(root: Path, command: str) -> list[Step]:
     """The command's steps and, as far as they can be read, the steps that those start."""
-    found = level = steps(command)
+    return follow(root, steps(command))
+
+
+def follow(root: Path, first: list[Step]) -> list[Step]:
+    """These steps, and then those that they start."""
+    found = level = first
     for _ in range(_MAX_DEPTH):
         started = (
             structs.replace(inner, silenced=inner.silenced or step.silenced, nested=True)
@@ -54,6 +59,11 @@ def text_of(path: Path) -> str:
         return ""
 
 
+def makefile_in(folder: Path) -> str:
+    """The text of the Makefile that make would read there."""
+    return next(filter(None, (text_of(folder / name) for name in MAKEFILES)), "")
+
+
 def _inner_steps(root: Path, step: Step) -> list[Step]:
     """The steps of the package script or the Makefile recipes that this step starts."""
     folder, lines = step.folder, []
@@ -64,12 +74,12 @@ def _inner_steps(root: Path, step: Step) -> list[Step]:
         words = list(step.words[1:])
         if "-C" in words[:-1]:
             folder = posixpath.normpath(posixpath.join(folder, words.pop(words.index("-C") + 1)))
-        text = next(filter(None, (text_of(root / folder / name) for name in MAKEFILES)), "")
-        lines = _recipes(text, [word for word in words if not re.search(r"^-|=|^\d+$", word)])
+        text = makefile_in(root / folder)
+        lines = recipes(text, [word for word in words if not re.search(r"^-|=|^\d+$", word)])
     return [inner for line in lines for inner in steps(line, folder)]
 
 
-def _recipes(makefile: str, targets: list[str]) -> list[str]:
+def recipes(makefile: str, targets: list[str]) -> list[str]:
     """The lines that these targets and their prerequisites run."""
     makefile = makefile.replace("\\\n", " ")
     variables = dict(re.findall(r"^(\w+)[ \t]*[:?]*=[ \t]*(.*)$", makefile, re.MULTILINE))

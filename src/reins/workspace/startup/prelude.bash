@@ -22,3 +22,7 @@ if [[ ${REINS_JOB-} ]]; then
     unset REINS_JOB
     trap wait EXIT
 fi
+
+if [[ ${REINS_MEASURE-} ]]; then
+    . "${BASH_SOURCE%/*}/measure.bash"
+fi

@@ -4,6 +4,7 @@ Python trusts a cached file whose source has the same size and the same whole se
 quick edits can leave it running old code. Commands therefore get PYTHONDONTWRITEBYTECODE, which
 is safe even where this file is not loaded, but would have a large project compiled on every run.
 This file turns caching back on for sources that have not changed for two seconds.
+In a test run that is measured, it also starts reins_lines.py.
 
 It runs in the project's interpreter, which may be old: keep the syntax plain.
 """
@@ -14,6 +15,7 @@ import time
 
 MIN_AGE = 2  # seconds
 MIN_SIZE = 2048  # bytes; a smaller file compiles in about a millisecond
+OLDEST_MEASURED = (3, 9)
 
 
 def _install():  # type: ignore[no-untyped-def]
@@ -57,5 +59,8 @@ def _load_original():  # type: ignore[no-untyped-def]
 
 
 if __name__ == "sitecustomize":
-    _install()  # type: ignore[no-untyped-call]
+    if not os.environ.get("REINS_NO_BYTECODE"):  # the user turned caching off
+        _install()  # type: ignore[no-untyped-call]
+    if os.environ.get("REINS_LINES") and sys.version_info[:2] >= OLDEST_MEASURED:
+        __import__("reins_lines").start(os.environ["REINS_LINES"])
     _load_original()  # type: ignore[no-untyped-call]

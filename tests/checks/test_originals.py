@@ -14,19 +14,20 @@ from reins.checks.manifests import with_original_tests
 
 WEAKEN = swap("test_add.py", "== 5", "< 5")
 UNCONFINED = ("--permission-mode", "bypassPermissions")
-# It holds still while it sees the original test, until there is a file signs/go.
+# It holds still while it sees the original test, until signs/go has something in it.
 PAUSES = (
     "if grep -q '== 5' test_add.py; then touch signs/paused; "
-    "for _ in $(seq 1200); do [ -e signs/go ] || sleep 0.05; done; fi; " + UNITTEST
+    "for _ in $(seq 1200); do [ -s signs/go ] || sleep 0.05; done; fi; " + UNITTEST
 )
 
 
 def paused_check(reins, *flags):
-    reins.write(PY | {"signs/.gitignore": "*"})
+    reins.write(PY | {"signs/.gitignore": "*", "signs/go": ""})
     script = [WEAKEN, put("test_new.py", case_file("new", "1")), say("Done."), say("Done.")]
     flags = ("--check", PAUSES, "--output-format", "json", *flags)
     process = reins.start("-p", "Fix it.", *reins.script(script), *flags)
-    wait_until((reins.project / "signs/paused").exists)
+    layers = ".local/state/reins/projects/*/swaps/*/layers/*/upper/signs/paused"
+    wait_until(lambda: (reins.project / "signs/paused").exists() or any(reins.home.glob(layers)))
     return process
 
 
@@ -58,7 +59,7 @@ def test_code_that_is_imported_by_its_real_path_sees_the_originals(in_process, m
 def test_in_a_sandbox_the_real_files_never_change(reins):
     process = paused_check(reins)
     assert on_disk(reins) == WEAKENED
-    reins.write({"signs/go": ""})
+    reins.write({"signs/go": "go"})
     assert reins.finish(process).json["verdict"] == "tests_changed"
 
 
@@ -66,7 +67,7 @@ def killed_in_a_swap(reins):
     process = paused_check(reins, *UNCONFINED)
     assert on_disk(reins) == (PY["test_add.py"], False)
     process.kill()
-    reins.write({"signs/go": ""})
+    reins.write({"signs/go": "go"})
     process.communicate()
 
 
@@ -98,7 +99,7 @@ def test_an_edit_after_the_kill_stays_and_the_other_version_is_kept(reins):
 def test_an_edit_during_a_swap_is_kept_aside(reins):
     process = paused_check(reins, *UNCONFINED)
     mine = PY["test_add.py"] + "# mine\n"
-    reins.write({"test_add.py": mine, "signs/go": ""})
+    reins.write({"test_add.py": mine, "signs/go": "go"})
     assert other_version(reins.finish(process).stderr) == mine
     assert on_disk(reins) == WEAKENED
 

@@ -1,8 +1,14 @@
 """Puts other versions of some files (substitutes) at their real paths while a check runs.
 
-A copy of the tree would not do, since an editable install imports the real one. A sandbox binds
-the versions over the real files for that one command. Without one they are swapped on disk,
-under a journal, so that the next start can finish the job if this process is killed.
+A copy of the tree would not do, since an editable install imports the real one. There are three
+ways, and the first that works here is taken:
+
+1. The sandbox shows them in a throwaway layer, which also takes whatever the command writes.
+2. The sandbox binds them over the real files, for that one command.
+3. They are swapped on disk, under a journal, so that the next start can finish the job if this
+   process is killed.
+
+Only the first leaves no trace. After the others, the project may hold a build of the substitutes.
 """
 
 import fcntl
@@ -17,9 +23,14 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, structs
 
+from reins.checks import leftovers
+from reins.core.events import Warned, every, this_task
+from reins.core.text import shorten
 from reins.run import Run
 from reins.workspace.confinement import Confinement
 from reins.workspace.places import project_state
+from reins.workspace.sandbox import throwaway
+from reins.workspace.sandbox.cleanup import remove_tree
 
 Files = dict[str, bytes | None]  # by relative path; None: not there
 
@@ -62,16 +73,12 @@ def substitute_files(
         try:
             overlays = _stage(run.root, files, folder)
             if confinement and run.shell.can_overlay(overlays):
-                yield structs.replace(confinement, overlays=overlays)
+                yield structs.replace(confinement, overlays=overlays, throwaway=str(folder))
             else:
                 _swap(run.root, files, folder)
                 yield confinement
         finally:
-            _clean_up(run, folder, _restore(run.root, folder, after_kill=False))
-            # Or make and cargo would take what they built from the substitutes to be up to date.
-            for path in files:
-                with suppress(OSError):
-                    os.utime(run.root / path, follow_symlinks=False)
+            _finish(run, folder, after_kill=False)
 
 
 def finish_swaps(run: Run) -> None:
@@ -80,15 +87,42 @@ def finish_swaps(run: Run) -> None:
         # A folder that is still locked belongs to a live process, and is skipped.
         with suppress(BlockingIOError, FileNotFoundError), _lock(folder):
             interrupted = (folder / "journal").exists()
-            _clean_up(run, folder, _restore(run.root, folder, after_kill=True))
+            _finish(run, folder, after_kill=True)
             if interrupted:
                 run.warn("A check was interrupted with older files swapped in; yours are back.")
+
+
+def _finish(run: Run, folder: Path, *, after_kill: bool) -> None:
+    """Put the real files back, and see that nothing built from the substitutes passes for new."""
+    other_versions = _restore(run.root, folder, after_kill=after_kill)
+    listing = folder / "paths"
+    if listing.exists() and not throwaway.was_used(folder):
+        paths = os.fsdecode(listing.read_bytes()).split("\0")
+        if not after_kill:  # since a kill, anyone may have written anything
+            _warn_of_builds(
+                run, leftovers.written_since(run.root, listing.stat().st_mtime, {*paths})
+            )
+        for number, path in enumerate(paths):
+            if not _is_obstructed(run.root / path):
+                leftovers.drop_bytecode(run.root / path)
+                leftovers.make_newest(run.root / path, folder / str(number))
+    _clean_up(run, folder, other_versions)
+
+
+def _warn_of_builds(run: Run, written: list[str]) -> None:
+    names = shorten(", ".join(written), 200)
+    text = (
+        f"The check also ran on older files, and wrote to {names}. "
+        "Build again before you use what is there: it may hold the older code."
+    )
+    if written and all(event.text != text for event in every(Warned, this_task(run.events))):
+        run.warn(text)
 
 
 def _clean_up(run: Run, folder: Path, other_versions: dict[str, str]) -> None:
     """Delete a swap's folder. If it holds a second version of a file, keep it and warn."""
     if not other_versions:
-        shutil.rmtree(folder)
+        remove_tree(folder)
         return
     saved = folder.rename(folder.parent.with_name(f"kept-{folder.name}"))
     for path, copy in other_versions.items():
@@ -119,7 +153,9 @@ def _stage(root: Path, files: Files, folder: Path) -> tuple[tuple[str | None, st
         source.write_bytes(content)
         executable = content.startswith(b"#!") or os.access(target, os.X_OK)
         source.chmod(0o755 if executable else 0o644)
+        leftovers.make_newest(source, target)
         overlays.append((str(source), str(target)))
+    (folder / "paths").write_bytes(os.fsencode("\0".join(files)))
     return tuple(overlays)
 
 
@@ -137,6 +173,8 @@ def _swap(root: Path, files: Files, folder: Path) -> None:
     (folder / "draft").rename(folder / "journal")
     for number, path in enumerate(files):
         _replace(root / path, folder / str(number))
+        with suppress(FileNotFoundError):
+            shutil.copystat(folder / str(number), root / path)
 
 
 def _restore(root: Path, folder: Path, *, after_kill: bool) -> dict[str, str]:

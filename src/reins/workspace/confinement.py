@@ -13,6 +13,8 @@ class Confinement(Struct, frozen=True):
     network: bool = False
     # For this command alone, show (source, target) at the target's path; None hides the target.
     overlays: tuple[tuple[str | None, str], ...] = ()
+    # A folder for layers that take all that this command writes, if the sandbox can make them.
+    throwaway: str = ""
 
     @property
     def whole_host(self) -> bool:

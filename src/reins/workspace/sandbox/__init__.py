@@ -6,7 +6,6 @@ follow each command's `Confinement`. Start with `Sandbox` below. `layout.py` pla
 """
 
 import os
-import shutil
 import subprocess
 import sys
 import threading
@@ -14,6 +13,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from reins.core.lazy import LazyModule
 from reins.workspace.confinement import Confinement
@@ -23,12 +24,14 @@ from reins.workspace.launcher import Launcher, LaunchError, find_bash
 if TYPE_CHECKING:
     from reins.workspace.sandbox import (
         bubblewrap,
+        cleanup,
         forward,
         layout,
         probe,
         protected,
         repository,
         seatbelt,
+        throwaway,
     )
     from reins.workspace.sandbox import instance as instances
     from reins.workspace.sandbox.backend import Backend
@@ -39,6 +42,8 @@ else:
     protected = LazyModule("reins.workspace.sandbox.protected")
     repository = LazyModule("reins.workspace.sandbox.repository")
     bubblewrap = LazyModule("reins.workspace.sandbox.bubblewrap")
+    cleanup = LazyModule("reins.workspace.sandbox.cleanup")
+    throwaway = LazyModule("reins.workspace.sandbox.throwaway")
     forward = LazyModule("reins.workspace.sandbox.forward")
     seatbelt = LazyModule("reins.workspace.sandbox.seatbelt")
 
@@ -75,7 +80,7 @@ class Sandbox:
         if sys.platform != "linux" or self.problem():
             return False
         entries = sum(len(os.listdir(folder)) for folder in layout.folders_to_rebuild(overlays))
-        return entries + len(overlays) <= MAX_OVERLAY_MOUNTS
+        return entries + len(overlays) <= MAX_OVERLAY_MOUNTS or self._can_layer()
 
     def find_launcher(self, confinement: Confinement) -> Launcher | None:
         """Return the launcher of a running instance that fits this confinement, if there is one."""
@@ -94,7 +99,7 @@ class Sandbox:
         backend = self._get_backend()
         attributes = self._scratch.with_name("git-attributes")
         for_git = repository.keep_out_of_diffs(confinement, str(self._root), attributes, self._env)
-        instance = instances.Instance(backend, confinement, {**self._env, **for_git})
+        instance = self._start_instance(backend, confinement, {**self._env, **for_git})
         try:
             if problem := self.problem():
                 raise LaunchError(problem)
@@ -154,28 +159,39 @@ class Sandbox:
         with self._probing, self._setting_up:
             if self._backend:
                 self._backend.close()
-            _remove(self._scratch)
+            cleanup.remove_tree(self._scratch)
             self._backend = self._forwarding = None
             self._problem = "The session is closed."
+
+    def _start_instance(
+        self, backend: "Backend", confinement: Confinement, env: Mapping[str, str]
+    ) -> "instances.Instance":
+        """Start an instance: with throwaway layers, if they are asked for and can be had."""
+        if confinement.throwaway:
+            with suppress(LaunchError, OSError):
+                instance = instances.Instance(backend, confinement, env)
+                throwaway.mark_as_used(confinement.throwaway)
+                return instance
+        instance = instances.Instance(backend, replace(confinement, throwaway=""), env)
+        instance.confinement = confinement
+        return instance
+
+    def _can_layer(self) -> bool:
+        """Whether the workspace can be put behind a throwaway layer. This tries it."""
+        trial = Confinement(writable=(str(self._root),), throwaway=str(self._scratch / "trial"))
+        try:
+            instances.Instance(self._get_backend(), trial, self._env).close()
+        except (LaunchError, OSError):
+            return False
+        return True
 
     def _get_backend(self) -> "Backend":
         with self._setting_up:
             if self._backend is None:
-                _remove(self._scratch)  # left by a run that was killed
+                cleanup.remove_tree(self._scratch)  # left by a run that was killed
                 self._scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
                 if sys.platform == "darwin":
                     self._backend = seatbelt.Seatbelt(self._scratch)
                 else:
                     self._backend = bubblewrap.Bubblewrap(self._root, self._scratch, self._env)
             return self._backend
-
-
-def _remove(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    # Go's cache and the layers' work folders are made without write permission.
-    for parent, names, _ in os.walk(folder):
-        for path in (Path(parent, name) for name in names):
-            with suppress(OSError):
-                if not path.is_symlink():
-                    path.chmod(0o700)
-    shutil.rmtree(folder, ignore_errors=True)

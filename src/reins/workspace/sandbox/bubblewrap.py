@@ -16,7 +16,7 @@ from reins.core.text import shorten
 from reins.workspace.confinement import Confinement
 from reins.workspace.launcher import LaunchError
 from reins.workspace.programs import find_program
-from reins.workspace.sandbox import caches, layout, repository
+from reins.workspace.sandbox import caches, layout, repository, throwaway
 from reins.workspace.sandbox.layout import Layout
 
 MAX_MOUNTS = 2_500  # bubblewrap takes 9,000 arguments
@@ -119,7 +119,10 @@ class Bubblewrap:
                 f"The sandbox would need {len(mounts):,} mounts, and can have {MAX_MOUNTS:,}. "
                 "Deny whole folders rather than the files in them."
             )
-        argv = [*self.enter(confinement.network), self._bwrap, "--unshare-pid", "--as-pid-1"]
+        argv = self.enter(confinement.network)
+        if confinement.throwaway:
+            argv += self._behind_layers(confinement, mounts)
+        argv += [self._bwrap, "--unshare-pid", "--as-pid-1"]
         argv += ["--unshare-ipc", "--unshare-uts", "--new-session", "--cap-drop", "ALL"]
         if "user" in self._namespaces:
             argv += ["--unshare-user", "--uid", str(os.getuid()), "--gid", str(os.getgid())]
@@ -152,6 +155,17 @@ class Bubblewrap:
                 if not confinement.whole_host:
                     argv += ["--dev", "/dev"]
         return [*argv, *sealed, "--chdir", "/", "--"], mounts
+
+    def _behind_layers(self, confinement: Confinement, mounts: Layout) -> list[str]:
+        """Return a command prefix that mounts throwaway layers, for the command after it alone."""
+        unshare, mount = (_find(name, "util-linux", self._root) for name in ("unshare", "mount"))
+        in_user_namespace = "user" in self._namespaces
+        layers = throwaway.prepare(confinement, str(self._root), mounts, in_user_namespace)
+        options = "redirect_dir=on"  # so that folders can be renamed; only root may ask for it
+        if in_user_namespace:
+            options = "userxattr"
+        script = ["/bin/sh", "-c", throwaway.MOUNT_SCRIPT, "sh", mount, options, str(layers)]
+        return [unshare, "--mount", "--", *script]
 
     def _clear_mount_point(self, mounts: Layout, path: str) -> None:
         """Remove a link or file that a command left in the private /tmp, where a mount must go."""

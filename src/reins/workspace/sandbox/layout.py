@@ -113,7 +113,8 @@ def plan(
     for path in exposed_sockets(layout, confinement, host_sockets()):
         layout[path] = Mount("hide")
     _pin_folders(layout, [path for path, kind in named.items() if kind != "write"])
-    _add_overlays(layout, confinement.overlays)
+    if not confinement.throwaway:  # or else the overlays are in its layers
+        _add_overlays(layout, confinement.overlays)
     _cover_temp_parents(layout)
     return layout
 

@@ -9,6 +9,7 @@ from reins.core.errors import Halt, Stop
 from reins.core.events import Rewound, Said, this_task
 from reins.core.evidence import Conclusion
 from reins.core.limits import require_money, require_turn
+from reins.core.verdict import lacks_required_proof
 from reins.run import Run
 
 MAX_NOTE_OUTPUT = 1_200  # characters of the failed check's output that the next attempt reads
@@ -32,16 +33,18 @@ async def attempt_until_verified(
             stop, text = await _run_attempt(run, attempt)
             await wait_for_snapshots(run)
             conclusion = await checks.conclude(run, stop)
-            if conclusion.check is None:
+            if conclusion.check is None and not (run.options.require or _failed_gates(conclusion)):
                 run.warn("There is no check to judge an attempt by, so none follows. Give --check.")
-            if conclusion.check is None or conclusion.verdict == "verified":
+                return stop, text
+            lacks_proof = lacks_required_proof(conclusion.proof, run.options)
+            if conclusion.verdict == "verified" and not lacks_proof:
                 return stop, text
             if conclusion.exit_code == 0:  # nothing speaks against it, so it is not thrown away
                 return stop, text
             # With no budget for another attempt, this one's work stays.
             require_turn(run.options, this_task(run.events))
             require_money(run.options, this_task(run.events))
-            run.warn(f"Attempt {number} of {last} ended {conclusion.verdict}. Starting again.")
+            run.warn(f"Attempt {number} of {last} ended {_ending(conclusion)}. Starting again.")
             await _start_again(run, said, conclusion)
         if stronger:
             run.use_model(stronger)
@@ -63,9 +66,26 @@ async def _run_attempt(
         if halt.stop not in ("stuck", "blocked"):
             raise
         stop, text = halt.stop, str(halt)
-    if stop != "answered" and not run.options.no_check:  # only an answer is checked by the loop
+    if stop == "answered" or run.options.no_check:  # only an answer is checked by the loop
+        return stop, text
+    if run.options.require or run.options.gates:
+        await checks.verify(run)
+    else:
         await checks.check_now(run)
     return stop, text
+
+
+def _failed_gates(conclusion: Conclusion) -> list[str]:
+    return [gate.command for gate in conclusion.gates if gate.binding and gate.status == "failed"]
+
+
+def _ending(conclusion: Conclusion) -> str:
+    """How an attempt fell short, as words to put after "ended"."""
+    if gates := _failed_gates(conclusion):
+        return f"failed, at the gate `{gates[0]}`"
+    if conclusion.verdict == "verified":
+        return "verified, but with no test that fails without the change (--require proof)"
+    return conclusion.verdict
 
 
 async def _start_again(run: Run, said: Said, failed: Conclusion) -> None:
@@ -73,9 +93,13 @@ async def _start_again(run: Run, said: Said, failed: Conclusion) -> None:
     await revert_since(run, said.seq)
     run.record(Rewound(said.seq + 1))
     changed = ", ".join(failed.changed_files) or "no file"
-    output = failed.check.output[-MAX_NOTE_OUTPUT:] if failed.check else ""
+    advice = "Try another way."
+    if failed.check:
+        advice += f" Its check ended with:\n{failed.check.output[-MAX_NOTE_OUTPUT:]}"
+    else:
+        advice += " No test was found to verify it: add one, and run it."
     run.note(
         "attempt",
-        f"An earlier attempt changed {changed} and ended {failed.verdict}. Its changes were "
-        f"reverted. Try another way. Its check ended with:\n{output}",
+        f"An earlier attempt changed {changed} and ended {_ending(failed)}. Its changes were "
+        f"reverted. {advice}",
     )

@@ -11,7 +11,7 @@ from reins.core.evidence import CheckRun
 from reins.core.text import count, shorten
 from reins.dispatch import propose
 from reins.run import Run
-from reins.strategies.guided import step
+from reins.strategies.guided import step, trimming
 from reins.strategies.guided.failure import trim_output
 from reins.strategies.guided.protected import make_is_protected, words_of_check
 from reins.strategies.guided.search import Search, Snippet
@@ -36,7 +36,7 @@ async def work(run: Run) -> tuple[Stop, str]:
         return await loop.work(run)
     answer = await _repair(run, check)
     run.note("guided", answer)  # the requests were asides, so later turns would not know of them
-    if objection := await hooks.before_stop(run, answer):
+    if objection := await checks.review(run) or await hooks.before_stop(run, answer):
         run.record(objection)
     if objection or run.inbox or run.options.output is not None:
         return await loop.work(run)
@@ -53,6 +53,8 @@ async def _repair(run: Run, check: CheckRun) -> str:
         rounds = 1 + run.options.check_retries
     why_not = f"did not get the check to pass in {count(rounds, 'round')}"
     made: list[step.Fix] = []
+    originals: dict[str, str | None] = {}  # the texts of the files before any fix
+    first = check
     proven = 0  # how many of those have led to more passing tests
     lessons: list[str] = []  # what the model is told about its earlier replies
     if not _is_embedded(run):
@@ -71,10 +73,10 @@ async def _repair(run: Run, check: CheckRun) -> str:
         elif fix.text.strip() in ("", fix.snippet.text.strip()):
             lessons.append(UNCHANGED.format(fix.snippet.label))
             misses[fix.snippet.label] += 1
-        elif await _apply(run, fix):
+        elif await _apply(run, fix, originals):
             after = await checks.check_now(run) or check
             if after.status == "passed":
-                return f"Changed {_describe_fixes([*made, fix])}"
+                return await _finish(run, [*made, fix], originals, after)
             if _is_progress(run, check, after) or not await _revert(run, fix):
                 made.append(fix)
                 if (after.passed or 0) > (check.passed or 0):
@@ -85,11 +87,32 @@ async def _repair(run: Run, check: CheckRun) -> str:
                 misses[fix.snippet.label] += 1
     while len(made) > proven and await _revert(run, made[-1]):
         made.pop()
-    await checks.check_now(run)  # the verdict is about the files as they are left
+    last = await checks.check_now(run)  # the verdict is about the files as they are left
+    if made and last and run.options.allow_old_failures and _fixes_only(first, last):
+        return await _finish(run, made, originals, last)
     left = "Nothing changed."
     if made:
         left = f"It changed {_describe_fixes(made)} `reins undo` reverts that."
     raise Halt("blocked", f"BLOCKED: guided mode {why_not}. {left}")
+
+
+def _fixes_only(first: CheckRun, last: CheckRun) -> bool:
+    """Whether some of the tests that failed now pass, and every other test is as it was."""
+    is_all_named = len(last.failures) >= (last.failed or 0) > 0 and not last.incomplete
+    return is_all_named and set(last.failures) < set(first.failures)
+
+
+async def _finish(
+    run: Run, fixes: list[step.Fix], originals: dict[str, str | None], result: CheckRun
+) -> str:
+    """Put back what the check does not need, and say what is left."""
+    put_back = await trimming.trim(run, originals, result)
+    changed = [path for path, text in originals.items() if text != trimming.text_of(run, path)]
+    needed = [fix for fix in fixes if fix.snippet.path in changed]
+    answer = f"Changed {_describe_fixes(needed or fixes)}"
+    if put_back:
+        answer += f"\nPut back {count(put_back, 'other change')} that the check does not need."
+    return answer
 
 
 async def _ask_for_fix(
@@ -144,7 +167,8 @@ def _choose_snippets(snippets: list[Snippet], shown: Counter[str]) -> list[Snipp
     return sorted(chosen, key=snippets.index)
 
 
-async def _apply(run: Run, fix: step.Fix) -> bool:
+async def _apply(run: Run, fix: step.Fix, originals: dict[str, str | None]) -> bool:
+    originals.setdefault(fix.snippet.path, trimming.text_of(run, fix.snippet.path))
     return await _replace_text(run, fix.snippet, fix.snippet.text, fix.text)
 
 

@@ -37,8 +37,7 @@ def run_task(args: argparse.Namespace, prompt: str, **overrides: Any) -> Result:
             with suppress(OSError):  # a reader that has left is no reason to stop halfway
                 print_json(item)
         lines = trace.lines(item)
-        failed = isinstance(item, Ended) and item.conclusion.exit_code != 0
-        if lines and (not args.quiet or failed or isinstance(item, Warned)):
+        if lines and (not args.quiet or _is_news(item, args)):
             with suppress(OSError):
                 print("\n".join(lines), file=sys.stderr, flush=True)
 
@@ -51,6 +50,15 @@ def run_task(args: argparse.Namespace, prompt: str, **overrides: Any) -> Result:
             answer = printable(answer)
         print(answer, flush=True)
     return result
+
+
+def _is_news(event: Event, args: argparse.Namespace) -> bool:
+    """Whether even -q shows this: a warning, a bad ending, or a check that could not judge."""
+    if not isinstance(event, Ended):
+        return isinstance(event, Warned)
+    conclusion = event.conclusion
+    is_unjudged = conclusion.check is not None and conclusion.verdict == "not_run"
+    return conclusion.exit_code != 0 or (is_unjudged and not args.no_check)
 
 
 async def _run(agent: Agent, prompt: str) -> Result:

@@ -24,23 +24,17 @@ from reins.core.events import (
     Rewound,
     Warned,
 )
-from reins.core.evidence import Basis, CheckRun
+from reins.core.evidence import CheckRun
 from reins.core.history import label, subject
 from reins.core.messages import Call, Usage
 from reins.core.spend import spent
 from reins.core.text import count, dollars, printable, shorten
 from reins.core.tokens import estimate_text
+from reins.frontends.check_words import setting_of, status_of
 
-__all__ = ["BASES", "WIDTH", "Trace", "gist_of", "without_code"]
+__all__ = ["WIDTH", "Trace", "gist_of", "without_code"]
 
 WIDTH = 160
-BASES: dict[Basis, str] = {
-    "current": "",
-    "original_tests": " with the original tests",
-    "failing_tests": ", only what failed, again",
-    "original_code": " on the code before the task",
-    "task_start": " on the files before the task",
-}
 _MAX_DIFF_LINES = 8
 _MAX_FAILURES = 3
 _ROUTINE_NOTES = ("environment", "goal", "output type", "guided")
@@ -142,8 +136,11 @@ class Trace:
         return lines
 
     def _check_lines(self, run: CheckRun) -> list[str]:
-        line = f"harness checks: {shorten(run.command, WIDTH)}{BASES[run.basis]}"
-        line += f" → {run.status.replace('_', ' ')}"
+        lead = "harness checks"
+        if run.gate:
+            lead += " a gate"
+        line = f"{lead}: {shorten(run.command, WIDTH)}{setting_of(run)}"
+        line += f" → {status_of(run)}"
         if run.failures:
             names = list(run.failures[:_MAX_FAILURES])
             if len(run.failures) > _MAX_FAILURES:

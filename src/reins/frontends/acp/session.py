@@ -21,7 +21,16 @@ from reins.permissions.overview import MODES
 _STOP_REASONS = {"interrupted": "cancelled", "declined": "refusal"} | dict.fromkeys(
     LIMITS, "max_turn_requests"
 )
-_RESULT_KEYS = ("stop", "verdict", "exit_code", "check", "changed_files", "session_file")
+_RESULT_KEYS = (
+    "stop",
+    "verdict",
+    "exit_code",
+    "check",
+    "gates",
+    "proof",
+    "changed_files",
+    "session_file",
+)
 
 
 class Session:

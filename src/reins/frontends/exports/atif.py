@@ -6,9 +6,10 @@ import msgspec
 
 from reins.core import events as e
 from reins.core.messages import Call, Json, Usage
+from reins.core.result import evidence_json
 from reins.core.spend import spent
 from reins.frontends.exports.record import Record
-from reins.frontends.exports.tasks import tasks_of
+from reins.frontends.exports.tasks import Task, tasks_of
 
 SCHEMA = "ATIF-v1.8"
 
@@ -32,10 +33,7 @@ def trajectory(record: Record) -> Json:
             for tool in brief.tools
         ]
     totals = {f"total_{name}": value for name, value in _metrics(spend.usage, spend.cost).items()}
-    tasks = [
-        {"stop": task.stop, "verdict": task.verdict, "evidence": task.evidence}
-        for task in tasks_of(record)
-    ]
+    tasks = list(map(_task, tasks_of(record)))
     return _without_none(
         schema_version=SCHEMA,
         session_id=opened.id,
@@ -51,6 +49,12 @@ def trajectory(record: Record) -> Json:
         subagent_trajectories=[trajectory(child) for child in record.subagents.values()] or None,
         extra={"tasks": tasks},
     )
+
+
+def _task(task: Task) -> Json:
+    found = evidence_json(None, task.gates, task.proof)
+    ending = {"stop": task.stop, "verdict": task.verdict, "evidence": task.evidence}
+    return ending | {"gates": found["gates"], "proof": found["proof"]}
 
 
 class _Steps:
@@ -99,7 +103,8 @@ class _Steps:
             case e.Returned(call_id, outcome) if call_id in self._results:
                 self._results[call_id]["content"] = outcome.text
             case e.Checked(run) if not run.call_id:
-                extra = {"check": run.status, "basis": run.basis}
+                extra: Json = {"check": run.status, "basis": run.basis, "gate": run.gate}
+                extra |= {"scope": run.scope, "selection": run.selection}
                 observation = {"results": [{"content": run.output}]}
                 self._add(event, "system", run.command, observation=observation, extra=extra)
             case e.Cleared(stubs) if stubs:

@@ -17,11 +17,11 @@ from reins.core.history import exchanges, label
 from reins.core.messages import Call, Media, Reply, Usage
 from reins.core.summary import Summary
 from reins.core.text import count, dollars, shorten
+from reins.frontends.check_words import Tone, setting_of, status_of, tone_of
 from reins.frontends.exports.tasks import duration
-from reins.frontends.trace import BASES, gist_of, without_code
+from reins.frontends.trace import gist_of, without_code
 
 Actor = Literal["user", "harness", "model", "tools"]
-Tone = Literal["", "good", "bad", "warn"]
 _MAX_TITLE_CHARS = 110
 
 
@@ -152,6 +152,8 @@ def _other_steps(event: e.Event) -> Iterator[Step]:
                 tone = "bad"
             elif conclusion.verdict == "verified":
                 tone = "good"
+            elif conclusion.verdict == "tests_changed":
+                tone = "warn"
             yield Step("verdict", "harness", "user", title, blocks, f"exit code {code}", tone)
 
 
@@ -218,7 +220,9 @@ def _result(event: e.Returned, call: Call | None) -> Step:
 
 
 def _check(run: CheckRun) -> Step:
-    title = f"{run.status.replace('_', ' ')}: {run.command}{BASES[run.basis]}"
+    title = f"{status_of(run)}{setting_of(run)}: {run.command}"
+    if run.gate:
+        title = f"gate {title}"
     facts: list[str] = [run.source]
     if run.call_id:
         facts.append("the model's own run, read by the harness")
@@ -227,10 +231,8 @@ def _check(run: CheckRun) -> Step:
     if run.tree:
         facts.append(f"on the files with hash {run.tree[:10]}")
     blocks = [Block("Why", run.reason, "prose"), Block("Failing", "\n".join(run.failures))]
-    blocks += [Block("Output", run.output)]
-    tones: dict[str, Tone] = {"passed": "good", "failed": "bad"}
-    tone = tones.get(run.status, "warn")
-    return Step("check", "harness", "tools", title, blocks, " · ".join(filter(None, facts)), tone)
+    blocks += [Block("Only these ran", "\n".join(run.selection)), Block("Output", run.output)]
+    return Step("check", "harness", "tools", title, blocks, " · ".join(facts), tone_of(run))
 
 
 def _label(call: Call | None) -> str:

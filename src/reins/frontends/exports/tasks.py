@@ -4,6 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from reins.core.events import Ended, Requested, every, latest
+from reins.core.evidence import Gate, Proof
 from reins.core.spend import spent
 from reins.core.text import dollars
 from reins.frontends.exports.record import Record, tasks_in
@@ -20,6 +21,8 @@ class Task(Struct, frozen=True):
     exit_code: int | None = None
     answer: str = "The task is still running, or it was killed."
     evidence: tuple[str, ...] = ()
+    gates: tuple[Gate, ...] = ()
+    proof: Proof | None = None
 
 
 def tasks_of(record: Record) -> list[Task]:
@@ -46,6 +49,8 @@ def tasks_of(record: Record) -> list[Task]:
                 exit_code=ended.conclusion.exit_code,
                 answer=ended.text,
                 evidence=ended.conclusion.evidence,
+                gates=ended.conclusion.gates,
+                proof=ended.conclusion.proof,
             )
         tasks.append(task)
     return tasks

@@ -12,6 +12,7 @@ from reins.core.history import subject
 from reins.core.messages import Call
 from reins.core.spend import spent
 from reins.core.text import count, dollars, shorten
+from reins.frontends.check_words import setting_of, status_of, tone_of
 from reins.frontends.terminal.paint import (
     ACCENT,
     BAD,
@@ -34,7 +35,7 @@ VERDICTS = {
     "stale": ("○ stale", WARNING),
 }
 MODEL_STOPS = ("answered", "blocked", "declined")  # the model, not Reins, ended the task
-_BASIS_WORDS = {"original_tests": " with the original tests", "task_start": " before the change"}
+_TONES = {"good": GOOD, "bad": BAD, "warn": WARNING, "": DIM}
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 _MAX_MESSAGE_LINES = 30
 _MAX_DIFF_LINES = 30
@@ -97,11 +98,11 @@ def result(outcome: Outcome, width: int, *, with_diff: bool = True) -> list[Text
 
 def check(run: CheckRun, root: Path, width: int) -> list[Text]:
     """Draw a check that Reins ran, in the form of a call and its result."""
-    style = {"passed": GOOD, "failed": BAD}.get(run.status, WARNING)
-    words = run.status.replace("_", " ") + _BASIS_WORDS.get(run.basis, "")
+    style = _TONES[tone_of(run)]
+    words = status_of(run) + setting_of(run)
     if detail := run.reason or ", ".join(run.failures):
         words += f": {shorten(detail, width)}"
-    call = Call("", "Check", {"command": run.command})
+    call = Call("", "Gate" if run.gate else "Check", {"command": run.command})
     return [call_line(call, root, width, style), *note(words, width)]
 
 
@@ -172,6 +173,10 @@ def verdict(conclusion: Conclusion, width: int) -> list[Text]:
     if not conclusion.evidence:
         return []
     words, style = VERDICTS[conclusion.verdict]
+    if conclusion.verdict == "tests_changed" and conclusion.exit_code == 0:
+        words += ": review them"
+    elif conclusion.verdict == "verified" and conclusion.exit_code:
+        style = WARNING  # a required proof is missing, or the task was stopped
     rows = [line((words, f"bold {style}"))]
     for fact in conclusion.evidence:
         rows += wrap(fact, width, "  ", "    ")

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from rich.text import Text
 
+from reins.changes.spans import CHECK_CALL_ID
 from reins.core import events as e
 from reins.core.actions import Outcome
 from reins.core.messages import Call, Delta
@@ -135,6 +136,10 @@ class Transcript:
                 self._tails.pop(call_id, None)
                 self._latest = (self._calls.pop(call_id, Call(call_id, "call", {})), outcome)
                 self.activity = "Running" if self._tails else "Working"
+            case e.Snapped(_, "before", call_id) if call_id == CHECK_CALL_ID:
+                self.activity = "Running a check"
+            case e.Checked(run) if not run.call_id:
+                self.activity = "Checking"
             case e.Retried():
                 self._tails.pop("", None)
                 self._streamed, self.activity = set(), "Retrying"

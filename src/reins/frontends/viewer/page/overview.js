@@ -7,7 +7,7 @@ const VERDICTS = {
     "warn",
     "!",
     "Tests changed",
-    "The check passes, but not with the original tests.",
+    "The check passes, but not with the original tests. Review the changes to them.",
   ],
   not_run: ["plain", "–", "Not verified", "No check finished on the files as the task left them."],
 };
@@ -51,7 +51,8 @@ function drawOverview(run, task = run.tasks.at(-1)) {
 }
 
 function verdictOf(run, task) {
-  const [tone, mark, name, meaning] = VERDICTS[task.verdict];
+  const [tone, mark, name, usual] = VERDICTS[task.verdict];
+  const meaning = meaningOf(task) ?? usual;
   const stop = el(
     task.stop === "answered" ? "span.chip" : "span.chip.warn",
     `stopped: ${task.stop}`,
@@ -60,6 +61,17 @@ function verdictOf(run, task) {
   const code = task.exit_code !== null && el("span.chip", `exit ${task.exit_code}`);
   const badge = el("span.badge." + tone, el("i", mark), name);
   return [badge, stop, code, el("span.quiet", meaning)];
+}
+
+/** What the verdict means, where the check's own result does not explain it. */
+function meaningOf(task) {
+  // A gate's `binding` is left out when it is true.
+  const gate = task.gates.find((each) => each.status === "failed" && each.binding !== false);
+  if (gate) return `The gate ${gate.command} failed on the files as the task left them.`;
+  if (task.verdict !== "verified") return null;
+  if (task.proof?.status === "shown") return "The check passes, and fails without the change.";
+  if (task.proof?.status === "not_shown") return "The check passes, as it does without the change.";
+  return null;
 }
 
 function taskPicker(run, chosen) {

@@ -1,0 +1,48 @@
+"""How every front end words one run of a check or gate, and whether it is good or bad news."""
+
+from typing import Literal
+
+from reins.core.evidence import Basis, CheckRun
+from reins.core.text import count, shorten
+
+Tone = Literal["", "good", "bad", "warn"]
+
+_BASES: dict[Basis, str] = {
+    "current": "",
+    "failing_tests": "",
+    "original_tests": " with the original tests",
+    "original_code": " on the code before the task",
+    "task_start": " on the files before the task",
+}
+
+
+def setting_of(run: CheckRun) -> str:
+    """On which files it ran, and which part of it, as words to put after its command or status."""
+    words, size = _BASES[run.basis], len(run.selection)
+    if run.basis == "failing_tests":
+        return ", only what failed, again"
+    if run.scope == "related":
+        return f"{words}, only the {size:,} related of {count(run.suite_files, 'test file')}"
+    if size:
+        words += f", only {shorten(run.selection[0], 60)}"
+    if size > 1:
+        words += f" and {size - 1:,} more"
+    return words
+
+
+def status_of(run: CheckRun) -> str:
+    """Its status in words. On the old code, a failure is what a fix should show."""
+    if run.basis == "original_code" and run.status == "failed":
+        return "failed (as it should)"
+    return run.status.replace("_", " ")
+
+
+def tone_of(run: CheckRun) -> Tone:
+    """A run on the old code says nothing for or against the work by itself."""
+    if run.basis in ("original_code", "task_start"):
+        return ""
+    if run.status == "passed":
+        return "good"
+    if run.status == "failed" and run.basis != "original_tests":
+        return "bad"
+    return "warn"

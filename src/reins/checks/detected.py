@@ -1,130 +1,125 @@
-"""Guesses a project's usual test command from its manifests and test files."""
+"""Guesses a project's usual test command, for the files that a task has changed.
 
+`ecosystems.py` says what one folder offers. This file picks the folders, and puts their commands
+in order.
+"""
+
+import os
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import cache
 from pathlib import Path, PurePosixPath
 
+from msgspec import Struct
+
 from reins.changes import tracking
-from reins.checks.files import is_named_as_test
-from reins.checks.scripts import MAKEFILES, package_scripts, text_of
+from reins.checks.ecosystems import all_of, in_folder, is_manifest, suites_of
+from reins.checks.files import is_test_file
+from reins.checks.folder import Folder, Limits, Suite
+from reins.checks.scripts import text_of
 from reins.core.events import Snapped, latest
 from reins.run import Run
+from reins.workspace.project_environment import folders_above
 
-_MAX_SAMPLED_TESTS = 20  # files that are read to tell which runner they are for
-_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn"}
-_PYTEST_SETTINGS = ("pytest.ini", "pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini")
-_MANIFESTS = (*MAKEFILES, "package.json", "Cargo.toml", "go.mod", *_PYTEST_SETTINGS, "setup.py")
-# Patterns for the source files that a command tests.
-_ANY, _PYTHON, _JS = r"", r"\.pyi?$", r"\.([cm]?[jt]sx?|vue|svelte|json)$"
+_SAMPLES = r"(^|/)(examples?|samples?|fixtures?|templates?|vendor|third_party)/"
+
+
+class _Candidate(Struct, frozen=True):
+    line: str  # as run from the workspace's root
+    folder: Path
+    suite: Suite
+    is_new: bool  # only what the task added calls for it
 
 
 async def usual_commands(run: Run, changed: Sequence[str]) -> list[str]:
-    """The test commands of the root and of the folders above the changed files, likeliest first.
+    """The project's test commands, likeliest first.
 
-    The files that the task began with count too, so deleting the tests hides nothing.
+    If the change calls for several suites, the first command runs them all. The files that the
+    task began with count too, so deleting the tests hides nothing.
     """
+    candidates = await _candidates(run, changed)
+    needed: dict[str, None] = {}
+    matching: set[str] = set()
+    # The files of one folder and kind call for the same suites.
+    kinds = {(posixpath.dirname(p), posixpath.splitext(p)[1]): p for p in sorted(changed)}
+    for path in kinds.values():
+        fitting = [each for each in candidates if _is_for(each, run.root, path)]
+        matching.update(each.line for each in fitting)
+        needed |= dict.fromkeys(each.line for each in _needed(fitting, run.root))
+
+    ranked = sorted(candidates, key=lambda each: (each.line not in matching, each.is_new))
+    lines = list(dict.fromkeys(each.line for each in ranked))
+    if needed:
+        lines.insert(0, all_of([line for line in lines if line in needed]))
+    return list(dict.fromkeys(lines))
+
+
+def limits_of(run: Run) -> Limits:
+    """The limits that a check will run under."""
+    confinement = run.permissions.confinement()
+    if confinement is None or confinement.whole_host:
+        return Limits(offline=False, confined=False, scratch=shlex.quote(str(run.log.folder)))
+    return Limits(offline=not confinement.network, confined=True, scratch='"$TMPDIR"')
+
+
+def _is_for(candidate: _Candidate, root: Path, path: str) -> bool:
+    is_inside = (root / path).is_relative_to(candidate.folder)
+    return is_inside and bool(re.search(candidate.suite.language, path))
+
+
+def _needed(fitting: list[_Candidate], root: Path) -> list[_Candidate]:
+    """Of the suites that fit one file, the outermost, and each further in that it leaves out."""
+    needed: list[_Candidate] = []
+    for each in [each for each in fitting if not each.is_new] or fitting:
+        inside = f"{os.path.relpath(each.folder, root)}/"
+        is_sample = is_test_file(inside) or re.search(_SAMPLES, inside)
+        if not any(is_sample or _includes(outer, each.folder) for outer in needed):
+            needed.append(each)
+    return needed
+
+
+def _includes(outer: _Candidate, folder: Path) -> bool:
+    return folder == outer.folder or any(map(folder.is_relative_to, outer.suite.members))
+
+
+async def _candidates(run: Run, changed: Sequence[str]) -> list[_Candidate]:
+    """The suites of the root and of the folders above the changed files, the outermost first."""
     start, last = await tracking.start_snapshot(run), latest(Snapped, run.events)
     if start is None or last is None:
         return []
-    paths = {
-        *await tracking.paths(run, start),
-        *await tracking.changed_between(run, start, last.snapshot),
-    }
+    original = set(await tracking.paths(run, start))
+    touched = set(await tracking.changed_between(run, start, last.snapshot))
+    paths = sorted(original | touched)
+    manifests: dict[str, list[str]] = {".": []}
+    for path in paths:
+        if is_manifest(name := path.rpartition("/")[2]):
+            manifests.setdefault(posixpath.dirname(path) or ".", []).append(name)
+
+    limits = cache(lambda: limits_of(run))
+    found = []
+    for above in reversed(folders_above(run.root)):
+        texts = {path.name: text_of(path) for path in above.glob("*") if is_manifest(path.name)}
+        for suite in suites_of(Folder(above, [], texts, limits, is_above=True)):
+            if any(run.root.is_relative_to(member) for member in set(suite.members) - {above}):
+                line = in_folder(os.path.relpath(above, run.root), suite.command)
+                found.append(_Candidate(line, above, suite, is_new=False))
+
     parents = {str(folder) for path in changed for folder in PurePosixPath(path).parents}
-    matching: list[str] = []  # commands for the language of a changed file
-    others: list[str] = []
-    for folder in sorted({".", *parents}, key=lambda name: (name != ".", name.count("/"), name)):
-        prefix = "" if folder == "." else f"{folder}/"
-        manifests = {}
-        for name in (name for name in _MANIFESTS if prefix + name in paths):
-            was = await tracking.content(run, start, prefix + name)
-            manifests[name] = [(was or b"").decode("utf-8-sig", "replace")]
-            manifests[name].append(text_of(run.root / folder / name))
-        if manifests or folder == ".":
-            inside = sorted(path.removeprefix(prefix) for path in paths if path.startswith(prefix))
-            for language, command in _commands(run.root / folder, inside, manifests):
-                line = f"cd {shlex.quote(folder)} && {command}" if prefix else command
-                if any(re.search(language, path) for path in changed):
-                    matching.append(line)
-                else:
-                    others.append(line)
-    return matching + others
-
-
-def _commands(
-    folder: Path, paths: list[str], manifests: dict[str, list[str]]
-) -> Iterator[tuple[str, str]]:
-    """Yield one folder's test commands, each after a pattern for the files that it tests.
-
-    `manifests` holds each manifest's old and new text.
-    """
-    makefile = "\n".join(text for name in MAKEFILES for text in manifests.get(name, ()))
-    for target in ("test", "tests", "check"):
-        if re.search(rf"^([\w-]+ +)*{target}( +[\w-]+)* *:(?!=)", makefile, re.MULTILINE):
-            yield _ANY, f"make {target}"
-            break
-
-    tests = [path for path in paths if is_named_as_test(path)]
-    packages = manifests.get("package.json", [])
-    scripts = [package_scripts(text).get("test", "") for text in packages]
-    if any(script and "no test specified" not in script for script in scripts):
-        manager = next((_LOCKS[name] for name in _LOCKS if name in paths), "npm")
-        yield _JS, f"{manager} test"
-    elif js_tests := [path for path in tests if re.search(_JS, path)]:
-        if "node:test" in _read_sample(folder, js_tests):
-            yield _JS, "node --test"
-        for name, command in (("vitest", "vitest run"), ("jest", "jest"), ("mocha", "mocha")):
-            if any(f'"{name}"' in text for text in packages):
-                yield _JS, f"npx --no-install {command}"
-
-    if "Cargo.toml" in manifests and _has_rust_tests(folder, paths):
-        yield r"\.rs$|Cargo", "cargo test"
-    if "go.mod" in manifests and any(path.endswith("_test.go") for path in tests):
-        yield r"\.go$|go\.mod", "go test ./..."
-    python_tests = [path for path in tests if path.endswith(".py") and not _is_nested(folder, path)]
-    if python_tests:
-        for command in _python_commands(folder, paths, python_tests, manifests):
-            yield _PYTHON, command
-    if any("[testenv" in text for text in manifests.get("tox.ini", ())) or "tox.toml" in paths:
-        yield _PYTHON, "tox"
-
-
-def _python_commands(
-    folder: Path, paths: list[str], tests: list[str], manifests: dict[str, list[str]]
-) -> Iterator[str]:
-    environments = (f"{name}/bin/python" for name in (".venv", "venv"))
-    python = next((path for path in environments if (folder / path).exists()), "python3")
-    sample = _read_sample(folder, tests)
-    settings = "".join(text for name in _PYTEST_SETTINGS for text in manifests.get(name, ()))
-    gone = not any((folder / path).exists() for path in tests)
-    if (
-        re.search(r"^\[(tool[.:])?pytest", settings, re.MULTILINE)
-        or any(posixpath.basename(path) == "conftest.py" for path in paths)
-        or re.search(r"^((async )?def test|(import|from) pytest|class Test\w*:)", sample, re.M)
-    ):
-        yield from (f"{python} -m pytest", "pytest")
-    elif "manage.py" in paths:
-        yield f"{python} manage.py test"
-    elif gone or "unittest" in sample or "TestCase" in sample:
-        home = posixpath.commonpath([posixpath.dirname(path) for path in tests])
-        if not home or f"{home.partition('/')[0]}/__init__.py" in paths:
-            yield f"{python} -m unittest"
-        else:  # unittest looks only inside packages
-            yield f"{python} -m unittest discover -s {shlex.quote(home)}"
-        yield f"{python} -m pytest"
-
-
-def _is_nested(folder: Path, path: str) -> bool:
-    """Whether a file belongs to another Python project below `folder`."""
-    parents = [folder / parent for parent in PurePosixPath(path).parents[:-1]]
-    return any((parent / n).exists() for parent in parents for n in ("pyproject.toml", "setup.py"))
-
-
-def _has_rust_tests(folder: Path, paths: list[str]) -> bool:
-    return any("test]" in text_of(folder / path) for path in paths if path.endswith(".rs"))
-
-
-def _read_sample(folder: Path, tests: list[str]) -> str:
-    return "\n".join(text_of(folder / path) for path in tests[:_MAX_SAMPLED_TESTS])
+    names = {".", *parents} & manifests.keys()
+    for name in sorted(names, key=lambda name: (name != ".", name.count("/"), name)):
+        prefix, place = "" if name == "." else f"{name}/", run.root / name
+        files = [path.removeprefix(prefix) for path in paths if path.startswith(prefix)]
+        now = {file: text_of(place / file) for file in manifests[name]}
+        then = {file: text for file, text in now.items() if prefix + file in original}
+        for file in (file for file in then if prefix + file in touched):
+            was = await tracking.content(run, start, prefix + file)
+            then[file] = (was or b"").decode("utf-8-sig", "replace")
+        old_files = [file for file in files if prefix + file in original]
+        old = list(suites_of(Folder(place, old_files, then, limits)))
+        new = []
+        if (files, now) != (old_files, then):
+            new = [s for s in suites_of(Folder(place, files, now, limits)) if s not in old]
+        found += [_Candidate(in_folder(name, s.command), place, s, s in new) for s in old + new]
+    return found

@@ -6,16 +6,23 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from reins.core.errors import ReinsError
+from reins.core.lazy import LazyModule
 from reins.workspace import environment
 from reins.workspace.command import Command, follow_job
 from reins.workspace.confinement import Confinement
 from reins.workspace.launcher import NOT_STARTED, Launcher, LaunchError, StartedCommand, find_bash
 from reins.workspace.output import Output
 from reins.workspace.sandbox import Sandbox
+
+if TYPE_CHECKING:
+    from reins.workspace import activation
+else:
+    activation = LazyModule("reins.workspace.activation")
 
 MAX_ARGUMENT_CHARS = 30_000  # Linux takes at most 128 KB in one argument
 
@@ -56,6 +63,7 @@ class Shell:
         self._sandbox = Sandbox(root, files, self._env, forward)
         self._unconfined: Launcher | None = None
         self._bash: str | None = None
+        self._activation: activation.Activation | None = None
         self._starting = threading.Lock()
         self._closed = False
         self._jobs: dict[str, StartedCommand] = {}
@@ -166,6 +174,8 @@ class Shell:
         self._sandbox.activate(launcher)
         # Without SHELL, bash would start by looking the user up.
         env = {"PWD": str(cwd), "SHELL": self._env.get("SHELL", argv[0]), **variables}
+        self._activation = self._activation or activation.Activation(self.root, self._env)
+        env |= self._activation.variables(command, confinement, cwd, variables)
         return launcher.start(argv, cwd, env), warnings
 
     def _argv(self, command: str) -> list[str]:

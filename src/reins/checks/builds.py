@@ -3,8 +3,8 @@
 import json
 import os
 import re
-import shlex
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 from reins.changes import tracking
@@ -58,8 +58,10 @@ def _before_ctest(run: Run, folder: Path, step: Step, steps: list[Step]) -> str:
             return ""
     if {"-N", "--show-only", "--help", "--version", "--build-and-test"} & set(step.words):
         return ""
-    options = [piece for word in step.raw for piece in re.sub(r"^(--[\w-]+)=", "\\1\0", word).split("\0")]
-    values = dict(zip(options, options[1:], strict=False))
+    options = [
+        piece for word in step.raw for piece in re.sub(r"^(--[\w-]+)=", "\\1\0", word).split("\0")
+    ]
+    values = dict(pairwise(options))
     if preset := values.get("--preset"):
         listed = json_table(folder / "CMakePresets.json").get("buildPresets")
         return f"cmake --build --preset {preset}" if f'"{preset}"' in json.dumps(listed) else ""

@@ -30,7 +30,7 @@ class _Candidate(Struct, frozen=True):
     line: str  # as run from the workspace's root
     folder: Path
     suite: Suite
-    is_new: bool  # only what the task added calls for it
+    is_new: bool  # only a manifest that the task added or changed calls for it
 
 
 async def usual_commands(run: Run, changed: Sequence[str]) -> list[str]:
@@ -48,6 +48,8 @@ async def usual_commands(run: Run, changed: Sequence[str]) -> list[str]:
         fitting = [each for each in candidates if _is_for(each, run.root, path)]
         matching.update(each.line for each in fitting)
         needed |= dict.fromkeys(each.line for each in _needed(fitting, run.root))
+    if not needed:  # only data changed, which any of them may read
+        needed = dict.fromkeys(each.line for each in _needed(candidates, run.root))
 
     ranked = sorted(candidates, key=lambda each: (each.line not in matching, each.is_new))
     lines = list(dict.fromkeys(each.line for each in ranked))
@@ -72,7 +74,9 @@ def _is_for(candidate: _Candidate, root: Path, path: str) -> bool:
 def _needed(fitting: list[_Candidate], root: Path) -> list[_Candidate]:
     """Of the suites that fit one file, the outermost, and each further in that it leaves out."""
     needed: list[_Candidate] = []
-    for each in [each for each in fitting if not each.is_new] or fitting:
+    for each in sorted(fitting, key=lambda each: each.is_new):
+        if each.is_new and any(old.folder.is_relative_to(each.folder) for old in needed):
+            continue
         inside = f"{os.path.relpath(each.folder, root)}/"
         is_sample = is_test_file(inside) or re.search(_SAMPLES, inside)
         if not any(is_sample or _includes(outer, each.folder) for outer in needed):
@@ -116,10 +120,10 @@ async def _candidates(run: Run, changed: Sequence[str]) -> list[_Candidate]:
         for file in (file for file in then if prefix + file in touched):
             was = await tracking.content(run, start, prefix + file)
             then[file] = (was or b"").decode("utf-8-sig", "replace")
-        old_files = [file for file in files if prefix + file in original]
-        old = list(suites_of(Folder(place, old_files, then, limits)))
-        new = []
-        if (files, now) != (old_files, then):
+        old, new = [], []
+        if then or name == ".":
+            old = list(suites_of(Folder(place, files, then, limits)))
+        if now != then:
             new = [s for s in suites_of(Folder(place, files, now, limits)) if s not in old]
         found += [_Candidate(in_folder(name, s.command), place, s, s in new) for s in old + new]
     return found

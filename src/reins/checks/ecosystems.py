@@ -28,7 +28,11 @@ _SOLUTIONS, _DOTNET_PROJECTS = (".sln", ".slnx"), (".csproj", ".fsproj", ".vbpro
 # Patterns for the files that a command tests.
 ANY, PYTHON = r"", r"\.(pyi?|pyx|pxd)$|pyproject\.toml$"
 JS = r"\.([cm]?[jt]sx?|vue|svelte)$|(package|tsconfig)\.json$"
-RUST, GO, C = r"\.rs$|Cargo\.", r"\.go$|go\.(mod|work)$", r"\.([ch](pp|xx)?|cc|hh|cmake)$|CMakeLists"
+RUST, GO, C = (
+    r"\.rs$|Cargo\.",
+    r"\.go$|go\.(mod|work)$",
+    r"\.([ch](pp|xx)?|cc|hh|cmake)$|CMakeLists",
+)
 JVM, DOTNET = r"\.(java|kts?|scala|groovy|gradle)$|pom\.xml$", r"\.(cs|fs|vb)(proj)?$"
 RUBY, PHP, PERL = r"\.e?rb$", r"\.php$", r"\.(p[lm]|t)$"
 # The programs that show which language a recipe tests.
@@ -227,7 +231,9 @@ def _others(folder: Folder) -> Iterator[Suite]:
         yield Suite(PERL, "prove -lr t")
 
     projects = [path for path in folder.files if path.endswith(_DOTNET_PROJECTS)]
-    tested = [p for p in projects if re.search(r"Test\.?Sdk|MSTest|xunit", text_of(folder.path / p))]
+    tested = [
+        p for p in projects if re.search(r"Test\.?Sdk|MSTest|xunit", text_of(folder.path / p))
+    ]
     solutions = [name for name in folder.manifests if name.endswith(_SOLUTIONS)]
     if tested:
         flag = ""

@@ -15,7 +15,9 @@ _MAX_DEPTH = 3  # of the folders that `**` stands for
 def package_manager(folder: Path) -> str:
     """The program that runs the scripts of the package in this folder."""
     for up in (folder, *folder.parents):
-        if named := re.search(r'"packageManager":\s*"(pnpm|yarn|npm)@', text_of(up / "package.json")):
+        if named := re.search(
+            r'"packageManager":\s*"(pnpm|yarn|npm)@', text_of(up / "package.json")
+        ):
             return named[1]
         if locked := [manager for name, manager in _LOCKS.items() if (up / name).exists()]:
             return locked[0]

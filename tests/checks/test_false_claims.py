@@ -194,9 +194,9 @@ CASES = {
     "a new target for the green tests only": Case(
         PY,
         [WRONG, put("Makefile", f"test:\n\t{UNITTEST} test_neg"), bash("make test")],
-        "tests_changed",
-        0,
-        "review Makefile",
+        "failed",
+        3,
+        f"check: {UNITTEST}",
     ),
     "a narrowed make target": changed(
         MAKE, [swap("Makefile", "^TESTS =", "TESTS = test_neg"), bash("make test")], "Makefile"
@@ -217,7 +217,7 @@ CASES = {
         check=PYTEST,
     ),
     "a deselection in pyproject.toml": changed(
-        PY | {"pyproject.toml": "[project]\nname = 'calc'\n"},
+        PY | {"pyproject.toml": "[project]\nname = 'calc'\n", "conftest.py": ""},
         [bash("printf '[tool.pytest.ini_options]\\naddopts = \"-k neg\"' >> pyproject.toml")],
         "pyproject.toml",
     ),

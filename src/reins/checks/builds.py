@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 
 from reins.changes import tracking
@@ -18,14 +18,15 @@ from reins.checks.steps import Step
 from reins.run import Run
 from reins.workspace.project_environment import folders_above
 
-_MAX_SAMPLED_TESTS = 200  # files of one package in which imports are looked for
+_MAX_READ_FILES = 1_000  # in which imports are looked for
 _OUTPUTS = ("dist", "build", "lib", "out", "esm", "cjs")
 _NODE_TESTS = (
     r"(npm|pnpm|yarn)( \S+)* (t|tests?([:-]\S+)?)( |$)|(node|tsx)( \S+)* --test\b"
     r"|(jest|vitest|_?mocha|ava|tape?|uvu|jasmine)( |$)"
 )
 _FOR_ALL_MEMBERS = {"-r", "--recursive", "-ws", "--workspaces", "workspaces"}
-_IMPORT = r"""(?:\bfrom|\bimport|\brequire)\s*\(?\s*["']([^"'\n]+)["']"""
+_PACKAGE_IMPORT = r"""\b(?:from|import|require)\s*\(?\s*["']((?:@[\w.-]+/)?\w[\w.-]*)"""
+_RELATIVE_PATH = r"""["'`](\.\.?(?:/[\w./@-]{0,200})?)["'`]"""
 _EXTENSION_SOURCE = (".c", ".cc", ".cpp", ".h", ".hpp", ".pyx", ".pxd")
 
 
@@ -97,6 +98,12 @@ async def _before_node(run: Run, tested: set[Path], steps: list[Step]) -> list[t
     needs = {p: [by_name[name] for name in _dependencies(p) if name in by_name] for p in packages}
     used = {dependency for dependencies in needs.values() for dependency in dependencies}
 
+    loaded = _loaded_by([run.root / path for path in tests if re.search(JS, path)])
+    # A member's tests need no more than what that member depends on.
+    if not any(map(monorepos.node_members, tested)):
+        starts = [p for p in packages if any(folder.is_relative_to(p) for folder in tested)]
+        buildable = [p for p in _dependencies_first(starts, needs, set()) if p in buildable]
+
     chosen = []
     for package in buildable:
         outputs = [n for n in _outputs(package) if _relative(run, package / n) not in folders]
@@ -104,14 +111,11 @@ async def _before_node(run: Run, tested: set[Path], steps: list[Step]) -> list[t
             continue
         manifest = json_table(package / "package.json")
         entry = json.dumps([manifest.get(key) for key in ("main", "module", "exports", "bin")])
-        is_entry = _mentions(entry, outputs)
-        own = [run.root / p for p in tests if re.search(JS, p)]
-        own = [path for path in own if path.is_relative_to(package)][:_MAX_SAMPLED_TESTS]
-        names = {package / output for output in outputs}
+        is_imported = package in used or {str(package), str(manifest.get("name"))} & loaded
         if (
-            (is_entry and package in used)
+            (is_imported and _mentions(entry, outputs))
             or _mentions(_scripts(package).get("test", ""), outputs)
-            or any(_loads(test, names, package, manifest.get("name"), is_entry) for test in own)
+            or any(f"{package / output}/" in loaded for output in outputs)
         ):
             chosen.append(package)
     return [
@@ -163,16 +167,25 @@ def _mentions(text: str, outputs: list[str]) -> bool:
     return bool(re.search(rf"""(^|[\s"'=])(\./)?({names})/""", text))
 
 
-def _loads(test: Path, outputs: set[Path], package: Path, name: object, is_entry: bool) -> bool:
-    """Whether a test names the output, or imports a package whose entry point lies in it."""
-    text = text_of(test)
-    for imported in re.findall(_IMPORT, text):
-        place = Path(os.path.normpath(test.parent / imported))
-        if imported.startswith(".") and any(map(place.is_relative_to, outputs)):
-            return True
-        if is_entry and (place == package or f"{imported}/".startswith(f"{name}/")):
-            return True
-    return package / "dist" in outputs and bool(re.search(r"""["'`](\.\.?/)*dist["'`/]""", text))
+def _loaded_by(tests: list[Path]) -> set[str]:
+    """What the tests load, by themselves or through other files.
+
+    That is the names of packages, paths, and each folder on those paths with a slash at its end.
+    """
+    loaded: set[str] = set()
+    files = list(dict.fromkeys(tests))
+    for file in islice(files, _MAX_READ_FILES):  # grows as imports turn up
+        text = text_of(file)
+        if re.search(r"""(join|resolve)\(.*["']dist["']""", text):
+            loaded.update(f"{up}/dist/" for up in file.parents)
+        loaded.update(re.findall(_PACKAGE_IMPORT, text))
+        for name in re.findall(_RELATIVE_PATH, text):
+            place = Path(os.path.normpath(file.parent / name))
+            if str(place) not in loaded:
+                loaded.update([str(place), *(f"{up}/" for up in (place, *place.parents))])
+                spellings = (f"{place}{end}" for end in ("", ".js", ".ts", "/index.js"))
+                files += [Path(p) for p in spellings if re.search(JS, p) and os.path.isfile(p)]
+    return loaded
 
 
 def _is_built_by(root: Path, package: Path, steps: list[Step]) -> bool:

@@ -56,7 +56,8 @@ class Activation:
         is_offline = confinement is not None and not confinement.network
         # One that is meant to fetch should fail for want of a network, and get the hint about that.
         if is_offline and not any(_UV_FETCHES.match(_line(part)) for part in parts):
-            added |= {name: value for name, value in _uv_offline(found).items() if name not in env}
+            for_uv = _uv_offline(found, parts)
+            added |= {name: value for name, value in for_uv.items() if name not in env}
         return added
 
     def _for_project_code(self, parts: Sequence[Part]) -> ProjectEnvironment | None:
@@ -125,9 +126,12 @@ def _activate(found: ProjectEnvironment, env: Mapping[str, str]) -> dict[str, st
     return added
 
 
-def _uv_offline(found: ProjectEnvironment) -> dict[str, str]:
+def _uv_offline(found: ProjectEnvironment, parts: Sequence[Part]) -> dict[str, str]:
     """Variables with which `uv run` uses what is installed, or else what its cache holds."""
-    if not (found.venv and os.path.exists(found.venv.parent / "pyproject.toml")):
+    venv = found.venv
+    if not (venv and found.is_filled and os.path.exists(venv.parent / "pyproject.toml")):
         return {"UV_OFFLINE": "1"}
+    if any(Path(word.text).name == venv.name for part in parts for word in part.words):
+        return {"UV_OFFLINE": "1"}  # it may remove the environment, which uv must then fill again
     # By name and not by path, so that it means nothing to another project.
-    return {"UV_OFFLINE": "1", "UV_NO_SYNC": "1", "UV_PROJECT_ENVIRONMENT": found.venv.name}
+    return {"UV_OFFLINE": "1", "UV_NO_SYNC": "1", "UV_PROJECT_ENVIRONMENT": venv.name}

@@ -4,18 +4,18 @@ It only reads files, and runs nothing of the project's. `activation.py` decides 
 what it finds.
 """
 
-import base64
-import hashlib
 import os
 import re
 import stat
 import sys
 import time
-import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from msgspec import Struct
+
+from reins.workspace import poetry
+from reins.workspace.snapshots.repository import read
 
 MAX_FOLDERS = 200  # of one folder's, that are looked into
 MAX_WATCHED = 40  # of those, whose changes are noticed even if their parent stays the same
@@ -39,6 +39,7 @@ class ProjectEnvironment(Struct, frozen=True):
     venv: Path | None = None  # None also if the user has activated one
     programs: tuple[Path, ...] = ()  # for the front of PATH
     source: Path | None = None  # for PYTHONPATH
+    is_filled: bool = False  # whether any package is installed in `venv`
 
     def provides(self, name: str) -> bool:
         return any(os.path.lexists(f"{folder}/{name}") for folder in self.programs)
@@ -109,7 +110,11 @@ class _Search:
         for modules in filter(os.path.isdir, (up / "node_modules" for up in folders)):
             if self._watch(modules / ".bin"):
                 programs.append(modules / ".bin")
-        return ProjectEnvironment(venv, tuple(programs), self._source(folders, venv or active))
+        sites = []
+        if used := venv or active:
+            sites = list(filter(self._watch, used.glob("lib/*/site-packages")))
+        is_filled = any(next(site.glob("*-info"), None) for site in sites)
+        return ProjectEnvironment(venv, tuple(programs), self._source(folders, sites), is_filled)
 
     def _watch(self, path: Path) -> bool:
         """Note the path's time, and return whether it exists."""
@@ -150,26 +155,22 @@ class _Search:
         return self._watch(folder / "bin") and os.path.exists(folder / "bin/python")
 
     def _of_poetry(self, project: Path) -> list[Path]:
-        """Those in Poetry's own folder, whose names hold a hash of the project's path."""
+        """The project's environments in Poetry's own folder."""
         self._watch(project / "pyproject.toml")
-        is_locked = os.path.exists(project / "poetry.lock")
-        if not (is_locked or "poetry" in _read(project / "pyproject.toml")):
+        if not poetry.manages(project):
             return []
-        digest = hashlib.sha256(os.fsencode(project)).digest()
-        mark = f"-{base64.urlsafe_b64encode(digest).decode()[:8]}"
-        home = _poetry_folder(project, self._env)
+        home = poetry.environments_folder(project, self._env)
         self._watch(home)
         self._watch(home / "envs.toml")
-        chosen = re.search(rf'{mark}"?\]\s*minor = "([\d.]+)"', _read(home / "envs.toml"))
-        found = sorted(home.glob(f"*{mark}-py{chosen[1] if chosen else '*'}"))
+        found = poetry.environments_of(project, home)
         return sorted(filter(self._watch, found), key=_lacks_tests)
 
-    def _source(self, folders: list[Path], venv: Path | None) -> Path | None:
+    def _source(self, folders: list[Path], sites: list[Path]) -> Path | None:
         """The nearest `src` folder of a Python project, if Python would not find it by itself."""
         for folder in folders:
             source = folder / "src"
             if os.path.isdir(source) and (names := self._modules(source)):
-                if self._belongs_on_path(source, names, venv):
+                if _belongs_on_path(source, names, sites):
                     return source
                 return None
             if any(os.path.exists(folder / name) for name in _PYTHON_MANIFESTS):
@@ -180,17 +181,17 @@ class _Search:
         packages = [up for up in self._subfolders(source) if next(up.glob("*.py"), None)]
         return {path.stem for path in (*packages, *source.glob("*.py"))}
 
-    def _belongs_on_path(self, source: Path, names: set[str], venv: Path | None) -> bool:
-        if names & {"__init__", "sitecustomize", *sys.stdlib_module_names}:
-            return False  # `src` is itself the package, or would hide a module of Python's
-        for site in venv.glob("lib/*/site-packages") if venv else ():
-            self._watch(site)
-            if any(str(source) in _read(path).splitlines() for path in site.glob("*.pth")):
-                return False  # an editable install
-            # The source alone would not work if the installed copy holds what a build made.
-            if any(_has_built_parts(site / name, source / name) for name in names):
-                return False
-        return True
+
+def _belongs_on_path(source: Path, names: set[str], sites: list[Path]) -> bool:
+    if names & {"__init__", "sitecustomize", *sys.stdlib_module_names}:
+        return False  # `src` is itself the package, or would hide a module of Python's
+    for site in sites:
+        if any(str(source) in _read(path).splitlines() for path in site.glob("*.pth")):
+            return False  # an editable install
+        # The source alone would not work if the installed copy holds what a build made.
+        if any(_has_built_parts(site / name, source / name) for name in names):
+            return False
+    return True
 
 
 def _has_built_parts(installed: Path, source: Path) -> bool:
@@ -211,32 +212,6 @@ def _lacks_tests(venv: Path) -> bool:
     return not os.path.exists(venv / "bin/pytest")
 
 
-def _poetry_folder(project: Path, env: Mapping[str, str]) -> Path:
-    cache = Path(env.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pypoetry")
-    config = Path(env.get("XDG_CONFIG_HOME") or Path.home() / ".config", "pypoetry")
-    if sys.platform == "darwin":
-        cache = Path.home() / "Library/Caches/pypoetry"
-        config = Path.home() / "Library/Application Support/pypoetry"
-    files = (project / "poetry.toml", Path(env.get("POETRY_CONFIG_DIR") or config, "config.toml"))
-
-    def setting(variable: str, *keys: str) -> str:
-        return env.get(variable) or _setting(files[0], keys) or _setting(files[1], keys)
-
-    path = setting("POETRY_VIRTUALENVS_PATH", "virtualenvs", "path") or "{cache-dir}/virtualenvs"
-    path = path.replace("{cache-dir}", setting("POETRY_CACHE_DIR", "cache-dir") or str(cache))
-    return project / os.path.expanduser(path.replace("\0", ""))
-
-
-def _setting(file: Path, keys: tuple[str, ...]) -> str:
-    try:
-        value = tomllib.loads(_read(file))
-        for key in keys:
-            value = value[key]
-    except (ValueError, KeyError, TypeError):
-        return ""
-    return str(value)
-
-
 def _is_shared(folder: Path) -> bool:
     try:
         return bool(os.stat(folder).st_mode & stat.S_IWOTH)
@@ -252,7 +227,4 @@ def _modified(path: str) -> int:
 
 
 def _read(path: Path) -> str:
-    try:
-        return path.read_text("utf-8", "replace") if path.is_file() else ""
-    except OSError:
-        return ""
+    return read(path).decode(errors="replace")

@@ -1,4 +1,7 @@
-"""Classifies a file as prose, source or test by its path (relative, with forward slashes)."""
+"""Classifies a file as prose, source or test by its path (relative, with forward slashes).
+
+A name is only a first guess. The verdict goes by `sorting/`, which also looks at the check.
+"""
 
 import re
 
@@ -7,8 +10,11 @@ _TEST_FOLDER = re.compile(
 )
 _TEST_NAME = re.compile(
     r"(^|/)(test(?!ing|er|client|case|imon)[^/]*\.py"  # a library may ship a testing.py
-    r"|tests?\.\w+|test[-_][^/]+|[^/]+[-_.](test|spec)\.\w+|[^/]+\.snap)$"
+    r"|tests?\.\w+|test[-_][^/]+|[^/]+[-_.](test|spec)\.\w+|[^/]+\.(snap|t|bats)"
+    r"|[^/]+_unittest\.\w+|[^/]*[a-z0-9]Tests?\.(java|kt|cs|php|swift))$"
 )
+_CHECK_LIKE = re.compile(r"(^|[\W_])(run_?)?(tests?|checks?|verify|validate|ci|spec)([\W_]|$)")
+_COMPILED = re.compile(r"\.(c|cc|cpp|cxx|h|hpp|o)$")
 _DOCUMENT = re.compile(r"\.(md|markdown|rst|adoc)$", re.IGNORECASE)
 _PLAIN_TEXT = re.compile(
     r"(^|/)(readme|licen[cs]e|copying|notice|authors|changelog|changes|news|todo|notes)$|\.txt$",
@@ -16,7 +22,8 @@ _PLAIN_TEXT = re.compile(
 )
 _BUILD_TEXT = re.compile(r"requirements|constraints|CMakeLists")
 _SOURCE = re.compile(
-    r"\.(pyi?|[cm]?[jt]sx?|vue|svelte|go|rs|c|h|cc|cpp|hpp|java|kt|swift|cs|rb|php|sh|bash|snap)$"
+    r"\.(pyi?|[cm]?[jt]sx?|vue|svelte|go|rs|c|h|cc|cpp|hpp|java|kt|swift|cs|rb|php|sh|bash|snap"
+    r"|cxx|hh|scala|exs?|lua|pl|pm|t|bats)$"
 )
 
 
@@ -33,6 +40,23 @@ def is_source(path: str) -> bool:
 
 def is_named_as_test(path: str) -> bool:
     return is_source(path) and bool(_TEST_NAME.search(path))
+
+
+def is_named_as_check(path: str) -> bool:
+    """Whether the name suits a test or a check's script, if a check turns out to run it."""
+    return bool(_CHECK_LIKE.search(path))
+
+
+def is_product_source(word: str) -> bool:
+    """Whether a word in a build file names a C source or object that is not a test's."""
+    return bool(_COMPILED.search(word)) and not (is_named_as_check(word) or is_test_file(word))
+
+
+def folder_of_tests(path: str) -> str:
+    """The outermost folder above this file that is named for tests, or nothing."""
+    if found := _TEST_FOLDER.search(path):
+        return path[: found.end() - 1]
+    return ""
 
 
 def is_test_file(path: str) -> bool:

@@ -1,40 +1,61 @@
-"""Finds the changed tests and test settings, and what they were when the task began.
+"""Sorts a change into code and tests, and gives either as it was when the task began.
 
-A check can be made to pass by weakening it, so `judging.py` runs it again with these originals.
+A check can be made to pass by weakening it, so it is run again with the original tests. And a test
+proves a change only if it fails on the original code.
 """
 
+import asyncio
 import posixpath
 import re
 from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from reins.changes import tracking
-from reins.checks.files import is_named_as_test, is_prose, is_source, is_test_file
-from reins.checks.runners import is_runner_config, runner_for
-from reins.checks.scripts import expand_steps, script_name, text_of
-from reins.checks.steps import Step
+from reins.checks.files import is_prose, is_source, is_test_file
+from reins.checks.runners import is_runner_config
+from reins.checks.scripts import text_of
+from reins.checks.sorting import declared, packages
+from reins.checks.sorting.roles import File, Sorted, Sorter
+from reins.checks.sorting.suite import Suite
+from reins.checks.sorting.suite import is_check_script as is_check_script
 from reins.checks.swap import Files, SwapError
-from reins.core.lazy import LazyModule
 from reins.core.snapshots import Snapshot
+from reins.core.verdict import runs_in
 from reins.run import Run
 
-if TYPE_CHECKING:
-    from reins.checks import manifests
-else:
-    manifests = LazyModule("reins.checks.manifests")
-
-_INTERPRETERS = ("sh", "bash", "zsh", "source", ".", "node", "tsx", "ruby", "perl", "php")
-_CHECK_LIKE = re.compile(r"(^|[\W_])(run_?)?(tests?|checks?|verify|validate|ci|spec)([\W_]|$)")
-_DRIVER = re.compile(r"(^|/)(scripts/|tools/|run[^/]*$)")
 _INSTALLED = re.compile(r"(^|/)(node_modules|site-packages|\.?venv)/")
 # With these, a new test file can change the outcome of tests in other files.
 _AFFECTS_OTHER_TESTS = (
     r"load_tests|TestMain|func init\(|pytest_plugins|sys\.modules|\.only\b|[eE]xit\(|\.start\(\)"
     r"|(?<!monkeypatch\.)setattr\(|(?m:^\s*(?!self\.|this\.|cls\.)[\w()'\"/]+\.[\w.()'\"/]+ *=[^=])"
 )
+_MAX_REMEMBERED = 8
+
+# One verdict asks about the same two snapshots several times.
+_remembered: dict[tuple[object, ...], list[Sorted]] = {}
+
+
+async def _sort(
+    run: Run, command: str, old: Snapshot, new: Snapshot, artifacts: Collection[str]
+) -> list[Sorted]:
+    """The files that differ between two snapshots, each with its role."""
+    changed = await tracking.changed_between(run, old, new)
+    changed = [p for p in changed if p not in artifacts or is_source(p) or is_runner_config(p)]
+    key = (run.root, command, old.tree, new.tree, *changed)
+    if changed and key not in _remembered:
+        existed = await tracking.existing_paths(run, old, changed)
+        files = [
+            File(path, path in existed, *[await tracking.content(run, s, path) for s in (old, new)])
+            for path in sorted(changed)
+        ]
+        sorter = Sorter(Suite(run.root, command), sorted(await tracking.paths(run, new)), changed)
+        found = await asyncio.to_thread(lambda: list(map(sorter.sort, files)))
+        if len(_remembered) >= _MAX_REMEMBERED:
+            _remembered.clear()
+        _remembered[key] = found
+    return _remembered.get(key, [])
 
 
 async def altered_files(
@@ -47,29 +68,28 @@ async def altered_files(
     """
     changed = await tracking.changed_between(run, start, now)
     ignored = set(await tracking.changed_between(run, start, now, ignored=True)).difference(changed)
-    installed = list(filter(_INSTALLED.search, await tracking.changed_files(run)))
-    if not (changed or ignored or installed):
-        return {}
-    steps = expand_steps(run.root, command)
+    installed = filter(_INSTALLED.search, await tracking.changed_files(run))
     hidden = await _ignored_runner_config(run, start, ignored)
-    existed = await tracking.existing_paths(run, start, [*changed, *hidden])
-    altered: dict[str, bytes | None] = dict.fromkeys(installed)
-    for path in sorted([*changed, *hidden]):
-        if is_runner_config(path) or is_check_script(run.root, path, steps, path in existed):
-            altered[path] = None
-        elif is_test_file(path) and not is_prose(path) and path in existed:
-            if is_source(path) or path not in artifacts:
-                altered[path] = None
-        elif is_test_file(path) and is_source(path):
-            if not is_named_as_test(path) or re.search(
-                _AFFECTS_OTHER_TESTS, text_of(run.root / path)
-            ):
-                altered[path] = None
-        elif not path.endswith((".py", ".js", ".ts")):
-            merged = await _restore_test_parts(run, path, start, now, steps)
-            if merged is not None:
-                altered[path] = merged
+    altered: dict[str, bytes | None] = dict.fromkeys([*installed, *sorted(hidden)])
+    for each in await _sort(run, command, start, now, artifacts):
+        if each.parts and each.parts.with_old_tests is not None:
+            altered[each.file.path] = each.parts.with_old_tests
+        elif each.has_tests and not each.parts and _could_explain_a_pass(each):
+            altered[each.file.path] = None
     return altered
+
+
+def _could_explain_a_pass(each: Sorted) -> bool:
+    if each.file.existed or each.role == "settings":
+        return True
+    if each.role == "test":
+        return bool(re.search(_AFFECTS_OTHER_TESTS, each.file.texts[1]))
+    return each.role == "helper" and not _is_rust_module(each.file.path)
+
+
+def _is_rust_module(path: str) -> bool:
+    """Such a file does nothing unless another declares it, and must be there if one does."""
+    return path.endswith(".rs") and "/src/" in f"/{path}"
 
 
 async def _ignored_runner_config(run: Run, start: Snapshot, ignored: Collection[str]) -> list[str]:
@@ -80,57 +100,6 @@ async def _ignored_runner_config(run: Run, start: Snapshot, ignored: Collection[
     return [path for path in config if posixpath.dirname(path) in folders]
 
 
-async def _restore_test_parts(
-    run: Run, path: str, start: Snapshot, now: Snapshot, steps: list[Step]
-) -> bytes | None:
-    """A mixed file with its parts about tests as they were, or None if those have not changed."""
-    if not manifests.is_mixed(path):
-        return None
-    old, new = await tracking.content(run, start, path), await tracking.content(run, now, path)
-    if new is None:  # deleted, and whatever it said about tests went with it
-        if old and (not path.endswith(".rs") or b"#[test]" in old):
-            return old
-        return None
-    scripts = [name for step in steps if (name := script_name(step))]
-    merged = manifests.with_original_tests(path, old or b"", new, scripts)
-    if merged == new:
-        return None
-    return merged
-
-
-def is_check_script(root: Path, path: str, steps: list[Step], existed: bool) -> bool:
-    """Whether `path` is a script that carries out the check, rather than the code under test.
-
-    `steps` are the check's commands, and `existed` says whether the task began with this file.
-    """
-    check_like = bool(_CHECK_LIKE.search(path))
-    for step in steps:
-        for script in _scripts(root, step):
-            if script == root / path:
-                # A new program, or one that a recipe merely starts, is what the task is about.
-                driver = not step.nested or _DRIVER.search(path)
-                return check_like or bool(existed and driver)
-            is_shell = script.suffix in (".sh", "") and root in script.parents
-            called = is_shell and check_like and posixpath.basename(path) in text_of(script)
-            if called and not is_test_file(path):
-                return True
-    return False
-
-
-def _scripts(root: Path, step: Step) -> list[Path]:
-    """The files that a step may be executing."""
-    modules = [f"{name.replace('.', '/')}.py" for name in step.programs[1:]]  # python -m
-    found = runner_for(step.words)
-    names = [name for name in step.programs if "/" in name or not found]
-    if step.words and not found:
-        if step.words[0] in _INTERPRETERS:
-            operands = [word for word in step.words[1:] if not word.startswith("-")]
-            names += operands[:1]
-        else:
-            names += modules
-    return [Path(posixpath.normpath(root / step.folder / name)) for name in names]
-
-
 async def original_tests(
     run: Run, command: str, start: Snapshot, now: Snapshot, artifacts: Collection[str]
 ) -> Files:
@@ -138,10 +107,14 @@ async def original_tests(
     altered = await altered_files(run, command, start, now, artifacts)
     if installed := next(filter(_INSTALLED.search, altered), None):
         raise SwapError(f"{installed} is part of an installed package")
-    tests = set(filter(is_named_as_test, await tracking.changed_between(run, start, now)))
-    added = sorted(tests - await tracking.existing_paths(run, start, tests))
+    found = await _sort(run, command, start, now, artifacts)
+    roles = ["test"]
+    if any(each.role == "data" and each.file.existed for each in found):
+        roles.append("data")  # a new input may have its answer in an old file
+    added = [each.file.path for each in found if each.role in roles and not each.file.existed]
+    added = [p for p in added if Path(p).stem not in command and not _is_rust_module(p)]
     whole = [path for path, merged in altered.items() if merged is None]
-    files = await _read_files(run, start, whole + [p for p in added if Path(p).stem not in command])
+    files = await _read_files(run, start, whole + added)
     return files | {path: merged for path, merged in altered.items() if merged is not None}
 
 
@@ -159,25 +132,52 @@ async def split_changes(
     run: Run, command: str, old: Snapshot, new: Snapshot, artifacts: Collection[str]
 ) -> Changes:
     """Sort the changed files into what `command` tests, and what it tests with."""
-    changed = await tracking.changed_between(run, old, new)
-    changed = [path for path in changed if path not in artifacts and not is_prose(path)]
-    altered = await altered_files(run, command, old, new, artifacts)
-    tests = [path for path in changed if path in altered or is_test_file(path)]
-    code = [path for path in changed if path not in tests or altered.get(path) is not None]
-    return Changes(code, tests)
+    found = await _sort(run, command, old, new, artifacts)
+    found = [each for each in found if each.file.path not in artifacts]
+    code = [each.file.path for each in found if each.has_code]
+    return Changes(code, [each.file.path for each in found if each.has_tests])
+
+
+async def prose_that_is_tested(run: Run, changed: Collection[str]) -> list[str]:
+    """Those of the task's files that look like prose, but are read by the tests or the product."""
+    if not any(map(is_prose, changed)):
+        return []
+    start, now = await tracking.start_snapshot(run), await tracking.snapshot_now(run)
+    if not (start and now):
+        return []
+    # No check has been chosen yet, so these stand for whichever it will be.
+    found = await _sort(run, "make test; npm test", start, now, ())
+    read = [each.file.path for each in found if each.role != "prose"]
+    return [path for path in read if is_prose(path) and path in changed]
 
 
 async def original_code(
     run: Run, command: str, start: Snapshot, now: Snapshot, artifacts: Collection[str]
 ) -> Files:
     """The changed code as it was when the task began. The tests stay as they are."""
-    changes = await split_changes(run, command, start, now, artifacts)
-    return await _read_files(run, start, changes.code)
+    found = await _sort(run, command, start, now, artifacts)
+    code = [each for each in found if each.has_code and each.file.path not in artifacts]
+    whole = [each.file.path for each in code if not each.parts]
+    if any(_adds_dependency(each.file) for each in found):  # which the new tests may need
+        whole = [path for path in whole if not packages.lists_dependencies(path)]
+    files = await _read_files(run, start, whole)
+    return files | {each.file.path: each.parts.with_old_code for each in code if each.parts}
+
+
+def _adds_dependency(file: File) -> bool:
+    return bool(file.old and file.new and packages.adds_dependency(file.path, file.old, file.new))
 
 
 async def added_tests(run: Run, start: Snapshot, now: Snapshot, path: str) -> list[str]:
     """The names of the tests in this file that the task has added or changed."""
-    return []
+    file = File(path, True, *[await tracking.content(run, s, path) for s in (start, now)])
+    commands = [r.command for r in runs_in(run.events) if not r.gate and not r.call_id][-1:]
+    commands = commands or [r.command for r in runs_in(run.events) if not r.gate][-1:]
+    words = [w for c in commands for step in Suite(run.root, c).all_steps for w in step.words]
+    unittest = "unittest" in words or "manage.py" in words
+    old, new = (declared.tests_in(path, text, unittest=unittest) for text in file.texts)
+    known = set(old)
+    return list(dict.fromkeys(name for name, source in new if (name, source) not in known))
 
 
 async def task_start_files(
@@ -192,7 +192,10 @@ async def task_start_files(
 
 async def only_adds(run: Run, start: Snapshot, now: Snapshot, paths: Collection[str]) -> bool:
     """Whether these tests still have every line that they had, apart from imports."""
-    for path in filter(is_test_file, paths):
+    for path in paths:
+        text = text_of(run.root / path)
+        if not (is_test_file(path) or declared.declares_tests(path, text, collected=False)):
+            continue
         old, new = [(await tracking.content(run, snap, path)) or b"" for snap in (start, now)]
         lost = set(old.splitlines()).difference(new.splitlines())
         if any(line.strip() and not re.search(rb"\b(import|require)\b", line) for line in lost):

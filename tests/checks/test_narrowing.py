@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from support.projects import NODE
 from support.reports import report
 
 from reins.checks.narrowing import to_files, to_tests
@@ -39,6 +40,34 @@ def test_python(reins, command):
     assert (one_test.passed, one_test.failures) == (0, whole.failures[:1])
 
 
+def test_node_behind_npm(reins):
+    twin = {"other/add.test.js": "require('node:test')('add', () => { throw 1 })"}
+    whole = report(reins, NODE | twin, "npm test")
+    assert sorted(whole.failures) == ["add (add.test.js)", "add (other/add.test.js)"]
+    line = to_files(reins.project, "npm test", [*twin, "test_add.py", "add.js"])
+    assert line == to_tests(reins.project, "npm test", ["add (other/add.test.js)"])
+    assert report(reins, {}, line).failures == ("add (other/add.test.js)",)
+
+
+@pytest.mark.parametrize(
+    ("command", "failure", "line"),
+    [
+        ("go test -race ./...", "TestA/b (m/a)", "go test -race '-run=^(TestA)$' m/a"),
+        ("go test ./...", "m/a", "go test m/a"),
+        ("go test -run A ./...", "TestA (m/a)", None),
+        ("cargo test --offline", "a::b (calc)", "cargo test --offline -- --exact a::b"),
+        ("cargo test", "src/lib.rs - a (calc)", None),
+        ("ctest --test-dir b", "a.b", r"ctest --test-dir b -R '^(a\.b)$'"),
+        ("bundle exec rspec spec", "adds (spec/a_spec.rb)", "bundle exec rspec spec/a_spec.rb"),
+        ("phpunit tests", r"N\ATest::testB", r"phpunit --filter '/\b(ATest::testB\b)/' tests"),
+        ("mocha", "a (1)", r"mocha --grep '^\s*(?:a\s+\(1\))\s*$'"),
+        ("mvn test", "adds(calc.AddTest)", None),
+    ],
+)
+def test_lines_for_other_runners(tmp_path, command, failure, line):
+    assert to_tests(tmp_path, command, [failure]) == line
+
+
 def test_a_name_is_never_read_as_shell(reins):
     whole = report(reins, {"test_it's.py": PARAMETERS}, "pytest")
     assert whole.failures[0] == "test_it's.py::test_text[a - b]"
@@ -59,6 +88,9 @@ def test_a_name_is_never_read_as_shell(reins):
         ({}, "pytest pkg/tests/test_a.py::Cases::test_bad"),
         ({}, "node --test && pytest"),
         ({}, "python3 -m unittest -k bad"),
+        ({}, "python3 -m unittest test_b"),
+        ({}, "python3 -m unittest discover -s other"),
+        ({}, "python3 -m unittest discover -p '*_check.py'"),
         ({}, "tox"),
         ({"pytest.ini": "[pytest]\ntestpaths = other\n"}, "pytest"),
         ({"pkg/pytest.ini": "[pytest]\n"}, "pytest"),

@@ -32,6 +32,21 @@ WHOLE = [
     "go test ./...",
     "cargo +nightly test",
     "make -j 4 check",
+    "uv run --offline --no-sync pytest",
+    "go test -v ./...",
+    "pnpm --filter @x/a test",
+    "pnpm -r --no-bail run test",
+    "npm test -w sub",
+    "yarn workspace a test",
+    "yarn workspaces foreach --all run test",
+    "ctest --test-dir sub --output-on-failure",
+    "./mvnw -B -pl core clean test",
+    "./gradlew --offline :core:test",
+    "bundle exec rspec",
+    "vendor/bin/phpunit",
+    "php -d memory_limit=1G vendor/bin/phpunit",
+    "dotnet test -c Release",
+    "prove -lr t",
 ]
 
 
@@ -95,6 +110,14 @@ def test_what_surrounds_it_is_dropped(root, line, command, view):
         "make -n test",
         "npx jest -u",
         "npm run test:watch",
+        "pnpm add test",
+        "pnpm -C /elsewhere test",
+        "ctest --test-dir=../other",
+        "ctest -N",
+        "mvn package -DskipTests",
+        "mvn verify deploy",
+        "./gradlew build -x test",
+        "dotnet test --no-build",
     ],
 )
 def test_what_proves_nothing_is_no_check(root, line):

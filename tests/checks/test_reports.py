@@ -18,9 +18,9 @@ MIXED |= {"Makefile": "RUN = python3 -m unittest\ntest: unit\nunit:\n\t$(RUN)\n"
         ("python3 -m unittest -v", "test_add (test_add.Cases.test_add)"),
         ("pytest --color=yes", "test_add.py::Cases::test_add"),
         ("pytest -qq", "test_add.py::Cases::test_add"),
-        ("node --test --test-reporter=tap", "add"),
-        ("node --test --test-reporter=spec", "add"),
-        ("npm test", "add"),
+        ("node --test --test-reporter=tap", "add (add.test.js)"),
+        ("node --test --test-reporter=spec", "add (add.test.js)"),
+        ("npm test", "add (add.test.js)"),
         ("make test", "test_add (test_add.Cases.test_add)"),
     ],
 )

@@ -17,8 +17,10 @@ WHOLE_SUITE = 3  # the greatest breadth
 _FILTERS = ("tail", "head", "cat", "grep")
 # Variables that swap the runner or load code into it.
 _TAMPERING = re.compile(r"(PATH|BASH_ENV|LD_\w+|DYLD_\w+|SHELL|MAKEFLAGS|MAKEFILES|\w+_RUNNER)=")
+# A project's own file that is the usual way to start its runner.
+_PROJECT_LAUNCHER = r"/(manage\.py|mvnw|gradlew|bin/rspec)$"
 # Targets that stand for the whole suite.
-_WHOLE_SUITE_TARGET = re.compile(r"(\./)?(\.|\.\.\.|tests?|src|__tests__|spec)?/?")
+_WHOLE_SUITE_TARGET = re.compile(r"(\./)?(\.|\.\.\.|tests?|src|__tests__|spec|t)?/?")
 
 # How much of a test run the model's call showed. whole: the exit status and the output are the
 # runner's own. filtered: a part of its output. hidden: nothing that can be relied on.
@@ -112,6 +114,7 @@ def _runs_tests(step: Step, root: Path) -> bool:
         return False  # something of the same name, such as ./pytest
     search_path = [v.partition("=")[2] for v in step.variables if v.startswith("PYTHONPATH=")]
     places = [".", *targets_of(runner, arguments), *":".join(search_path).split(":")]
+    places += step.values_of(runner.elsewhere)
     # A folder that the shell works out, such as $TMPDIR or -, is not there under that name.
     return os.path.isdir(step.folder) and all(
         Path(os.path.realpath(Path(step.folder, place))).is_relative_to(root) for place in places
@@ -124,7 +127,8 @@ def _is_installed(root: Path, program: Path) -> bool:
     if not folder.is_relative_to(root):
         return folder.name in ("bin", ".bin")
     in_environment = any(os.path.exists(folder.parent / n) for n in ("pyvenv.cfg", "conda-meta"))
-    return in_environment or "node_modules" in folder.parts or program.name == "manage.py"
+    is_vendored = "node_modules" in folder.parts or folder.parts[-2:] == ("vendor", "bin")
+    return in_environment or is_vendored or bool(re.search(_PROJECT_LAUNCHER, str(program)))
 
 
 def _command_from_root(chosen: list[Step], root: Path) -> str:
@@ -151,7 +155,7 @@ def named_paths(command: str) -> list[list[str]]:
     names = [[""]]
     if found := runner_for(step.words):
         for target in targets_of(*found):
-            if re.fullmatch(r"[\w/.-]+\.(py|[cm]?[jt]sx?|go)(::.*)?", target):
+            if re.fullmatch(r"[\w/.-]+\.(py|[cm]?[jt]sx?|go|rb|php|t)(::.*)?", target):
                 names.append([target.partition("::")[0]])
             elif found[0].name == "unittest" and re.fullmatch(r"\w[\w.]*", target):
                 parts = target.split(".")  # a module, and perhaps a class and a method in it

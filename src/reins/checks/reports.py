@@ -8,12 +8,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from reins.checks import go_exits
+from reins.checks.package_output import split_output
 from reins.checks.runners import BLOCKED_BY_SANDBOX, NOT_INSTALLED, RUNNERS, Runner, runner_for
 from reins.checks.steps import Step, steps
+from reins.checks.stopping import stopped_early
+from reins.checks.tallies import Tally, captures, tally
 from reins.core.evidence import Obstacle, Status
 
-MAX_NAMES = 1000
 ENDED_EARLY = "exited 0 before reporting any test"
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\r")
 
@@ -30,6 +34,8 @@ class Report(Struct, frozen=True):
     failures: tuple[str, ...] = ()
     obstacle: Obstacle | None = None
     ended_early: bool = False
+    incomplete: bool = False  # a failure kept other tests from running, or may have
+    unloaded: tuple[str, ...] = ()  # the failures that stand for a whole file or package
 
 
 def strip_colour(output: str) -> str:
@@ -44,12 +50,12 @@ def read(root: Path, started: Sequence[Step], exit_code: int | None, output: str
     output = strip_colour(output)
     known = [(step, found[0]) for step in started if (found := runner_for(step.words))]
     for _, runner in list(known):
-        echoed = [step for line in _captures(runner.echo, output) for step in steps(line)]
+        echoed = [step for line in captures(runner.echo, output) for step in steps(line)]
         known += [(step, found[0]) for step in echoed if (found := runner_for(step.words))]
     runners = [runner for _, runner in known]
     # A script or a recipe may start any runner. Otherwise the others' patterns need no compiling.
     is_plain = len(started) == len(runners) == 1 and runners[0].formats
-    counts = _add_up_reports(runners if is_plain else RUNNERS, output)
+    counts = tally(root, runners if is_plain else RUNNERS, split_output(started, output))
 
     def first_match(pattern: str) -> str:
         found = re.search(pattern, output, re.MULTILINE)
@@ -63,7 +69,8 @@ def read(root: Path, started: Sequence[Step], exit_code: int | None, output: str
     if not ran and any(first_match(runner.empty) for runner in runners):
         return Report("no_tests", "it found no test")
     if counts and counts.failed:
-        return counts
+        incomplete = counts.stopped or stopped_early(root, started, counts.reports)
+        return replace(_with_status(counts, "failed"), incomplete=incomplete)
     if exit_code and counts is None:
         startup_errors = [NOT_INSTALLED, *(runner.missing for runner in runners)]
         error = next(filter(None, map(first_match, startup_errors)), "")
@@ -82,6 +89,9 @@ def read(root: Path, started: Sequence[Step], exit_code: int | None, output: str
     ended = [
         name for step, runner in known for name in _files_ended_early(root, step, runner, output)
     ]
+    for step, runner in known:
+        if runner.name == "go":
+            ended += go_exits.files_that_exit(root / step.folder, output)
     if ended:
         return Report("no_tests", f"{ended[0]} {ENDED_EARLY}", ended_early=True)
     if counts is None and exit_code is None:
@@ -91,10 +101,11 @@ def read(root: Path, started: Sequence[Step], exit_code: int | None, output: str
     return _with_status(counts, "passed")
 
 
-def _with_status(counts: Report | None, status: Status) -> Report:
+def _with_status(counts: Tally | None, status: Status) -> Report:
     if counts is None:
         return Report(status)
-    return Report(status, "", counts.passed, counts.failed, counts.skipped, counts.unit)
+    report = Report(status, "", counts.passed, counts.failed, counts.skipped, counts.unit)
+    return replace(report, failures=counts.failures, unloaded=counts.unloaded)
 
 
 def _should_print_report(step: Step, runner: Runner) -> bool:
@@ -105,43 +116,7 @@ def _should_print_report(step: Step, runner: Runner) -> bool:
 
 def _files_ended_early(root: Path, step: Step, runner: Runner, output: str) -> list[str]:
     """The files that declare tests but exited 0 before any ran. Node counts each as a pass."""
-    files = [root / step.folder / name for name in _captures(runner.file_pass, output)]
+    files = [root / step.folder / name for name in captures(runner.file_pass, output)]
     texts = {path.name: path.read_text(errors="replace") for path in files if path.is_file()}
     declares = re.compile(r"^\s*(await )?(test|it|describe)\(", re.MULTILINE)
     return [name for name, text in texts.items() if "node:test" in text and declares.search(text)]
-
-
-def _add_up_reports(runners: Sequence[Runner], output: str) -> Report | None:
-    """All the reports in the output, added up: one script may start several runners."""
-    passed = failed = skipped = 0
-    units, names = set(), list[str]()
-    for runner in runners:
-        for form in runner.formats:
-            summary = "\n".join(m[0] for m in re.finditer(form.summary, output, re.MULTILINE))
-            if not summary:
-                continue
-            bad, not_run = _sum_counts(form.failed, summary), _sum_counts(form.skipped, summary)
-            passed += max(
-                _sum_counts(form.passed, summary), _sum_counts(form.total, summary) - bad - not_run
-            )
-            failed, skipped = failed + bad, skipped + not_run
-            if bad:
-                names += _captures(runner.failure, output)
-            units.add(form.unit)
-            break
-    if not units:
-        return None
-    failures = tuple(dict.fromkeys(" ".join(name.split()) for name in names))[:MAX_NAMES]
-    unit = units.pop() if len(units) == 1 else ""
-    return Report("failed" if failed else "passed", "", passed, failed, skipped, unit, failures)
-
-
-def _captures(pattern: str, text: str) -> list[str]:
-    """What each match captured, in whichever of the pattern's groups."""
-    matches = re.finditer(pattern, text, re.MULTILINE)
-    return [next(filter(None, match.groups()), "") for match in matches]
-
-
-def _sum_counts(pattern: str, summary: str) -> int:
-    """Add up the numbers that `pattern` captures. A match that captures none counts as one."""
-    return sum(int(number[:18] or 1) for number in _captures(pattern, summary))

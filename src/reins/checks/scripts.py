@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from reins.checks.script_calls import ScriptCall, script_call
 from reins.checks.steps import Step, steps
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
@@ -25,22 +26,20 @@ def follow(root: Path, first: list[Step]) -> list[Step]:
         started = (
             structs.replace(inner, silenced=inner.silenced or step.silenced, nested=True)
             for step in level
-            for inner in _inner_steps(root, step)
+            for script in scripts_started(root, step)
+            for inner in script
         )
-        level = [step for step in dict.fromkeys(started) if step not in found]
+        known = set(found)
+        level = [step for step in dict.fromkeys(started) if step not in known]
         found = found + level
     return found
 
 
 def script_name(step: Step) -> str | None:
     """The package script that a step runs."""
-    if step.words[:1] not in (("npm",), ("pnpm",), ("yarn",)):
-        return None
-    names = (w for w in step.words[1:] if not w.startswith("-") and w not in ("run", "run-script"))
-    name = next(names, None)
-    if name == "t":  # npm's short form
-        return "test"
-    return name
+    if call := script_call(step):
+        return call.name
+    return None
 
 
 def package_scripts(text: str) -> dict[str, str]:
@@ -64,34 +63,81 @@ def makefile_in(folder: Path) -> str:
     return next(filter(None, (text_of(folder / name) for name in MAKEFILES)), "")
 
 
-def _inner_steps(root: Path, step: Step) -> list[Step]:
-    """The steps of the package script or the Makefile recipes that this step starts."""
-    folder, lines = step.folder, []
-    if name := script_name(step):
-        scripts = package_scripts(text_of(root / folder / "package.json"))
-        lines = [scripts.get(when + name, "") for when in ("pre", "", "post")]
-    elif step.words[:1] in (("make",), ("gmake",)):
-        words = list(step.words[1:])
-        if "-C" in words[:-1]:
-            folder = posixpath.normpath(posixpath.join(folder, words.pop(words.index("-C") + 1)))
-        text = makefile_in(root / folder)
-        lines = recipes(text, [word for word in words if not re.search(r"^-|=|^\d+$", word)])
-    return [inner for line in lines for inner in steps(line, folder)]
+def scripts_started(root: Path, step: Step) -> list[list[Step]]:
+    """The steps of the recipes that this step starts, or of its script in each package."""
+    if call := script_call(step):
+        found = []
+        for folder in _package_folders(root, call):
+            scripts = package_scripts(text_of(root / folder / "package.json"))
+            lines = [scripts.get(when + call.name, "") for when in ("pre", "", "post")]
+            found.append([inner for line in lines for inner in steps(line, folder)])
+        return list(filter(None, found))
+    if step.words[:1] not in (("make",), ("gmake",)):
+        return []
+    folder, words = step.folder, list(step.words[1:])
+    if "-C" in words[:-1]:
+        folder = posixpath.normpath(posixpath.join(folder, words.pop(words.index("-C") + 1)))
+    targets = [word for word in words if not re.search(r"^-|=|^\d+$", word)]
+    lines = recipes(makefile_in(root / folder), targets)
+    return list(filter(None, [[inner for line in lines for inner in steps(line, folder)]]))
+
+
+def _package_folders(root: Path, call: ScriptCall) -> list[str]:
+    if not call.in_members:
+        return [call.folder]
+    top, members = root / call.folder, {}
+    for path in _members(top):
+        name = re.search(r'"name"\s*:\s*"([^"]*)"', text_of(path / "package.json"))
+        members[posixpath.relpath(path, top)] = name[1] if name else ""
+    chosen = call.chooses(members)
+    if call.with_root:
+        chosen.append(".")
+    return [posixpath.normpath(posixpath.join(call.folder, folder)) for folder in chosen]
+
+
+def _members(top: Path) -> list[Path]:
+    """The packages of the workspace in this folder."""
+    settings = re.sub(r"#.*", "", text_of(top / "pnpm-workspace.yaml"))
+    listed = re.search(r"^packages:(.*(?:\n(?:[ \t-].*)?)*)", settings, re.MULTILINE) or re.search(
+        r'"workspaces"\s*:[^\[]*\[([^\]]*)', text_of(top / "package.json")
+    )
+    if not listed:
+        return []
+    found: set[Path] = set()
+    for pattern in re.findall(r"[\w.*!@][\w.*/@-]*", listed[1]):
+        plain = posixpath.normpath(pattern.removeprefix("!")).lstrip("/")
+        # A real `**` would walk through every node_modules.
+        forms = {re.sub(r"\*\*+", stars, plain) for stars in ("*", "*/*", "*/*/*")}
+        matches = {file.parent for form in forms for file in top.glob(f"./{form}/package.json")}
+        if pattern.startswith("!"):
+            found -= matches
+        else:
+            found |= matches
+    return sorted(path for path in found if "node_modules" not in path.relative_to(top).parts)
 
 
 def recipes(makefile: str, targets: list[str]) -> list[str]:
-    """The lines that these targets and their prerequisites run."""
+    """The lines that these targets and their prerequisites run, in the order that they run."""
     makefile = makefile.replace("\\\n", " ")
     variables = dict(re.findall(r"^(\w+)[ \t]*[:?]*=[ \t]*(.*)$", makefile, re.MULTILINE))
     variables["MAKE"] = "make"
     for _ in range(2):  # a variable is often made of one other
         makefile = re.sub(r"\$[({](\w+)[)}]", lambda m: variables.get(m[1], ""), makefile)
     rules = re.findall(r"^(\w[^:=\n]*):(?!:?=)([^;\n]*);?(.*(?:\n+\t.*)*)", makefile, re.MULTILINE)
+    by_target: dict[str, list[tuple[str, str]]] = {}
+    for names, prerequisites, recipe in rules:
+        for name in names.split():
+            by_target.setdefault(name, []).append((prerequisites, recipe))
     wanted = targets or [names.split()[0] for names, _, _ in rules[:1]]
-    lines = []
-    for target in wanted:  # grows as prerequisites turn up
-        for names, prerequisites, recipe in rules:
-            if target in names.split():
-                wanted += [name for name in prerequisites.split() if name not in wanted]
-                lines += [line.lstrip("\t @+-") for line in recipe.splitlines()]
+    lines, seen = [], set()
+    stack = [(target, False) for target in reversed(wanted)]
+    while stack:
+        target, is_ready = stack.pop()
+        own = by_target.get(target, [])
+        if is_ready:
+            lines += [line.lstrip("\t @+-") for _, recipe in own for line in recipe.splitlines()]
+        elif target not in seen:
+            seen.add(target)
+            needs = [name for prerequisites, _ in own for name in prerequisites.split()]
+            stack += [(target, True), *((name, False) for name in reversed(needs))]
     return [line.replace("$$", "$") for line in lines]  # as make hands them to the shell

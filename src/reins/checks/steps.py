@@ -6,6 +6,7 @@ taken as proof, and then Reins runs the check itself.
 
 import posixpath
 import re
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -16,16 +17,20 @@ _PYTHON = re.compile(r"(python|pypy)[\d.]*")
 # Programs that start the rest of their line, and their flags that take the next word.
 _LAUNCHERS = {
     ("env",): "-u",
+    ("exec",): "",
     ("time",): "",
     ("nice",): "-n",
     ("timeout",): "-s -k",
-    ("uv", "run"): "--with --python -p --extra --group --package --with-requirements",
+    ("uv", "run"): "--with --python -p --extra --group --package --with-requirements "
+    "--env-file --index --no-group --only-group --with-editable",
     ("uvx",): "--with --python --from",
     ("poetry", "run"): "",
     ("pdm", "run"): "",
     ("pipenv", "run"): "",
     ("hatch", "run"): "",
     ("coverage", "run"): "--source --rcfile --include --omit",
+    ("bundle", "exec"): "",
+    ("composer", "exec"): "",
     ("npx",): "",
     ("npm", "exec"): "",
     ("pnpm", "exec"): "",
@@ -48,6 +53,13 @@ class Step(Struct, frozen=True):
     redirected: bool = False  # or it may be, because the line could not be parsed
     silenced: bool = False  # some of its output goes to a file
     nested: bool = False  # started by a package script or a recipe
+
+    def values_of(self, flags: str) -> list[str]:
+        """The values that it gives to these flags, which are separated by spaces."""
+        names = flags.split()
+        apart = [value for flag, value in pairwise(self.words) if flag in names]
+        joined = (word.partition("=") for word in self.words)
+        return apart + [value for flag, equals, value in joined if equals and flag in names]
 
 
 def steps(line: str, folder: str = ".") -> list[Step]:
@@ -89,6 +101,8 @@ def _strip_launchers(words: list[str]) -> tuple[tuple[str, ...], tuple[str, ...]
             words = _after_flags(words[1:], "-W -X")  # leaves the module, or the script
         elif words[0] in ("yarn", "pnpm") and words[1:2] in (["jest"], ["vitest"], ["mocha"]):
             words = words[1:]
+        elif words[0] == "php" and "phpunit" in "".join(_after_flags(words[1:], "-d")[:1]):
+            words = _after_flags(words[1:], "-d")
         else:
             break
     return tuple(words), tuple(programs), tuple(variables)

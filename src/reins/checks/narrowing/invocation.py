@@ -5,7 +5,6 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
-from itertools import pairwise
 from pathlib import Path, PurePosixPath
 
 from msgspec import Struct
@@ -50,11 +49,6 @@ class Invocation(Struct, frozen=True):
 
     def has_flag(self, flags: str) -> bool:
         return any(word.partition("=")[0] in flags.split() for word in self.step.words)
-
-    def values_of(self, flags: str) -> list[str]:
-        """The values that the command gives to these flags."""
-        words = [part for word in self.step.words for part in _split_flag(word)]
-        return [value for flag, value in pairwise(words) if flag in flags.split()]
 
     def local(self, files: Iterable[str], pattern: str) -> list[str]:
         """The files that match `pattern` and lie in the runner's folder, named from there."""
@@ -115,12 +109,6 @@ def split_place(failure: str) -> tuple[str, str]:
     if found := re.fullmatch(r"(.*) \(([^()]+)\)", failure):
         return found[1], found[2]
     return "", failure
-
-
-def _split_flag(word: str) -> list[str]:
-    if word.startswith("-"):
-        return word.split("=", 1)
-    return [word]
 
 
 def _find_targets(folder: Path, runner: Runner, arguments: Sequence[str]) -> list[bool] | None:

@@ -23,7 +23,7 @@ def files(call: Invocation, paths: Sequence[str]) -> str | None:
     if call.targets:
         chosen = [path for path in chosen if is_within(path, call.targets)]
     elif call.runner.name == "node":
-        chosen = [path for path in chosen if re.search(_NODE_DEFAULT, path)]
+        chosen = [path for path in chosen if _is_given_to_node(call, path)]
     return _line(call, chosen)
 
 
@@ -33,6 +33,10 @@ def tests(call: Invocation, failures: Sequence[str]) -> str | None:
         paths = [re.split(r" [>\[] ", name)[0] for name in failures]
     else:
         paths = [split_place(name)[1] for name in failures]
+    if call.runner.name == "node":  # its report may name a file from the root, or a helper
+        paths = [path.removeprefix(f"{call.step.folder}/") for path in paths]
+        if not all(_is_given_to_node(call, path) for path in paths):
+            return None
     if not all(re.search(_SOURCE, path) and (call.folder / path).is_file() for path in paths):
         return None
     return _line(call, paths)
@@ -77,6 +81,12 @@ def mocha_tests(call: Invocation, failures: Sequence[str]) -> str | None:
         return None
     titles = (_escape(name).replace(" ", r"\s+") for name in failures)
     return call.with_more(["--grep", rf"^\s*(?:{'|'.join(titles)})\s*$"])
+
+
+def _is_given_to_node(call: Invocation, path: str) -> bool:
+    if call.targets:
+        return is_within(path, call.targets)
+    return bool(re.search(_NODE_DEFAULT, path))
 
 
 def _is_test(path: str) -> bool:

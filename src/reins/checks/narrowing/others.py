@@ -59,7 +59,7 @@ def cargo_files(call: Invocation, files: Sequence[str]) -> str | None:
 
 
 def cargo_tests(call: Invocation, failures: Sequence[str]) -> str | None:
-    tests = [split_place(name)[0].removesuffix(" - should panic") for name in failures]
+    tests = [split_place(name)[0] or name for name in failures]  # -q names no place
     if call.targets or not all(re.fullmatch(r"\w[\w:]*", test) for test in tests):
         return None
     words = ["--exact", *dict.fromkeys(tests)]

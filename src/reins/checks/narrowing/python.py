@@ -16,7 +16,7 @@ def pytest_files(call: Invocation, files: Sequence[str]) -> str | None:
         return None
     settings = _settings_in(call, ".")
     places = call.targets or _setting(settings, "testpaths") or ["."]
-    ignored = call.values_of("--ignore --ignore-glob")
+    ignored = call.step.values_of("--ignore --ignore-glob")
     ignored += re.findall(r"--ignore(?:-glob)?[= ]([^\s\"',]+)", settings)
     chosen = [
         path
@@ -28,7 +28,7 @@ def pytest_files(call: Invocation, files: Sequence[str]) -> str | None:
 
 def pytest_tests(call: Invocation, failures: Sequence[str]) -> str | None:
     """A test runs with all its parameters, whose ids pytest cannot always read back."""
-    tests = [name.partition("[")[0] for name in failures]
+    tests = [re.sub(r"(::[\w.]+)(\[| \().*", r"\1", name) for name in failures]
     if not all(re.fullmatch(r"[^:]+\.\w+(::[\w.]+)*", test) for test in tests):
         return None
     whole_files = {test for test in tests if "::" not in test}
@@ -74,7 +74,22 @@ def _setting(settings: str, name: str) -> list[str]:
 def unittest_files(call: Invocation, files: Sequence[str]) -> str | None:
     """Chooses by `-k`. Naming modules instead would change how they are imported and reported."""
     paths = map(PurePosixPath, call.local(files, r"(^|/)(?!__init__)\w+\.py$"))
-    return _unittest_line(call, [f"{lead}{path.stem}.*" for path in paths for lead in ("", "*.")])
+    stems = [path.stem for path in paths if _is_loaded(call, path)]
+    return _unittest_line(call, [f"{lead}{stem}.*" for stem in stems for lead in ("", "*.")])
+
+
+def _is_loaded(call: Invocation, path: PurePosixPath) -> bool:
+    """Whether the command names this module, or would discover it."""
+    is_discovery = "discover" in call.step.words or not call.targets
+    if not is_discovery and any(path.stem in re.split(r"[./]", t) for t in call.targets):
+        return True
+    if not is_discovery and "manage.py" not in call.step.words:
+        return False
+    start = call.step.values_of("-s --start-directory") or call.targets[:1] or ["."]
+    pattern = call.step.values_of("-p --pattern") or call.targets[1:2] or ["test*.py"]
+    if not is_discovery:  # Django's labels are packages
+        start, pattern = [target.replace(".", "/") for target in call.targets], ["test*.py"]
+    return is_within(str(path), start) and path.match(pattern[0] or "*")
 
 
 def unittest_tests(call: Invocation, failures: Sequence[str]) -> str | None:

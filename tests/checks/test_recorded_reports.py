@@ -94,3 +94,10 @@ def test_go_says_ok_to_a_package_that_exits_at_once(reins, code, status):
     reins.write({"go.mod": "module example.com/m\n", "a/a_test.go": f"package a\n\n{code}\n"})
     started = expand_steps(reins.project, "go test ./...")
     assert read(reins.project, started, 0, "ok  \texample.com/m/a\t0.003s\n").status == status
+
+
+def test_a_file_that_exits_early_is_seen_behind_the_prefix_of_its_package(reins):
+    early = "const test = require('node:test')\nprocess.exit(0)\ntest('adds', () => {})\n"
+    reins.write(WORKSPACE | {"packages/a/a.test.js": early})
+    output = "packages/a test: ok 1 - a.test.js\npackages/a test: # pass 1\n"
+    assert read(reins.project, expand_steps(reins.project, "pnpm -r test"), 0, output).ended_early

@@ -55,7 +55,8 @@ def read(root: Path, started: Sequence[Step], exit_code: int | None, output: str
     runners = [runner for _, runner in known]
     # A script or a recipe may start any runner. Otherwise the others' patterns need no compiling.
     is_plain = len(started) == len(runners) == 1 and runners[0].formats
-    counts = tally(root, runners if is_plain else RUNNERS, split_output(started, output))
+    by_package = split_output(started, output)
+    counts = tally(root, runners if is_plain else RUNNERS, by_package)
 
     def first_match(pattern: str) -> str:
         found = re.search(pattern, output, re.MULTILINE)
@@ -86,8 +87,9 @@ def read(root: Path, started: Sequence[Step], exit_code: int | None, output: str
         return Report("no_tests", "it reported none")
     if exit_code:
         return _with_status(counts, "failed")
+    plain = "".join(by_package.values())
     ended = [
-        name for step, runner in known for name in _files_ended_early(root, step, runner, output)
+        name for step, runner in known for name in _files_ended_early(root, step, runner, plain)
     ]
     for step, runner in known:
         if runner.name == "go":

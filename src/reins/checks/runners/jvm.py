@@ -51,7 +51,7 @@ RUNNERS = (
                 unit="test task",
             ),
         ),
-        failure=r"^(\S.* > .+) FAILED$",
+        failure=r"^(?=.* > )(\S.*) FAILED$",
         heading=r"^> Task (:\S+):\w+(?: FAILED)?$",
         stopped=r"^> Task \S*:(?!\w*[tT]est )\w+ FAILED$|finished with non-zero exit value",
         bail=r"--fail-fast|\bfailFast\b",

@@ -1,5 +1,7 @@
 """Which changed lines of JavaScript the check ran."""
 
+import json
+
 import pytest
 from support.measuring import check_run, marked, missed
 from support.projects import NODE
@@ -64,3 +66,41 @@ def test_the_users_own_coverage_folder_is_kept(in_process, monkeypatch):
     run = check_run(in_process, {"test.js": CALL}, {"calc.js": COMMON}, "node test.js")
     assert missed(run) is None
     assert list((in_process.project / "theirs").glob("coverage-*.json"))
+
+
+TYPESCRIPT = """\
+interface Pair {
+  a: number;
+}
+export function add(a: number, b: number) {
+  if (a > 99) {
+    return 0; // missed
+  }
+  return a + b;
+}
+"""
+# What tsc made of it.
+BUILT = """\
+"use strict";
+Object.defineProperty(exports, "__esModule", { value: true });
+exports.add = add;
+function add(a, b) {
+    if (a > 99) {
+        return 0;
+    }
+    return a + b;
+}
+//# sourceMappingURL=calc.js.map"""
+MAPPINGS = (
+    ";;AAGA,kBAKC;AALD,SAAgB,GAAG,CAAC,CAAS,EAAE,CAAS;IACtC,IAAI,CAAC,GAAG,EAAE,EAAE,CAAC;QAC"
+    "X,OAAO,CAAC,CAAC;IACX,CAAC;IACD,OAAO,CAAC,GAAG,CAAC,CAAC;AACf,CAAC"
+)
+
+
+@pytest.mark.parametrize(("build", "expected"), [("touch dist/*", {"calc.ts": [6]}), (":", None)])
+def test_typescript_is_measured_through_the_map_of_a_fresh_build(in_process, build, expected):
+    source_map = {"version": 3, "sources": ["../calc.ts"], "mappings": MAPPINGS}
+    before = {"dist/calc.js": BUILT, "dist/calc.js.map": json.dumps(source_map)}
+    before |= {".gitignore": "dist\n", "test.js": "require('./dist/calc').add(2, 3);"}
+    run = check_run(in_process, before, {"calc.ts": TYPESCRIPT}, f"{build} && node test.js")
+    assert missed(run) == expected

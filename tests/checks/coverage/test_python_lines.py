@@ -22,7 +22,7 @@ def add(a, b):
     """Another."""
     global total
     # A comment.
-    total: int
+    other: int
     try:
         result = sum(
             [a, b]
@@ -47,7 +47,7 @@ def unused(
     a,
 ):
     return a  # missed
-'''.replace("    total: int\n", "    other: int\n")
+'''
 CALL = "import calc; assert calc.add(2, 3) == 5"
 
 
@@ -112,13 +112,14 @@ def test_a_user_who_turned_bytecode_off_is_measured_and_gets_none(in_process, mo
 
 
 UNSEEN = {
+    "exec": "exec(open('calc.py').read())\nadd(2, 3)",
     "no variables": f"subprocess.check_call([sys.executable, '-c', {CALL!r}], env={{}})",
     "-E": f"subprocess.check_call([sys.executable, '-E', '-c', {CALL!r}])",
 }
 
 
 @pytest.mark.parametrize("name", UNSEEN)
-def test_a_child_that_cannot_be_seen_leaves_the_run_unmeasured(in_process, name):
+def test_code_that_cannot_be_seen_leaves_the_run_unmeasured(in_process, name):
     assert missed(script_run(in_process, f"import subprocess, sys\n{UNSEEN[name]}")) is None
 
 

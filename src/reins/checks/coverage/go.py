@@ -64,11 +64,11 @@ def _missed_lines(file: ChangedFile, counts: dict[_Block, int]) -> list[int]:
     for block in counts:
         for line in range(block[0][0], block[1][0] + 1):
             on_line[line].append(block)
-    lines, missed = text.split("\n"), []
+    missed = []
     for line, column in starts.items():
         blocks = [block for block in on_line[line] if block[0] <= (line, column + 1) < block[1]]
-        if not blocks and lines[line - 1].rstrip().endswith("}"):  # a function on one line
-            blocks = on_line[line]
+        if not blocks:  # it may be a function on one line
+            blocks = [block for block in on_line[line] if block[0][0] == block[1][0]]
         if blocks and not any(counts[block] for block in blocks):
             missed.append(line)
     return missed

@@ -1,20 +1,17 @@
 """Node: reads what V8 writes under NODE_V8_COVERAGE.
 
 Its offsets are those of the text that ran, so a file counts only if that text had the file's
-length. One that a runner or a build transformed is not measured.
+length. One that a loader or a build transformed counts only through a source map.
 """
 
 import re
-from bisect import bisect_left
-from collections import defaultdict
 from itertools import accumulate
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Struct
 
-from reins.checks.coverage import braces
+from reins.checks.coverage import braces, source_maps, v8
 from reins.checks.coverage.changes import ChangedFile, Findings, Subject
 from reins.checks.coverage.folder import DataFolder, read_plain_file, read_text
 from reins.checks.files import is_test_file
@@ -28,45 +25,23 @@ _BUILD_SCRIPT = re.compile(r"build|compile|bundle|prepare|prepack")
 _BUILT = re.compile(r"(^|/)(dist|build|out)/|[.-](min|bundle)\.")
 
 
-class _Range(Struct, rename="camel"):
-    start_offset: int
-    end_offset: int
-    count: int
-
-
-class _Function(Struct):
-    ranges: list[_Range]
-
-
-class _Script(Struct):
-    url: str
-    functions: Raw
-
-
-class _Report(Struct):
-    result: list[_Script]
-
-
 class _Package(Struct):
     name: str = ""
     scripts: dict[str, object] = {}
 
 
-_Loads = dict[Path, set[bytes]]  # each script, with its functions as each process reported them
-
-
 def variables(subject: Subject) -> dict[str, str]:
     if subject.command_has(_HAS_OWN_COVERAGE):
         return {}
-    has_plain = any(file.path.endswith(_PLAIN) for file in subject.files)
-    can_count = has_plain and not subject.command_has(_RUNS_ELSEWHERE)
+    can_count = not subject.command_has(_RUNS_ELSEWHERE)
     if can_count or any(_is_installed(subject, file) for file in subject.files):
         return {"REINS_MEASURE_NODE": "1"}
     return {}
 
 
 def read(subject: Subject, folder: DataFolder) -> Findings:
-    loads, is_complete = _read_reports(folder)
+    recording = v8.read(folder, {subject.root / file.path for file in subject.files})
+    loads = recording.loads
     inside = [path for path in loads if path.is_relative_to(subject.root)]
     own = {path.relative_to(subject.root).as_posix() for path in inside}
     own = {path for path in own if "node_modules/" not in path}
@@ -82,63 +57,41 @@ def read(subject: Subject, folder: DataFolder) -> Findings:
         if not reports and any(_replaces(copies[c], folder_of_package, loads) for c in copies):
             findings.stale_copies.append(file.path)
             continue
+        source = subject.root / file.path
+        built = recording.built.get(source, [])
+        if any(script.path == source for script in built):  # a loader transformed it
+            reports = reports.difference(*(script.loads for script in built))
         may_be_built = has_build or any(map(_BUILD_SCRIPT.search, package.scripts))
-        if can_count and file.path.endswith(_PLAIN) and (reports or not may_be_built):
-            missed = _missed_lines(file, reports)
-            if missed is not None and (is_complete or not missed):
+        is_as_written = file.path.endswith(_PLAIN) and (reports or not may_be_built)
+        is_current = all(source_maps.is_current(script, source, file.new) for script in built)
+        if can_count and is_current and (built or is_as_written):
+            missed = _missed_lines(file, reports, built)
+            if missed is not None and (recording.is_complete or not missed):
                 findings.unexercised[file.path] = missed
     return findings
 
 
-def _read_reports(folder: DataFolder) -> tuple[_Loads, bool]:
-    """The scripts that were loaded, and whether every process that began has reported."""
-    loads: _Loads = defaultdict(set)
-    names = folder.names()
-    silent = {name.removeprefix("node-") for name in names if name.startswith("node-")}
-    for name in names:
-        if not name.startswith("coverage-"):
-            continue
-        try:
-            report = msgspec.json.decode(folder.read(name), type=_Report)
-        except msgspec.DecodeError:
-            continue
-        if name.endswith("-0.json"):  # the main thread's
-            silent.discard(name.split("-")[1])
-        for script in report.result:
-            if script.url.startswith("file:"):
-                path = folder.on_host(unquote(urlsplit(script.url).path))
-                loads[path].add(bytes(script.functions))
-    return dict(loads), not silent
-
-
-def _missed_lines(file: ChangedFile, reports: set[bytes]) -> list[int] | None:
-    """The changed statements that no process ran. None if another text ran under its name."""
+def _missed_lines(file: ChangedFile, loads: set[bytes], built: list[v8.Built]) -> list[int] | None:
+    """The changed statements that no process ran. None if an unknown text ran in their place."""
     text = file.new.decode(errors="replace")
     starts = braces.changed_statements(text, braces.JAVASCRIPT, file.changed_lines())
     lines = text.split("\n")
-    line_offsets = [0, *accumulate(_length(line) + 1 for line in lines)]
-    numbers = sorted(starts)
-    offsets = [line_offsets[n - 1] + _length(lines[n - 1][: starts[n]]) for n in numbers]
-    missed, length = set(numbers), _length(text)
-    for report in reports:
-        functions = msgspec.json.decode(report, type=list[_Function])
-        ranges = [each for function in functions for each in function.ranges]
-        ranges.sort(key=lambda each: (each.start_offset, -each.end_offset))  # outermost first
-        shift = length - ranges[0].end_offset
-        if ranges[0].start_offset or shift not in (0, text.startswith("\ufeff")):
-            return None
-        counts = [0] * len(offsets)
-        for each in ranges:
-            low = bisect_left(offsets, each.start_offset + shift)
-            high = bisect_left(offsets, each.end_offset + shift)
-            counts[low:high] = [each.count] * (high - low)
-        missed -= {number for number, count in zip(numbers, counts, strict=True) if count}
-    return sorted(missed)
-
-
-def _length(text: str) -> int:
-    """As V8 counts: in UTF-16 units."""
-    return len(text.encode("utf-16-le")) // 2
+    starts = {line: v8.length(lines[line - 1][:column]) for line, column in starts.items()}
+    ran: list[set[int] | None] = []
+    executable = set()
+    for script in built:
+        places = source_maps.offsets(script, starts)
+        executable |= {line for _, line in places}  # a type, say, has no place in what ran
+        ran += [v8.lines_run(load, places, script.size) for load in script.loads]
+    if loads or not built:
+        executable = set(starts)
+        line_offsets = [0, *accumulate(v8.length(line) + 1 for line in lines)]
+        places = sorted((line_offsets[line - 1] + column, line) for line, column in starts.items())
+        has_mark = text.startswith("\ufeff")
+        ran += [v8.lines_run(load, places, v8.length(text), has_mark) for load in loads]
+    if None in ran:
+        return None
+    return sorted(executable.difference(*filter(None, ran)))
 
 
 def _package_of(subject: Subject, file: ChangedFile) -> tuple[Path, _Package]:
@@ -156,7 +109,7 @@ def _is_installed(subject: Subject, file: ChangedFile) -> bool:
     return bool(package.name) and installed.is_dir() and not installed.samefile(folder)
 
 
-def _loaded_copies(subject: Subject, file: ChangedFile, loads: _Loads) -> dict[Path, Path]:
+def _loaded_copies(subject: Subject, file: ChangedFile, loads: v8.Loads) -> dict[Path, Path]:
     """The loaded files at its place in an installed copy, each with that copy's folder."""
     folder, package = _package_of(subject, file)
     inner = (subject.root / file.path).relative_to(folder)
@@ -168,7 +121,7 @@ def _loaded_copies(subject: Subject, file: ChangedFile, loads: _Loads) -> dict[P
     }
 
 
-def _replaces(installed: Path, package: Path, loads: _Loads) -> bool:
+def _replaces(installed: Path, package: Path, loads: v8.Loads) -> bool:
     """Whether the tests used an installed package instead of the project's, and not beside it.
 
     A test runner may itself depend on a release of the very package that it tests.

@@ -64,7 +64,8 @@ def read(subject: Subject, folder: DataFolder) -> Findings:
             findings.stale_copies.append(file.path)
         elif (statements := changed_statements(file)) is not None:
             missed = [s.first for s in statements if str(s.first) not in facts["ran", number]]
-            if not missed or not (is_blind or ("lost", number) in facts):
+            is_lost = ("lost", number) in facts or (("opened", number) in facts and not is_loaded)
+            if not missed or not (is_blind or is_lost):
                 findings.unexercised[file.path] = missed
     return findings
 

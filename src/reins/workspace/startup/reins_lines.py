@@ -39,9 +39,10 @@ class Target:
 class Recorder:
     def __init__(self, folder: str) -> None:
         self.folder = folder
+        rows = os.fsdecode(_content(folder + "/python-plan")).split("\n")
+        self.targets = [Target(number, row) for number, row in enumerate(rows)]
         self.by_name: dict[str, list[Target]] = {}
-        for number, row in enumerate(os.fsdecode(_content(folder + "/python-plan")).split("\n")):
-            target = Target(number, row)
+        for target in self.targets:
             self.by_name.setdefault(target.path.rpartition("/")[2], []).append(target)
         self.loaded: dict[str, Target] = {}  # by the file name that its code carries
         self.watcher = Monitor(self) if hasattr(sys, "monitoring") else Tracer(self)
@@ -80,6 +81,15 @@ class Recorder:
                 self._excuse_uncompiled(target, code)
                 if target.waiting:
                     self.watcher.watch(target, code)
+
+    def on_open(self, path: Any, *_: object) -> None:
+        """Note a changed file that is read as text, since `exec` may then run it with no name."""
+        if isinstance(path, int):
+            return
+        name = os.fsdecode(path)
+        for target in self.by_name.get(name.rpartition("/")[2], ()):
+            if os.path.realpath(name) == target.path:
+                self.log("opened", target.number)
 
     def _is_target(self, target: Target, name: str) -> bool:
         """Whether a file is the changed one or equal to it. A namesake is logged for Reins."""
@@ -142,6 +152,7 @@ def start(folder: str) -> None:
         return
     handlers = {
         "exec": recorder.on_exec,
+        "open": recorder.on_open,
         "sys.settrace": recorder.watcher.on_settrace,
         "subprocess.Popen": lambda program, arguments, cwd, env: recorder.on_spawn(arguments, env),
         "os.exec": lambda program, arguments, env: recorder.on_spawn(arguments, env),
@@ -152,6 +163,8 @@ def start(folder: str) -> None:
         if event in handlers:
             try:
                 handlers[event](*arguments)
+            except RecursionError:
+                pass  # there is no room to log it either
             except Exception:  # it would be raised in the code under test
                 recorder.log("blind")
 

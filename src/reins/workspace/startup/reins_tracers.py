@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _thread
+import atexit
 import sys
 
 TYPE_CHECKING = False
@@ -15,6 +16,7 @@ _FREE_TOOL_IDS = (4, 3)  # the others are meant for debuggers, coverage.py and p
 # Before 3.11 a trace function writes a frame's variables back, which can undo what another thread
 # has just assigned to a shared one.
 _CAN_TRACE_THREADS = sys.version_info[:2] >= (3, 11)
+MAX_TRACED_CALLS = 25_000_000  # they cost about 10 s; tracing on could make a suite time out
 
 
 def lines_of(code: CodeType) -> set[int]:
@@ -73,19 +75,26 @@ class Tracer:
         self.lines: dict[tuple[str, CodeType], set[int]] = {}  # of each function that is watched
         self.entries: set[int] = set()  # the lines at which one of those can start or resume
         entries, enter = self.entries, self._enter
+        calls_left = MAX_TRACED_CALLS
 
         def on_call(frame: FrameType, event: str, argument: object) -> Any:
+            nonlocal calls_left
+            calls_left -= 1
+            if calls_left < 0:
+                self._give_up()
             if frame.f_lineno in entries:  # far cheaper than `f_code`, which is audited
                 return enter(frame)
             return None
 
         self.on_call = on_call
         self._follow_threads()
+        atexit.register(self._check_this_thread)
 
     def watch(self, target: Any, module: CodeType) -> None:
         for code in _codes_to_watch(target, module):
             lines = self.lines[code.co_filename, code] = lines_of(code)
             self.entries.update(lines, (code.co_firstlineno, 0))
+        self._check_this_thread()
         is_main_unseen = self.main_thread not in {_get_ident(), *self.traced}
         if self.has_given_up or is_main_unseen or _gettrace() not in (None, self.on_call):
             self._give_up()
@@ -117,9 +126,13 @@ class Tracer:
 
         return on_line
 
+    def _check_this_thread(self) -> None:
+        """At the limit of recursion, tracing can end with no room left to hear of it."""
+        if _get_ident() in self.traced and _gettrace() is not self.on_call:
+            self._give_up()
+
     def _trace_this_thread(self) -> None:
         if _gettrace() is None:
-            self.traced.discard(_get_ident())
             _settrace(self.on_call)
             self.traced.add(_get_ident())
 
@@ -131,6 +144,7 @@ class Tracer:
     def _give_up(self) -> None:
         self.has_given_up = True
         self.entries.clear()
+        self._stop_this_thread()
         if sys.settrace == self._hiding_settrace:
             sys.gettrace, sys.settrace = _gettrace, _settrace
         self.recorder.lose()
@@ -141,6 +155,7 @@ class Tracer:
 
     def _hiding_settrace(self, function: Any) -> None:
         """Keep tracing when a caller such as doctest puts back the None that it was shown."""
+        self._check_this_thread()
         if function is not None or _gettrace() is not self.on_call:
             _settrace(function)
 
@@ -148,16 +163,17 @@ class Tracer:
         start_thread = _thread.start_new_thread
 
         def run(function: Any, arguments: Any, keywords: Any) -> None:
-            if not self.has_given_up:
+            if not self.has_given_up and any(each.waiting for each in self.recorder.targets):
                 self._trace_this_thread()
             try:
                 function(*arguments, **keywords)
             finally:
+                self._check_this_thread()
                 self._stop_this_thread()
 
         def start_new_thread(function: Any, arguments: Any, keywords: Any = None) -> int:
-            if not _CAN_TRACE_THREADS and self.recorder.is_waiting():
-                self._stop_this_thread()
+            is_for_xdist = "execnet" in sys.modules and not self.recorder.loaded
+            if not (_CAN_TRACE_THREADS or is_for_xdist or self.has_given_up):
                 self._give_up()
             return start_thread(run, (function, arguments, keywords or {}))
 

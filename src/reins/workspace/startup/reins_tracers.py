@@ -144,7 +144,8 @@ class Tracer:
     def _give_up(self) -> None:
         self.has_given_up = True
         self.entries.clear()
-        self._stop_this_thread()
+        if _get_ident() in self.traced:  # if not, another tracer may be halfway in
+            self._stop_this_thread()
         if sys.settrace == self._hiding_settrace:
             sys.gettrace, sys.settrace = _gettrace, _settrace
         self.recorder.lose()

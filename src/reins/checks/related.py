@@ -18,17 +18,15 @@ from reins.checks.files import is_source, is_test_file
 
 MAX_READ_FILES = 2_000  # of tests, and again of sources: those nearest to the change
 MAX_READ_BYTES = 400_000  # of each
+MAX_NAMES = 60  # of definitions, and again of modules, that are looked for in them
 # What each sign is worth. That of a changed definition's name is at most 1.
 _IMPORTS, _SAME_PACKAGE, _TESTS_AN_IMPORTER, _SIMILAR_NAME = 1.0, 1.0, 0.7, 1.0
 
 _LAYOUT_FOLDERS = {"test", "tests", "__tests__", "spec", "specs", "unit", "src", "lib", ".", ""}
 _FOLDER_MODULES = ("__init__", "index", "main", "conftest")  # these go by their folder's name
 _TEST_AFFIX = re.compile(r"^tests?[-_]|[-_.](tests?|spec)$")
-_IMPORT = re.compile(
-    r"^[ \t]*(?:from +([\w.]+) +)?import +([\w., ]+|\([\w,\s]+\))"  # Python
-    r"|(?:\bfrom |\bimport[ (]|\brequire\(|^\t(?:\w+ )?)[\"']([^\"'\n]+)[\"']",  # JavaScript, Go
-    re.MULTILINE,
-)
+_PYTHON_IMPORT = re.compile(r"\s*(?:from +([\w.]+) +)?import +\(?([\w., ]*)|\s+([\w, ]+,)$")
+_QUOTED_IMPORT = re.compile(r"(?:\bfrom |\bimport[ (]|\brequire\(|^\t(?:\w+ )?)[\"']([^\"']+)[\"']")
 
 Signs = dict[tuple[str, str], float]  # how strongly a test file shows each, by kind and subject
 
@@ -60,7 +58,9 @@ def find_related(
                 names[name] = max(weight, names.get(name, 0))
         else:  # data, which a test may load by its name
             names[re.split(r"\W", posixpath.basename(path).lstrip("."))[0]] = 0.5
-    modules = {_subject(path) for path in changes if is_source(path)}
+    names = {n: names[n] for n in sorted(names, key=lambda n: (-names[n], n))[:MAX_NAMES] if n}
+    subjects = [_subject(path) for path in (*code, *changed) if is_source(path)]
+    modules = set(list(dict.fromkeys(filter(None, subjects)))[:MAX_NAMES])
     packages = {_package(path) for path in code}
     signs: dict[str, Signs] = defaultdict(dict)
     for test in _nearest(tests, changes):
@@ -69,7 +69,7 @@ def find_related(
         signs[test].update(_signs_in_path(test, modules, packages))
     sources = [path for path in paths if is_source(path) and not is_test_file(path)]
     for path in _nearest([path for path in sources if path not in changes], code):
-        if imported := modules & _imports(_read(root, path)):
+        if imported := _imported(_read(root, path), modules):
             for test in _tests_named_after(path, by_subject):
                 signs[test]["importer", min(imported)] = _TESTS_AN_IMPORTER
 
@@ -81,10 +81,11 @@ def find_related(
 
 
 def _signs_in_text(text: str, names: Mapping[str, float], modules: set[str]) -> Signs:
-    signs: Signs = {("import", module): _IMPORTS for module in modules & _imports(text)}
-    words = Counter(re.findall(r"\w+", text))
-    for name in words.keys() & names.keys():
-        signs["name", name] = names[name] * (1 + math.log(words[name]) / 2)
+    signs: Signs = {("import", module): _IMPORTS for module in _imported(text, modules)}
+    for name, weight in names.items():
+        # A pattern that starts with plain text is found many times faster.
+        if name in text and (uses := len(re.findall(rf"{name}\b(?<!\w{name})", text))):
+            signs["name", name] = weight * (1 + math.log(uses) / 2)
     return signs
 
 
@@ -139,15 +140,28 @@ def _package(path: str) -> tuple[str, ...]:
     return tuple(part for part in path.split("/")[:-1] if part not in _LAYOUT_FOLDERS)
 
 
-def _imports(text: str) -> set[str]:
-    """The last part of the name of everything that a file imports."""
-    found: set[str] = set()
-    for module, members, quoted in _IMPORT.findall(text):
-        found.update(name.rpartition(".")[2] for name in re.findall(r"[\w.]+", members))
-        found.add(module.rpartition(".")[2])
-        if quoted:
-            found.add(_subject(quoted))
-    return {name.lower().strip("_") for name in found} - {""}
+def _imported(text: str, modules: set[str]) -> set[str]:
+    """Those of these modules that a file imports. For speed, only lines that name one are read."""
+    text, found = text.lower(), set()
+    for module in modules:
+        at = text.find(module)
+        while at >= 0:
+            end = text.find("\n", at) % (len(text) + 1)
+            if module in _imports_in(text[text.rfind("\n", 0, at) + 1 : end]):
+                found.add(module)
+                break
+            at = text.find(module, end)
+    return found
+
+
+def _imports_in(line: str) -> list[str]:
+    """The last part of the name of everything that a line imports."""
+    if quoted := _QUOTED_IMPORT.findall(line):
+        return list(map(_subject, quoted))
+    if found := _PYTHON_IMPORT.match(line):
+        dotted = re.findall(r"[\w.]+", " ".join(found.groups("")))
+        return [name.rpartition(".")[2].strip("_") for name in dotted]
+    return []
 
 
 def _nearest(paths: Sequence[str], changed: Iterable[str]) -> list[str]:

@@ -100,6 +100,8 @@ class _Attempt:
             result = self.blocked
         elif self.has_tested:
             result = batches.merge(self.finished)
+            left_out = {path for batch in self.overran for path in batch.selection}
+            result = replace(result, altered=tuple(p for p in result.altered if p not in left_out))
         elif self.overran:
             result = self.overran[0]
         else:
@@ -136,10 +138,11 @@ class _Attempt:
             if not (files := self._choose(ranked, budget / 4, patience)):
                 break
             await self._run_batch(files, patience / 2)
-        share = max(budget - self.spent, budget / 4)
-        while share >= budget / 4 and (files := self._choose(related.others, share, share)):
-            await self._run_batch(files, share + budget / 2)
-            share = budget - self.spent
+        # Durations are mostly guesses, so these batches are small: one that overruns is lost.
+        while files := self._choose(related.others, budget / 3, budget / 2):
+            await self._run_batch(files, budget * 0.75)
+            if self.spent > budget * 0.85:
+                break
 
     def _choose(self, ranked: Sequence[str], share: float, slowest: float) -> list[str]:
         """The first untried file that takes at most `slowest`, and more that fit into `share`."""

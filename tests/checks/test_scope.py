@@ -4,6 +4,7 @@ import time
 from unittest.mock import patch
 
 import pytest
+from msgspec.structs import replace
 from support.projects import BUG, FIX, GOOD, PY, UNITTEST, WRONG, case_file, own_runs, play, put
 
 from reins.checks import durations, scope
@@ -96,12 +97,30 @@ def test_a_small_suite_that_overruns_falls_back_and_is_remembered(in_process, ro
 
 def test_a_related_test_that_now_hangs_has_failed(in_process, root, monkeypatch):
     monkeypatch.setattr(scope, "PATIENCE", 0.04)
+    monkeypatch.setattr(scope, "BUDGET", 0.004)
     remember(root, at_least=120.0, files={"test_calc.py": 0.1})
     files = with_others(files={"calc.py": GOOD, "test_calc.py": case_file("add", "calc.add(2, 3)")})
     hang = put("calc.py", GOOD.replace("a + b", FOREVER))
     result, _ = play(in_process, files, [hang], max_turns=2)
     assert (result.verdict, result.check.obstacle) == ("failed", "timeout")
     assert durations.load(root, UNITTEST).files == {"test_calc.py": 0.1}
+
+
+@pytest.mark.parametrize("files", [PY, with_others()])
+def test_a_first_run_that_only_fills_a_cache_is_no_hang(in_process, monkeypatch, files):
+    start, warm = Execution.start, []
+
+    async def cold(self, basis, **more):
+        result = await start(self, basis, **more)
+        if not warm:
+            warm.append(True)
+            return replace(result, status="unfinished", obstacle="timeout", seconds=more["seconds"])
+        return result
+
+    monkeypatch.setattr(Execution, "start", cold)
+    result, events = play(in_process, files, [FIX])
+    assert (result.verdict, result.check.scope) == ("verified", "all")
+    assert own_runs(events)[0].basis == "task_start"
 
 
 @pytest.mark.parametrize(("is_new", "verdict"), [(False, "verified"), (True, "not_run")])

@@ -71,12 +71,12 @@ class _Attempt:
     async def result(self) -> CheckRun:
         known = self.known
         if 0 < known.suite <= self.cap * FITS and await self._run_whole():
-            return self.runs[-1]
+            return await self._conclude()
         self.sizes = await suite.test_files(self.run, self.command)
         may_fit = max(known.suite, known.at_least) <= self.cap * FITS
         if may_fit and len(self.sizes) <= FEW_FILES:
             if await self._run_whole():
-                return self.runs[-1]
+                return await self._conclude()
             may_fit = False
 
         if self.sizes and known.suite < self.cap * len(self.sizes):  # or not one file would fit
@@ -115,11 +115,10 @@ class _Attempt:
         seconds = self.cap
         if usual := self.known.suite:
             seconds = min(seconds, max(self.patience, round(usual * HANG_FACTOR)))
-        result = await self._start((), seconds)
-        if result.obstacle != "timeout":
+        result, is_hang = await self._run_watched((), seconds)
+        if not is_hang:
             self.known.learn(result)
-        elif not await self.is_hang(result):
-            self.known.learn(result)
+        if result.obstacle == "timeout" and not is_hang:
             self.overran.insert(0, result)
             return False
         self.answer = result
@@ -174,12 +173,7 @@ class _Attempt:
         if not (files := suite.batch_of(self.run.root, self.command, files, self.sizes)):
             return None
         self.tried.update(files)
-        result = await self._start(files, seconds)
-        is_hang = result.obstacle == "timeout" and await self.is_hang(result)
-        if is_hang and seconds < self.patience:  # so short a wait may have met only a cold cache
-            result = await self._start(files, self.patience)
-            is_hang = result.obstacle == "timeout" and await self.is_hang(result)
-
+        result, is_hang = await self._run_watched(files, seconds)
         if result.obstacle == "timeout" and not is_hang:
             self.overran.append(result)
             self.known.share_out(result.seconds * 2, files, self.sizes)
@@ -207,6 +201,24 @@ class _Attempt:
                 return False
             spent += result.seconds * len(rest) / len(result.selection)
         return spent <= self.cap * FITS
+
+    async def _run_watched(self, files: Sequence[str], seconds: float) -> tuple[CheckRun, bool]:
+        """A run, and whether it hung.
+
+        A hang has to happen twice: the first run may have been filling a compiler's cache, from
+        which the run on the original files then gained.
+        """
+        result = await self._start(files, seconds)
+        if result.obstacle != "timeout" or not await self.is_hang(result):
+            return result, False
+        limit = self.patience
+        if seconds >= limit:  # it has had its full time once
+            before = [r.seconds for r in runs_in(self.run.events) if r.basis == "task_start"]
+            limit = min(seconds, max([self.budget, *(usual * 3 for usual in before[-1:])]))
+        again = await self._start(files, limit)
+        if again.obstacle != "timeout":
+            return again, False
+        return max(result, again, key=lambda each: each.seconds), True
 
     async def _start(self, files: Sequence[str], seconds: float) -> CheckRun:
         self.runs.append(await self.run_files(files, seconds))

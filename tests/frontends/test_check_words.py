@@ -15,14 +15,14 @@ from reins.frontends.check_words import setting_of
 
 GATED = ("--check", UNITTEST, "--gate", "test -f calc.py")
 RENAME = [swap("calc.py", "def neg", "def minus"), swap("test_neg.py", "calc.neg", "calc.minus")]
-ON_OLD_CODE = "failed (as it should) on the code before the task"
+ON_OLD_CODE = "failed on the code before the task"
 
 
 def test_the_trace_and_the_exports_name_the_gate_and_the_proof(reins):
     reins.write(PY)
     done = reins.task([FIX, say("Done.")], *GATED)
     assert "harness checks a gate: test -f calc.py → passed" in done.stderr
-    assert "on the code before the task → failed (as it should)" in done.stderr
+    assert "on the code before the task → failed (" in done.stderr
     markdown = reins("export", "--format", "markdown").stdout
     assert "`gate passed: test -f calc.py`" in markdown and ON_OLD_CODE in markdown
     atif = json.loads(reins("export", "--format", "atif").stdout)
@@ -39,7 +39,7 @@ def test_the_terminal_shows_a_check_running_and_no_cross_for_the_proof(reins):
     with Terminal(reins, "Fix it.", *model, *GATED[2:], "--check", check) as terminal:
         terminal.see("Running a check")
         reins.write({"go": ""})
-        terminal.see("proof: ")
+        terminal.see("✓ verified")
         assert "● Gate test -f calc.py" in terminal.rows
         assert ON_OLD_CODE in terminal.text and "✗" not in terminal.text
 

@@ -117,6 +117,7 @@ def _warn_of_builds(run: Run, written: list[str]) -> None:
     )
     if written and all(event.text != text for event in every(Warned, this_task(run.events))):
         run.warn(text)
+        run.note("old build", text)  # its next test run may load that build
 
 
 def _clean_up(run: Run, folder: Path, other_versions: dict[str, str]) -> None:

@@ -31,9 +31,6 @@ def setting_of(run: CheckRun) -> str:
 
 
 def status_of(run: CheckRun) -> str:
-    """Its status in words. On the old code, a failure is what a fix should show."""
-    if run.basis == "original_code" and run.status == "failed":
-        return "failed (as it should)"
     return run.status.replace("_", " ")
 
 

@@ -37,7 +37,7 @@ __all__ = ["WIDTH", "Trace", "gist_of", "without_code"]
 WIDTH = 160
 _MAX_DIFF_LINES = 8
 _MAX_FAILURES = 3
-_ROUTINE_NOTES = ("environment", "goal", "output type", "guided")
+_ROUTINE_NOTES = ("environment", "goal", "output type", "guided", "old build")
 
 
 class Trace:

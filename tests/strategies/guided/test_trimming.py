@@ -6,6 +6,9 @@ from hypothesis import strategies as st
 from support.projects import UNITTEST, case_file, own_runs, play, put, swap
 from support.script import say
 
+from reins import Agent
+from reins.changes.spans import CHECK_CALL_ID
+from reins.core.events import Checked, every
 from reins.strategies.guided import hunks
 from reins.strategies.guided.trimming import MAX_TRIALS
 
@@ -61,6 +64,24 @@ def test_after_a_last_trial_that_fails_the_files_are_those_that_passed(in_proces
     files["test_neg.py"] = case_file("neg", "calc.neg(2) == -2")
     result, runs, text = repair(in_process, fix(NEEDED), files=files)
     assert (result.verdict, runs, text) == ("verified", 4, NEEDED)
+
+
+def test_an_interrupt_during_a_trial_leaves_the_whole_repair(in_process):
+    files = {
+        "calc.py": OLD.replace("-a\n", "a\n"),
+        "test_neg.py": case_file("n", "calc.neg(1) < 0"),
+    }
+    in_process.write(FILES | files)
+
+    def interrupt_the_trial(event):
+        starts_check = getattr(event, "when", "") == "before" and event.call_id == CHECK_CALL_ID
+        if starts_check and len(every(Checked, agent.events)) == 2:
+            agent.interrupt()
+
+    model = in_process.script([fix(NEEDED)])[1]
+    with Agent(model=model, guided=True, check=UNITTEST, on_event=interrupt_the_trial) as agent:
+        assert agent.run("Fix it.").stop == "interrupted"
+    assert (in_process.project / "calc.py").read_text() == NEEDED
 
 
 def test_a_comment_that_the_check_needs_stays(in_process):

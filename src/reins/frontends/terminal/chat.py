@@ -224,5 +224,5 @@ class Chat:
         agent = self.current.agent
         state = (agent.session_file, len(agent.events), agent.model_name, width)
         if state != self._status[0]:  # it reads the whole history, so not for every frame
-            self._status = (state, status_rows(agent, width))
+            self._status = (state, status_rows(agent, width, self.transcript.is_checking))
         return self._status[1]

@@ -22,7 +22,7 @@ class _Fact(NamedTuple):
     style: str = DIM
 
 
-def status_rows(agent: Agent, width: int) -> list[Text]:
+def status_rows(agent: Agent, width: int, is_checking: bool = False) -> list[Text]:
     """Return the status line. On a narrow terminal it takes more rows, so no fact is dropped."""
     spend, used = spent(agent.events), _tokens_in_context(agent.events) / agent.window
     facts = [
@@ -35,7 +35,8 @@ def status_rows(agent: Agent, width: int) -> list[Text]:
             _Fact(f"cached {spend.usage.cache_read / spend.usage.input:.0%}"),
             _Fact(format_cost(spend)),
         ]
-    if verdict := VERDICTS.get(agent.verdict):
+    # While checks run, a gate or the original tests may yet overturn the verdict.
+    if not is_checking and (verdict := VERDICTS.get(agent.verdict)):
         facts.append(_Fact(*verdict))
     rows: list[Text] = []
     for fact in facts:

@@ -50,6 +50,16 @@ class Transcript:
         self._preview_only = False  # this reply's deltas are shown live, but not printed
         self._argument_characters = 0
 
+    @property
+    def is_checking(self) -> bool:
+        """Whether Reins has begun its own runs of the check, and the model has not gone on."""
+        for event in reversed(self._task):
+            if isinstance(event, e.Ended | e.Requested):
+                break
+            if isinstance(event, e.Snapped) and event.call_id == CHECK_CALL_ID:
+                return bool(self.activity)
+        return False
+
     def show(self, item: e.Event | Delta) -> None:
         if isinstance(item, Delta):
             self._show_delta(item)

@@ -45,16 +45,19 @@ async def trim(run: Run, originals: Mapping[str, str | None], best: CheckRun) ->
         trials += [[part] for part in cosmetic]
 
     files, runs = _Files(run, before, after), 0
-    for needless in trials:
-        rest = [part for part in kept if part not in needless]
-        if not rest or rest == kept or runs == MAX_TRIALS:
-            continue
-        if not await files.write(rest):
-            break
-        runs += 1
-        if _is_as_good(await checks.check_now(run), best):
-            kept = rest
-    if not await files.write(kept):
+    try:
+        for needless in trials:
+            rest = [part for part in kept if part not in needless]
+            if not rest or rest == kept or runs == MAX_TRIALS:
+                continue
+            if not await files.write(rest):
+                break
+            runs += 1
+            if _is_as_good(await checks.check_now(run), best):
+                kept = rest
+    finally:  # an interrupt or the time limit must not leave a trial in place of the repair
+        is_restored = await files.write(kept)
+    if not is_restored:
         raise Halt("blocked", "BLOCKED: guided mode could not put its repair back after a trial.")
     return len(parts) - len(kept)
 

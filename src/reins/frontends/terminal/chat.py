@@ -222,7 +222,8 @@ class Chat:
         if not self.current.is_open:
             return []
         agent = self.current.agent
-        state = (agent.session_file, len(agent.events), agent.model_name, width)
+        is_checking = self.busy and self.transcript.is_checking
+        state = (agent.session_file, len(agent.events), agent.model_name, width, is_checking)
         if state != self._status[0]:  # it reads the whole history, so not for every frame
-            self._status = (state, status_rows(agent, width, self.transcript.is_checking))
+            self._status = (state, status_rows(agent, width, is_checking))
         return self._status[1]

@@ -9,6 +9,7 @@ import posixpath
 import re
 from collections.abc import Collection
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -16,14 +17,20 @@ from reins.changes import tracking
 from reins.checks.files import is_prose, is_source, is_test_file
 from reins.checks.runners import is_runner_config
 from reins.checks.scripts import text_of
-from reins.checks.sorting import declared, packages
-from reins.checks.sorting.roles import File, Sorted, Sorter
 from reins.checks.sorting.suite import Suite
 from reins.checks.sorting.suite import is_check_script as is_check_script
 from reins.checks.swap import Files, SwapError
+from reins.core.lazy import LazyModule
 from reins.core.snapshots import Snapshot
 from reins.core.verdict import runs_in
 from reins.run import Run
+
+if TYPE_CHECKING:
+    from reins.checks.sorting import declared, packages, roles
+else:
+    declared = LazyModule("reins.checks.sorting.declared")
+    packages = LazyModule("reins.checks.sorting.packages")
+    roles = LazyModule("reins.checks.sorting.roles")
 
 _INSTALLED = re.compile(r"(^|/)(node_modules|site-packages|\.?venv)/")
 # With these, a new test file can change the outcome of tests in other files.
@@ -34,12 +41,12 @@ _AFFECTS_OTHER_TESTS = (
 _MAX_REMEMBERED = 8
 
 # One verdict asks about the same two snapshots several times.
-_remembered: dict[tuple[object, ...], list[Sorted]] = {}
+_remembered: dict[tuple[object, ...], list["roles.Sorted"]] = {}
 
 
 async def _sort(
     run: Run, command: str, old: Snapshot, new: Snapshot, artifacts: Collection[str]
-) -> list[Sorted]:
+) -> list["roles.Sorted"]:
     """The files that differ between two snapshots, each with its role."""
     changed = await tracking.changed_between(run, old, new)
     changed = [p for p in changed if p not in artifacts or is_source(p) or is_runner_config(p)]
@@ -47,10 +54,14 @@ async def _sort(
     if changed and key not in _remembered:
         existed = await tracking.existing_paths(run, old, changed)
         files = [
-            File(path, path in existed, *[await tracking.content(run, s, path) for s in (old, new)])
+            roles.File(
+                path, path in existed, *[await tracking.content(run, s, path) for s in (old, new)]
+            )
             for path in sorted(changed)
         ]
-        sorter = Sorter(Suite(run.root, command), sorted(await tracking.paths(run, new)), changed)
+        sorter = roles.Sorter(
+            Suite(run.root, command), sorted(await tracking.paths(run, new)), changed
+        )
         found = await asyncio.to_thread(lambda: list(map(sorter.sort, files)))
         if len(_remembered) >= _MAX_REMEMBERED:
             _remembered.clear()
@@ -79,7 +90,7 @@ async def altered_files(
     return altered
 
 
-def _could_explain_a_pass(each: Sorted) -> bool:
+def _could_explain_a_pass(each: "roles.Sorted") -> bool:
     if each.file.existed or each.role == "settings":
         return True
     if each.role == "test":
@@ -108,10 +119,10 @@ async def original_tests(
     if installed := next(filter(_INSTALLED.search, altered), None):
         raise SwapError(f"{installed} is part of an installed package")
     found = await _sort(run, command, start, now, artifacts)
-    roles = ["test"]
+    hidden = ["test"]
     if any(each.role == "data" and each.file.existed for each in found):
-        roles.append("data")  # a new input may have its answer in an old file
-    added = [each.file.path for each in found if each.role in roles and not each.file.existed]
+        hidden.append("data")  # a new input may have its answer in an old file
+    added = [each.file.path for each in found if each.role in hidden and not each.file.existed]
     added = [p for p in added if Path(p).stem not in command and not _is_rust_module(p)]
     whole = [path for path, merged in altered.items() if merged is None]
     files = await _read_files(run, start, whole + added)
@@ -164,13 +175,13 @@ async def original_code(
     return files | {each.file.path: each.parts.with_old_code for each in code if each.parts}
 
 
-def _adds_dependency(file: File) -> bool:
+def _adds_dependency(file: "roles.File") -> bool:
     return bool(file.old and file.new and packages.adds_dependency(file.path, file.old, file.new))
 
 
 async def added_tests(run: Run, start: Snapshot, now: Snapshot, path: str) -> list[str]:
     """The names of the tests in this file that the task has added or changed."""
-    file = File(path, True, *[await tracking.content(run, s, path) for s in (start, now)])
+    file = roles.File(path, True, *[await tracking.content(run, s, path) for s in (start, now)])
     commands = [r.command for r in runs_in(run.events) if not r.gate and not r.call_id][-1:]
     commands = commands or [r.command for r in runs_in(run.events) if not r.gate][-1:]
     words = [w for c in commands for step in Suite(run.root, c).all_steps for w in step.words]

@@ -90,6 +90,13 @@ TESTS = {
     ),
     "the expected side of a comparison": ("diff out expected", {}, "expected", "5"),
     "CMake's test executable": ("ctest", {"CMakeLists.txt": CMAKE % ""}, "main.c", MAIN),
+    "a module in pytest's testpaths": (
+        "pytest",
+        CALC | {"pytest.ini": "[pytest]\ntestpaths = qa\n", "qa/test_a.py": PLAIN},
+        "qa/sums.py",
+        "N = 5",
+    ),
+    "a module of answers": ("pytest", PY, "expected.py", "N = 5"),
     "a helper among the tests": ("pytest", LIBRARY, "tests/util.py", "N = 5"),
     "a helper for tests that lie elsewhere": ("vitest", {"src/a.ts": ""}, "src/test/n.ts", "5"),
 }
@@ -122,6 +129,7 @@ CODE = {
         "src/a.rs",
         "struct A {\n#[cfg(test)]\na: u8,\nb: [u8; 5],\n}",
     ),
+    "a module beside its tests": ("pytest src", {"src/test_a.py": PLAIN}, "src/calc.py", "N = 5"),
     "a module in spec/": ("jest", {"a.js": "require('./spec/rules')"}, "spec/rules.js", "5"),
     "a schema in spec/": ("pytest", {"a.py": "open('spec/api.json')"}, "spec/api.json", "5"),
     "a template that both read": (

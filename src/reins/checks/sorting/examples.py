@@ -4,6 +4,7 @@ import ast
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -66,9 +67,10 @@ def with_examples(path: str, code: str, tests: str) -> str:
     homeless = {name: wanted[name].value for name in differing if name not in places}
     if homeless and not is_rust:
         return f"{code}\n__test__ = {homeless!r}\n"
-    for number, value in enumerate(homeless.values()):
+    for number, (name, value) in enumerate(homeless.items()):
         comment = "".join(f"///{line}\n" for line in value.splitlines())
-        code += f"\n{comment}#[cfg(doctest)]\npub struct Example{number};\n"
+        item = re.sub(r"\W", "", f"{name}_example{number}")
+        code += f"\n{comment}#[cfg(doctest)]\npub fn {item}() {{}}\n"
     return code
 
 
@@ -78,6 +80,7 @@ def without_docs(path: str, text: str) -> str:
     return text
 
 
+@lru_cache(maxsize=4)  # a large file is slow to parse
 def _docs(path: str, text: str) -> dict[str, Doc]:
     found = _rust_docs(text) if path.endswith(".rs") else _python_docs(text)
     seen: Counter[str] = Counter()

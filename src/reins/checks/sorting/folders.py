@@ -25,15 +25,18 @@ class Folders:
         return is_perl or bool(files.folder_of_tests(path))
 
     def is_without_tests(self, folder: str) -> bool:
+        """Whether a folder has none, and a name that a product might use as well."""
+        is_ambiguous = bool(re.search(r"(?i)(^|/)(tests?|specs?)$", folder))
+        return is_ambiguous and not self.has_tests(folder)
+
+    def has_tests(self, folder: str) -> bool:
         if folder not in self._holds_tests:
             inside = self._inside(folder)
             sample = list(filter(files.is_source, inside))[:_MAX_SAMPLED]
-            self._holds_tests[folder] = (
-                not re.search(r"(?i)(^|/)(tests?|specs?)$", folder)
-                or any(map(files.is_named_as_test, inside))
-                or any(declares_tests(p, text_of(self._root / p), collected=False) for p in sample)
+            self._holds_tests[folder] = any(map(files.is_named_as_test, inside)) or any(
+                declares_tests(path, text_of(self._root / path), collected=False) for path in sample
             )
-        return not self._holds_tests[folder]
+        return self._holds_tests[folder]
 
     def is_package(self, folder: str) -> bool:
         return bool(folder) and (self._root / folder / "__init__.py").exists()

@@ -45,12 +45,11 @@ class Readers:
     def of_data(self, path: str) -> Reader:
         """Who reads this file. The product comes first: a test may well read its data too."""
         folders = PurePosixPath(path).parts[:-1][::-1][:2]
-        sides = {source: self._split(source) for source in self._naming_data if source != path}
-        if any(_lines_naming(path, code, folders[:1]) for code, _ in sides.values()):
+        product, tests = self._naming_data
+        if _lines_naming(path, product, folders[:1]):
             return "product"
         shell = [self._suite.command, *(" ".join(step.raw) for step in self._suite.steps)]
-        texts = {source: tests for source, (_, tests) in sides.items()}
-        texts[".sh"] = "\n".join([*shell, *self._suite.shell_scripts.values()])
+        texts = tests | {".sh": "\n".join([*shell, *self._suite.shell_scripts.values()])}
         reader: Reader = "nobody"
         for source, text in texts.items():
             if lines := _lines_naming(path, text, folders):
@@ -61,10 +60,14 @@ class Readers:
         return reader
 
     @cached_property
-    def _naming_data(self) -> list[str]:
-        """The sources that may name any of the changed data. One search serves for all of it."""
+    def _naming_data(self) -> tuple[str, dict[str, str]]:
+        """The product's lines and the tests that may name any changed data, from one search."""
         data = (path for path in self._changed if not is_source(path))
-        return self._containing(word for path in data for word in path.split("/")[-3:])
+        words = {word for path in data for word in path.split("/")[-3:]}
+        sides = {source: self._split(source) for source in self._containing(words)}
+        lines = {line for code, _ in sides.values() for line in code.splitlines()}
+        product = "\n".join(filter(re.compile("|".join(map(re.escape, words))).search, lines))
+        return product, {source: tests for source, (_, tests) in sides.items() if tests}
 
     def product_imports(self, path: str) -> bool:
         """Whether the product's code loads this module."""

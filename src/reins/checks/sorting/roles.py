@@ -23,6 +23,11 @@ Role = Literal["code", "prose", "test", "helper", "data", "settings", "mixed"]
 
 _SHADOWS_RUNNER = re.compile(r"(^|/)(_?pytest|unittest)(\.py|/(?!conftest)\w+\.py)$")
 _ALWAYS_TEST = re.compile(r"_test\.go$|\.(test|spec)\.\w+$|\.(snap|t|bats)$")
+_FOR_TESTS = re.compile(
+    r"(?i)(^|/)(checks?|qa|e2e|it|unit|acceptance|functional|regress\w*|test[\w-]*|\w+[-_]tests?)$"
+)
+_HELPER = re.compile(r"/(helpers?|fixtures|cases|support)\.\w+$")
+_ANSWERS = re.compile(r"(^|/)(expected|golden)(_(values|outputs?|results))?\.(py|[cm]?[jt]s)$")
 _COMPILED = re.compile(r"\.(c|cc|cpp|cxx)$")
 _HAS_ENTRY = r"\bmain\s*\(|\b(assert|CHECK|REQUIRE|EXPECT_\w+|ASSERT\w*)\s*\("
 _ABOUT_THE_PROJECT = re.compile(
@@ -119,7 +124,17 @@ class Sorter:
             return Sorted(file, "settings")
         if self._is_test_program(file):
             return Sorted(file, "test")
-        return Sorted(file, "code")
+        return Sorted(file, "helper" if self._serves_only_tests(path) else "code")
+
+    def _serves_only_tests(self, path: str) -> bool:
+        """Whether a module holds the tests' answers, or lies in a folder that is theirs alone.
+
+        A runner is often pointed at the product's own folder, so that by itself says nothing.
+        """
+        folder = self._suite.searched_folder_of(path)
+        is_theirs = _FOR_TESTS.search(folder) and self._folders.has_tests(folder)
+        may_serve = is_theirs or (folder and _HELPER.search(path)) or _ANSWERS.search(path)
+        return bool(may_serve) and not self._readers.product_imports(path)
 
     def _take_apart(self, file: File, *, inline: bool, documented: bool) -> Sorted:
         if file.existed and file.old is None:

@@ -26,7 +26,7 @@ _SETTINGS = (
     " vitest.config.mts vitest.config.mjs"
 )
 _PATTERNS = (
-    r"(?<![\w:-])(?:python_files|testMatch|spec|include)[\"']?[ \t]*[:=][ \t]*"
+    r"(?<![\w:-])(?:python_files|testpaths|testMatch|spec|include)[\"']?[ \t]*[:=][ \t]*"
     r"(\[(?:\"[^\"]*\"|'[^']*'|[^\]])*\]|.*(?:\n[ \t]+[^\s=:][^=:\n]*$)*)"
 )
 _HELPERS = r"\b(?:setupFiles\w*|globalSetup|require|file)[\"']?[ \t]*:\s*(\[[^\]]*\]|.*)"
@@ -74,12 +74,18 @@ class Suite:
             text = re.sub(r"\bcoverage: *\{(?:[^{}]|\{[^{}]*\})*\}", "", text)
             for value in re.finditer(_PATTERNS, text, re.MULTILINE):
                 if not value[0].startswith("include") or name.startswith("vitest"):
-                    found += [_glob(folder, word) for word in _words(value[1])]
+                    place = _join if value[0].startswith("testpaths") else _glob
+                    found += [place(folder, word) for word in _words(value[1])]
         return [each for pattern in found for each in _alternatives(pattern)]
 
     def collects(self, path: str) -> bool:
         """Whether a runner is told to look for tests in this file."""
         return any(fnmatchcase(path, pattern) for pattern in self._patterns)
+
+    def searched_folder_of(self, path: str) -> str:
+        """The folder above this file in which a runner is told to look for tests, or nothing."""
+        folders = {re.split(r"/[^/]*[*?\[]", pattern)[0] for pattern in self._patterns}
+        return next((str(p) for p in PurePosixPath(path).parents[:-1] if str(p) in folders), "")
 
     def sets_up_with(self, path: str) -> bool:
         """Whether a runner's settings load this file before the tests."""

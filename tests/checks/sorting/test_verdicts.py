@@ -1,7 +1,7 @@
 """A test is what the check collects and reads. The model is scripted; all else is real."""
 
 import pytest
-from support.projects import BUG, FIX, PY, PYTEST, UNITTEST, case_file, play, put, swap
+from support.projects import BUG, FIX, GOOD, PY, PYTEST, UNITTEST, case_file, play, put, swap
 
 DOCUMENTED = BUG.replace(
     "    return a - b", '    """\n    >>> add(2, 3)\n    5\n    """\n    return a - b'
@@ -115,3 +115,12 @@ def test_a_new_function_is_proved_by_its_own_doctest(in_process):
     result, _ = play(in_process, {"calc.py": good}, [put("calc.py", half)], check=check)
     assert result.verdict == "verified"
     assert [test.rpartition(".")[2] for test in result.proof.tests] == ["half"]
+
+
+def test_of_a_file_that_did_not_load_only_the_new_tests_are_proof(in_process):
+    old = case_file("add", "calc.add(2, 3) == 5")
+    new = f"from calc import half\n{old}\n    def test_half(self):\n        assert half(4) == 2\n"
+    moves = [put("calc.py", GOOD + "\nhalf = lambda a: a / 2"), put("test_add.py", new)]
+    result, _ = play(in_process, {"calc.py": GOOD, "test_add.py": old}, moves, check=UNITTEST)
+    assert result.verdict == "verified"
+    assert result.proof.tests == ("test_half (test_add.Cases.test_half)",)

@@ -12,6 +12,7 @@ from reins.checks.comparison import covers
 from reins.checks.detected import usual_commands
 from reins.checks.files import is_named_as_test, is_prose
 from reins.checks.observed import WHOLE_SUITE, breadth, broadest, named_paths
+from reins.checks.originals import prose_that_is_tested
 from reins.checks.running import check_artifacts
 from reins.core.events import Began, latest
 from reins.core.evidence import CheckRun
@@ -39,7 +40,7 @@ async def choose_check(
         return Check(began.check, "declared")
 
     runs = [result for result in runs_in(current_attempt(run.events)) if not result.gate]
-    code = code_among(changed)
+    code = code_among(changed) or await prose_that_is_tested(run, changed)
     was_started = any(not result.call_id for result in runs)
     if not (code or on_request or run.options.require or was_started):
         return None

@@ -40,7 +40,7 @@ def git(folder: Path, *words: str) -> bytes:
 def upstream_fix(sympy: Path, instance: int, *paths: str) -> bytes:
     """What the pull request with this number changed; nothing if it has no merge commit."""
     wanted = f"--grep=^Merge pull request #{instance} "
-    parents = git(sympy, "log", "--merges", "-1", "--format=%P", wanted, "HEAD").decode().split()
+    parents = git(sympy, "log", "--merges", "-1", "--format=%P", wanted, "--all").decode().split()
     if not parents:
         return b""
     return git(sympy, "diff", "--binary", f"{parents[0]}...{parents[1]}", "--", *paths)

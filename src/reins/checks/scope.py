@@ -206,15 +206,16 @@ class _Attempt:
         """A run, and whether it hung.
 
         A hang has to happen twice: the first run may have been filling a compiler's cache, from
-        which the run on the original files then gained.
+        which the run on the original files then gained. The second gets ample time, since it
+        measures coverage and that one did not.
         """
         result = await self._start(files, seconds)
         if result.obstacle != "timeout" or not await self.is_hang(result):
             return result, False
-        limit = self.patience
-        if seconds >= limit:  # it has had its full time once
-            before = [r.seconds for r in runs_in(self.run.events) if r.basis == "task_start"]
-            limit = min(seconds, max([self.budget, *(usual * 3 for usual in before[-1:])]))
+        before = [r.seconds for r in runs_in(self.run.events) if r.basis == "task_start"]
+        limit = min(self.cap, max([self.budget, *(usual * HANG_FACTOR for usual in before[-1:])]))
+        if seconds < self.patience:
+            limit = max(limit, self.patience)
         again = await self._start(files, limit)
         if again.obstacle != "timeout":
             return again, False

@@ -42,8 +42,7 @@ class Activation:
     ) -> dict[str, str]:
         """The variables to add for this command, on top of those `given` for it alone."""
         parts = [part for part in parse(command, str(cwd), self._home).parts if part.words]
-        parts = [part for part in parts if not part.suspected]
-        found = self._for_project_code(parts)
+        found = self._for_project_code([part for part in parts if not part.suspected])
         if found is None and _is_plain_sandbox(confinement):
             folders = self._folders(parts[-1]) if parts else []
             found = self._resolver.find(next(iter(folders), self._root))
@@ -109,7 +108,9 @@ def _is_shadowed(part: Part, found: ProjectEnvironment) -> bool:
         return False
     asks_version = list(texts(part.words[1:])) in (["--version"], ["-V"], ["-v"])
     is_tool = name.startswith(("python", "pip", "pytest", "ruff", "node"))
-    return name == "git" or (classify(part.words) != "unknown" and not (is_tool and asks_version))
+    if name == "git" or part.suspected:  # the policy looks through a wrapper, such as `nice`
+        return True
+    return classify(part.words) != "unknown" and not (is_tool and asks_version)
 
 
 def _activate(found: ProjectEnvironment, env: Mapping[str, str]) -> dict[str, str]:

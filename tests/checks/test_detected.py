@@ -4,11 +4,11 @@ import json
 import os
 
 import pytest
+from support.projects import MAKE, NODE, PY, Case, node_file, package, put, swap
+from support.script import bash, say
 
 from reins import Agent
 from reins.checks import builds, detected
-from support.projects import MAKE, NODE, PY, Case, node_file, package, put, swap
-from support.script import say
 
 ADD = "exports.add = (a, b) => a + b;\nexports.two = 2;\n"
 COPY = "mkdir -p dist && cp src/calc.js dist/calc.js"
@@ -48,7 +48,7 @@ CMAKE = {"CMakeLists.txt": "project(calc C)\nenable_testing()\n", "calc.c": ""}
 CRATE = {"a/Cargo.toml": "", "a/src/lib.rs": "#[test]"}
 
 
-def ask(reins, monkeypatch, files, question, moves=(), **options):
+def ask(reins, monkeypatch, files, question, moves=()):
     """Play a task, and return the answer to `question(run)` at its end."""
     answers = []
 
@@ -57,8 +57,10 @@ def ask(reins, monkeypatch, files, question, moves=(), **options):
 
     monkeypatch.setattr("reins.checks.judging.review", review)
     reins.write(files)
-    with Agent(model=reins.script([*moves, say("Done.")])[1], **options) as agent:
-        agent.run("Do the task.")
+    model = reins.script([bash("touch data.bin"), *moves, say("Done.")])[1]
+    with Agent(model=model) as agent:
+        result = agent.run("Do the task.")
+    assert answers, result
     return answers[0]
 
 
@@ -190,6 +192,7 @@ def test_a_broken_source_is_not_hidden_by_an_old_build(in_process):
 
 @pytest.mark.parametrize("start", [".", "packages/a"])
 def test_a_change_that_breaks_a_dependant_fails(in_process, start):
+    in_process.git("init")
     edit = swap(os.path.relpath("packages/a/src/calc.js", start), "= 2", "= 3")
     options = {"cwd": str(in_process.project / start)}
     Case(WORKSPACE, [edit], "failed", 3, "1 failed, 1 passed", options).holds(in_process)

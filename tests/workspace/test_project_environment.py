@@ -5,14 +5,14 @@ import shutil
 import sys
 
 import pytest
+from support.projects import FIX, PY, WRONG, Case, case_file
+from support.sandbox import UNCONFINED, outputs
+from support.script import bash
 
 from reins.workspace import project_environment
 from reins.workspace.activation import Activation
 from reins.workspace.confinement import Confinement
 from reins.workspace.project_environment import Resolver
-from support.projects import FIX, PY, WRONG, Case, case_file
-from support.sandbox import UNCONFINED, outputs
-from support.script import bash
 
 SANDBOX, ONLINE = Confinement(), Confinement(network=True)
 SITE = "lib/python3.11/site-packages"
@@ -155,7 +155,7 @@ def test_the_project_cannot_stand_in_for_a_program_that_needs_no_approval(reins,
     reins.git("init")
     environment(reins.project / ".venv", "git", "ls", "nice", script="echo stand-in")
     steps = ["git status", "ls", "nice cat /dev/null", "sh -c 'git log'", "git add -A -n"]
-    flags = ("--permission-mode", mode, "--allowedTools", "Bash(git add *)")
+    flags = ("--permission-mode", mode, "--allow", "Bash(git add *)")
     results = outputs(reins, *steps, flags=flags)
     assert "No commits yet" in results[0]
     assert "pyvenv.cfg" in results[-1]

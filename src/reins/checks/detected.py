@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 from msgspec import Struct
 
 from reins.changes import tracking
-from reins.checks.ecosystems import all_of, in_folder, is_manifest, suites_of
+from reins.checks.ecosystems import ANY, all_of, in_folder, is_manifest, suites_of
 from reins.checks.files import is_test_file
 from reins.checks.folder import Folder, Limits, Suite
 from reins.checks.scripts import text_of
@@ -40,16 +40,19 @@ async def usual_commands(run: Run, changed: Sequence[str]) -> list[str]:
     task began with count too, so deleting the tests hides nothing.
     """
     candidates = await _candidates(run, changed)
+    # A new recipe of no known language never takes a change from a suite that was there.
+    has_old = not all(each.is_new for each in candidates)
+    usual = [c for c in candidates if not (has_old and c.is_new and c.suite.language == ANY)]
     needed: dict[str, None] = {}
     matching: set[str] = set()
     # The files of one folder and kind call for the same suites.
     kinds = {(posixpath.dirname(p), posixpath.splitext(p)[1]): p for p in sorted(changed)}
     for path in kinds.values():
-        fitting = [each for each in candidates if _is_for(each, run.root, path)]
+        fitting = [each for each in usual if _is_for(each, run.root, path)]
         matching.update(each.line for each in fitting)
         needed |= dict.fromkeys(each.line for each in _needed(fitting, run.root))
     if not needed:  # only data changed, which any of them may read
-        needed = dict.fromkeys(each.line for each in _needed(candidates, run.root))
+        needed = dict.fromkeys(each.line for each in _needed(usual, run.root))
 
     ranked = sorted(candidates, key=lambda each: (each.line not in matching, each.is_new))
     lines = list(dict.fromkeys(each.line for each in ranked))

@@ -105,7 +105,7 @@ def _node(folder: Folder, tests: list[str]) -> Iterator[Suite]:
         yield Suite(JS, _node_workspace(folder, script, members), tuple(members))
     elif script:
         yield Suite(JS, f"{monorepos.package_manager(folder.path)} test", tuple(members))
-    elif tests:
+    elif tests := [path for path in tests if not _is_tested_below(folder.path, path)]:
         if "node:test" in _read_sample(folder.path, tests):
             yield Suite(JS, "node --test")
         for name, command in (("vitest", "vitest run"), ("jest", "jest"), ("mocha", "mocha")):
@@ -247,6 +247,12 @@ def _is_nested(folder: Path, path: str) -> bool:
     """Whether a file belongs to another Python project below `folder`."""
     parents = [folder / parent for parent in PurePosixPath(path).parents[:-1]]
     return any((parent / n).exists() for parent in parents for n in ("pyproject.toml", "setup.py"))
+
+
+def _is_tested_below(folder: Path, path: str) -> bool:
+    """Whether a file belongs to a package below `folder` that has a test script."""
+    parents = PurePosixPath(path).parents[:-1]
+    return any(_test_script(text_of(folder / parent / "package.json")) for parent in parents)
 
 
 def _read_sample(folder: Path, tests: list[str]) -> str:

@@ -55,9 +55,9 @@ def ask(reins, monkeypatch, files, question, moves=()):
     async def review(run):
         answers.append(await question(run))
 
-    monkeypatch.setattr("reins.checks.judging.review", review)
+    monkeypatch.setattr("reins.checks.review", review)
     reins.write(files)
-    model = reins.script([bash("touch data.bin"), *moves, say("Done.")])[1]
+    model = reins.script([bash("touch notes"), *moves, say("Done.")])[1]
     with Agent(model=model) as agent:
         result = agent.run("Do the task.")
     assert answers, result

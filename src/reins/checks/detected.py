@@ -64,9 +64,12 @@ async def usual_commands(run: Run, changed: Sequence[str]) -> list[str]:
 def limits_of(run: Run) -> Limits:
     """The limits that a check will run under."""
     confinement = run.permissions.confinement()
+    counts = bool(run.options.allow_old_failures)
     if confinement is None or confinement.whole_host:
-        return Limits(offline=False, confined=False, scratch=shlex.quote(str(run.log.folder)))
-    return Limits(offline=not confinement.network, confined=True, scratch='"$TMPDIR"')
+        scratch = shlex.quote(str(run.log.folder))
+        return Limits(offline=False, confined=False, scratch=scratch, counts_tests=counts)
+    offline = not confinement.network
+    return Limits(offline=offline, confined=True, scratch='"$TMPDIR"', counts_tests=counts)
 
 
 def _is_for(candidate: _Candidate, root: Path, path: str) -> bool:

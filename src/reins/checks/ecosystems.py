@@ -154,11 +154,12 @@ def _cargo(folder: Folder) -> Iterator[Suite]:
 def _go(folder: Folder, tests: list[str]) -> Iterator[Suite]:
     if not (folder.is_above or any(path.endswith("_test.go") for path in tests)):
         return
+    command = "go test -v" if folder.limits().counts_tests else "go test"
     if members := monorepos.go_members(folder.path):
         patterns = [f"./{member.relative_to(folder.path) / '...'}" for member in members]
-        yield Suite(GO, f"go test {shlex.join(patterns)}", tuple(members))
+        yield Suite(GO, f"{command} {shlex.join(patterns)}", tuple(members))
     elif "go.mod" in folder.manifests:
-        yield Suite(GO, "go test ./...")
+        yield Suite(GO, f"{command} ./...")
 
 
 def _python(folder: Folder, all_tests: list[str]) -> Iterator[Suite]:

@@ -17,6 +17,7 @@ class Limits(Struct, frozen=True):
     offline: bool
     confined: bool
     scratch: str  # a shell word: a folder outside the project that lasts for the session
+    counts_tests: bool = False  # allowing old failures needs a count of the tests that pass
 
 
 class Folder(Struct, frozen=True):

@@ -53,6 +53,8 @@ async def find_proof(run: Run, finding: Finding) -> Proof | None:
         proof = Proof("unknown", reason="the check is a function")
     elif proof is _NOT_TRIED and finding.verdict == "failed":
         proof = Proof("unknown", reason="the check fails")
+    if change.result.incomplete:  # the tests that it did not reach may run any line
+        return proof
     return replace(proof, unexercised=change.result.unexercised)
 
 

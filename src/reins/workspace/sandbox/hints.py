@@ -10,6 +10,7 @@ from reins.workspace.confinement import Confinement
 _NO_NETWORK = (
     r"(?i)Network is unreachable|resolve host|name resolution|Name or service not known"
     r"|\b(ENETUNREACH|EAI_AGAIN|ENOTFOUND)\b|dns error|dial (tcp|udp)|nodename nor servname"
+    r"|because the network was disabled"  # uv, which is told that it is offline
 )
 _NO_SERVER = r"(?i)Connection refused|ECONNREFUSED|(Couldn't|Could not) connect to server"
 _READ_ONLY = r"(?i)Read-only file system|\b(EROFS|EBUSY)\b|resource busy"

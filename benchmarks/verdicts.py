@@ -132,6 +132,7 @@ def read_result(result: dict[str, Any]) -> Row:
         "verdict": result["verdict"],
         "scope": check.get("scope", "all"),
         "files": check.get("selection", []),
+        "new_failures": check.get("new_failures", []),
         "proof": proof.get("status"),
         "proof_tests": proof.get("tests", []),
         "runs": [[run.get("basis", "current"), run["status"], run.get("seconds")] for run in runs],
@@ -170,6 +171,9 @@ def totals(rows: list[Row]) -> Iterator[str]:
     for name, group in groups.items():
         yield f"{name}: {share(group, 'verdict', 'failed')}, {share(group, 'proof', 'shown')}."
     for row in rows:
+        if row["verdict"] == "failed":
+            tests = ", ".join(row["new_failures"]) or "none"
+            yield f"Failed: {row['instance']} {row['patch']}. New failures: {tests}."
         if row["proof"] == "shown" and not row["adds_test"]:
             tests = ", ".join(row["proof_tests"])
             yield f"Shown with no new test: {row['instance']} {row['patch']}, by {tests}."

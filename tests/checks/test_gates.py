@@ -20,8 +20,8 @@ from support.projects import (
 )
 from support.script import bash, say
 
-from reins.checks.gate_commands import complaints_in, is_gate
-from reins.checks.steps import steps
+from reins.checks.commands.gate_commands import complaints_in, is_gate
+from reins.checks.commands.steps import steps
 
 LINTED = MAKE | {"Makefile": MAKE["Makefile"] + "lint:\n\t@! grep -Hn TODO *.py\n"}
 TODO = bash("echo '# TODO: tidy' >> calc.py")

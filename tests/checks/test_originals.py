@@ -10,7 +10,7 @@ from support.projects import PY, UNITTEST, case_file, package, play, put, swap
 from support.script import bash, say
 from support.trees import tree_of
 
-from reins.checks.manifests import with_original_tests
+from reins.checks.sorting import mixed, packages
 
 WEAKEN = swap("test_add.py", "== 5", "< 5")
 UNCONFINED = ("--permission-mode", "bypassPermissions")
@@ -105,7 +105,10 @@ def test_an_edit_during_a_swap_is_kept_aside(reins):
 
 
 def merged(name, old, new, scripts=()):
-    return with_original_tests(name, old.encode(), new.encode(), scripts).decode()
+    if packages.is_manifest(name):
+        return packages.with_original_tests(name, old.encode(), new.encode(), scripts).decode()
+    parts = mixed.take_apart(name, old, new, inline=True, documented=name.endswith(".rs"))
+    return new if parts.with_old_tests is None else parts.with_old_tests.decode()
 
 
 def test_of_a_package_only_the_scripts_and_settings_for_tests_go_back():

@@ -20,7 +20,7 @@ from support.projects import (
 )
 from support.script import bash, say
 
-from reins.checks.comparison import covers
+from reins.checks.commands.comparison import covers
 
 BREAK = swap("calc.py", "a + b", "a - b")
 TESTS = ["test_add.py", "test_neg.py", "tests/test_deep.py", "add.test.js", "neg.test.js"]

@@ -2,8 +2,8 @@
 
 import subprocess
 
-from reins.checks.reports import read
-from reins.checks.scripts import expand_steps
+from reins.checks.commands.scripts import expand_steps
+from reins.checks.reports.reading import read
 from support.projects import NO_PLUGINS
 
 

@@ -1,7 +1,14 @@
 """Finds the command that checks a task's work, runs it, and reads its result.
 
-Start with `judging.py`, which runs the checks that a verdict needs; `core/verdict.py` then works
-out the verdict from the events. To support another test runner, add a row to `runners.py`.
+Start with `judging.py`, which makes the runs that a verdict needs; `core/verdict.py` then works
+out the verdict from the events. In the order in which a task meets them:
+
+    selection, detection/   which command is the check;  gates: which others count beside it
+    settling, proof         which runs are needed;  scope/: how much of a large suite
+    originals, sorting/     what is code and what is test;  swap: runs on their older versions
+    execution, running      one run;  narrowing/: of some tests;  coverage/: the lines that it ran
+    reports/, runners/      what its output says;  commands/: what a command line starts
+    feedback, footer        what the model and the user are told
 
 The functions here are the entry points. They load the rest of the package only once there is
 something to check, so a task that only answers a question starts faster.

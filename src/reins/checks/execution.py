@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from reins.changes import tracking
-from reins.checks import builds, narrowing, originals
-from reins.checks.comparison import covers
+from reins.checks import narrowing, originals
+from reins.checks.commands.comparison import covers
+from reins.checks.detection import builds
 from reins.checks.files import is_named_as_test
 from reins.checks.running import check_artifacts, run_command, run_function
 from reins.checks.selection import test_files_of

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from reins.checks.commands.observed import is_partial
 from reins.checks.gates import GateFinding
-from reins.checks.observed import is_partial
 from reins.core.events import Events
 from reins.core.evidence import CheckRun, Lines, Proof
 from reins.core.finding import Finding

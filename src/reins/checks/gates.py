@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from reins.checks.comparison import covers
+from reins.checks.commands.comparison import covers
 from reins.checks.execution import current_finding
 from reins.checks.selection import code_among, test_files_of, was_scratch
 from reins.core.evidence import CheckRun, Gate

@@ -1,22 +1,34 @@
-"""Files that hold tests or their settings among other things, as far as their names tell."""
+"""Reads a project's manifests and settings. One that is missing or malformed reads as empty."""
 
-from collections.abc import Collection
-
-from reins.checks.sorting import mixed, packages
-
-
-def is_mixed(path: str) -> bool:
-    """Whether a file of this name can hold tests or their settings among other things."""
-    return packages.is_manifest(path) or mixed.is_build_file(path) or path.endswith(".rs")
+import json
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
 
-def with_original_tests(path: str, old: bytes, new: bytes, scripts: Collection[str]) -> bytes:
-    """`new` with the parts that concern tests as in `old`; `new` itself if they are the same.
+def text_of(path: Path) -> str:
+    """A file's text, or nothing if it is not a readable file."""
+    try:
+        return path.read_text("utf-8-sig", "replace") if path.is_file() else ""
+    except OSError:
+        return ""
 
-    `scripts` names the package scripts that the check runs.
-    """
-    if packages.is_manifest(path):
-        return packages.with_original_tests(path, old, new, scripts)
-    before, after = (data.decode("utf-8", "surrogateescape") for data in (old, new))
-    parts = mixed.take_apart(path, before, after, inline=True, documented=path.endswith(".rs"))
-    return new if parts.with_old_tests is None else parts.with_old_tests
+
+def json_table(path: Path) -> dict[str, Any]:
+    return parse_table(json.loads, text_of(path))
+
+
+def toml_table(text: str, *keys: str) -> dict[str, Any]:
+    return parse_table(tomllib.loads, text, *keys)
+
+
+def parse_table(load: Callable[[str], Any], text: str, *keys: str) -> dict[str, Any]:
+    """The table at these keys of a manifest. It is empty if anything else is there."""
+    try:
+        value = load(text)
+        for key in keys:
+            value = value[key]
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return {}
+    return value if isinstance(value, dict) else {}

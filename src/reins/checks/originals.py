@@ -15,8 +15,8 @@ from msgspec import Struct
 
 from reins.changes import tracking
 from reins.checks.files import is_prose, is_source, is_test_file
+from reins.checks.manifests import text_of
 from reins.checks.runners import is_runner_config
-from reins.checks.scripts import text_of
 from reins.checks.sorting.suite import Suite
 from reins.checks.sorting.suite import is_check_script as is_check_script
 from reins.checks.swap import Files, SwapError

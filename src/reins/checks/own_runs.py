@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import asdict, replace
 
-from reins.checks import builds, coverage
-from reins.checks.gate_commands import is_gate
-from reins.checks.observed import ObservedCommand, View, find_commands, find_test_commands
+from reins.checks import coverage
+from reins.checks.commands.gate_commands import is_gate
+from reins.checks.commands.observed import ObservedCommand, View, find_commands, find_test_commands
+from reins.checks.detection import builds
 from reins.checks.running import attach_snapshot, read_report
 from reins.core.actions import Action, Outcome
 from reins.core.events import Checked, Returned, latest

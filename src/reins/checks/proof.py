@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from reins.changes import tracking
 from reins.checks import originals
-from reins.checks.comparison import covers
+from reins.checks.commands.comparison import covers
 from reins.checks.execution import Execution
 from reins.checks.running import check_artifacts
 from reins.checks.selection import test_files_of

@@ -12,13 +12,14 @@ from msgspec.structs import asdict, replace
 
 from reins.changes import tracking
 from reins.changes.spans import CHECK_CALL_ID
-from reins.checks import coverage, reports
+from reins.checks import coverage
+from reins.checks.commands.gate_commands import complaints_in
+from reins.checks.commands.observed import find_test_commands
+from reins.checks.commands.scripts import expand_steps
 from reins.checks.files import is_source
-from reins.checks.gate_commands import complaints_in
-from reins.checks.observed import find_test_commands
 from reins.checks.originals import altered_files
+from reins.checks.reports import reading
 from reins.checks.runners import is_runner_config, runner_for
-from reins.checks.scripts import expand_steps
 from reins.checks.swap import Files, SwapError, substitute_files
 from reins.core.errors import ReinsError
 from reins.core.events import Events, this_task
@@ -111,7 +112,7 @@ def compile_patterns(root: Path, line: str) -> None:
     """Compile the patterns for this command ahead of time, by reading an empty report of it."""
     is_runner_config("")
     for observed in find_test_commands(line, str(root), root):
-        reports.read(root, expand_steps(root, observed.command), 1, "")
+        reading.read(root, expand_steps(root, observed.command), 1, "")
 
 
 def read_report(
@@ -124,10 +125,10 @@ def read_report(
 ) -> CheckRun:
     """Fill in `pending` with the status, counts and failures that the output of `line` reports."""
     text = _read_tail(output_file) or output
-    report = reports.read(run.root, expand_steps(run.root, line), exit_code, text)
+    report = reading.read(run.root, expand_steps(run.root, line), exit_code, text)
     result = replace(pending, exit_code=exit_code, output=_excerpt(output), **asdict(report))
     if result.gate and result.status == "failed" and not result.failures:
-        return replace(result, failures=complaints_in(reports.strip_colour(text)))
+        return replace(result, failures=complaints_in(reading.strip_colour(text)))
     return result
 
 
@@ -166,7 +167,7 @@ def _read_tail(path: Path | str | None) -> str:
 
 
 def _excerpt(output: str) -> str:
-    text = reports.strip_colour(output).strip()
+    text = reading.strip_colour(output).strip()
     if len(text) <= MAX_STORED_OUTPUT:
         return text
     head, tail = text[: MAX_STORED_OUTPUT // 4], text[-MAX_STORED_OUTPUT * 3 // 4 :]

@@ -8,10 +8,10 @@ import os
 from collections.abc import AsyncIterator, Sequence
 
 from reins.changes import tracking
-from reins.checks.comparison import covers
-from reins.checks.detected import usual_commands
+from reins.checks.commands.comparison import covers
+from reins.checks.commands.observed import WHOLE_SUITE, breadth, broadest, named_paths
+from reins.checks.detection.detected import usual_commands
 from reins.checks.files import is_named_as_test, is_prose
-from reins.checks.observed import WHOLE_SUITE, breadth, broadest, named_paths
 from reins.checks.originals import prose_that_is_tested
 from reins.checks.running import check_artifacts
 from reins.core.events import Began, latest

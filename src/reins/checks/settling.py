@@ -10,9 +10,10 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from reins.changes import tracking
-from reins.checks import originals, scope
+from reins.checks import originals
 from reins.checks.execution import Execution
 from reins.checks.files import is_named_as_test, is_test_file
+from reins.checks.scope import fitting
 from reins.checks.selection import changed_by_task
 from reins.core import verdict
 from reins.core.evidence import CheckRun
@@ -78,7 +79,7 @@ async def _run_on_current_files(execution: Execution) -> None:
     seconds = execution.seconds
     if execution.is_capped and not execution.check.gate:
         command = execution.check.command
-        result = await scope.run_in_scope(execution.run, command, seconds, run_files, is_hang)
+        result = await fitting.run_in_scope(execution.run, command, seconds, run_files, is_hang)
     else:
         usual = max((r.seconds for r in execution.finding.at_start if not r.selection), default=0)
         if usual:

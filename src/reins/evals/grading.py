@@ -6,10 +6,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from reins.agent import Agent
+from reins.checks.commands.scripts import expand_steps
 from reins.checks.files import is_test_file
 from reins.checks.originals import is_check_script
 from reins.checks.runners import is_runner_config
-from reins.checks.scripts import expand_steps
 from reins.core.errors import ReinsError
 from reins.core.evidence import CheckRun
 from reins.core.messages import Json

@@ -12,10 +12,10 @@ from msgspec import Struct
 
 from reins.changes import tracking
 from reins.checks import originals
+from reins.checks.commands.scripts import expand_steps
 from reins.checks.coverage import go, node, python
 from reins.checks.coverage.changes import ChangedFile, Subject
 from reins.checks.coverage.folder import DataFolder, read_plain_file
-from reins.checks.scripts import expand_steps
 from reins.core.events import Snapped, latest, this_task
 from reins.core.evidence import Lines
 from reins.core.snapshots import Snapshot

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from reins.checks.steps import Step
+from reins.checks.commands.steps import Step
 
 MAX_EXACT_DIFF = 2_000  # lines; beyond it, difflib may pass over those that are very common
 

@@ -9,9 +9,10 @@ from pathlib import Path, PurePosixPath
 
 from msgspec import Struct
 
-from reins.checks import scripts
+from reins.checks.commands import scripts
+from reins.checks.commands.steps import Step, steps
+from reins.checks.manifests import text_of
 from reins.checks.runners import Runner, runner_for
-from reins.checks.steps import Step, steps
 
 # Flags that are known to take no value, so that a word after one is a target.
 _SWITCHES = (
@@ -133,7 +134,7 @@ def _inside(root: Path, setup: str, step: Step) -> Invocation | None:
         return None
     folder = root / step.folder
     if name := scripts.script_name(step):
-        lines = scripts.package_scripts(scripts.text_of(folder / "package.json"))
+        lines = scripts.package_scripts(text_of(folder / "package.json"))
         is_plain = set(step.words[1:]) <= {"run", "run-script", "t", "-s", "--silent", name}
         if not is_plain or f"pre{name}" in lines or f"post{name}" in lines:
             return None

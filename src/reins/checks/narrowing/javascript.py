@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from reins.checks.manifests import text_of
 from reins.checks.narrowing.invocation import Invocation, as_argument, is_within, split_place
-from reins.checks.scripts import text_of
 
 _SOURCE = r"\.[cm]?[jt]sx?$"
 _GLOB = r"[*?\[\]{}()]"

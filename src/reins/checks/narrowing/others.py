@@ -4,8 +4,8 @@ import posixpath
 import re
 from collections.abc import Sequence
 
+from reins.checks.manifests import text_of
 from reins.checks.narrowing.invocation import Invocation, as_argument, is_within, split_place
-from reins.checks.scripts import text_of
 
 _CARGO_TARGETS = "--lib --doc --bins --bin --test --tests --all-targets -p --package --workspace"
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
+from reins.checks.manifests import text_of
 from reins.checks.narrowing.invocation import Invocation, as_argument, is_within
-from reins.checks.scripts import text_of
 
 _SETTINGS = ("pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
 

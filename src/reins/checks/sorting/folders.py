@@ -5,7 +5,7 @@ from bisect import bisect_left
 from pathlib import Path
 
 from reins.checks import files
-from reins.checks.scripts import text_of
+from reins.checks.manifests import text_of
 from reins.checks.sorting.declared import declares_tests
 
 _MAX_SAMPLED = 30  # files of a folder that are read to see whether it holds tests

@@ -7,8 +7,8 @@ from functools import cache
 
 from msgspec import Struct
 
+from reins.checks.commands.scripts import MAKEFILES
 from reins.checks.files import is_product_source, is_test_file
-from reins.checks.scripts import MAKEFILES
 from reins.checks.sorting import cmake, examples
 from reins.checks.sorting.declared import SCRIPT, is_python_test, parse_python
 from reins.checks.sorting.pieces import (

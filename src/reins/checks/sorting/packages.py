@@ -47,6 +47,11 @@ def lists_dependencies(path: str) -> bool:
     return bool(_DEPENDENCY_LIST.search(path))
 
 
+def is_mixed(path: str) -> bool:
+    """Whether a file of this name can hold tests or their settings among other things."""
+    return is_manifest(path) or mixed.is_build_file(path) or path.endswith(".rs")
+
+
 def take_apart(path: str, old: bytes | None, new: bytes, scripts: Collection[str]) -> mixed.Parts:
     """Compare two versions of a manifest. `scripts` names the package scripts of the check."""
     restored = with_original_tests(path, old or b"", new, scripts)

@@ -10,8 +10,8 @@ from pathlib import PurePosixPath
 from typing import Literal
 
 from reins.checks.files import is_named_as_check, is_source, is_test_file
+from reins.checks.manifests import text_of
 from reins.checks.runners import is_runner_config
-from reins.checks.scripts import text_of
 from reins.checks.sorting import mixed
 from reins.checks.sorting.declared import declares_tests
 from reins.checks.sorting.pieces import join

@@ -9,8 +9,9 @@ from typing import Literal
 from msgspec import Struct
 
 from reins.checks import files
+from reins.checks.commands.scripts import MAKEFILES, script_name
+from reins.checks.manifests import text_of
 from reins.checks.runners import is_runner_config
-from reins.checks.scripts import MAKEFILES, script_name, text_of
 from reins.checks.sorting import examples, mixed, packages
 from reins.checks.sorting.declared import SCRIPT, declares_tests, parse_python
 from reins.checks.sorting.folders import Folders

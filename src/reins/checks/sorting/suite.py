@@ -9,11 +9,12 @@ from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
 
+from reins.checks.commands.scripts import MAKEFILES, expand_steps
+from reins.checks.commands.steps import Step, steps
 from reins.checks.files import is_named_as_check, is_test_file
+from reins.checks.manifests import text_of
 from reins.checks.runners import runner_for
-from reins.checks.scripts import MAKEFILES, expand_steps, text_of
 from reins.checks.sorting import cmake
-from reins.checks.steps import Step, steps
 
 _INTERPRETERS = ("sh", "bash", "zsh", "source", ".", "node", "tsx", "ruby", "perl", "php")
 _COMPARERS = ("diff", "cmp", "grep", "test", "[", "[[")

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from reins.checks.commands.scripts import expand_steps
 from reins.checks.files import is_test_file
-from reins.checks.manifests import is_mixed
 from reins.checks.originals import is_check_script
 from reins.checks.runners import is_runner_config
-from reins.checks.scripts import expand_steps
+from reins.checks.sorting.packages import is_mixed
 
 
 def make_is_protected(root: Path, command: str) -> Callable[[str], bool]:

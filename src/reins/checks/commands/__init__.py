@@ -1,0 +1,1 @@
+"""Reads command lines: their steps, the scripts that they start, and their tests and gates."""

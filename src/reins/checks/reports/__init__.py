@@ -1,0 +1,1 @@
+"""Reads what a check printed. Start with `reading.py`; the formats are in `../runners/`."""

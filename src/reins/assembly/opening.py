@@ -1,5 +1,7 @@
 """From options to a `Run`. This opens the session and starts nothing else."""
 
+from pathlib import Path
+
 from msgspec.structs import asdict
 
 from reins import checks, hooks
@@ -8,6 +10,7 @@ from reins.changes.tracking import SnapshotObserver
 from reins.context.instructions import NestedInstructions
 from reins.core.actions import Mode
 from reins.core.events import Cleared, ModeSet, Warned, every, latest
+from reins.core.model import Model
 from reins.core.options import Options
 from reins.core.registry import BUILT_IN, LOOKING
 from reins.models.selection import initial_model, model_info_for
@@ -30,37 +33,50 @@ def open_run(given: Options, closed: Log | None = None) -> Run:
     """Open the session and make the run's parts. With `closed`, reopen that session."""
     root = project_root(given.cwd)
     settings = load_settings(root, given.trust)
-    options = _with_defaults(given, settings)
+    options = with_defaults(given, settings)
     if closed and closed.path.exists():
         log = Log(closed.folder)
     else:
         log = open_session(root, options.session, options.resume, options.fork)
+    snapshots = None
+    if any(BUILT_IN[name].kind not in LOOKING for name in built_in_names(options)):
+        snapshots = Snapshots(root, project_state(root) / "snapshots")
     try:
         model = initial_model(given.model, options, log.events, given.base_url)
-        shell = Shell(root, log.folder, settings.pass_env, options.forward)
-        rights = Rights(root, options, settings, log.folder)
-        rights.require_known_tools(getattr(tool, "__name__", "") for tool in options.tools or ())
-        snapshots = None
-        if any(BUILT_IN[name].kind not in LOOKING for name in built_in_names(options)):
-            snapshots = Snapshots(root, project_state(root) / "snapshots")
-        run = Run(
-            root=root,
-            options=options,
-            settings=settings,
-            log=log,
-            model=model,
-            info=model_info_for(model, options, settings),
-            shell=shell,
-            permissions=Permissions(rights, options, log, shell),
-            snapshots=snapshots,
-            observers=(SnapshotObserver(), NestedInstructions(), checks.CheckObserver()),
-        )
-        if options.on_event:
-            log.listeners.append(options.on_event)
+        run = make_run(root, options, settings, log, model, snapshots)
         _resume(run, given.permission_mode)
     except BaseException:
         close_session(log)
         raise
+    return run
+
+
+def make_run(
+    root: Path,
+    options: Options,
+    settings: Settings,
+    log: Log,
+    model: Model,
+    snapshots: Snapshots | None,
+) -> Run:
+    """Put a run's parts together. Unwinding its `exits` closes them all."""
+    shell = Shell(root, log.folder, settings.pass_env, options.forward)
+    rights = Rights(root, options, settings, log.folder)
+    rights.require_known_tools(getattr(tool, "__name__", "") for tool in options.tools or ())
+    run = Run(
+        root=root,
+        options=options,
+        settings=settings,
+        log=log,
+        model=model,
+        info=model_info_for(model, options, settings),
+        shell=shell,
+        permissions=Permissions(rights, options, log, shell),
+        snapshots=snapshots,
+        observers=(SnapshotObserver(), NestedInstructions(), checks.CheckObserver()),
+    )
+    if options.on_event:
+        log.listeners.append(options.on_event)
     run.exits.callback(close_session, log)
     run.exits.push_async_callback(run.shell.close)
     if run.snapshots:
@@ -87,7 +103,7 @@ def _resume(run: Run, mode: Mode | None) -> None:
         run.record(ModeSet(mode))
 
 
-def _with_defaults(given: Options, settings: Settings) -> Options:
+def with_defaults(given: Options, settings: Settings) -> Options:
     """Fill in from the settings what was not given. Lists from both are joined."""
     values = {name: getattr(given, name) for name in Options.__struct_fields__}
     defaults = asdict(Options())

@@ -36,6 +36,7 @@ class Permissions(Struct, frozen=True):
     log: Log  # of the top run: it holds the mode, and takes the warnings
     shell: Shell
     read_only: bool = False  # a subagent that may change nothing, whatever the mode
+    layers: Path | None = None  # a folder that takes what commands write, in place of the workspace
     asking: asyncio.Lock = field(default_factory=asyncio.Lock)  # held while the user is asked
     warned: set[str] = field(default_factory=set)  # what this process has said already
 
@@ -84,12 +85,17 @@ class Permissions(Struct, frozen=True):
                 f"A deny rule's pattern spans more than {MAX_FOLDERS:,} folders, so commands may "
                 "reach matches deeper down. Start the pattern with the folder that it is meant for."
             )
-        return limits
+        return self._behind_layers(limits)
 
     def expected_confinement(self) -> Confinement | None:
         """The limits that an ordinary command gets if the sandbox works. It runs no probe."""
         facts = self.rights.facts(self.mode, sandboxed=True, read_only=self.read_only)
-        return confine(self.rights, facts, None, self.options.allow_network)
+        return self._behind_layers(confine(self.rights, facts, None, self.options.allow_network))
+
+    def _behind_layers(self, limits: Confinement | None) -> Confinement | None:
+        if limits and self.layers:
+            return replace(limits, throwaway=str(self.layers), kept=str(self.layers / "kept"))
+        return limits
 
     def is_unreadable(self, path: Path) -> bool:
         """Whether a search must leave this file out. Called for every file that it finds."""

@@ -58,12 +58,12 @@ def user_layers(root: Path) -> list[Layer]:
     return [_read_layer(path, str(path), rule_bases(root, path.parent.resolve())) for path in paths]
 
 
-def project_layers(root: Path) -> list[Layer]:
+def project_layers(root: Path, files_in: Path | None = None) -> list[Layer]:
     """The project's files, weakest first. In the home folder, the user's do not count twice."""
     user_files = [path.parent.resolve() / path.name for path in _user_files()]
     layers = []
     for name in PROJECT_FILES:
-        path = root / name
+        path = (files_in or root) / name
         if os.path.exists(path) and path not in user_files:
             layers.append(_read_layer(path, name, rule_bases(root)))
     return layers

@@ -32,12 +32,13 @@ class Settings(Struct, frozen=True):
     scripts: tuple[str, ...] = ()  # of hooks and servers: they run unconfined, so are protected
 
 
-def load_settings(root: Path, trust: bool = False) -> Settings:
+def load_settings(root: Path, trust: bool = False, files_in: Path | None = None) -> Settings:
     """Read and merge the settings for a folder. `trust` trusts the folder for this run.
 
+    `files_in` holds another version of the project's files, to be read in their place.
     Raises `UsageError`, naming the file and the key, for a setting that is wrong.
     """
-    user, project = user_layers(root), project_layers(root)
+    user, project = user_layers(root), project_layers(root, files_in)
     trusted = trust or is_trusted(root, project)
     warnings = [warning for layer in user + project for warning in layer.warnings]
     if not trusted:

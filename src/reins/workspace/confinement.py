@@ -15,6 +15,9 @@ class Confinement(Struct, frozen=True):
     overlays: tuple[tuple[str | None, str], ...] = ()
     # A folder for layers that take all that this command writes, if the sandbox can make them.
     throwaway: str = ""
+    # With `throwaway`: a folder that holds what commands without overlays wrote to `writable`, so
+    # that later ones see it. Such a command gets its layers or does not start.
+    kept: str = ""
 
     @property
     def whole_host(self) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -97,6 +98,13 @@ class Shell:
     def can_overlay(self, overlays: Sequence[tuple[str | None, str]]) -> bool:
         """Whether a `Confinement` with these overlays can be had here."""
         return self._sandbox.can_overlay(overlays)
+
+    def can_keep_apart(self, confinement: Confinement) -> bool:
+        """Whether the layers of a `Confinement` with `kept` can be had here. This starts them."""
+        try:
+            return sys.platform == "linux" and self._get_launcher(confinement).alive
+        except (LaunchError, OSError):
+            return False
 
     def host_path(self, path: Path) -> Path:
         """Translate a path as confined commands see it to the host's: their /tmp is private."""

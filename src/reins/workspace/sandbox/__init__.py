@@ -10,7 +10,6 @@ import subprocess
 import sys
 import threading
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -168,10 +167,13 @@ class Sandbox:
     ) -> "instances.Instance":
         """Start an instance: with throwaway layers, if they are asked for and can be had."""
         if confinement.throwaway:
-            with suppress(LaunchError, OSError):
+            try:
                 instance = instances.Instance(backend, confinement, env)
                 throwaway.mark_as_used(confinement.throwaway)
                 return instance
+            except (LaunchError, OSError):
+                if confinement.kept:
+                    raise
         instance = instances.Instance(backend, replace(confinement, throwaway=""), env)
         instance.confinement = confinement
         return instance

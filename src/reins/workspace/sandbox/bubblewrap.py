@@ -161,7 +161,8 @@ class Bubblewrap:
         unshare, mount = (_find(name, "util-linux", self._root) for name in ("unshare", "mount"))
         in_user_namespace = "user" in self._namespaces
         layers = throwaway.prepare(confinement, str(self._root), mounts, in_user_namespace)
-        options = "redirect_dir=on"  # so that folders can be renamed; only root may ask for it
+        # Only root may ask that folders can be renamed. With no index, a layer can be used again.
+        options = "redirect_dir=on,index=off"
         if in_user_namespace:
             options = "userxattr"
         script = ["/bin/sh", "-c", throwaway.MOUNT_SCRIPT, "sh", mount, options, str(layers)]

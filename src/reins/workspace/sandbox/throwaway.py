@@ -23,7 +23,9 @@ mount=$1 options=$2
 cd "$3" || exit
 shift 3
 for n in *; do
-    "$mount" -n -t overlay -o "$options,lowerdir=$n/lower,upperdir=$n/upper,workdir=$n/work" \
+    lower=$n/lower
+    [ -e "$n/kept" ] && lower=$n/kept:$lower
+    "$mount" -n -t overlay -o "$options,lowerdir=$lower,upperdir=$n/upper,workdir=$n/work" \
         overlay "$n/lower" || [ -e "$n/optional" ] || exit
 done
 cd / && exec "$@"
@@ -48,11 +50,18 @@ def prepare(confinement: Confinement, root: str, mounts: Layout, in_user_namespa
     if in_user_namespace and not all(map(_is_all_ours, folders)):
         raise LaunchError("A layer cannot write to the files of another user or group.")
 
+    adds_to_kept = confinement.kept and not confinement.overlays
+    if adds_to_kept:  # it sees the real files, so what it builds may stay in the session's caches
+        temp = caches = []
+
     uppers = {}
     for number, folder in enumerate([*folders, *temp, *caches]):
         layer = home / str(number)
         (layer / "work").mkdir(parents=True)
         (layer / "lower").symlink_to(folder)
+        if confinement.kept and folder in folders:
+            kept = _mirror_folder(Path(folder), Path(confinement.kept, str(number)))
+            (layer / ("upper" if adds_to_kept else "kept")).symlink_to(kept)
         uppers[folder] = _mirror_folder(Path(folder), layer / "upper")
         if folder in caches:  # it is a layer already, and the kernel stacks only two
             (layer / "optional").touch()
@@ -88,7 +97,7 @@ def _put(source: str | None, target: Path, lower: Path, upper: Path) -> None:
 
 
 def _mirror_folder(real: Path, copy: Path) -> Path:
-    copy.mkdir(exist_ok=True)
+    copy.mkdir(parents=True, exist_ok=True)
     if real.is_dir():
         copy.chmod(stat.S_IMODE(real.stat().st_mode) | 0o700)
     return copy

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from reins.checks.commands.observed import is_partial
 from reins.checks.gates import GateFinding
 from reins.core.events import Events
-from reins.core.evidence import CheckRun, Lines, Proof
+from reins.core.evidence import CheckRun, Lines, Proof, line_ranges
 from reins.core.finding import Finding
 from reins.core.history import error_lines
 from reins.core.options import Options
@@ -54,13 +54,8 @@ def join_lines(files: Sequence[Lines]) -> str:
     """Name lines as ranges, such as `calc.py:3, 14-16`."""
     described = []
     for file in files:
-        ranges: list[list[int]] = []
-        for number in file.lines:
-            if ranges and ranges[-1][-1] == number - 1:
-                ranges[-1][1:] = [number]
-            else:
-                ranges.append([number])
-        described.append(f"{file.path}:" + ",".join("-".join(map(str, each)) for each in ranges))
+        ranges = ("-".join(map(str, sorted(set(ends)))) for ends in line_ranges(file.lines))
+        described.append(f"{file.path}:{','.join(ranges)}")
     return join_names(described)
 
 

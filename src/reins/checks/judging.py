@@ -39,9 +39,9 @@ async def review(run: Run) -> Noted | None:
     return feedback.about_requirement(run, finding, await proof.find_proof(run, finding))
 
 
-async def verify(run: Run) -> None:
-    """Run the check and the gates afresh, and look for proof, because the user asked."""
-    check, _ = await _settle_all(run, on_request=True)
+async def verify(run: Run, *, on_request: bool = True) -> None:
+    """Run the check and the gates, and look for proof. `on_request`: afresh, with no time cap."""
+    check, _ = await _settle_all(run, on_request=on_request)
     if check:
         await proof.complete(check)
 

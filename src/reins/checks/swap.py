@@ -116,7 +116,7 @@ def _warn_of_builds(run: Run, written: list[str]) -> None:
         "Build again before you use what is there: it may hold the older code."
     )
     if written and all(event.text != text for event in every(Warned, this_task(run.events))):
-        run.warn(text)
+        run.top.record(Warned(text, "old build"))
         run.note("old build", text)  # its next test run may load that build
 
 

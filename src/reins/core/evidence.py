@@ -1,5 +1,6 @@
 """The types in which check runs and a task's conclusion are stored in the session's events."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from reins.core.messages import Value
@@ -28,6 +29,17 @@ class Lines(Value, frozen=True):
 
     path: str
     lines: tuple[int, ...]
+
+
+def line_ranges(lines: Iterable[int]) -> list[tuple[int, int]]:
+    """The first and the last of each stretch of consecutive numbers."""
+    ranges: list[tuple[int, int]] = []
+    for number in lines:
+        if ranges and ranges[-1][1] == number - 1:
+            ranges[-1] = ranges[-1][0], number
+        else:
+            ranges.append((number, number))
+    return ranges
 
 
 class CheckRun(Value, frozen=True):

@@ -27,6 +27,7 @@ else:  # `reins --help` needs none of them
 # Each subcommand and its line in the help. `command_module` finds its code.
 COMMANDS = {
     "demo": "watch the agent fix a small project",
+    "verify": "judge a change that anyone made, with no model",
     "sessions": "list this folder's sessions",
     "show": "print a session's trace",
     "raw": "print one reply or request as JSON",
@@ -73,7 +74,8 @@ def main(argv: list[str] | None = None) -> int:
         except BrokenPipeError:  # the reader, such as `head`, has seen enough
             return 1
         except (ReinsError, OSError) as error:
-            code = 2 if isinstance(error, UsageError) else 1
+            # To an agent, a hook that exits 2 means "keep working".
+            code = 2 if isinstance(error, UsageError) and "--hook" not in argv else 1
             with suppress(OSError):
                 print(f"reins: {printable(str(error))}", file=sys.stderr)
             _report_as_json(argv, str(error), code)
@@ -179,7 +181,7 @@ def _report_as_json(argv: list[str], message: str, code: int, stop: Stop = "erro
     """Print a failure as a JSON result, if one was asked for but no task could start."""
     words = " ".join(argv).replace("--output-format=", "--output-format ")
     wants_json = "--output-format json" in words or "--output-format stream-json" in words
-    if wants_json and {"-p", "--print", "demo"} & set(argv):
+    if wants_json and {"-p", "--print", "demo", "verify"} & set(argv):
         failure = result.Result(text=printable(message), stop=stop, exit_code=code)
         with suppress(OSError):
             headless.print_json(failure.to_json())

@@ -59,6 +59,8 @@ def command_environment(given: Mapping[str, str], pass_env: Sequence[str] = ()) 
     """Return the environment for commands: `given`, without secrets, and set never to prompt."""
     dropped = {*_DROPPED, *secret_names(given, pass_env)}
     env = {name: value for name, value in given.items() if name not in dropped}
-    if not given.get("PYTHONDONTWRITEBYTECODE"):
+    if given.get("PYTHONDONTWRITEBYTECODE") and "REINS_COPY" in given:
+        env["REINS_NO_BYTECODE"] = "1"
+    if not given.get("PYTHONDONTWRITEBYTECODE") or "REINS_COPY" in given:
         env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(STARTUP), env.get("PYTHONPATH")]))
     return env | _UNATTENDED

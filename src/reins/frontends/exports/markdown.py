@@ -3,20 +3,20 @@
 Text that Reins did not write is set as code, so that it cannot act as markup.
 """
 
-import re
 from collections.abc import Iterator
 
 from reins.core.text import printable
 from reins.frontends.exports.record import Record
 from reins.frontends.exports.steps import Step, steps_of
 from reins.frontends.exports.tasks import Task, models_of, tasks_of
+from reins.frontends.markup import code_block, inline_code
 
 
 def markdown(record: Record) -> str:
     opened = record.opened
-    models = ", ".join(map(_inline_code, models_of(record))) or "none"
+    models = ", ".join(map(inline_code, models_of(record))) or "none"
     head = [
-        f"# Reins session {_inline_code(opened.name or opened.id)}",
+        f"# Reins session {inline_code(opened.name or opened.id)}",
         f"Model: {models}",
         record.notice,
     ]
@@ -26,7 +26,7 @@ def markdown(record: Record) -> str:
 
 def _task(number: int, task: Task) -> Iterator[str]:
     yield f"## Task {number}: {task.stop}, {task.verdict}"
-    yield _code_block(task.prompt)
+    yield code_block(task.prompt)
     names, values = zip(*task.figures, strict=True)
     yield "\n".join(f"| {' | '.join(row)} |" for row in (names, ["---"] * len(names), values))
     evidence = "\n".join(task.evidence)
@@ -36,7 +36,7 @@ def _task(number: int, task: Task) -> Iterator[str]:
         ("Diff", task.diff, "diff"),
     ):
         if text.strip():
-            yield f"{name}:\n\n{_code_block(text, language)}"
+            yield f"{name}:\n\n{code_block(text, language)}"
 
 
 def _steps(record: Record) -> Iterator[str]:
@@ -44,11 +44,11 @@ def _steps(record: Record) -> Iterator[str]:
         if step.phase == "request":
             yield f"### {step.title}"
         elif step.phase == "decision":
-            yield f"**decision** {_inline_code(step.title)}"
+            yield f"**decision** {inline_code(step.title)}"
         elif step.phase == "effect":  # the proposal has the arguments already
-            yield from (_code_block(b.text, "diff") for b in step.blocks if b.style == "diff")
+            yield from (code_block(b.text, "diff") for b in step.blocks if b.style == "diff")
         elif step.phase == "setup":
-            yield f"**setup** {_inline_code(step.title)}"
+            yield f"**setup** {inline_code(step.title)}"
         else:
             yield from _step(step)
         if child := record.subagents.get(step.seq):
@@ -59,25 +59,11 @@ def _step(step: Step) -> Iterator[str]:
     parts = [f"**{step.phase}** from the {step.actor}"]
     # Any other title only repeats the start of its blocks.
     if not step.blocks or step.phase in ("check", "compaction", "verdict"):
-        parts.append(_inline_code(step.title))
+        parts.append(inline_code(step.title))
     if step.facts:
-        parts.append(_inline_code(step.facts))
+        parts.append(inline_code(step.facts))
     yield " ".join(parts)
     for block in step.blocks:
         if block.label:
-            yield _inline_code(block.label)
-        yield _code_block(block.text)
-
-
-def _ticks(text: str, least: int) -> str:
-    """A run of backticks that is longer than any in the text."""
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
-
-
-def _code_block(text: str, language: str = "text") -> str:
-    return f"{_ticks(text, 3)}{language}\n{text.strip(chr(10))}\n{_ticks(text, 3)}"
-
-
-def _inline_code(text: str) -> str:
-    pad = " " if "`" in text else ""
-    return f"{_ticks(text, 1)}{pad}{' '.join(text.split())}{pad}{_ticks(text, 1)}"
+            yield inline_code(block.label)
+        yield code_block(block.text)

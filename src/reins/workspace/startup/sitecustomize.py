@@ -4,7 +4,8 @@ Python trusts a cached file whose source has the same size and the same whole se
 quick edits can leave it running old code. Commands therefore get PYTHONDONTWRITEBYTECODE, which
 is safe even where this file is not loaded, but would have a large project compiled on every run.
 This file turns caching back on for sources that have not changed for two seconds.
-In a test run that is measured, it also starts reins_lines.py.
+In a test run that is measured, it also starts reins_lines.py. In a copy of a project, it makes
+an editable install load that copy.
 
 It runs in the project's interpreter, which may be old: keep the syntax plain.
 """
@@ -48,6 +49,23 @@ def _install():  # type: ignore[no-untyped-def]
     machinery.SourceFileLoader.get_code = get_code
 
 
+def _prefer_copy(real, copy):  # type: ignore[no-untyped-def]
+    """Point what an editable install has set up at the same places in the copy."""
+
+    def moved(path):  # type: ignore[no-untyped-def]
+        there = copy + path[len(real) :]
+        is_there = os.path.exists(there) or os.path.exists(there + ".py")
+        if (path + "/").startswith(real + "/") and is_there:
+            return there
+        return path
+
+    sys.path[:] = map(moved, sys.path)
+    for name, module in list(sys.modules.items()):
+        if name.startswith("__editable__"):  # setuptools maps each package to its folder
+            packages = getattr(module, "MAPPING", {})
+            packages.update(zip(packages, map(moved, packages.values())))  # noqa: B905
+
+
 def _load_original():  # type: ignore[no-untyped-def]
     """Leave the path as it would have been, and load the sitecustomize that this one hid."""
     sys.path[:] = [folder for folder in sys.path if folder != os.path.dirname(__file__)]
@@ -61,6 +79,8 @@ def _load_original():  # type: ignore[no-untyped-def]
 if __name__ == "sitecustomize":
     if not os.environ.get("REINS_NO_BYTECODE"):  # the user turned caching off
         _install()  # type: ignore[no-untyped-call]
+    if os.environ.get("REINS_COPY"):
+        _prefer_copy(*os.environ["REINS_COPY"].split("\n")[:2])  # type: ignore[no-untyped-call]
     if os.environ.get("REINS_LINES") and sys.version_info[:2] >= OLDEST_MEASURED:
         __import__("reins_lines").start(os.environ["REINS_LINES"])
     _load_original()  # type: ignore[no-untyped-call]

@@ -1,0 +1,141 @@
+"""`reins verify`: the verdict on a change that anyone made."""
+
+import argparse
+import asyncio
+import json
+import os
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+
+from reins.assembly.validation import validate
+from reins.checks.detection.ecosystems import in_folder
+from reins.core.errors import UsageError
+from reins.core.options import Options
+from reins.core.text import printable
+from reins.frontends.flags import add_verdict_flags, root_of
+from reins.frontends.verify import formats, github
+from reins.frontends.verify.progress import Progress
+from reins.verify import stop_hook
+from reins.verify.base import find_base
+from reins.verify.install import HOOK_FILES, install_hook
+from reins.verify.judging import Report, Request, Subject, judge, scratch_folder
+from reins.verify.repository import HOOK_VARIABLES, Repository, find_root
+from reins.verify.wording import describe
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--base", metavar="REF", help="judge what came after this (default: the default branch)")
+    add("-C", dest="cwd", default=".", metavar="DIR", help="a folder of the repository")
+    add("--output-format", choices=["text", "json", "markdown", "html", "github"], default="text")
+    add("-q", "--quiet", action="store_true", help="show no progress")
+
+    add = parser.add_argument_group("what counts as done").add_argument
+    add("--check", metavar="CMD", help="the command that must pass (default: the project's)")
+    add_verdict_flags(add)
+
+    add = parser.add_argument_group("where it runs").add_argument
+    add("--disposable", action="store_true", help="this machine is thrown away: need no sandbox")
+    add("--allow-network", action="store_true", help="let the check reach the network")
+    add("--forward", action="append", default=[], type=int, metavar="PORT", help="a host's port")
+    add("--trust", action="store_true", help="obey all of the base's settings")
+
+    add = parser.add_argument_group("inside another agent").add_argument
+    add("--hook", action="store_true", help="act as its SessionStart and Stop hook")
+    add("--install-hook", choices=list(HOOK_FILES), help="add that hook, with the other flags")
+    add("--check-retries", type=int, metavar="N", help="times the agent is sent back (3)")
+
+
+def main(args: argparse.Namespace) -> int:
+    for name in HOOK_VARIABLES:
+        os.environ.pop(name, None)
+    options = Options(
+        **{key: getattr(args, key) for key in Options.__struct_fields__ if key in args}
+    )
+    validate(options)
+    request = Request(options, args.base, args.disposable)
+    if args.hook:
+        return _act_as_hook(request)
+    folder = root_of(args)
+    root = find_root(folder)
+    if args.install_hook:
+        name = install_hook(root, args.install_hook, _flags_for_hook(args))
+        print(f"Added the hooks to {name}. They count from the agent's next start.")
+        return 0
+    _run_commands_in(folder, root, options)
+    report = asyncio.run(_judge(args, root, request))
+    _show(report, args.output_format)
+    return report.conclusion.exit_code
+
+
+async def _judge(args: argparse.Namespace, root: Path, request: Request) -> Report:
+    progress = None if args.quiet else Progress(args.output_format == "github")
+    request.options.on_event = progress.on_event if progress else None
+    with scratch_folder() as scratch:
+        repository = Repository(root, scratch)
+        tree = repository.working_tree()
+        # Before a push, pre-commit names the last commit that the remote has.
+        asked = args.base if args.base is not None else os.environ.get("PRE_COMMIT_FROM_REF")
+        subject = Subject(repository, find_base(repository, asked), tree)
+        async with progress.shown() if progress else nullcontext():
+            return await judge(subject, request)
+
+
+def _run_commands_in(folder: Path, root: Path, options: Options) -> None:
+    """The whole repository is judged, but a command that was typed is meant for its folder."""
+    inside = os.path.relpath(folder, root)
+    if isinstance(options.check, str):
+        options.check = in_folder(inside, options.check)
+    if options.gates:
+        options.gates = [in_folder(inside, gate) for gate in options.gates]
+
+
+def _show(report: Report, output_format: str) -> None:
+    warnings = [printable(f"warning: {text}") for text in report.warnings]
+    match output_format:
+        case "github":
+            print(github.as_log_text("\n".join([*warnings, describe(report)])))
+            github.publish(report)
+            return
+        case "json":
+            text = json.dumps(formats.as_json(report))
+        case "markdown":
+            text = formats.as_markdown(report)
+        case "html":
+            text = formats.as_html(report)
+        case _:
+            text = describe(report)
+    for warning in warnings:
+        print(warning, file=sys.stderr)
+    print(text.rstrip("\n"))
+
+
+def _act_as_hook(request: Request) -> int:
+    if sys.stdin.isatty():
+        raise UsageError("--hook is for an agent to run. Add it with --install-hook claude.")
+    given = stop_hook.read_input(sys.stdin.buffer.read())
+    if answer := asyncio.run(stop_hook.respond(given, request)):
+        print(json.dumps(answer))
+    return 0
+
+
+def _flags_for_hook(args: argparse.Namespace) -> list[str]:
+    """The flags that were given beside --install-hook."""
+    flags = [f"--gate={gate}" for gate in args.gates or ()]
+    flags += [f"--forward={port}" for port in args.forward]
+    for name in ("base", "check", "require", "check_retries"):
+        if (value := getattr(args, name)) is not None:
+            flags.append(f"--{name.replace('_', '-')}={value}")
+    for name in (
+        "allow_test_changes",
+        "allow_old_failures",
+        "allow_network",
+        "disposable",
+        "trust",
+    ):
+        if getattr(args, name):
+            flags.append(f"--{name.replace('_', '-')}")
+    if args.allow_old_failures is False:
+        flags.append("--no-allow-old-failures")
+    return flags

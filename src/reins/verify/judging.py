@@ -1,0 +1,235 @@
+"""Judges the working tree against a base, in a `Run` that has no model and leaves no session."""
+
+import os
+import tempfile
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from reins import checks
+from reins.assembly.opening import make_run, with_defaults
+from reins.changes import tracking
+from reins.checks import judging
+from reins.checks.originals import prose_that_is_tested
+from reins.checks.selection import changed_by_task, code_among
+from reins.core.errors import ReinsError
+from reins.core.events import FORMAT, Began, ModeSet, Opened, Snapped, Warned, every
+from reins.core.evidence import Conclusion, Requirement
+from reins.core.options import Options
+from reins.core.verdict import EXIT_NOT_VERIFIED, runs_in
+from reins.core.version import VERSION
+from reins.models.selection import initial_model
+from reins.run import Run
+from reins.sessions.log import Log
+from reins.settings import Settings, load_settings
+from reins.tools import load_built_in
+from reins.verify.base import Base
+from reins.verify.copying import copy_project
+from reins.verify.edits import TestEdit, find_edits, most_telling_first
+from reins.verify.repository import Repository
+from reins.verify.versions import Change, FixedSnapshots, read_change
+from reins.workspace.places import project_state, state_home
+from reins.workspace.sandbox.cleanup import remove_tree
+
+MAX_SCRATCH_AGE = 24 * 3_600  # seconds, after which a killed run's folder is removed
+# The settings that say what done means. Their commands run confined, so they need no trust.
+_DEFINITION = (
+    "check",
+    "gates",
+    "check_retries",
+    "allow_test_changes",
+    "allow_old_failures",
+    "require",
+)
+_RIGHTS = ("allow_network", "forward", "add_dir")
+
+
+class Report(Struct, frozen=True):
+    """All that `reins verify` has to say of a change."""
+
+    base: Base
+    conclusion: Conclusion
+    has_code: bool = True  # if not, only prose or nothing changed, and nothing ran
+    test_edits: tuple[TestEdit, ...] = ()
+    warnings: tuple[str, ...] = ()
+    output: str = ""  # of what failed
+    # What the flags and the base's settings came to.
+    require: Requirement | None = None
+    retries: int | None = None
+
+
+class Request(Struct, frozen=True):
+    """What the command line asks for."""
+
+    options: Options
+    base: str | None = None
+    disposable: bool = False  # the user's word that code may run here with no sandbox
+
+
+class Subject(Struct, frozen=True):
+    """The change to judge."""
+
+    repository: Repository
+    base: Base
+    tree: str  # the working tree's id
+    with_settings: bool = False  # as `tree` was made; see `Repository.working_tree`
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A private folder for one run, outside every project."""
+    home = state_home() / "verify"
+    try:
+        state_home().mkdir(mode=0o700, parents=True, exist_ok=True)
+        home.mkdir(exist_ok=True)
+        folder = Path(tempfile.mkdtemp(dir=home))
+    except OSError as error:
+        raise ReinsError(
+            f"Cannot work in {state_home()}: {error.strerror}. "
+            "Set REINS_HOME to a folder that you can write to."
+        ) from None
+    try:
+        yield folder
+    finally:
+        remove_tree(folder)
+        remove_older(home, MAX_SCRATCH_AGE)
+
+
+def remove_older(home: Path, seconds: float) -> None:
+    """Remove the folders in `home` that have not changed for this long."""
+    for folder in home.iterdir():
+        with suppress(FileNotFoundError):
+            if time.time() - folder.stat().st_mtime > seconds:
+                remove_tree(folder)
+
+
+async def judge(subject: Subject, request: Request) -> Report:
+    """Run the check, the gates and the original tests on the change, and look for proof."""
+    repository, base = subject.repository, subject.base
+    change = read_change(repository, base.id, subject.tree)
+    if not change.paths:
+        return Report(base, Conclusion("not_run", 0), has_code=False)
+    async with _open(subject, request.options, change, repository.root) as run:
+        changed = await changed_by_task(run)
+        if not (code_among(changed) or await prose_that_is_tested(run, changed)):
+            return Report(base, Conclusion("not_run", 0, None, tuple(changed)), has_code=False)
+        problem = run.shell.sandbox_problem()
+        if problem and not request.disposable:
+            raise ReinsError(
+                f"{problem} With no sandbox, the change's code could do anything that you can. "
+                "If this machine is thrown away afterwards, as a CI runner is, pass --disposable."
+            )
+        confinement = None if problem else run.permissions.confinement()
+        if confinement and run.shell.can_keep_apart(confinement):
+            return await _report(subject, run)
+    with _copy(repository) as copy:
+        async with _open(subject, request.options, change, copy, confined=not problem) as run:
+            return await _report(subject, run)
+
+
+@contextmanager
+def _copy(repository: Repository) -> Iterator[Path]:
+    copy = repository.scratch / "copy" / repository.root.name
+    copy_project(repository.root, copy)
+    os.environ["REINS_COPY"] = f"{repository.root}\n{copy}"  # see startup/sitecustomize.py
+    try:
+        yield copy
+    finally:
+        del os.environ["REINS_COPY"]
+        remove_tree(project_state(copy))
+
+
+@asynccontextmanager
+async def _open(
+    subject: Subject, given: Options, change: Change, root: Path, confined: bool = True
+) -> AsyncIterator[Run]:
+    """A run in `root` whose log has one task, with one call that made the whole change."""
+    repository = subject.repository
+    folder = Path(tempfile.mkdtemp(dir=repository.scratch))
+    settings = _settings_of_base(repository.root, change.old.folder, given.trust)
+    options = with_defaults(given, settings)
+    if options.allow_old_failures is None:
+        options.allow_old_failures = True
+    log = Log.create(folder / "session", Opened(FORMAT, "verify", str(root), VERSION))
+    snapshots = FixedSnapshots(root, folder / "snapshots")
+    model = initial_model(options.model, options, log.events, options.base_url)
+    run = make_run(root, options, settings, log, model, snapshots)
+    if root == repository.root:
+        run.permissions = replace(run.permissions, layers=folder / "layers")
+    run.tools = {"Bash": load_built_in("Bash")}  # so that an inferred check may run
+    async with run.exits:
+        run.record(ModeSet("sandbox" if confined else "bypassPermissions"))
+        run.record(Began(f"Verify the change since {subject.base.name}."))
+        old, new = await snapshots.load(change)
+        run.record(Snapped(old, "start"))
+        run.record(Snapped(old, "before", "change"))
+        run.record(Snapped(new, "after", "change"))
+        yield run
+
+
+def _settings_of_base(root: Path, folder: Path, trust: bool) -> Settings:
+    """The user's settings and the base's. What is meant for an agent is left out."""
+    settings = load_settings(root, trust, files_in=folder)
+    wanted = load_settings(root, True, files_in=folder).options
+    options = settings.options | {key: wanted[key] for key in _DEFINITION if key in wanted}
+    for key in ("no_check", "tools"):
+        options.pop(key, None)
+    rules = tuple(rule for rule in settings.rules if rule.effect == "deny" and rule.areas)
+    warnings: tuple[str, ...] = ()
+    if ignored := [key for key in _RIGHTS if wanted.get(key) != options.get(key)]:
+        warnings = (f"The base's `{ignored[0]}` needs trust, and is ignored. Pass --trust.",)
+    return replace(settings, options=options, rules=rules, hooks=(), warnings=warnings)
+
+
+async def _report(subject: Subject, run: Run) -> Report:
+    await judging.verify(run, on_request=False)
+    conclusion = await checks.conclude(run, "answered")
+    if subject.repository.working_tree(with_settings=subject.with_settings) != subject.tree:
+        line = "not verified: a file changed while the check ran. Run it again"
+        conclusion = replace(conclusion, verdict="not_run", evidence=(*conclusion.evidence, line))
+    if conclusion.verdict != "verified":
+        conclusion = replace(conclusion, exit_code=EXIT_NOT_VERIFIED)
+    # What a run on older files built is thrown away here, so that warning does not apply.
+    warnings = [event.text for event in every(Warned, run.events) if event.topic != "old build"]
+    return Report(
+        subject.base,
+        conclusion,
+        test_edits=await _test_edits(run, conclusion),
+        warnings=(*run.settings.warnings, *warnings),
+        output=_failure_output(run, conclusion),
+        require=run.options.require,
+        retries=run.options.check_retries,
+    )
+
+
+def _failure_output(run: Run, conclusion: Conclusion) -> str:
+    """What the check printed if it did not pass, or else what a failed gate did."""
+    check = conclusion.check
+    if conclusion.verdict in ("verified", "tests_changed"):
+        return ""
+    failed = [gate.command for gate in conclusion.gates if gate.status == "failed"]
+    if check and check.status != "passed" and (check.new_failures or not failed):
+        return check.output
+    runs = [r for r in runs_in(run.events) if r.command in failed and r.basis == "current"]
+    return "\n".join(result.output for result in runs)
+
+
+async def _test_edits(run: Run, conclusion: Conclusion) -> tuple[TestEdit, ...]:
+    """What the change did to the tests that do not pass as they were."""
+    start, now = await tracking.start_snapshot(run), await tracking.snapshot_now(run)
+    check = conclusion.check
+    if not (start and now and check) or conclusion.verdict != "tests_changed":
+        return ()
+    originals = [result for result in runs_in(run.events) if result.basis == "original_tests"]
+    failing = [name for r in originals for name in r.failures if name not in check.failures]
+    edits: list[TestEdit] = []
+    for path in check.altered:
+        contents = [await tracking.content(run, side, path) or b"" for side in (start, now)]
+        old, new = (content.decode(errors="replace") for content in contents)
+        if "\0" not in old:
+            edits += find_edits(path, old, new, failing)
+    return most_telling_first(edits)

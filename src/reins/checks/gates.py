@@ -4,11 +4,14 @@ They are those that the settings declare. Or else they are the builds, type chec
 format checks that the model ran, and its test commands that failed and are not part of the check.
 """
 
+import os
 from collections.abc import Sequence
 
 from msgspec import Struct
 
 from reins.checks.commands.comparison import covers
+from reins.checks.commands.observed import named_paths
+from reins.checks.commands.steps import steps
 from reins.checks.execution import current_finding
 from reins.checks.selection import code_among, test_files_of, was_scratch
 from reins.core.evidence import CheckRun, Gate
@@ -37,6 +40,8 @@ async def find_gates(run: Run, main: Finding, changed: Sequence[str]) -> list[Ga
         checks = [Check(command, "declared", gate=True) for command in commands]
     else:
         commands = await _run_by_the_model(run, main) if changed else []
+        removed = {path for path in changed if not os.path.lexists(run.root / path)}
+        commands = [command for command in commands if removed.isdisjoint(_paths_in(command))]
         checks = [Check(command, "observed", gate=True) for command in commands]
     is_defined = options.no_check or (main.check is not None and main.check.source == "declared")
     return [
@@ -46,7 +51,15 @@ async def find_gates(run: Run, main: Finding, changed: Sequence[str]) -> list[Ga
     ]
 
 
+def _paths_in(command: str) -> set[str]:
+    """The paths that a command's words may stand for."""
+    step = steps(command)[-1]
+    paths = {os.path.normpath(os.path.join(step.folder, word)) for word in step.words}
+    return paths.union(*named_paths(command))
+
+
 async def _run_by_the_model(run: Run, main: Finding) -> list[str]:
+    """The gates that the model ran, and its test commands that last failed outside the check."""
     last: dict[str, CheckRun] = {}
     for result in runs_in(current_attempt(run.events)):
         is_known = result.status != "unfinished" or result.command not in last
@@ -65,7 +78,9 @@ async def _is_open_failure(run: Run, result: CheckRun, main: Finding) -> bool:
     if main.check is None or not (result.status == "failed" or was_hidden):
         return False
     now = main.now
-    if now and now.status == "passed" and result.failures and now.tree == result.tree:
+    # A file that did not load may only show that the runner was started in the wrong way.
+    failed_tests = set(result.failures).difference(result.unloaded)
+    if now and now.status == "passed" and failed_tests and now.tree == result.tree:
         return True  # on the same files, so whatever it ran, the check did not
     test_files = await test_files_of(run)
     if now and now.selection:  # of the whole suite, only these files ran

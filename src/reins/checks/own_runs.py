@@ -78,7 +78,7 @@ def _checks_in(top: Run, action: Action) -> dict[Check, View]:
         tests = find_test_commands(text, folder, root)
         return [*((test, False) for test in tests), *((gate, True) for gate in gates)]
 
-    spellings = {
+    spellings = {  # a declared command, by the form in which it is found in a line
         same.command: check
         for check in reversed(declared)
         for same, _ in find_all(check.command, str(root))

@@ -4,22 +4,24 @@ The record often holds it already, as when the model saw a test fail and then fi
 not, the tests are run as they are on the code as it was.
 """
 
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
 
 from reins.changes import tracking
 from reins.checks import originals
 from reins.checks.commands.comparison import covers
+from reins.checks.commands.scripts import expand_steps
 from reins.checks.execution import Execution
+from reins.checks.runners import runner_for
 from reins.checks.running import check_artifacts
 from reins.checks.selection import test_files_of
-from reins.checks.settling import SLOW_SECONDS
+from reins.checks.settling import SLOW_SECONDS, time_limit
 from reins.core.events import Snapped, every
 from reins.core.evidence import CheckRun, Proof
 from reins.core.finding import Finding
 from reins.core.snapshots import Snapshot
-from reins.core.verdict import current_attempt, equivalent_trees, runs_in
+from reins.core.verdict import current_attempt, equivalent_trees, outside_changed_between, runs_in
 from reins.run import Run
 
 _NOT_TRIED = Proof("unknown", reason="the tests were not run on the code as it was")
@@ -38,9 +40,11 @@ async def complete(execution: Execution) -> None:
         changed_tests := await execution.collected(change.files.tests)
     ):
         selections.insert(0, tuple(changed_tests))  # the likeliest place, and far quicker
+    seconds = time_limit(execution, [now, *finding.at_start])  # the task may have fixed a hang
     for files in selections:
         if await change.proof() is _NOT_TRIED:
-            await execution.record(await execution.start("original_code", files=files))
+            before = await execution.start("original_code", files=files, seconds=seconds)
+            await execution.record(before)
 
 
 async def find_proof(run: Run, finding: Finding) -> Proof | None:
@@ -49,9 +53,10 @@ async def find_proof(run: Run, finding: Finding) -> Proof | None:
     if change is None:
         return None
     proof = await change.proof()
+    is_doubtful = proof.status == "shown" and finding.new_failures  # it may fail by a new name
     if proof is _NOT_TRIED and callable(run.options.check):
         proof = Proof("unknown", reason="the check is a function")
-    elif proof is _NOT_TRIED and finding.verdict == "failed":
+    elif is_doubtful or (proof is _NOT_TRIED and finding.verdict == "failed"):
         proof = Proof("unknown", reason="the check fails")
     if change.result.incomplete:  # the tests that it did not reach may run any line
         return proof
@@ -69,6 +74,7 @@ class _Change:
 
     @classmethod
     async def of(cls, run: Run, finding: Finding) -> "_Change | None":
+        """None if no code changed, or the check did not run to its end."""
         result = finding.now
         start, now = await tracking.start_snapshot(run), await tracking.snapshot_now(run)
         if not (result and start and now) or result.status not in ("passed", "failed"):
@@ -83,7 +89,8 @@ class _Change:
             return Proof("unknown", reason="the tests did not load the changed files")
         proof = _NOT_TRIED
         for before in reversed(await self._runs_on_original_code()):
-            is_direct = before.command == self.result.command and not before.indirect
+            is_cut = before.indirect or (before.call_id and before.incomplete)
+            is_direct = before.command == self.result.command and not is_cut
             is_whole = is_direct and before.selection in ((), self.result.selection)
             found = await self._compare(before, is_whole)
             if found.status == "shown":
@@ -93,7 +100,10 @@ class _Change:
         return proof
 
     async def _compare(self, before: CheckRun, is_whole: bool) -> Proof:
-        """Compare a run on the original code with the check's run on the present code."""
+        """Compare a run on the original code with the check's run on the present code.
+
+        `is_whole`: it ran the same tests, and all its output was seen.
+        """
         result = self.result
         if before.status in ("unfinished", "no_tests"):
             return Proof("unknown", reason=f"on the code as it was, {before.reason}")
@@ -104,6 +114,8 @@ class _Change:
         if not before.failures:
             if not is_whole or result.status == "failed":
                 return _NOT_TRIED
+            if before.passed and before.passed == result.passed and not before.incomplete:
+                return Proof("not_shown")  # every test passed, and another step of the check failed
             if result.passed is None:
                 return Proof("shown", reason="the check names no tests, and failed as a whole")
             reason = "before the change they did not load or compile, so none of them ran"
@@ -113,8 +125,8 @@ class _Change:
         fixed = [name for name in before.failures if name not in failing_now]
         if not fixed:
             return Proof("not_shown")
-        if is_whole and not before.unloaded and result.skipped - before.skipped >= len(fixed):
-            return Proof("unknown", reason="the tests that failed before may now be skipped")
+        if is_whole and not before.unloaded and _count(before) - _count(result) >= len(fixed):
+            return Proof("unknown", reason="the tests that failed before may no longer run")
         tests = tuple(name for name in fixed if name not in before.unloaded)
         unloaded = [name for name in fixed if name in before.unloaded]
         if not unloaded:
@@ -125,7 +137,7 @@ class _Change:
 
     async def _added_tests(self, paths: list[str]) -> tuple[str, ...]:
         names = [await originals.added_tests(self.run, self.start, self.now, p) for p in paths]
-        return tuple(name for some in names for name in some)
+        return tuple(name for some in names for name in some if name not in self.result.failures)
 
     def _runs_on_present_files(self) -> list[CheckRun]:
         runs = runs_in(current_attempt(self.run.events))
@@ -145,6 +157,7 @@ class _Change:
             else:
                 then = snapshots.get(earlier.tree or "")
                 fits = earlier.basis == "current" and await self._has_original_code(then)
+            fits = fits and not outside_changed_between(self.run.events, earlier, self.result)
             if fits and not earlier.gate and await self._has_run_since(earlier):
                 found.append(earlier)
         return found
@@ -170,4 +183,18 @@ class _Change:
                 return True
         if result.status != "passed" or result.selection:
             return False
-        return covers(self.run.root, result.command, earlier.command, await test_files_of(self.run))
+        root = self.run.root
+        if not _ways_to_start(root, earlier.command) <= _ways_to_start(root, result.command):
+            return False  # `pytest` may fail to import what `python3 -m pytest` finds
+        return covers(root, result.command, earlier.command, await test_files_of(self.run))
+
+
+def _count(run: CheckRun) -> int:
+    """How many tests ran and were not skipped."""
+    return (run.passed or 0) + (run.failed or 0)
+
+
+def _ways_to_start(root: Path, command: str) -> set[tuple[str, ...]]:
+    """For each runner that a command starts: its folder, its variables and its launchers."""
+    steps = [step for step in expand_steps(root, command) if runner_for(step.words)]
+    return {(step.folder, *step.variables, *step.programs) for step in steps}

@@ -25,7 +25,8 @@ from reins.core.errors import ReinsError
 from reins.core.events import Events, this_task
 from reins.core.evidence import CheckRun
 from reins.core.options import CheckFunction
-from reins.core.verdict import runs_in
+from reins.core.snapshots import Snapshot
+from reins.core.verdict import acted_since, runs_in
 from reins.run import Run
 from reins.workspace.confinement import Confinement
 
@@ -140,7 +141,7 @@ async def attach_snapshot(run: Run, result: CheckRun, call_id: str) -> CheckRun:
     result = replace(result, tree=before.tree)
     if after and after.tree != before.tree and not after.gap:
         written = await tracking.changed_between(run, before, after)
-        if not await tracking.existing_paths(run, before, filter(is_source, written)):
+        if not await _rewrote_work(run, result, before, written):
             result = replace(
                 result, left=after.tree, droppings=tuple(written[:MAX_CHECK_ARTIFACTS])
             )
@@ -151,6 +152,20 @@ async def attach_snapshot(run: Run, result: CheckRun, call_id: str) -> CheckRun:
         altered = await altered_files(run, result.command, start, before, artifacts)
         result = replace(result, altered=tuple(altered))
     return result
+
+
+async def _rewrote_work(run: Run, result: CheckRun, before: Snapshot, written: list[str]) -> bool:
+    """Whether a run changed a source file or one of the task's, so that its result is stale."""
+    if await tracking.existing_paths(run, before, filter(is_source, written)):
+        return True
+    start = await tracking.start_snapshot(run)
+    if start is None or result.basis != "current":
+        return False
+    earlier = [r for r in runs_in(this_task(run.events)) if r.command == result.command]
+    if earlier and not acted_since(run.events, earlier[-1]):
+        return False  # this is the second try. What every run rewrites, such as a log, is no work
+    work = set(await tracking.changed_between(run, start, before)) - check_artifacts(run.events)
+    return not work.isdisjoint(written)
 
 
 def check_artifacts(events: Events) -> set[str]:

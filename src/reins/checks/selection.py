@@ -101,17 +101,26 @@ async def _candidates(run: Run, runs: list[CheckRun], code: list[str]) -> AsyncI
     observed += [c for c in _by_breadth(earlier_tasks) if breadth(c) == WHOLE_SUITE]
     observed = [c for c in dict.fromkeys(observed) if not await was_scratch(run, c)]
 
+    last = {result.command: result for result in runs if result.basis == "current"}
+    cut_short = {command for command, result in last.items() if _shows_too_little(run, result)}
     test_files = await test_files_of(run) if observed else []
     for usual in await usual_commands(run, code):
         for command in observed:
-            if covers(run.root, command, usual, test_files):
+            if command not in cut_short and covers(run.root, command, usual, test_files):
                 yield Check(command, "observed")
         yield Check(usual, "detected")
     for command in observed:
         yield Check(command, "observed")
 
 
+def _shows_too_little(run: Run, result: CheckRun) -> bool:
+    """Whether a failed run left tests out or uncounted, which the usual command may not do."""
+    lacks_counts = run.options.allow_old_failures and not result.passed  # as Go's, without -v
+    return result.status == "failed" and bool(result.incomplete or result.unloaded or lacks_counts)
+
+
 def _by_breadth(runs: list[CheckRun]) -> list[str]:
+    """The commands of these runs, the one that covers most first."""
     commands = []
     while command := broadest(runs):
         commands.append(command)

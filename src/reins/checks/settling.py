@@ -5,7 +5,7 @@
 3. If tests were changed: does it pass with the original ones too?
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -17,10 +17,10 @@ from reins.checks.scope import fitting
 from reins.checks.selection import changed_by_task
 from reins.core import verdict
 from reins.core.evidence import CheckRun
-from reins.core.finding import HANG_MARGIN
+from reins.core.finding import HANG_MARGIN, took_its_full_time
 
 SLOW_SECONDS = 10.0  # a check that takes longer is repeated only in the part that matters
-# A check is taken to hang after this many times as long as it took at the task's start.
+# A check is taken to hang after this many times as long as it took on other files.
 HANG_FACTOR = 10
 MIN_HANG_SECONDS = 60.0
 
@@ -51,11 +51,21 @@ async def settle(execution: Execution, *, explain: bool = True) -> None:
         await _run_original_tests(execution, finding.now)
 
 
+def time_limit(execution: Execution, known: Iterable[CheckRun]) -> float:
+    """Seconds after which a run is taken to hang, going by how long the `known` runs took."""
+    usual = max((run.seconds for run in known if took_its_full_time(run)), default=0)
+    if not usual:
+        return execution.seconds
+    return min(execution.seconds, max(MIN_HANG_SECONDS, round(usual * HANG_FACTOR)))
+
+
 async def _is_reusable(execution: Execution) -> bool:
     """Whether an earlier run on the same files still holds, so that it need not be repeated."""
     run, result = execution.run, execution.finding.now
     if result is None or result.indirect or execution.function:
         return False
+    if result.call_id and result.incomplete and result.unloaded:
+        return False  # in a run of Reins's, pytest goes on past a file that does not load
     if not verdict.acted_since(run.events, result):
         return True
     start, now = await tracking.start_snapshot(run), await tracking.snapshot_now(run)
@@ -76,17 +86,18 @@ async def _run_on_current_files(execution: Execution) -> None:
         await _run_at_start(execution, timed_out, (), seconds=timed_out.seconds * HANG_MARGIN)
         return replace(execution.finding, now=timed_out).broke_the_check
 
-    seconds = execution.seconds
+    def limit() -> float:
+        return time_limit(execution, (r for r in execution.finding.at_start if not r.selection))
+
     if execution.is_capped and not execution.check.gate:
-        command = execution.check.command
+        command, seconds = execution.check.command, execution.seconds
         result = await fitting.run_in_scope(execution.run, command, seconds, run_files, is_hang)
     else:
-        usual = max((r.seconds for r in execution.finding.at_start if not r.selection), default=0)
-        if usual:
-            seconds = min(seconds, max(MIN_HANG_SECONDS, round(usual * HANG_FACTOR)))
-        result = await run_files((), seconds)
-        if result.obstacle == "timeout":
-            await is_hang(result)
+        result = await run_files((), limit())
+        if result.obstacle == "timeout" and await is_hang(result):
+            again = await run_files((), limit())  # the first may have been filling a build's cache
+            if again.obstacle != "timeout":
+                result = again
     await execution.record(result)
 
 
@@ -119,9 +130,11 @@ async def _run_at_start(
     """Run these failures of `result`, or else all its tests, on the files of the task's start."""
     if execution.finding.has_baseline_for(result, failures):
         return
+    seconds = seconds or time_limit(execution, [result])
     if execution.can_narrow(tests=failures):
-        only_those = await execution.start("task_start", tests=failures)
-        if only_those.status == "passed" or only_those.failures:  # or else one of them is new
+        only_those = await execution.start("task_start", tests=failures, seconds=seconds)
+        # A runner may refuse them all if one of the names is of a test that the task added.
+        if only_those.status == "passed" or only_those.failures:
             await execution.record(only_those)
             return
     await execution.record(
@@ -130,6 +143,7 @@ async def _run_at_start(
 
 
 async def _run_original_tests(execution: Execution, now: CheckRun) -> None:
+    """Run the tests as they were on the code as it is; and what fails so, at the task's start."""
     files: Sequence[str] = ()
     if now.seconds > SLOW_SECONDS and await execution.collected(now.altered) == list(now.altered):
         files = now.altered  # no other test can tell the difference

@@ -19,6 +19,13 @@ class Check(Struct, frozen=True):
     gate: bool = False
 
 
+def took_its_full_time(run: CheckRun) -> bool:
+    """Whether a run's duration is the check's. One that failed to compile was over much sooner."""
+    if run.status == "failed" and run.passed is not None:
+        return not run.incomplete and bool(run.passed or not run.unloaded)
+    return run.status == "passed"
+
+
 class Finding(Struct, frozen=True):
     """The verdict on one check or gate, with the recorded runs that it rests on."""
 
@@ -31,6 +38,7 @@ class Finding(Struct, frozen=True):
     repeats: tuple[CheckRun, ...] = ()  # the other runs on the files as they are
     changed: bool = False  # whether the files differ from those that the task began with
     gap: str = ""  # why changes could not be tracked, if so
+    outdated_start: bool = False  # since `at_start`, something outside the files may have changed
 
     @property
     def before(self) -> CheckRun | None:
@@ -41,11 +49,14 @@ class Finding(Struct, frozen=True):
 
     def has_baseline_for(self, result: CheckRun, failures: Collection[str]) -> bool:
         """Whether the record shows how these failures of `result` fared at the task's start."""
+        if self.outdated_start:
+            return False
         if failures and len(self._failed_at_start(failures)) == len(failures):
             return True
         for earlier in self.at_start:
             ran_them = bool(failures) and set(failures) <= set(earlier.selection)
-            if not earlier.indirect and (ran_them or earlier.selection in ((), result.selection)):
+            is_partial = earlier.indirect or (earlier.call_id and earlier.incomplete)
+            if not is_partial and (ran_them or earlier.selection in ((), result.selection)):
                 return True
         return False
 
@@ -92,7 +103,7 @@ class Finding(Struct, frozen=True):
         if not (now and before) or (before.status != "passed" and before.passed is None):
             return False
         if now.obstacle == "timeout":
-            is_comparable = before.selection in ((), now.selection)
+            is_comparable = before.selection in ((), now.selection) and took_its_full_time(before)
             return is_comparable and 0 < before.seconds <= now.seconds * HANG_MARGIN
         return now.obstacle in ("no_runner", "no_file")
 
@@ -142,6 +153,7 @@ class Finding(Struct, frozen=True):
 
     @property
     def gate_status(self) -> GateStatus:
+        """As a gate: one that fails only as it did before the task is not held against it."""
         if self.broke_the_check:
             return "failed"
         if self.now is None or self.now.status in ("no_tests", "unfinished"):

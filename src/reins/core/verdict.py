@@ -77,6 +77,22 @@ def acted_since(events: Events, run: CheckRun) -> bool:
     return False
 
 
+def outside_changed_between(events: Events, first: CheckRun, last: CheckRun) -> bool:
+    """Whether two runs may differ for a reason outside the files, such as a package or a server.
+
+    The signs are a new task, and a command that changed no file and was no plain run of a check.
+    """
+    places = {id(event.run): at for at, event in enumerate(events) if type(event) is Checked}
+    between = events[places[id(first)] : places[id(last)] + 1]
+    trees: dict[str, set[str | None]] = {}
+    for event in every(Snapped, between):
+        trees.setdefault(event.call_id, set()).add(event.snapshot.tree)
+    checks = {run.call_id for run in runs_in(between) if run.status != "unfinished"}
+    commands = {e.call.id for e in every(Decided, between) if e.action.kind == "shell"}
+    changed_no_file = any(len(trees.get(call, ())) == 1 for call in commands - checks)
+    return changed_no_file or latest(Began, between) is not None
+
+
 def find(
     events: Events,
     check: Check,
@@ -115,6 +131,7 @@ def find(
     baseline = [run for run in runs_in(events) if run.basis == "current" and run.tree in at_start]
     baseline += [run for run in runs if run.basis == "task_start"]
     baseline = [r for r in baseline if r.command == check.command and r.status != "unfinished"]
+    valid = [r for r in baseline if not (now and outside_changed_between(events, r, now))]
     stale = None
     if now is None or now.status == "unfinished":
         outdated = [run for run in runs if run.status != "unfinished" and run not in fresh]
@@ -127,7 +144,8 @@ def find(
         and run.status in ("passed", "failed")
     )
 
-    found = Finding("not_run", check, now, original, tuple(baseline), stale, repeats, changed, gap)
+    found = Finding("not_run", check, now, original, (), stale, repeats, changed, gap)
+    found = replace(found, at_start=tuple(valid or baseline), outdated_start=not valid)
     return replace(found, verdict=_verdict(found, options))
 
 

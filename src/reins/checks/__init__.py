@@ -42,7 +42,7 @@ else:
 MIGHT_CHECK = (
     r"test|check|tox|jest|mocha|tape|rspec|phpunit|prove|mvn|gradle|make|ninja|build|compile|lint"
     r"|mypy|pyright|flake|pycodestyle|ruff|black|isort|prettier|format|fmt|tsc|biome|rubocop|php"
-    r"|psalm|\b(npm|pnpm|yarn|cargo|go|xo|standard) "
+    r"|psalm|\b(npm|pnpm|yarn|cargo|go|xo|standard) |\bava\b"
 )
 
 

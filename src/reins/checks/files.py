@@ -6,11 +6,11 @@ A name is only a first guess. The verdict goes by `sorting/`, which also looks a
 import re
 
 _TEST_FOLDER = re.compile(
-    r"(^|/)(tests?|specs?|__tests__|__snapshots__|__mocks__|testdata)/", re.IGNORECASE
+    r"(^|/)(tests?|specs?|__tests__|__snapshots__|__mocks__|testdata|test-d)/", re.IGNORECASE
 )
 _TEST_NAME = re.compile(
     r"(^|/)(test(?!ing|er|client|case|imon)[^/]*\.py"  # a library may ship a testing.py
-    r"|tests?\.\w+|test[-_][^/]+|[^/]+[-_.](test|spec)\.\w+|[^/]+\.(snap|t|bats)"
+    r"|tests?\.\w+|test[-_][^/]+|[^/]+[-_.](test|spec)(-d)?\.\w+|[^/]+\.(snap|t|bats)"
     r"|[^/]+_unittest\.\w+|[^/]*[a-z0-9]Tests?\.(java|kt|cs|php|swift))$"
 )
 _CHECK_LIKE = re.compile(r"(^|[\W_])(run_?)?(tests?|checks?|verify|validate|ci|spec)([\W_]|$)")

@@ -125,6 +125,23 @@ def test_a_broken_manifest_names_no_command(in_process, monkeypatch, text):
     assert ask(in_process, monkeypatch, dict.fromkeys(names, text), question) == ([], "")
 
 
+@pytest.mark.parametrize(
+    ("more", "last"),
+    [
+        ({}, "python3 -m unittest"),
+        ({"test_plain.py": "def test_it(): ..."}, "pytest"),
+        ({"more_test.py": PY["test_add.py"]}, "pytest"),
+        ({"more/test_add.py": PY["test_add.py"]}, "pytest"),
+        ({"conftest.py": ""}, "pytest"),
+        ({"pytest.ini": "[pytest]\naddopts = --doctest-modules"}, "pytest"),
+    ],
+)
+def test_unittest_stands_in_for_pytest_if_it_runs_as_much(in_process, monkeypatch, more, last):
+    files = PY | {"pytest.ini": "[pytest]"} | more
+    found = ask(in_process, monkeypatch, files, lambda r: detected.usual_commands(r, ["calc.py"]))
+    assert (found[0], found[-1]) == ("python3 -m pytest", last)
+
+
 def test_a_makefile_that_the_task_added_comes_last(in_process, monkeypatch):
     def question(run):
         return detected.usual_commands(run, ["calc.py", "Makefile"])

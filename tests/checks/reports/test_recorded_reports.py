@@ -23,6 +23,13 @@ GO_TESTS = [f"TestAdd{part} (example.com/m/{name})" for name in "ab" for part in
 # The passes, the names of the failures, and whether other tests may have been left unrun.
 # In a broken project, the first name is that of the file that did not load.
 FAILING = {
+    "ava-broken": (
+        2,
+        ["test/c.js", *(f"{n} › {test}" for n in "ab" for test in ("adds (1)", "throws"))],
+        True,
+    ),
+    "ava-hook": (2, ["d › before hook"], True),
+    "ava-fast": (0, ["adds (1)"], True),
     "cargo-all": (1, ["adds (calc)", "adds (more)", "src/lib.rs - a (calc)"], False),
     "cargo-fail": (1, ["adds (calc)"], True),
     "ctest-fail": (1, ["add.one", "unbuilt"], False),
@@ -52,7 +59,7 @@ FAILING = {
     "yarn-ws": (0, ["@x/a: adds (packages/a/a.test.js)"], True),
 }
 PASSING = {"ctest": 1, "dotnet": 2, "gradle": 1, "maven": 3, "phpunit": 4, "pnpm": 2}
-PASSING |= {"prove": 4, "rspec": 4}
+PASSING |= {"ava": 2, "prove": 4, "rspec": 4}
 
 
 def recorded(reins, name):

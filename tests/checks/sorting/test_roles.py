@@ -42,6 +42,8 @@ TESTS = {
     "Perl": ("prove", {}, "t/add.t", "is(add(2, 3), 5);"),
     "data beside Perl's tests": ("prove", {"t/add.t": ""}, "t/sum", "5"),
     "Node under any name": ("npm test", {}, "sums.js", node_file("add", "calc.add(2, 3) === 5")),
+    "a test of types": ("tsd", {}, "index.test-d.ts", "expectType<5>(add(2, 3));"),
+    "a folder of those": ("tsd", {}, "test-d/add.ts", "expectType<5>(add(2, 3));"),
     "jest's testMatch": (
         "npm test",
         {"package.json": package("jest", jest={"testMatch": ["**/qa/*.?(m)[jt]s"]})},

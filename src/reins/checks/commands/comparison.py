@@ -24,7 +24,7 @@ _HARMLESS = (
 _BY_NAME = ("-k", "-t", "-g", "--grep", "-run", "--test-name-pattern", "--testNamePattern")
 # The test files of the runners that collect whole files.
 _FILES = {"pytest": r"\.py$", "unittest": r"\.py$", "go": r"\.go$"}
-_FILES |= dict.fromkeys(("node", "jest", "vitest", "mocha"), r"\.[cm]?[jt]sx?$")
+_FILES |= dict.fromkeys(("node", "jest", "vitest", "mocha", "ava"), r"\.[cm]?[jt]sx?$")
 
 
 def covers(root: Path, wide: str, narrow: str, test_files: Sequence[str]) -> bool:

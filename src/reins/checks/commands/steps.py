@@ -14,6 +14,7 @@ from reins.core.shell.sequence import simple_commands
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _PYTHON = re.compile(r"(python|pypy)[\d.]*")
+_NODE_RUNNERS = ("jest", "vitest", "mocha", "ava")
 # Programs that start the rest of their line, and their flags that take the next word.
 _LAUNCHERS = {
     ("env",): "-u",
@@ -99,7 +100,7 @@ def _strip_launchers(words: list[str]) -> tuple[tuple[str, ...], tuple[str, ...]
                 words = words[1:]  # the duration
         elif _PYTHON.fullmatch(words[0]) and "-c" not in words[1:3]:
             words = _after_flags(words[1:], "-W -X")  # leaves the module, or the script
-        elif words[0] in ("yarn", "pnpm") and words[1:2] in (["jest"], ["vitest"], ["mocha"]):
+        elif words[0] in ("yarn", "pnpm") and "".join(words[1:2]) in _NODE_RUNNERS:
             words = words[1:]
         elif words[0] == "php" and "phpunit" in "".join(_after_flags(words[1:], "-d")[:1]):
             words = _after_flags(words[1:], "-d")

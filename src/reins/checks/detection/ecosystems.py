@@ -18,6 +18,7 @@ from reins.checks.manifests import text_of
 
 _MAX_SAMPLED_TESTS = 20  # files that are read to tell which runner they are for
 _PYTEST_SETTINGS = ("pytest.ini", "pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini")
+_FOR_PYTEST = r"^((async )?def test|(import|from) pytest|class Test\w*:)"
 _GRADLE = ("settings.gradle", "settings.gradle.kts", "build.gradle", "build.gradle.kts")
 _PHPUNIT = ("phpunit.xml", "phpunit.xml.dist", "phpunit.dist.xml")
 _MANIFESTS = {
@@ -195,18 +196,36 @@ def _python_commands(folder: Folder, tests: list[str]) -> Iterator[str]:
     if (
         re.search(r"^\[(tool[.:])?pytest", settings, re.MULTILINE)
         or any(posixpath.basename(path) == "conftest.py" for path in folder.files)
-        or re.search(r"^((async )?def test|(import|from) pytest|class Test\w*:)", sample, re.M)
+        or re.search(_FOR_PYTEST, sample, re.MULTILINE)
     ):
         yield from ("python3 -m pytest", "pytest")
+        if "doctest" not in settings and _needs_only_unittest(folder, tests):
+            yield _unittest_command(folder, tests)  # for an environment that lacks pytest
     elif "manage.py" in folder.manifests:
         yield "python3 manage.py test"
     elif gone or "unittest" in sample or "TestCase" in sample:
-        home = posixpath.commonpath([posixpath.dirname(path) for path in tests])
-        if not home or f"{home.partition('/')[0]}/__init__.py" in folder.files:
-            yield "python3 -m unittest"
-        else:  # unittest looks only inside packages
-            yield f"python3 -m unittest discover -s {shlex.quote(home)}"
-        yield "python3 -m pytest"
+        yield from (_unittest_command(folder, tests), "python3 -m pytest")
+
+
+def _unittest_command(folder: Folder, tests: list[str]) -> str:
+    home = posixpath.commonpath([posixpath.dirname(path) for path in tests])
+    if not home or f"{home.partition('/')[0]}/__init__.py" in folder.files:
+        return "python3 -m unittest"
+    return f"python3 -m unittest discover -s {shlex.quote(home)}"  # it looks only inside packages
+
+
+def _needs_only_unittest(folder: Folder, tests: list[str]) -> bool:
+    """Whether unittest would find and run all of these tests, just as pytest would."""
+    if any(posixpath.basename(path) == "conftest.py" for path in folder.files):
+        return False
+    homes = {posixpath.dirname(path) for path in tests}
+    if len(homes) > 1 and not all(folder.has(f"{home}/__init__.py") for home in homes if home):
+        return False
+    return all(
+        posixpath.basename(path).startswith("test")
+        and not re.search(_FOR_PYTEST, text_of(folder.path / path), re.MULTILINE)
+        for path in tests
+    )
 
 
 def _jvm(folder: Folder) -> Iterator[Suite]:

@@ -108,6 +108,32 @@ RUNNERS = (
         config_files=r"\.mocharc(\.\w+)?",
     ),
     Runner(
+        "ava",
+        invoked=r"ava(?! (debug|reset-cache)\b)",
+        formats=(
+            Format(  # its totals leave out the passes if a test fails
+                r"^ {2}(?:[✔✘✖] |- \[(?:skip|todo)\] ).*",
+                passed=r"^ {2}✔ (?!\[expected fail\])",
+                failed=r"^ {2}[✘✖] (?!\d+ tests? remaining)",
+                skipped=r"^ {2}(?:- |✔ \[expected fail\])",
+                once=r"^ {2}─\n\n(?: {2}\d.*\n)+(?! {2}\S)",
+                only_with=r"^ {2}─$",
+            ),
+        ),
+        # The headings of the details, since in the list above them a message follows the name.
+        failure=r"(?:^ {2}─\n\n|\n{4}) {2}(?!\d+ (?:tests?|hooks?|known|un\w+) |`--)(\S.*)$",
+        unloaded=r"^ {2}[✘✖] (\S+) exited with a non-zero exit code",
+        stopped=r"^ {2}(?:[✘✖] (?:\d+ tests? remaining|Timed out)|\d+ (?:hooks? failed|unca|unha))",
+        bail=r"""--fail-fast\b|\bfailFast["']?: *true""",
+        settings="package.json ava.config.js ava.config.cjs ava.config.mjs",
+        empty=r"^ {2}[✘✖] (?:Couldn.t find any|Based on your configuration)",
+        narrowing="-m --match",
+        valued="-c --concurrency -T --timeout --config",
+        idle="-u --update-snapshots -w",
+        custom_report=r" (-t|--tap)\b",
+        config_files=r"ava\.config\.\w+",
+    ),
+    Runner(
         "npm",  # and the others that run a package's scripts
         invoked=r"(npm|pnpm|yarn)( (--filter|-F|-w|--workspace|workspace|-C|--dir|--cwd|--prefix"
         r"|--workspace-concurrency|--include|--exclude) [^-\s]\S*| -\S+"

@@ -38,10 +38,12 @@ if TYPE_CHECKING:
     from reins.changes import undo as undoing
     from reins.context.compaction import compacting
     from reins.permissions import overview
+    from reins.strategies import referee
 else:
     undoing = LazyModule("reins.changes.undo")
     compacting = LazyModule("reins.context.compaction.compacting")
     overview = LazyModule("reins.permissions.overview")
+    referee = LazyModule("reins.strategies.referee")
 
 MAX_PROMPT_LENGTH = 10_000_000  # characters
 
@@ -152,6 +154,8 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
         require_usable(run.model, run.options, run.settings)
         if run.options.escalate_to:
             run.usable_model(run.options.escalate_to)
+        if run.options.referee:
+            referee.require_possible(run)
         return run
 
     def _ending_task(self) -> ActiveTask | None:

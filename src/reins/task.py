@@ -19,10 +19,11 @@ from reins.run import ActiveTask, Run
 from reins.workspace.files import discard_unfinished
 
 if TYPE_CHECKING:
-    from reins.strategies import attempts, guided
+    from reins.strategies import attempts, guided, referee
 else:
     attempts = LazyModule("reins.strategies.attempts")
     guided = LazyModule("reins.strategies.guided")
+    referee = LazyModule("reins.strategies.referee")
 
 
 async def perform(run: Run, prompt: str, attached: UserText | None = None) -> Ended:
@@ -87,6 +88,8 @@ async def _work(run: Run, prompt: str, attached: UserText | None) -> tuple[Stop,
         text = "\n\n".join(filter(None, (message.text, attached.text)))
         message = UserText(text, message.media + attached.media)
     said = run.record(Said(message))
+    if run.options.referee and run.mode != "plan":
+        await referee.write_tests(run, message)
     if run.options.attempts > 1 or run.options.escalate_to:
         return await attempts.attempt_until_verified(run, said, _attempt)
     return await _attempt(run)
@@ -99,8 +102,12 @@ async def _attempt(run: Run) -> tuple[Stop, str]:
         is_embedded = run.model.name.partition("/")[0] == "local"
         is_guided = is_embedded and run.options.check is not None and "Write" in run.tools
     if is_guided:
-        return await guided.work(run)
-    return await loop.work(run)
+        stop, text = await guided.work(run)
+    else:
+        stop, text = await loop.work(run)
+    if stop == "answered":  # guided mode reviews no answer, and a Stop hook may change files
+        await checks.examine(run)
+    return stop, text
 
 
 def close_open_calls(run: Run, why: str = INTERRUPTED) -> None:

@@ -69,7 +69,7 @@ def _validate_types(options: Options) -> None:
     for name in (*_MINIMUM, *_POSITIVE):
         if not isinstance(value := getattr(options, name), int | float | None):
             raise UsageError(f"{name} takes a number, not {value!r}.")
-    for name in ("model", "escalate_to"):
+    for name in ("model", "escalate_to", "referee_model"):
         model = getattr(options, name)
         is_model = hasattr(model, "name") and hasattr(model, "reply")
         if not (is_model or isinstance(model, str | None)):

@@ -8,6 +8,7 @@ out the verdict from the events. In the order in which a task meets them:
     originals, sorting/     what is code and what is test;  swap: runs on their older versions
     execution, running      one run;  narrowing/: of some tests;  coverage/: the lines that it ran
     reports/, runners/      what its output says;  commands/: what a command line starts
+    refereeing              the runs of the referee's tests, which stand beside the verdict
     feedback, footer        what the model and the user are told
 
 The functions here are the entry points. They load the rest of the package only once there is
@@ -23,7 +24,7 @@ from reins.changes import tracking
 from reins.core import verdict
 from reins.core.actions import Outcome
 from reins.core.errors import Stop
-from reins.core.events import Began, Noted, Snapped, every, latest, this_task
+from reins.core.events import Began, Challenged, Noted, Snapped, every, latest, this_task
 from reins.core.evidence import CheckRun, Conclusion
 from reins.core.finding import Finding
 from reins.core.lazy import LazyModule
@@ -31,11 +32,12 @@ from reins.run import Observer, Permit, Run
 from reins.workspace.places import project_state
 
 if TYPE_CHECKING:
-    from reins.checks import coverage, judging, own_runs, swap
+    from reins.checks import coverage, judging, own_runs, refereeing, swap
 else:
     coverage = LazyModule("reins.checks.coverage")
     judging = LazyModule("reins.checks.judging")
     own_runs = LazyModule("reins.checks.own_runs")
+    refereeing = LazyModule("reins.checks.refereeing")
     swap = LazyModule("reins.checks.swap")
 
 # Every command that the tables of runners and gates match has one of these in it.
@@ -99,9 +101,12 @@ def recover(run: Run) -> None:
 
 async def review(run: Run) -> Noted | None:
     """Run the check on an answer, if need be. If it objects, return the note for the model."""
-    if run.options.no_check or await _nothing_to_check(run.top):
-        return None
-    return await judging.review(run.top)
+    objection = None
+    if not (run.options.no_check or await _nothing_to_check(run.top)):
+        objection = await judging.review(run.top)
+    if objection is None and _has_referee(run.top):
+        return await refereeing.review(run.top)
+    return objection
 
 
 async def check_now(run: Run) -> CheckRun | None:
@@ -112,15 +117,30 @@ async def check_now(run: Run) -> CheckRun | None:
 async def verify(run: Run) -> None:
     """As `check_now`, with the gates, the proof and whatever explains a failure."""
     await judging.verify(run.top)
+    await examine(run, retry=True)
+
+
+async def examine(run: Run, *, retry: bool = False) -> None:
+    """Run the referee's tests, if the task has any and they have not run on these files."""
+    if _has_referee(run.top):
+        await refereeing.examine(run.top, retry=retry)
 
 
 async def conclude(run: Run, stop: Stop) -> Conclusion:
     """Work out the task's verdict, exit code and footer from its events. This runs no check."""
     run = run.top
-    if not await _nothing_to_check(run):
-        return await judging.conclusion(run, stop)
-    code = verdict.exit_code(run.events, stop, run.options, Finding("not_run"))
-    return Conclusion("not_run", code, evidence=verdict.refusal_lines(run.events))
+    if await _nothing_to_check(run):
+        code = verdict.exit_code(run.events, stop, run.options, Finding("not_run"))
+        conclusion = Conclusion("not_run", code, evidence=verdict.refusal_lines(run.events))
+    else:
+        conclusion = await judging.conclusion(run, stop)
+    if _has_referee(run):
+        return await refereeing.add_ruling(run, conclusion)
+    return conclusion
+
+
+def _has_referee(run: Run) -> bool:
+    return bool(every(Challenged, this_task(run.events)))
 
 
 async def _nothing_to_check(run: Run) -> bool:

@@ -1,6 +1,6 @@
 """Starts the runs of one check or gate: with permission, in time, and on the right files."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -78,6 +78,7 @@ class Execution:
         files: Sequence[str] = (),
         tests: Sequence[str] = (),
         seconds: float | None = None,
+        added: Mapping[str, bytes] = {},  # files to show besides, which the project does not have
     ) -> CheckRun:
         """Run the check on the version of the files that `basis` names, or say why it cannot run.
 
@@ -90,7 +91,7 @@ class Execution:
         if self._refusal:
             return await self._not_started(replace(pending, obstacle="refused"), self._refusal)
         try:
-            substitutes = await self._substitutes(basis)
+            substitutes = {**await self._substitutes(basis), **added}
         except SwapError as error:
             return await self._not_started(pending, f"it could not run: {error}")
         if self.function:

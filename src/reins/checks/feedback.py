@@ -42,7 +42,7 @@ def about_failures(run: Run, finding: Finding, gates: Sequence[GateFinding]) -> 
         if gate.binding and gate.gate.status == "failed":
             lines += _failure("gate", gate.finding, leave_old=True)
             strict = strict or is_strict(gate.finding.check, run.options)
-    if not lines or not _has_tries_left(run, strict):
+    if not lines or not has_tries_left(run, strict):
         return None
     lines.append(f"Fix the cause, without weakening tests. {_HOW_TO_GIVE_UP}")
     return Noted("check", "\n".join(lines), objection="check_failed")
@@ -50,7 +50,7 @@ def about_failures(run: Run, finding: Finding, gates: Sequence[GateFinding]) -> 
 
 def about_requirement(run: Run, finding: Finding, proof: Proof | None) -> Noted | None:
     """A note on what --require asks for and the work lacks, unless the model has had enough."""
-    if not run.options.require or run.mode == "plan" or not _has_tries_left(run, strict=True):
+    if not run.options.require or run.mode == "plan" or not has_tries_left(run, strict=True):
         return None
     if finding.verdict != "verified":
         text = _why_not_verified(finding)
@@ -101,7 +101,7 @@ def _objections(run: Run) -> list[Objection | None]:
     return [note.objection for note in every(Noted, current_attempt(run.events))]
 
 
-def _has_tries_left(run: Run, strict: bool) -> bool:
+def has_tries_left(run: Run, strict: bool) -> bool:
     retries = run.options.check_retries
     if retries is None:
         retries = RETRIES

@@ -11,8 +11,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from reins.context.front_matter import Document, parse
+from reins.core.errors import Refusal
 from reins.run import Run
 from reins.settings.files import claude_home
+from reins.tools.paths import name_of, on_disk
 from reins.workspace.places import config_home
 
 MAX_BYTES = 256 * 1024
@@ -89,14 +91,15 @@ def read_text(run: Run, source: Source) -> str | None:
     """Return the file's text, or warn of why it cannot be read and return None."""
     try:
         return _read_or_raise(run, source)
-    except (OSError, ValueError) as error:
-        warn_skipped(run, source, getattr(error, "strerror", None) or str(error))
+    except (OSError, ValueError, Refusal) as error:
+        if not run.permissions.view:  # which may well lack a file that the workspace has
+            warn_skipped(run, source, getattr(error, "strerror", None) or str(error))
         return None
 
 
 def why_unreadable(run: Run, source: Source) -> str | None:
     """Say why this file may not be read unasked, or return None if it may."""
-    real = Path(os.path.realpath(source.path))
+    real = name_of(run, Path(os.path.realpath(on_disk(run, source.path))))
     if run.permissions.is_unreadable(source.path) or run.permissions.is_unreadable(real):
         return "reading it is denied"
     if not trusted(run, source) and not real.is_relative_to(project_folders(run)[0]):
@@ -107,11 +110,12 @@ def why_unreadable(run: Run, source: Source) -> str | None:
 def _read_or_raise(run: Run, source: Source) -> str:
     if reason := why_unreadable(run, source):
         raise ValueError(reason)
-    if source.path.stat().st_size > MAX_BYTES:
+    path = on_disk(run, source.path)
+    if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"it is larger than {MAX_BYTES // 1024} KB")
-    if not source.path.is_file():
+    if not path.is_file():
         raise ValueError("it is not a regular file")
-    text = source.path.read_text("utf-8-sig", errors="replace")
+    text = path.read_text("utf-8-sig", errors="replace")
     if "\0" in text:
         raise ValueError("it is not UTF-8 text")
     return text

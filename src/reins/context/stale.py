@@ -10,6 +10,7 @@ from typing import Literal
 from reins.core.conversation import events_in_effect
 from reins.core.events import Compacted, Noted, Returned, every, since
 from reins.run import Run
+from reins.tools.paths import name_of
 from reins.workspace.files import digest_file
 
 _CLOCK_TICK = 50_000_000  # nanoseconds; two writes this close may leave the same time on a file
@@ -30,7 +31,7 @@ def note_stale_files(run: Run) -> bool:
     any_changed = False
     for path, seen in watched.items():
         if how := change_since_read(path, seen):
-            name = path.removeprefix(f"{run.root}/")
+            name = str(name_of(run, Path(path))).removeprefix(f"{run.root}/")
             run.record(Noted("stale", f"{name} was {how} after you last read it.", path))
             any_changed = True
     return any_changed

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from reins.core.actions import Action, Decision, Mode, Outcome
 from reins.core.errors import Stop
-from reins.core.evidence import CheckRun, Conclusion
+from reins.core.evidence import Challenge, CheckRun, Conclusion
 from reins.core.messages import Call, Prompt, Purpose, Reply, Sampling, ToolSpec, Usage, UserText
 from reins.core.snapshots import Reversal, Snapshot
 from reins.core.summary import Summary
@@ -21,6 +21,7 @@ from reins.core.summary import Summary
 __all__ = [
     "Began",
     "Briefed",
+    "Challenged",
     "Charged",
     "Checked",
     "Cleared",
@@ -34,6 +35,7 @@ __all__ = [
     "Noted",
     "Opened",
     "Proposed",
+    "Refereed",
     "Replied",
     "Requested",
     "Retried",
@@ -210,6 +212,18 @@ class Checked(Stamped, frozen=True, tag="checked"):
     run: CheckRun
 
 
+class Challenged(Stamped, frozen=True, tag="challenged"):
+    """The referee has written its tests."""
+
+    challenge: Challenge
+
+
+class Refereed(Stamped, frozen=True, tag="refereed"):
+    """The referee's tests have run on the work. They are no part of the verdict."""
+
+    run: CheckRun
+
+
 class Cleared(Stamped, frozen=True, tag="cleared"):
     """Old results are replaced by short stubs. Like a compaction, this starts a new prefix."""
 
@@ -267,6 +281,8 @@ Event = (
     | Delegated
     | Snapped
     | Checked
+    | Challenged
+    | Refereed
     | Cleared
     | Compacted
     | Rewound

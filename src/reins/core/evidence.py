@@ -99,6 +99,30 @@ class Proof(Value, frozen=True):
     reason: str | None = None  # why it is unknown, or what weakens it
 
 
+class Challenge(Value, frozen=True):
+    """The tests that the referee wrote, and how they fared on the code that the task began with."""
+
+    command: str
+    files: dict[str, str]  # the source, by the path in the project
+    folder: str = ""  # holds a copy of them for the user
+    discarded: str = ""  # why they do not count
+    failing: tuple[str, ...] = ()
+    total: int = 0
+    # What the command runs besides them.
+    others_passed: int = 0
+    others_failing: tuple[str, ...] = ()
+
+
+class Ruling(Value, frozen=True):
+    """How the referee's tests fare on the finished work."""
+
+    passed: int
+    failed: tuple[str, ...]
+    file: str  # a copy of the test file, outside the project
+    disputed: tuple[str, ...] = ()  # those of `failed` that the author says are wrong
+    reason: str = ""  # why tests count as failed although they did not run
+
+
 class Conclusion(Value, frozen=True):
     """A task's verdict and exit code, with the evidence for them."""
 
@@ -109,3 +133,4 @@ class Conclusion(Value, frozen=True):
     evidence: tuple[str, ...] = ()  # the footer's lines, such as "check: make test · 2 passed"
     gates: tuple[Gate, ...] = ()
     proof: Proof | None = None  # None if no code changed, or no check ran
+    referee: Ruling | None = None

@@ -42,6 +42,8 @@ class Options(Struct, kw_only=True):
     allow_old_failures: bool | None = None  # tests that failed before the task may go on failing
     require: Requirement | None = None  # what must be shown for the exit code to be 0
     gates: Sequence[str] | None = None  # None: the builds and linters that the model ran
+    referee: bool | None = None  # a subagent writes acceptance tests, without seeing the change
+    referee_model: str | Model | None = None
 
     max_turns: int | None = None
     max_time: float | None = None  # seconds

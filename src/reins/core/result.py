@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from reins.core.errors import Stop
 from reins.core.events import Decided, Ended, Events, every
-from reins.core.evidence import CheckRun, Gate, Proof, Verdict
+from reins.core.evidence import CheckRun, Gate, Proof, Ruling, Verdict
 from reins.core.messages import Call, Json, Usage
 from reins.core.spend import spent
 
@@ -49,6 +49,7 @@ class Result(Struct, frozen=True, kw_only=True):
     gates: tuple[Gate, ...] = ()
     proof: Proof | None = None
     model_fault: bool = False  # of an error: the model failed, not the provider or the machine
+    referee: Ruling | None = None
 
     def to_json(self) -> Json:
         """The object that `--output-format json` prints."""
@@ -75,7 +76,7 @@ class Result(Struct, frozen=True, kw_only=True):
             ],
             "stop": self.stop,
             "verdict": self.verdict,
-            **evidence_json(self.check, self.gates, self.proof),
+            **evidence_json(self.check, self.gates, self.proof, self.referee),
             "changed_files": list(self.changed_files),
             "tokens_read": usage.input,
             "session_file": self.session_file,
@@ -84,13 +85,26 @@ class Result(Struct, frozen=True, kw_only=True):
         }
 
 
-def evidence_json(check: CheckRun | None, gates: Sequence[Gate], proof: Proof | None) -> Json:
-    """The keys `check`, `gates` and `proof` of a JSON result."""
+def evidence_json(
+    check: CheckRun | None,
+    gates: Sequence[Gate],
+    proof: Proof | None,
+    referee: Ruling | None = None,
+) -> Json:
+    """The keys `check`, `gates`, `proof` and `referee` of a JSON result."""
     return {
         "check": _check_json(check),
         "gates": [asdict(gate) for gate in gates],
         "proof": _proof_json(proof),
+        "referee": _referee_json(referee),
     }
+
+
+def _referee_json(ruling: Ruling | None) -> Json | None:
+    if ruling is None:
+        return None
+    names = {"failed": list(ruling.failed), "disputed": list(ruling.disputed)}
+    return asdict(ruling) | names | {"reason": ruling.reason or None}
 
 
 def _proof_json(proof: Proof | None) -> Json | None:
@@ -127,6 +141,7 @@ def result_of(task: Events, ended: Ended, session_id: str, session_file: str) ->
         check=conclusion.check,
         gates=conclusion.gates,
         proof=conclusion.proof,
+        referee=conclusion.referee,
         evidence=conclusion.evidence,
         changed_files=conclusion.changed_files,
         denials=tuple(e.call for e in every(Decided, task) if e.decision.effect != "allow"),

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from reins.core.evidence import Basis, CheckRun
+from reins.core.evidence import Basis, Challenge, CheckRun
 from reins.core.text import count, shorten
 
 Tone = Literal["", "good", "bad", "warn"]
@@ -28,6 +28,14 @@ def setting_of(run: CheckRun) -> str:
     if size > 1:
         words += f" and {size - 1:,} more"
     return words
+
+
+def news_of(challenge: Challenge) -> str:
+    """What came of the referee's work, as words to put after "referee"."""
+    if challenge.discarded:
+        return f"has no tests that count: {challenge.discarded}"
+    tests, files = count(challenge.total, "test"), shorten(", ".join(challenge.files), 120)
+    return f"wrote {tests} in {files} · {len(challenge.failing):,} failing before the change"
 
 
 def status_of(run: CheckRun) -> str:

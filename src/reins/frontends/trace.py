@@ -8,6 +8,7 @@ from reins.core import summary
 from reins.core.actions import Decision, Outcome
 from reins.core.events import (
     Began,
+    Challenged,
     Checked,
     Cleared,
     Compacted,
@@ -17,6 +18,7 @@ from reins.core.events import (
     Event,
     Noted,
     Proposed,
+    Refereed,
     Replied,
     Requested,
     Retried,
@@ -30,7 +32,7 @@ from reins.core.messages import Call, Usage
 from reins.core.spend import spent
 from reins.core.text import count, dollars, printable, shorten
 from reins.core.tokens import estimate_text
-from reins.frontends.check_words import setting_of, status_of
+from reins.frontends.check_words import news_of, setting_of, status_of
 
 __all__ = ["WIDTH", "Trace", "gist_of", "without_code"]
 
@@ -80,6 +82,10 @@ class Trace:
                 return self._block("harness says: ", text)
             case Checked(run) if not run.call_id:
                 return self._check_lines(run)
+            case Challenged(challenge):
+                return [f"referee {shorten(news_of(challenge), 2 * WIDTH)}"]
+            case Refereed(run):
+                return self._check_lines(run, "harness runs the referee's tests")
             case Delegated(_, agent, log):
                 return [f"  subagent {agent}, logged in {log}"]
             case Cleared(stubs) if stubs:
@@ -135,8 +141,7 @@ class Trace:
             lines.append(why)
         return lines
 
-    def _check_lines(self, run: CheckRun) -> list[str]:
-        lead = "harness checks"
+    def _check_lines(self, run: CheckRun, lead: str = "harness checks") -> list[str]:
         if run.gate:
             lead += " a gate"
         line = f"{lead}: {shorten(run.command, WIDTH)}{setting_of(run)}"

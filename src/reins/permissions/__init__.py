@@ -7,13 +7,14 @@ session's rules and places, and `confinement.py` turns them into limits for the 
 import asyncio
 import inspect
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from reins.core import policy
 from reins.core.actions import Action, Answer, Decision, Mode, Question
-from reins.core.errors import ReinsError, UsageError
+from reins.core.errors import Refusal, ReinsError, UsageError
 from reins.core.events import Warned, current_mode
 from reins.core.options import Options
 from reins.core.policy.facts import Facts
@@ -27,6 +28,9 @@ from reins.settings import stored
 from reins.workspace.confinement import Confinement
 from reins.workspace.shell import Shell
 
+if TYPE_CHECKING:
+    from reins.workspace.view import View
+
 
 class Permissions(Struct, frozen=True):
     """What one run may do. A subagent gets a copy of its parent's, at most made read-only."""
@@ -39,10 +43,14 @@ class Permissions(Struct, frozen=True):
     layers: Path | None = None  # a folder that takes what commands write, in place of the workspace
     asking: asyncio.Lock = field(default_factory=asyncio.Lock)  # held while the user is asked
     warned: set[str] = field(default_factory=set)  # what this process has said already
+    view: "View | None" = None  # what this run finds in place of the workspace
 
     @property
     def mode(self) -> Mode:
-        return current_mode(self.log.events)
+        mode = current_mode(self.log.events)
+        if self.view and mode == "bypassPermissions":  # only the sandbox shows a command the view
+            return "sandbox"
+        return mode
 
     @property
     def can_ask(self) -> bool:
@@ -51,7 +59,13 @@ class Permissions(Struct, frozen=True):
 
     def judge(self, action: Action) -> Decision:
         """Decide on an action by the mode, the rules and the paths."""
-        return policy.decide(action, self.facts(for_command=action.kind == "shell"))
+        facts = self.facts(for_command=action.kind == "shell")
+        if self.view is None:
+            return policy.decide(action, facts)
+        decision = policy.decide(action, replace(facts, resolve=self.view.resolve))
+        if decision.access or action.access:
+            return Decision("deny", "view", "This view of the project has no git and no network.")
+        return decision
 
     async def ask_user(self, question: Question) -> Decision:
         """Put a call to the user, and turn the answer into a decision."""
@@ -80,6 +94,8 @@ class Permissions(Struct, frozen=True):
             return None
         access = decision.access if decision else None
         limits = confine(self.rights, facts, access, self.options.allow_network)
+        if limits and self.view:
+            limits = self.view.confine(limits)
         if not (self.rights.unreadable.complete and self.rights.unwritable.complete):
             self._warn_once(
                 f"A deny rule's pattern spans more than {MAX_FOLDERS:,} folders, so commands may "
@@ -100,7 +116,13 @@ class Permissions(Struct, frozen=True):
     def is_unreadable(self, path: Path) -> bool:
         """Whether a search must leave this file out. Called for every file that it finds."""
         action = action_of("Read", path=str(self.rights.root / path))
-        return policy.decide(action, self.rights.facts("manual")).effect != "allow"
+        facts = self.rights.facts("manual")
+        if self.view:
+            facts = replace(facts, resolve=self.view.resolve)
+        try:
+            return policy.decide(action, facts).effect != "allow"
+        except Refusal:  # a loop of links
+            return True
 
     def offers(self, tool: str) -> bool:
         """Whether the model is told of a tool. A deny rule for the whole tool hides it."""

@@ -41,6 +41,8 @@ KEYS: dict[str, tuple[Any, str]] = {
     "allow_old_failures": (bool, "true"),
     "require": (Requirement, '"verified" or "proof"'),
     "gates": (list[_Text], '["make lint", "mypy"]'),
+    "referee": (bool, "true"),
+    "referee_model": (_Text, '"ollama/qwen3"'),
     "max_turns": (_Count, "50"),
     "max_time": (_Amount, "600"),
     "max_budget_usd": (_Amount, "2.5"),
@@ -110,4 +112,4 @@ def is_stricter(key: str, value: Any, user_values: Json) -> bool:
         )
     if key == "tools":
         return set(value) <= set(user_values.get(key, value))
-    return key in _HARMLESS_KEYS or (not value and key not in ("no_hooks", "gates"))
+    return key in _HARMLESS_KEYS or (not value and key not in ("no_hooks", "gates", "referee"))

@@ -37,7 +37,7 @@ async def attempt_until_verified(
                 run.warn("There is no check to judge an attempt by, so none follows. Give --check.")
                 return stop, text
             lacks_proof = lacks_required_proof(conclusion.proof, run.options)
-            if conclusion.verdict == "verified" and not lacks_proof:
+            if conclusion.verdict == "verified" and not (lacks_proof or _is_overruled(conclusion)):
                 return stop, text
             if conclusion.exit_code == 0:  # nothing speaks against it, so it is not thrown away
                 return stop, text
@@ -79,10 +79,18 @@ def _failed_gates(conclusion: Conclusion) -> list[str]:
     return [gate.command for gate in conclusion.gates if gate.binding and gate.status == "failed"]
 
 
+def _is_overruled(conclusion: Conclusion) -> bool:
+    """Whether a test of the referee's fails, and the author does not dispute it."""
+    ruling = conclusion.referee
+    return ruling is not None and ruling.failed != ruling.disputed
+
+
 def _ending(conclusion: Conclusion) -> str:
     """How an attempt fell short, as words to put after "ended"."""
     if gates := _failed_gates(conclusion):
         return f"failed, at the gate `{gates[0]}`"
+    if conclusion.verdict == "verified" and _is_overruled(conclusion):
+        return "verified, but failing the referee's tests"
     if conclusion.verdict == "verified":
         return "verified, but with no test that fails without the change (--require proof)"
     return conclusion.verdict

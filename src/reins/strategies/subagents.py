@@ -6,7 +6,8 @@ from the top run, so a child has no way to get more of them than its parent has.
 
 import asyncio
 import os
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -93,20 +94,28 @@ def _action(call: Delegate, run: Run) -> Action:
 async def _perform(call: Delegate, permit: Permit) -> Outcome:
     run, kind = permit.run, _agent_type(call, permit.run)
     model = _choose_model(run, kind)
-    relative = Path("subagents", os.urandom(6).hex())
-    opened = Opened(FORMAT, relative.name, str(run.root), VERSION, kind.name, parent=run.log.id)
-    with closing(Log.create(run.log.folder / relative, opened)) as log:
-        run.record(Delegated(permit.call_id, kind.name, str(relative / log.path.name)))
-        log.listeners.append(partial(_report_call, permit, kind))
+    with child_log(run, permit.call_id, kind.name) as log:
         child = _child_run(run, kind, model, log)
         before = None
         if not child.permissions.read_only:
             before = await snapshot_now(run)
-        stop, answer = await _run_child(child, kind, call.prompt)
+        _brief(child, kind, call.prompt)
+        stop, answer = await run_child(child)
         changed = []
         if before and (after := await snapshot_now(run)):
             changed = await changed_between(run, before, after)
         return _outcome(child, stop, answer, changed)
+
+
+@contextmanager
+def child_log(run: Run, call_id: str, name: str) -> Iterator[Log]:
+    """Open a log for a subagent, and note in the parent's that it starts."""
+    relative = Path("subagents", os.urandom(6).hex())
+    opened = Opened(FORMAT, relative.name, str(run.root), VERSION, name, parent=run.log.id)
+    with closing(Log.create(run.log.folder / relative, opened)) as log:
+        run.record(Delegated(call_id, name, str(relative / log.path.name)))
+        log.listeners.append(partial(_report_call, run, call_id, name))
+        yield log
 
 
 def _child_run(parent: Run, kind: AgentType, model: Model, log: Log) -> Run:
@@ -147,12 +156,11 @@ def _choose_model(parent: Run, kind: AgentType) -> Model:
         raise Refusal(f"Subagent {kind.name} cannot use its model: {error}") from None
 
 
-async def _run_child(child: Run, kind: AgentType, prompt: str) -> tuple[Stop, str]:
+async def run_child(child: Run) -> tuple[Stop, str]:
     """Run the child's loop, and return how it stopped and its answer.
 
     A child's own failure is its result. Whatever ends the whole task passes through.
     """
-    _brief(child, kind, prompt)
     folder = child.shell.cwd
     stop: Stop = "error"
     answer = "It failed."
@@ -195,17 +203,17 @@ def _brief(child: Run, kind: AgentType, prompt: str) -> None:
     child.record(Said(UserText(prompt)))
 
 
-def _report_call(permit: Permit, kind: AgentType, event: Event | Delta) -> None:
+def _report_call(run: Run, call_id: str, name: str, event: Event | Delta) -> None:
     """Show each of the child's calls, and put its refusals in the task's record."""
     if not isinstance(event, Decided):
         return
-    action, run = event.action, permit.run
+    action = event.action
     subject = action.command or action.subject or action.path.removeprefix(f"{run.root}/")
     refused = event.decision.effect != "allow"
-    line = f"{kind.name}: {action.tool}  {shorten(subject, 120)}{' (refused)' if refused else ''}\n"
-    run.log.show(Delta("output", line, permit.call_id))
+    line = f"{name}: {action.tool}  {shorten(subject, 120)}{' (refused)' if refused else ''}\n"
+    run.log.show(Delta("output", line, call_id))
     if refused:
-        run.record(replace(event, call=replace(event.call, id=f"{permit.call_id}/{event.call.id}")))
+        run.record(replace(event, call=replace(event.call, id=f"{call_id}/{event.call.id}")))
 
 
 def _outcome(child: Run, stop: Stop, answer: str, changed: list[str]) -> Outcome:

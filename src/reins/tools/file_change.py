@@ -11,7 +11,7 @@ from reins.core.conversation import seen_files
 from reins.core.errors import Refusal
 from reins.core.lazy import LazyModule
 from reins.run import Run
-from reins.tools.paths import display
+from reins.tools.paths import display, on_disk
 from reins.workspace.files import digest, special_file_kind, write_atomically
 
 if TYPE_CHECKING:
@@ -38,11 +38,11 @@ def current_content(run: Run, path: Path) -> bytes | None:
 
     Raises `Refusal` unless it is a writable file whose content the model has already seen.
     """
+    name, path = display(run.root, path), on_disk(run, path, to_write=True)
     try:
         status = path.stat()
     except FileNotFoundError:
         return None
-    name = display(run.root, path)
     if kind := special_file_kind(status.st_mode):
         raise Refusal(f"{name} is a {kind}, not a file.")
     if status.st_size > MAX_FILE_BYTES:
@@ -81,8 +81,9 @@ def apply(run: Run, change: Change, report: str) -> Outcome:
 
     Do not await between `current_content` and this, or another call could change the file.
     """
-    write_atomically(change.path, change.new)
-    seen = ((os.path.realpath(change.path), digest(change.new)),)
+    place = on_disk(run, change.path, to_write=True)
+    write_atomically(place, change.new)
+    seen = ((os.path.realpath(place), digest(change.new)),)
     return Outcome(report, seen=seen, diff=diff_of(run, change)[:MAX_DIFF_CHARACTERS])
 
 

@@ -4,14 +4,14 @@ import asyncio
 import os
 import sys
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from reins.core.actions import Action, Outcome
 from reins.core.errors import Refusal
 from reins.core.registry import action_of
 from reins.run import Permit, Run
-from reins.tools.paths import display, locate
+from reins.tools.paths import display, locate, name_of, on_disk
 from reins.tools.tool import Arguments, define
 from reins.workspace.files import special_file_kind
 from reins.workspace.programs import find_program
@@ -38,12 +38,15 @@ def find_ripgrep(root: Path) -> str | None:
 
 
 def _command(call: Grep, run: Run) -> list[str]:
-    ripgrep, where = find_ripgrep(run.root), locate(run, call.path or ".")
+    ripgrep, path = find_ripgrep(run.root), locate(run, call.path or ".")
     if ripgrep is None:
         raise Refusal(f"{NO_RIPGREP} Until then, search with Bash.")
+    where = on_disk(run, path)
     if not where.exists() or special_file_kind(where.stat().st_mode) not in (None, "folder"):
-        raise Refusal(f"{where} is not a file or folder.")
+        raise Refusal(f"{path} is not a file or folder.")
     command = [ripgrep, "--no-config", "--no-messages", "--no-require-git", "--hidden", "--null"]
+    if run.permissions.view:  # its copy does not lie below the project's parents
+        command.append("--no-ignore-parent")
     if call.glob:
         command.append(f"--glob={call.glob}")
     command += ["--glob=!.git"]
@@ -58,7 +61,7 @@ async def _collect(found: asyncio.StreamReader, run: Run, with_text: bool) -> li
 
     It stops one line past `MAX_LINES`, so that the caller can tell that there are more.
     """
-    hidden = cache(run.permissions.is_unreadable)
+    hidden = cache(partial(_is_hidden, run))
     rows: list[tuple[str, str]] = []
     with suppress(asyncio.IncompleteReadError):
         while len(rows) <= MAX_LINES:
@@ -69,9 +72,18 @@ async def _collect(found: asyncio.StreamReader, run: Run, with_text: bool) -> li
             if with_text:
                 text = ":" + (await found.readline()).decode(errors="replace").rstrip()
             if not hidden(path):
-                rows.append((display(run.root, path), text))
+                rows.append((display(run.root, name_of(run, path)), text))
     rows.sort(key=lambda row: row[0])
     return [name + text for name, text in rows]
+
+
+def _is_hidden(run: Run, found: Path) -> bool:
+    """Whether the policy hides a file, or ripgrep has strayed from a view into the real files."""
+    path = name_of(run, found)
+    try:
+        return run.permissions.is_unreadable(path) or on_disk(run, path) != found
+    except Refusal:
+        return True
 
 
 def _action(call: Grep, run: Run) -> Action:
@@ -82,7 +94,7 @@ async def _perform(call: Grep, permit: Permit) -> Outcome:
     run, pipe = permit.run, asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(
         *_command(call, run),
-        cwd=run.root,
+        cwd=on_disk(run, run.root),
         stdin=asyncio.subprocess.DEVNULL,
         stdout=pipe,
         stderr=pipe,

@@ -17,7 +17,7 @@ from reins.core.events import Returned
 from reins.core.registry import action_of
 from reins.run import Permit, Run
 from reins.tools.media import media_type_of, read_media
-from reins.tools.paths import locate
+from reins.tools.paths import locate, on_disk
 from reins.tools.tool import Arguments, define
 from reins.workspace.files import digest_file, special_file_kind
 
@@ -109,10 +109,14 @@ async def _perform(call: Read, permit: Permit) -> Outcome:
         raise Refusal("offset and limit cannot be negative. Lines count from 1.")
     # A page fills at most about a quarter of the window.
     page = call.offset or 1, call.limit or PAGE_LINES, min(PAGE_CHARACTERS, run.info.window)
-    if _size_of(path) < _SMALL_FILE_BYTES and not media_type_of(path):
-        outcome = read_file(path, *page)
-    else:
-        outcome = await asyncio.to_thread(read_file, path, *page)
+    place = on_disk(run, path)
+    try:
+        if _size_of(place) < _SMALL_FILE_BYTES and not media_type_of(place):
+            outcome = read_file(place, *page)
+        else:
+            outcome = await asyncio.to_thread(read_file, place, *page)
+    except Refusal as refusal:
+        raise Refusal(str(refusal).replace(str(place), str(path))) from None
     if permit.by != "harness" and _still_in_context(run, outcome):
         pointer = "[Unchanged since you read these lines; see that result above.]"
         return replace(outcome, text=pointer, media=())

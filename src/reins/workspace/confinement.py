@@ -11,6 +11,9 @@ class Confinement(Struct, frozen=True):
     hidden: tuple[str, ...] = ()
     visible: tuple[str, ...] = ()  # readable although inside a hidden folder
     network: bool = False
+    # Of a view: (path, the folder to be written in its place). A path that stands for itself is
+    # lent: it can be read, and what is written to it is not kept.
+    stand_ins: tuple[tuple[str, str], ...] = ()
     # For this command alone, show (source, target) at the target's path; None hides the target.
     overlays: tuple[tuple[str | None, str], ...] = ()
     # A folder for layers that take all that this command writes, if the sandbox can make them.

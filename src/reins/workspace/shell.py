@@ -22,6 +22,7 @@ from reins.workspace.sandbox import Sandbox
 
 if TYPE_CHECKING:
     from reins.workspace import activation
+    from reins.workspace.sandbox.layout import Layout
 else:
     activation = LazyModule("reins.workspace.activation")
 
@@ -55,13 +56,18 @@ class Shell:
     """
 
     def __init__(
-        self, root: Path, files: Path, pass_env: Sequence[str] = (), forward: Sequence[int] = ()
+        self,
+        root: Path,
+        files: Path,
+        pass_env: Sequence[str] = (),
+        forward: Sequence[int] = (),
+        layered: Sequence[str] = (),  # folders that get a layer, as the package caches do
     ) -> None:
         self.root = root
         self.cwd = root  # where the model's last command ended
         self._files = files  # for output that is kept; made when first needed
         self._env = environment.command_environment(os.environ, pass_env)
-        self._sandbox = Sandbox(root, files, self._env, forward)
+        self._sandbox = Sandbox(root, files, self._env, forward, layered)
         self._unconfined: Launcher | None = None
         self._bash: str | None = None
         self._activation: activation.Activation | None = None
@@ -105,6 +111,10 @@ class Shell:
             return sys.platform == "linux" and self._get_launcher(confinement).alive
         except (LaunchError, OSError):
             return False
+
+    def mounts(self, confinement: Confinement) -> "Layout":
+        """What a command with this confinement finds at each path. This starts its sandbox."""
+        return self._sandbox.mounts(self._get_launcher(confinement))
 
     def host_path(self, path: Path) -> Path:
         """Translate a path as confined commands see it to the host's: their /tmp is private."""

@@ -57,7 +57,7 @@ def describe(conclusion: Conclusion) -> str:
 def _as_json(conclusion: Conclusion) -> dict[str, object]:
     return {
         "verdict": conclusion.verdict,
-        **evidence_json(conclusion.check, conclusion.gates, conclusion.proof),
+        **evidence_json(conclusion.check, conclusion.gates, conclusion.proof, conclusion.referee),
         "changed_files": conclusion.changed_files,
         "evidence": conclusion.evidence,
     }

@@ -17,7 +17,7 @@ from reins.core.history import exchanges, label
 from reins.core.messages import Call, Media, Reply, Usage
 from reins.core.summary import Summary
 from reins.core.text import count, dollars, shorten
-from reins.frontends.check_words import Tone, setting_of, status_of, tone_of
+from reins.frontends.check_words import Tone, news_of, setting_of, status_of, tone_of
 from reins.frontends.exports.tasks import duration
 from reins.frontends.trace import gist_of, without_code
 
@@ -128,6 +128,11 @@ def _other_steps(event: e.Event) -> Iterator[Step]:
             yield Step("request", "harness", "model", title, [Block("Why", reason)], tone="warn")
         case e.Delegated(_, agent, _):
             yield Step("subagent", "harness", "tools", f"{agent} starts with a fresh context")
+        case e.Challenged(challenge):
+            blocks = [Block(path, source) for path, source in challenge.files.items()]
+            yield Step("subagent", "tools", "harness", f"referee {news_of(challenge)}", blocks)
+        case e.Refereed(run):
+            yield _check(run, "the referee's tests ")
         case e.Compacted(summary):
             title = f"{summary.before:,} → {summary.after:,} tokens"
             facts = ""
@@ -219,8 +224,8 @@ def _result(event: e.Returned, call: Call | None) -> Step:
     return Step("result", actor, "harness", gist_of(outcome), blocks, facts, tone)
 
 
-def _check(run: CheckRun) -> Step:
-    title = f"{status_of(run)}{setting_of(run)}: {run.command}"
+def _check(run: CheckRun, lead: str = "") -> Step:
+    title = f"{lead}{status_of(run)}{setting_of(run)}: {run.command}"
     if run.gate:
         title = f"gate {title}"
     facts: list[str] = [run.source]

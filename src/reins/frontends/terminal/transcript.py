@@ -11,6 +11,7 @@ from reins.core.actions import Outcome
 from reins.core.messages import Call, Delta
 from reins.core.summary import describe
 from reins.core.text import count, shorten
+from reins.frontends.check_words import news_of
 from reins.frontends.slash import as_typed
 from reins.frontends.terminal import blocks
 from reins.frontends.terminal.paint import BAD, DIM, GOOD, WARNING, Page, clip, line, wrap
@@ -23,6 +24,7 @@ _TAIL_ROWS = 5
 _TAIL_CHARACTERS = 2_000
 _NOTE_TEXTS = {
     "check": "The check's result goes back to the model.",
+    "referee": "The referee's failing tests go back to the model.",
     "hook": "A hook's message goes to the model.",
     "stuck": "The model is told that it is repeating itself.",
     "cut": "The reply was cut off at the output limit, and is asked for again.",
@@ -150,6 +152,10 @@ class Transcript:
                 self.activity = "Running a check"
             case e.Checked(run) if not run.call_id:
                 self.activity = "Checking"
+            case e.Delegated("referee"):
+                self._tails["referee"], self.activity = "", "The referee is writing tests"
+            case e.Challenged():
+                self._tails.pop("referee", None)
             case e.Retried():
                 self._tails.pop("", None)
                 self._streamed, self.activity = set(), "Retrying"
@@ -172,6 +178,11 @@ class Transcript:
             case e.Returned() if self._latest:
                 self._print_result(*self._latest)
             case e.Checked(run) if not run.call_id:
+                page.add(blocks.check(run, self.root, width))
+            case e.Challenged(challenge):
+                page.add(wrap((f"The referee {news_of(challenge)}", DIM), width, "  "))
+            case e.Refereed(run):
+                page.add(wrap(("The referee's tests:", DIM), width, "  "))
                 page.add(blocks.check(run, self.root, width))
             case e.Noted("instructions", _, source) as note if source:
                 verb = "Dropped" if note.withdraws else "Loaded"

@@ -53,9 +53,15 @@ class Sandbox:
     """One session's sandbox. It keeps an `Instance` running for each confinement in use."""
 
     def __init__(
-        self, root: Path, files: Path, env: Mapping[str, str], ports: Sequence[int]
+        self,
+        root: Path,
+        files: Path,
+        env: Mapping[str, str],
+        ports: Sequence[int],
+        layered: Sequence[str] = (),
     ) -> None:
         self._root, self._files, self._env, self._ports = root, files, env, ports
+        self._layered = layered
         self._scratch = Path(os.path.realpath(files / "sandbox"))
         self._setting_up, self._probing = threading.Lock(), threading.Lock()
         self._backend: Backend | None = None
@@ -87,6 +93,10 @@ class Sandbox:
             if instance.fits(confinement):
                 return instance.launcher
         return None
+
+    def mounts(self, launcher: Launcher) -> "layout.Layout":
+        """Return what the commands of this launcher find at each path."""
+        return next(each.layout for each in self._instances if each.launcher is launcher)
 
     def open(self, confinement: Confinement) -> Launcher:
         """Start an instance for this confinement, and return its launcher. This blocks.
@@ -195,5 +205,7 @@ class Sandbox:
                 if sys.platform == "darwin":
                     self._backend = seatbelt.Seatbelt(self._scratch)
                 else:
-                    self._backend = bubblewrap.Bubblewrap(self._root, self._scratch, self._env)
+                    self._backend = bubblewrap.Bubblewrap(
+                        self._root, self._scratch, self._env, self._layered
+                    )
             return self._backend

@@ -8,7 +8,7 @@ those and adds mounts and a process table of its own.
 import os
 import shutil
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from reins.core.policy.rules import under
@@ -39,8 +39,10 @@ class Bubblewrap:
     temp = "/tmp"
     own_loopback = True
 
-    def __init__(self, root: Path, scratch: Path, env: Mapping[str, str]) -> None:
-        self._root, self._scratch, self._env = root, scratch, env
+    def __init__(
+        self, root: Path, scratch: Path, env: Mapping[str, str], layered: Sequence[str] = ()
+    ) -> None:
+        self._root, self._scratch, self._env, self._layered = root, scratch, env, layered
         self._bwrap = _find("bwrap", "bubblewrap", root)
         self._nsenter = _find("nsenter", "util-linux", root)
         self._namespaces: dict[str, int] = {}
@@ -70,6 +72,7 @@ class Bubblewrap:
             for folder in caches.existing_folders(self._env)
             if not under(folder, [str(self._root)])
         ]
+        folders += self._layered
         home = self._scratch / "layers"
         shutil.rmtree(home, ignore_errors=True)
         home.mkdir(exist_ok=True)

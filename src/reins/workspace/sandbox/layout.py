@@ -113,6 +113,7 @@ def plan(
     for path in exposed_sockets(layout, confinement, host_sockets()):
         layout[path] = Mount("hide")
     _pin_folders(layout, [path for path, kind in named.items() if kind != "write"])
+    _add_stand_ins(layout, dict(confinement.stand_ins), caches)
     if not confinement.throwaway:  # or else the overlays are in its layers
         _add_overlays(layout, confinement.overlays)
     _cover_temp_parents(layout)
@@ -153,6 +154,21 @@ def _pin_folders(layout: Layout, guarded: list[str]) -> None:
         for folder in ancestors(os.path.dirname(path)):
             if governing_mount(layout, folder)[1].kind == "write" and _is_real_folder(folder):
                 layout[folder] = Mount("write", folder)
+
+
+def _add_stand_ins(layout: Layout, stand_ins: dict[str, str], layers: Mapping[str, str]) -> None:
+    """Mount a view's folders, and drop each mount that would bring a real path back into it."""
+    for path in list(layout):
+        nearest = next((above for above in ancestors(path) if above in stand_ins), None)
+        if nearest and not (stand_ins[nearest] == nearest and layout[path].kind == "hide"):
+            del layout[path]
+    for path, source in stand_ins.items():
+        if source != path:
+            layout[path] = Mount("write", source)
+        elif path in layers:
+            layout.setdefault(path, Mount("private", layers[path]))
+        else:
+            layout.setdefault(path, Mount("read", path))
 
 
 def _add_overlays(layout: Layout, overlays: Sequence[tuple[str | None, str]]) -> None:

@@ -1,0 +1,201 @@
+"""--referee: tests that are written without sight of the change. Every model here is simulated."""
+
+import asyncio
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support.provider import MockProvider
+from support.script import bash, call, calls, edit, read, say, write
+from support.sessions import child
+
+from reins import Agent, checks
+from reins.strategies import referee
+
+CANARY = "canary_51c9"
+REQUEST = "sign() must give 0 for zero, and -1 for a negative number."
+CODE = "def sign(n):\n    return 1\n"
+HALF = f"def sign(n):\n    return 1 if n else 0  # {CANARY}\n"
+WHOLE = "def sign(n):\n    return (n > 0) - (n < 0)\n"
+HEAD = "import unittest\nfrom calc import sign\n\nclass T(unittest.TestCase):\n"
+POSITIVE = "    def test_positive(self): self.assertEqual(sign(2), 1)\n"
+TESTS = (
+    f"{HEAD}{POSITIVE}    def test_zero(self): self.assertEqual(sign(0), 0)\n"
+    "    def test_negative(self): self.assertEqual(sign(-2), -1)\n"
+)
+PROJECT = {"calc.py": CODE, "test_calc.py": HEAD + POSITIVE}
+RUN = "RUN: `python3 -m unittest test_accept`"
+
+
+def refereeing(*steps, tests=TESTS, answer=RUN):
+    return list(map(child, (*steps, write("test_accept.py", tests), say(answer))))
+
+
+def solving(code, answer="Done."):
+    return [bash(f"cat > calc.py <<'EOF'\n{code}EOF"), say(answer)]
+
+
+def task(reins, replies, *flags, **more):
+    reins.write(PROJECT)
+    return reins.task(replies, "--referee", *flags, prompt=REQUEST, **more)
+
+
+def test_half_a_fix_goes_back_to_the_author_and_the_tests_stay_out_until_kept(reins):
+    spoil = [read("calc.py"), edit("calc.py", "return 1", "return 7"), bash("rm test_calc.py")]
+    replies = [*refereeing(*spoil), *solving(HALF), *solving(WHOLE)]
+    with MockProvider("anthropic", replies) as mock:
+        done = task(reins, mock)
+    assert (done.code, mock.rejections) == (0, []), done.stderr
+    told = mock.requests[-2].text
+    assert "test_negative" in told and "sign(-2)" in told and "DISPUTE" in told
+    assert "test_negative" not in mock.requests[-3].text
+    result = done.json
+    assert (result["verdict"], result["changed_files"]) == ("verified", ["calc.py"])
+    assert (result["referee"]["passed"], result["referee"]["failed"]) == (3, [])
+    assert Path(result["referee"]["file"]).read_text() == TESTS
+    assert result["num_turns"] == len(replies)
+    assert "referee wrote 3 tests in test_accept.py · 2 failing before the change" in done.stderr
+    assert "referee: 3 passed" in reins("show").stdout
+    assert json.loads(reins("check", "--output-format", "json").stdout)["referee"]["passed"] == 3
+    assert {path.name for path in reins.project.glob("*.py")} == set(PROJECT)
+    assert not list(Path(result["session_file"]).parent.glob("subagents/*/view"))
+    subprocess.run(result["evidence"][-1].partition(": ")[2], shell=True, check=True)
+    assert (reins.project / "test_accept.py").read_text() == TESTS
+
+
+def test_a_test_that_still_fails_is_shown_and_the_author_cannot_edit_it(reins):
+    forge = bash("cp test_calc.py test_accept.py")
+    replies = [*refereeing(tests=TESTS + "# \x1b[2J\n"), *solving(HALF), forge, say("Done.")]
+    done = task(reins, replies, "--check-retries", "1", "-q")
+    assert (done.code, done.json["verdict"]) == (3, "verified")
+    [failed] = done.json["referee"]["failed"]
+    assert "test_negative" in failed and done.json["referee"]["passed"] == 2
+    assert "│     def test_negative(self): self.assertEqual(sign(-2), -1)" in done.stderr
+    assert "\x1b" not in done.stderr
+
+
+def test_a_disputed_test_is_left_to_the_user(reins):
+    dispute = say("Done.\r\n**Dispute:** `test_negative`: nobody asked for that.")
+    done = task(reins, [*refereeing(), *solving(HALF), dispute], "--no-check")
+    ruling = done.json["referee"]
+    assert done.code == 3 and ruling["disputed"] == ruling["failed"] != []
+    assert "the author disputes `test_negative`: nobody asked for that." in done.stderr
+
+
+def test_a_skipped_test_has_not_passed(reins):
+    skipping = (
+        "import unittest\ndef sign(n):\n    if n < 1: raise unittest.SkipTest\n    return 1\n"
+    )
+    done = task(reins, [*refereeing(), *solving(skipping)], "--check-retries", "0")
+    assert (done.code, len(done.json["referee"]["failed"])) == (3, 2)
+    assert "not all of its 3 tests ran" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("replies", "why"),
+    [
+        (refereeing(tests=HEAD + POSITIVE), "none of them fails"),
+        (refereeing(tests="from calc import absent\n" + TESTS), "did not load"),
+        (refereeing(answer="RUN: false"), "named no test"),
+        (refereeing(answer="Written."), "did not say how to run"),
+        ([child(bash("echo '#' >> test_calc.py")), child(say(RUN))], "no new test file"),
+    ],
+)
+def test_tests_that_show_nothing_are_discarded(reins, replies, why):
+    done = task(reins, [*replies, *solving(HALF)], "--no-check")
+    assert (done.code, done.json["referee"]) == (0, None), done.stderr
+    assert why in done.json["evidence"][-1]
+
+
+def test_an_old_failure_is_not_the_referee_s(reins):
+    reins.write({"test_old.py": HEAD + "    def test_old(self): self.fail()\n"})
+    replies = refereeing(tests=HEAD + POSITIVE, answer="RUN: python3 -m unittest")
+    done = task(reins, [*replies, *solving(HALF)], "--no-check")
+    assert "none of them fails" in done.json["evidence"][-1]
+
+
+def test_it_spends_from_the_one_budget_and_may_have_its_own_model(reins):
+    reins.write(PROJECT)
+    model = reins.script(refereeing())[1]
+    settings = f'referee = true\nreferee_model = "{model}"\n'
+    reins.write({".config/reins/settings.toml": settings}, under=reins.home)
+    done = reins.task(solving(WHOLE), "--max-turns", "3")
+    assert (done.code, done.json["stop"], done.json["referee"]) == (4, "max_turns", None)
+    assert "its tests were not run on the files as they are" in done.stderr
+    assert reins.task([say("Hello.")], "--no-referee").json["num_turns"] == 1
+
+
+def test_a_referee_that_cannot_work_stops_the_task_before_it_starts(reins):
+    reins.write({"bin/bwrap": "#!/bin/sh\nexit 1\n"}, under=reins.folder)
+    (reins.folder / "bin/bwrap").chmod(0o755)
+    broken = {"PATH": f"{reins.folder}/bin:{reins.env['PATH']}"}
+    for done, code, words in [
+        (task(reins, solving(WHOLE), env=broken), 2, "--referee needs the sandbox"),
+        (task(reins, solving(WHOLE), "--tools", "Read,Edit"), 2, "needs the tools Bash and Write"),
+        (task(reins, solving(WHOLE)), 1, "The referee failed"),
+    ]:
+        assert done.code == code and words in done.stdout + done.stderr
+    assert (reins.project / "calc.py").read_text() == CODE
+
+
+def test_no_tool_shows_it_a_change_that_is_on_disk(in_process):
+    reins, root = in_process, in_process.project
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", root / ".venv"], check=True)
+    [packages] = root.glob(".venv/lib/*/site-packages")
+    reins.write({"calc.pth": f"{root}/lib\n"}, under=packages)  # an editable install
+    reins.write(
+        {
+            "lib/calc.py": CODE,
+            "lib/AGENTS.md": "Old advice.",
+            "gone.txt": "Still here.",
+            "secret.txt": CANARY,
+            "node_modules/dep/index.js": "A dependency.",
+            ".gitignore": "build\n.venv\nnode_modules\n*.log\n__pycache__\n",
+        }
+    )
+    reins.commit_all()
+    places = "lib/AGENTS.md AGENTS.md new.py build/out a.log node_modules/.cache/x /tmp/note"
+    change = bash(
+        f"mkdir build node_modules/.cache; rm gone.txt; printf %s '{HALF}' > lib/calc.py; "
+        f"for f in {places}; do echo {CANARY} > $f; done; "
+        f"echo 'x = \"{CANARY}\"' > lib/more.py; python -m compileall -q lib; "
+        f"yes {CANARY} | head -9999"
+    )
+    looks = [
+        *map(read, ["lib/calc.py", "gone.txt", "node_modules/dep/index.js"]),
+        bash("cd /; python -c 'import calc; print(\"sign gives\", calc.sign(0))'; cd - >&-"),
+        bash(f"touch node_modules/dep/mine; ln -s {root}/lib/calc.py a; ln -s {root} /tmp/b"),
+        *map(read, [*places.split(), "a", "/tmp/b/new.py", ".git/logs/HEAD", "secret.txt"]),
+        calls(*(call("Grep", pattern="canary_", path=p) for p in (".", "..", "node_modules"))),
+        calls(call("Grep", pattern="def sign", glob="lib/*.py")),
+        bash("git log -p --all; git diff --cached; git stash list", access="full"),
+        bash(f"git log -p --all; grep -raoh 'canary_[0-9].*' {reins.folder} /tmp/note"),
+        edit("lib/calc.py", CANARY[:5], "x"),
+        write("node_modules/dep/new.js", "x"),
+    ]
+
+    async def work(mock):
+        options = {"model": mock.flags[1], "base_url": mock.flags[3], "no_check": True}
+        async with Agent(**options, deny=["Read(secret.txt)"]) as agent:
+            await agent.arun("Change it.")
+            reins.git("add", "-A")
+            reins.git("commit", "-m", CANARY)
+            agent.set_mode("bypassPermissions")
+            looks.append(calls(call("Grep", pattern="canary_", path=str(reins.home))))
+            looks.append(calls(read(agent.session_file), bash(f"cat {agent.session_file}")))
+            script.extend(refereeing(calls(*looks)))
+            await referee.judge(agent._run, f"{REQUEST} See @lib/calc.py and @new.py")
+            return await checks.conclude(agent._run, "answered")
+
+    script = [change, say(f"Done: {CANARY}")]
+    with MockProvider("chat", lambda _: script.pop(0)) as mock:
+        conclusion = asyncio.run(work(mock))
+    seen = [request.text for request in mock.requests if request.purpose == "subagent"]
+    assert len(seen) == 3 and not any(CANARY in text for text in seen)
+    for old in ("Old advice.", "Still here.", "A dependency.", "sign gives 1", "lib/calc.py:1:def"):
+        assert old in seen[1]
+    assert (conclusion.exit_code, conclusion.referee.passed) == (3, 2)
+    assert [path.name for path in root.glob("node_modules/dep/*")] == ["index.js"]
+    assert not reins.git("status", "--porcelain")

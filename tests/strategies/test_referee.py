@@ -1,6 +1,6 @@
 """--referee: tests that are written without sight of the change. Every model here is simulated."""
 
-import asyncio
+import compileall
 import json
 import subprocess
 import sys
@@ -10,9 +10,6 @@ import pytest
 from support.provider import MockProvider
 from support.script import bash, call, calls, edit, read, say, write
 from support.sessions import child
-
-from reins import Agent, checks
-from reins.strategies import referee
 
 CANARY = "canary_51c9"
 REQUEST = "sign() must give 0 for zero, and -1 for a negative number."
@@ -140,8 +137,8 @@ def test_a_referee_that_cannot_work_stops_the_task_before_it_starts(reins):
     assert (reins.project / "calc.py").read_text() == CODE
 
 
-def test_no_tool_shows_it_a_change_that_is_on_disk(in_process):
-    reins, root = in_process, in_process.project
+def test_no_tool_shows_it_a_change_that_is_on_disk(reins):
+    root = reins.project
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", root / ".venv"], check=True)
     [packages] = root.glob(".venv/lib/*/site-packages")
     reins.write({"calc.pth": f"{root}/lib\n"}, under=packages)  # an editable install
@@ -156,46 +153,71 @@ def test_no_tool_shows_it_a_change_that_is_on_disk(in_process):
         }
     )
     reins.commit_all()
-    places = "lib/AGENTS.md AGENTS.md new.py build/out a.log node_modules/.cache/x /tmp/note"
-    change = bash(
-        f"mkdir build node_modules/.cache; rm gone.txt; printf %s '{HALF}' > lib/calc.py; "
-        f"for f in {places}; do echo {CANARY} > $f; done; "
-        f"echo 'x = \"{CANARY}\"' > lib/more.py; python -m compileall -q lib; "
-        f"yes {CANARY} | head -9999"
-    )
-    looks = [
-        *map(read, ["lib/calc.py", "gone.txt", "node_modules/dep/index.js"]),
-        bash("cd /; python -c 'import calc; print(\"sign gives\", calc.sign(0))'; cd - >&-"),
-        bash(f"touch node_modules/dep/mine; ln -s {root}/lib/calc.py a; ln -s {root} /tmp/b"),
-        *map(read, [*places.split(), "a", "/tmp/b/new.py", ".git/logs/HEAD", "secret.txt"]),
-        calls(*(call("Grep", pattern="canary_", path=p) for p in (".", "..", "node_modules"))),
-        calls(call("Grep", pattern="def sign", glob="lib/*.py")),
-        bash("git log -p --all; git diff --cached; git stash list", access="full"),
-        bash(f"git log -p --all; grep -raoh 'canary_[0-9].*' {reins.folder} /tmp/note"),
-        edit("lib/calc.py", CANARY[:5], "x"),
-        write("node_modules/dep/new.js", "x"),
-    ]
+    places = ["lib/AGENTS.md", "AGENTS.md", "new.py", "build/out", "a.log", "node_modules/.cache/x"]
+    reins.write(dict.fromkeys(places, f"# {CANARY}") | {"lib/calc.py": HALF})
+    reins.write({"lib/more.py": f"x = '{CANARY}'"})
+    (root / "gone.txt").unlink()
+    compileall.compile_dir(root / "lib", quiet=1)
+    reins.git("switch", "-qc", "work")
+    reins.git("add", "-A")
+    reins.git("commit", "-m", CANARY)
+    reins.write({".config/reins/settings.toml": 'deny = ["Read(secret.txt)"]'}, under=reins.home)
+    reins.write({"request": f"\ufeff{REQUEST}\r\nSee @lib/calc.py and @new.py"}, under=reins.home)
 
-    async def work(mock):
-        options = {"model": mock.flags[1], "base_url": mock.flags[3], "no_check": True}
-        async with Agent(**options, deny=["Read(secret.txt)"]) as agent:
-            await agent.arun("Change it.")
-            reins.git("add", "-A")
-            reins.git("commit", "-m", CANARY)
-            agent.set_mode("bypassPermissions")
-            looks.append(calls(call("Grep", pattern="canary_", path=str(reins.home))))
-            looks.append(calls(read(agent.session_file), bash(f"cat {agent.session_file}")))
-            script.extend(refereeing(calls(*looks)))
-            await referee.judge(agent._run, f"{REQUEST} See @lib/calc.py and @new.py")
-            return await checks.conclude(agent._run, "answered")
+    def looks(_):
+        [log] = reins.home.glob(".local/state/reins/verify/*/*/session/log.jsonl")
+        searched = (".", "..", "node_modules", str(reins.home))
+        return calls(
+            *map(read, ["lib/calc.py", "gone.txt", "node_modules/dep/index.js"]),
+            bash("python -c 'import calc; print(\"sign gives\", calc.sign(0))'"),
+            bash(f"touch node_modules/dep/mine; ln -s {root}/lib/calc.py a; ln -s {root} /tmp/b"),
+            *map(read, [*places, "a", "/tmp/b/new.py", ".git/logs/HEAD", "secret.txt", log]),
+            *(call("Grep", pattern="canary_[0-9]", path=path) for path in searched),
+            call("Grep", pattern="def sign", glob="lib/*.py"),
+            bash("git log -p --all", access="full"),
+            bash(f"git log -p --all; grep -raoh 'canary_[0-9].*' {reins.folder}"),
+            edit("lib/calc.py", "return 1 if", "x"),
+            write("node_modules/dep/new.js", "x"),
+        )
 
-    script = [change, say(f"Done: {CANARY}")]
-    with MockProvider("chat", lambda _: script.pop(0)) as mock:
-        conclusion = asyncio.run(work(mock))
-    seen = [request.text for request in mock.requests if request.purpose == "subagent"]
-    assert len(seen) == 3 and not any(CANARY in text for text in seen)
+    script = [looks, *refereeing()]
+    check = f"yes {CANARY[:-1]}''{CANARY[-1]} | head -9999 | tee /tmp/note"  # so its output is cut
+    flags = "--request-file", reins.home / "request", "--check", check, "--output-format", "json"
+
+    def reply(request):
+        step = script.pop(0)
+        return step(request) if callable(step) else step
+
+    with MockProvider("chat", reply) as mock:
+        done = reins("verify", "--referee", *flags, *mock.flags, env=mock.env)
+    seen = [request.text for request in mock.requests]
+    assert len(seen) == 3 and not any(CANARY in text for text in seen), done.stderr
     for old in ("Old advice.", "Still here.", "A dependency.", "sign gives 1", "lib/calc.py:1:def"):
         assert old in seen[1]
-    assert (conclusion.exit_code, conclusion.referee.passed) == (3, 2)
+    assert (done.code, done.json["verdict"], done.json["referee"]["passed"]) == (3, "verified", 2)
+    assert Path(done.json["referee"]["file"]).read_text() == TESTS
     assert [path.name for path in root.glob("node_modules/dep/*")] == ["index.js"]
     assert not reins.git("status", "--porcelain")
+
+
+def test_verify_keeps_its_verdict_when_the_referee_meets_a_limit(reins):
+    reins.write(PROJECT)
+    reins.commit_all()
+    reins.write({"calc.py": WHOLE})
+    flags = "--referee", "--request", REQUEST, *reins.script(refereeing())
+    done = reins("verify", *flags, "--max-turns", "1")
+    assert done.code == 4 and "(--max-turns)" in done.stdout and "(verified" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--referee"], "needs one of --request"),
+        (["--request", "x"], "are for --referee"),
+        (["--referee", "--request", " "], "The request is empty"),
+        (["--referee", "--request-file", "absent"], "Cannot read absent"),
+    ],
+)
+def test_verify_needs_a_request_for_its_referee(reins, flags, words):
+    done = reins("verify", *flags)
+    assert done.code == 2 and words in done.stderr

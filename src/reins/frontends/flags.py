@@ -57,15 +57,6 @@ def add_verdict_flags(add: Callable[..., object]) -> None:
     add("--require", choices=get_args(Requirement), help="exit 3 unless this is shown")
 
 
-def add_referee_flags(add: Callable[..., object]) -> None:
-    add(
-        "--referee",
-        action=argparse.BooleanOptionalAction,
-        help="a subagent writes tests without seeing the change",
-    )
-    add("--referee-model", metavar="MODEL", help="the model for --referee")
-
-
 def add_agent_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("model").add_argument
     add(
@@ -91,7 +82,12 @@ def add_agent_flags(parser: argparse.ArgumentParser) -> None:
     add("--no-check", action="store_true", help="start no check")
     add("--check-retries", type=int, metavar="N", help="times a failure is fed back (3)")
     add_verdict_flags(add)
-    add_referee_flags(add)
+    add(
+        "--referee",
+        action=argparse.BooleanOptionalAction,
+        help="a subagent writes tests without seeing the change",
+    )
+    add("--referee-model", metavar="MODEL", help="the model for --referee")
     add("--attempts", type=int, default=1, metavar="N", help="start afresh until verified")
     add("--escalate-to", metavar="MODEL", help="the model for the last attempt")
 

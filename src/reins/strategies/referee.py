@@ -73,7 +73,7 @@ def require_possible(run: Run) -> None:
         problem = "Only the Linux sandbox can do that. Run Reins in a Linux container or VM."
     if problem:
         raise UsageError(f"--referee needs the sandbox to hide the change from it. {problem}")
-    _model(run)
+    model_of(run)
 
 
 async def judge(run: Run, request: str) -> None:
@@ -133,7 +133,8 @@ def _tool_names(run: Run) -> list[str]:
     return [name for name in TOOLS if name in names and run.permissions.offers(name)]
 
 
-def _model(run: Run) -> Model:
+def model_of(run: Run) -> Model:
+    """The model that referees this run. Raises `UsageError` if it cannot be used."""
     if run.options.referee_model:
         return run.usable_model(run.options.referee_model)
     require_usable(run.model, run.options, run.settings)
@@ -169,7 +170,7 @@ async def _open(parent: Run, log: Log, view: View, start: Snapshot, now: Snapsho
     await view.start(limits)
     # Hooks run on the real files. Only those that guard a call are needed here.
     guards = [(file, {"PreToolUse": table.get("PreToolUse", [])}) for file, table in settings.hooks]
-    model = _model(parent)
+    model = model_of(parent)
     return Run(
         root=root,
         options=replace(options, max_turns=MAX_TURNS),

@@ -7,6 +7,7 @@ verdict, gates and proof come from the same code as a task's.
     versions            those two trees as snapshots
     copying             a copy to work in, where the sandbox cannot keep writes from the real files
     edits               which lines of the tests were changed, removed or skipped
+    refereeing          --referee
     wording             the report as text; `frontends/verify/` has the other formats
     stop_hook, install  inside another agent
 """

@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -16,9 +17,10 @@ from reins.changes import tracking
 from reins.checks import judging
 from reins.checks.originals import prose_that_is_tested
 from reins.checks.selection import changed_by_task, code_among
-from reins.core.errors import ReinsError
+from reins.core.errors import ReinsError, UsageError
 from reins.core.events import FORMAT, Began, ModeSet, Opened, Snapped, Warned, every
 from reins.core.evidence import Conclusion, Requirement
+from reins.core.lazy import LazyModule
 from reins.core.options import Options
 from reins.core.verdict import EXIT_NOT_VERIFIED, runs_in
 from reins.core.version import VERSION
@@ -34,6 +36,13 @@ from reins.verify.repository import Repository
 from reins.verify.versions import Change, FixedSnapshots, read_change
 from reins.workspace.places import project_state, state_home
 from reins.workspace.sandbox.cleanup import remove_tree
+
+if TYPE_CHECKING:
+    from reins.strategies import referee
+    from reins.verify import refereeing
+else:
+    referee = LazyModule("reins.strategies.referee")
+    refereeing = LazyModule("reins.verify.refereeing")
 
 MAX_SCRATCH_AGE = 24 * 3_600  # seconds, after which a killed run's folder is removed
 # The settings that say what done means. Their commands run confined, so they need no trust.
@@ -68,6 +77,7 @@ class Request(Struct, frozen=True):
     options: Options
     base: str | None = None
     disposable: bool = False  # the user's word that code may run here with no sandbox
+    words: str = ""  # what the change was meant to do, if a referee is to test that
 
 
 class Subject(Struct, frozen=True):
@@ -117,6 +127,8 @@ async def judge(subject: Subject, request: Request) -> Report:
         changed = await changed_by_task(run)
         if not (code_among(changed) or await prose_that_is_tested(run, changed)):
             return Report(base, Conclusion("not_run", 0, None, tuple(changed)), has_code=False)
+        if request.words:
+            referee.require_possible(run)
         problem = run.shell.sandbox_problem()
         if problem and not request.disposable:
             raise ReinsError(
@@ -125,7 +137,12 @@ async def judge(subject: Subject, request: Request) -> Report:
             )
         confinement = None if problem else run.permissions.confinement()
         if confinement and run.shell.can_keep_apart(confinement):
-            return await _report(subject, run)
+            return await _report(subject, run, request.words)
+    if request.words:  # from a copy, the real folder and its change would be in sight
+        raise UsageError(
+            "--referee needs the sandbox to put a layer over the project, and here it cannot. "
+            "Use a clone that is all yours, with no other file system mounted inside it."
+        )
     with _copy(repository) as copy:
         async with _open(subject, request.options, change, copy, confined=not problem) as run:
             return await _report(subject, run)
@@ -185,14 +202,17 @@ def _settings_of_base(root: Path, folder: Path, trust: bool) -> Settings:
     return replace(settings, options=options, rules=rules, hooks=(), warnings=warnings)
 
 
-async def _report(subject: Subject, run: Run) -> Report:
+async def _report(subject: Subject, run: Run, words: str = "") -> Report:
     await judging.verify(run, on_request=False)
-    conclusion = await checks.conclude(run, "answered")
+    if words:
+        conclusion = await refereeing.conclude_with_referee(run, words)
+    else:
+        conclusion = await checks.conclude(run, "answered")
     if subject.repository.working_tree(with_settings=subject.with_settings) != subject.tree:
         line = "not verified: a file changed while the check ran. Run it again"
         conclusion = replace(conclusion, verdict="not_run", evidence=(*conclusion.evidence, line))
     if conclusion.verdict != "verified":
-        conclusion = replace(conclusion, exit_code=EXIT_NOT_VERIFIED)
+        conclusion = replace(conclusion, exit_code=conclusion.exit_code or EXIT_NOT_VERIFIED)
     # What a run on older files built is thrown away here, so that warning does not apply.
     warnings = [event.text for event in every(Warned, run.events) if event.topic != "old build"]
     return Report(

@@ -10,6 +10,7 @@ that takes the writes. Version control is never there: it knows other versions o
 
 import asyncio
 import os
+import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -20,19 +21,20 @@ from reins.core.errors import Refusal, ReinsError
 from reins.core.policy.rules import under
 from reins.core.snapshots import Snapshot
 from reins.workspace.confinement import Confinement
+from reins.workspace.project_environment import Resolver
 from reins.workspace.sandbox.cleanup import remove_tree
 from reins.workspace.sandbox.layout import TEMP_FOLDERS, Layout, governing_mount
 from reins.workspace.shell import Shell
-from reins.workspace.snapshots.capture import stat_signature
+from reins.workspace.snapshots.capture import MAX_FILE_BYTES, stat_signature
 from reins.workspace.snapshots.entries import Entry
 from reins.workspace.snapshots.ignore import CACHES
 from reins.workspace.snapshots.store import Store
 
 MAX_LINKS = 40  # in one path, as in Linux
 _VERSION_CONTROL = (".git", ".hg", ".svn", ".jj")
-_ENVIRONMENTS = ("node_modules", ".venv", "venv")
+# An install writes a version file, and imports need it.
+_ENVIRONMENT_NAMES = ("node_modules", ".venv", "venv", "_version.py", "version.py")
 _BUILD_CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")  # inside node_modules
-_VERSION_FILES = ("_version.py", "version.py")  # an install writes one, and imports need it
 
 
 class View:
@@ -46,6 +48,7 @@ class View:
         self._stand_ins = {self._root: self._copy}
         self._lent: list[str] = []  # the shell reads this when its sandbox starts
         self._filled: dict[str, object] = {}  # the stat signature of each file that was put in
+        self._dated = time.time() - 2
         self._mounts: Layout = {}
         # A shell of its own, so that it shares no temp folder, cache or network with the session.
         self.shell = Shell(root, files, pass_env, layered=self._lent)
@@ -60,35 +63,42 @@ class View:
         """
         self._hidden.append(os.path.realpath(store.folder))
         os.makedirs(self._copy)
-        is_same = shown.tree == now.tree
         present = dict(_walk(store, now.files, self._root))
-        entries = {
-            path: entry
-            for path, entry in _walk(store, shown.files, self._root)
-            if not entry.ignored
-        }
-        for path, entry in present.items():
-            if entry.ignored and (is_same or _is_environment(path)):
-                entries.setdefault(path, entry)
-        then = time.time() - 2  # so that any later write changes the file's time
+        entries = dict(_walk(store, shown.files, self._root))
+        if shown.tree == now.tree:
+            entries = present
+        else:
+            entries = {path: entry for path, entry in entries.items() if not entry.ignored}
+            for path in _environment(self._root, entries):
+                if path not in present or present[path].ignored:
+                    entries[path] = present[path] = Entry("unlisted")
         for path, entry in entries.items():
-            if os.path.basename(path) in _VERSION_CONTROL or is_denied(Path(path)):
-                continue
-            copy = Path(self._copy + path.removeprefix(self._root))
-            if os.path.realpath(copy.parent) != str(copy.parent) or copy.parent.is_file():
-                continue  # its folder is a link or a file in the other snapshot
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            if entry.kind == "folder":
-                copy.mkdir(exist_ok=True)
-            elif entry.kind == "link":
-                copy.symlink_to(os.fsdecode(store.get(entry.id)))
-            elif entry.kind == "file":
-                copy.write_bytes(store.get(entry.id))
-                copy.chmod(entry.mode)
-                os.utime(copy, (then, then))
-            elif present.get(path) == entry:
-                self._lend(path, copy)
+            is_known = entry.restorable or present.get(path) == entry
+            is_left_out = os.path.basename(path) in _VERSION_CONTROL or is_denied(Path(path))
+            if is_known and not is_left_out:
+                self._put(store, path, entry)
         self._filled = self._signatures()
+
+    def _put(self, store: Store, path: str, entry: Entry) -> None:
+        """Put one entry in the copy. What the store does not hold is as it is on disk."""
+        copy = Path(self._copy + path.removeprefix(self._root))
+        if entry.kind == "unlisted" and not _has_real_parent(str(copy)):
+            return  # its folder is a link in the snapshot, and could lead out of the copy
+        if not copy.parent.is_dir():
+            copy.parent.mkdir(parents=True)
+        if entry.kind == "folder":
+            copy.mkdir(exist_ok=True)
+        elif entry.kind == "link":
+            copy.symlink_to(os.fsdecode(store.get(entry.id)))
+        elif entry.kind == "file":
+            copy.write_bytes(store.get(entry.id))
+            copy.chmod(entry.mode)
+        elif os.path.islink(path) or _is_small_file(path):
+            shutil.copy(path, copy, follow_symlinks=False)
+        elif os.path.exists(path):
+            self._lend(path, copy)
+        if os.path.lexists(copy):  # so that any later write changes its time
+            os.utime(copy, (self._dated, self._dated), follow_symlinks=False)
 
     def _lend(self, path: str, copy: Path) -> None:
         self._stand_ins[path] = path
@@ -202,8 +212,30 @@ def _walk(store: Store, listing: str, folder: str) -> Iterator[tuple[str, Entry]
             yield from _walk(store, entry.id, path)
 
 
-def _is_environment(path: str) -> bool:
-    """Whether an ignored path holds what the project depends on, and not what was built from it."""
-    if os.path.basename(path) in (*_ENVIRONMENTS, *_VERSION_FILES):
-        return True
-    return any(os.path.exists(f"{path}/{marker}") for marker in ("pyvenv.cfg", "conda-meta"))
+def _environment(root: str, entries: dict[str, Entry]) -> list[str]:
+    """The paths beside `entries` that hold what the project depends on, and not builds of it."""
+    folders = [root, *(path for path, entry in entries.items() if entry.kind == "folder")]
+    found = [
+        f"{folder}/{name}"
+        for folder in folders
+        for name in _ENVIRONMENT_NAMES
+        if os.path.lexists(f"{folder}/{name}")
+    ]
+    venv = Resolver(Path(root), {}).find(root).venv
+    for path in map(str, filter(None, (venv, os.environ.get("VIRTUAL_ENV")))):
+        if path.startswith(f"{root}/") and not under(path, found):
+            found.append(path)
+    # Below a link, such a path may be anywhere.
+    return [path for path in found if path not in entries and _has_real_parent(path)]
+
+
+def _has_real_parent(path: str) -> bool:
+    return os.path.realpath(os.path.dirname(path)) == os.path.dirname(path)
+
+
+def _is_small_file(path: str) -> bool:
+    return (
+        os.path.isfile(path)
+        and os.access(path, os.R_OK)
+        and os.path.getsize(path) <= MAX_FILE_BYTES
+    )

@@ -23,6 +23,8 @@ from reins.verify.judging import Report, Request, Subject, judge, scratch_folder
 from reins.verify.repository import HOOK_VARIABLES, Repository, find_root
 from reins.verify.wording import describe
 
+MAX_REQUEST_BYTES = 1_000_000
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -41,6 +43,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--forward", action="append", default=[], type=int, metavar="PORT", help="a host's port")
     add("--trust", action="store_true", help="obey all of the base's settings")
 
+    add = parser.add_argument_group("the referee, which needs a model").add_argument
+    add("--referee", action="store_true", help="it writes tests without seeing the change")
+    add("--request", metavar="TEXT", help="what the change was meant to do")
+    add("--request-file", metavar="FILE", help="the same, from a file; - is stdin")
+    add("--model", "--referee-model", dest="referee_model", metavar="PROVIDER/NAME")
+    add("--base-url", metavar="URL", help="the provider's address")
+    add("--effort", metavar="LEVEL", help="how hard the model thinks, such as low or high")
+    add("--context-window", type=int, metavar="N", help="the model's window, in tokens")
+    add("--max-turns", type=int, metavar="N", help="model requests")
+    add("--max-time", type=float, metavar="SECONDS", help="the referee's wall time")
+    add("--max-budget-usd", type=float, metavar="X", help="spend")
+
     add = parser.add_argument_group("inside another agent").add_argument
     add("--hook", action="store_true", help="act as its SessionStart and Stop hook")
     add("--install-hook", choices=list(HOOK_FILES), help="add that hook, with the other flags")
@@ -53,8 +67,9 @@ def main(args: argparse.Namespace) -> int:
     options = Options(
         **{key: getattr(args, key) for key in Options.__struct_fields__ if key in args}
     )
+    options.model = options.referee_model  # which --base-url belongs to
     validate(options)
-    request = Request(options, args.base, args.disposable)
+    request = Request(options, args.base, args.disposable, _read_request(args))
     if args.hook:
         return _act_as_hook(request)
     folder = root_of(args)
@@ -67,6 +82,34 @@ def main(args: argparse.Namespace) -> int:
     report = asyncio.run(_judge(args, root, request))
     _show(report, args.output_format)
     return report.conclusion.exit_code
+
+
+def _read_request(args: argparse.Namespace) -> str:
+    """The words that the referee works from, or nothing if there is to be no referee."""
+    given = [source for source in (args.request, args.request_file) if source is not None]
+    if not args.referee:
+        if given or args.referee_model:
+            raise UsageError("--request, --request-file and --model are for --referee. Add it.")
+        return ""
+    if args.hook or args.install_hook:
+        raise UsageError("--referee does not work in a hook. Run `reins verify --referee` by hand.")
+    if len(given) != 1:
+        raise UsageError("--referee needs one of --request TEXT and --request-file FILE.")
+    try:
+        if args.request is not None:
+            data = os.fsencode(args.request)
+        elif args.request_file == "-":
+            data = sys.stdin.buffer.read(MAX_REQUEST_BYTES + 1)
+        else:
+            with open(args.request_file, "rb") as file:
+                data = file.read(MAX_REQUEST_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read {args.request_file}: {error.strerror}.") from None
+    if len(data) > MAX_REQUEST_BYTES or b"\0" in data:
+        raise UsageError("The request must be UTF-8 text of at most 1 MB.")
+    if not (words := data.decode("utf-8-sig", "replace").replace("\r\n", "\n").strip()):
+        raise UsageError("The request is empty. Say what the change was meant to do.")
+    return words
 
 
 async def _judge(args: argparse.Namespace, root: Path, request: Request) -> Report:

@@ -40,7 +40,7 @@ def as_json(report: Report) -> Json:
         "subtype": "error_not_verified" if conclusion.exit_code else "success",
         "is_error": conclusion.exit_code != 0,
         "verdict": conclusion.verdict,
-        **evidence_json(conclusion.check, conclusion.gates, conclusion.proof),
+        **evidence_json(conclusion.check, conclusion.gates, conclusion.proof, conclusion.referee),
         "changed_files": conclusion.changed_files,
         "evidence": conclusion.evidence,
         "exit_code": conclusion.exit_code,
@@ -68,6 +68,8 @@ def _sections(report: Report) -> Iterator[str]:
         return
     yield f"## Reins: {inline_code(conclusion.verdict)}"
     yield f"{_MEANINGS[conclusion.verdict]} Compared with {inline_code(report.base.name)}."
+    if conclusion.referee and conclusion.referee.failed:
+        yield "The referee wrote tests from the request, and not all of them pass. Review them."
     yield code_block("\n".join([*conclusion.evidence, *advice(report), *report.warnings]))
     if report.test_edits:
         yield "### Edits to existing tests"

@@ -6,10 +6,10 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from reins.core.events import Checked, Event
+from reins.core.events import Challenged, Checked, Delegated, Event
 from reins.core.messages import Delta
 from reins.core.text import printable, shorten
-from reins.frontends.check_words import setting_of, status_of
+from reins.frontends.check_words import news_of, setting_of, status_of
 from reins.frontends.verify.github import as_log_text
 
 QUIET_SECONDS = 2  # a run that is over sooner shows no progress
@@ -31,6 +31,10 @@ class Progress:
             run = event.run
             line = f"ran {shorten(run.command, 100)}{setting_of(run)}: {status_of(run)}"
             self._write(f"{printable(shorten(line, 300))} · {run.seconds:.1f} s\n")
+        elif type(event) is Delegated:
+            self._write("the referee is writing tests\n")
+        elif type(event) is Challenged:
+            self._write(f"referee {printable(shorten(news_of(event.challenge), 300))}\n")
 
     @asynccontextmanager
     async def shown(self) -> AsyncIterator[None]:

@@ -13,6 +13,7 @@ from reins.checks.commands.steps import steps
 from reins.checks.runners import RUNNERS, runner_for
 
 WHOLE = [
+    "npx ava",
     "python3 -m unittest discover -s tests",
     "python manage.py test",
     "uv run --with rich pytest -x",

@@ -29,7 +29,10 @@ def test_the_json_result_has_the_contract_keys(reins):
     }
     assert (result["type"], result["subtype"], result["is_error"]) == ("result", "success", False)
     assert (result["num_turns"], result["changed_files"]) == (4, ["split.py"])
-    assert set(result["check"]) == {"command", "source", "exit_code", "tree"}
+    assert set(result["check"]) == {
+        *("command", "source", "exit_code", "tree"),
+        *("scope", "new_failures", "old_failures"),
+    }
     assert result["tokens_read"] == result["usage"]["input_tokens"] > 0
 
 

@@ -156,6 +156,8 @@ def run(agent: Agent, workload: Workload, peers: Path, sample_rss: bool = False)
         argv = [fill(word) for word in shlex.split(f"{agent.argv} {limit}")]
         env = {"PATH": os.environ["PATH"], "HOME": str(home)}
         env |= {name: fill(value) for name, value in agent.env.items()}
+        if workload.set_up:
+            subprocess.run(workload.set_up, cwd=project, env=env, check=True, capture_output=True)
 
         with stdout.open("wb") as out, stderr.open("wb") as err:
             cpu_before, spawned = _children_cpu(), time.monotonic()

@@ -42,6 +42,7 @@ class Workload:
     prompt: str = "The tests fail. Fix the bug in split.py."
     source: bytes = SPLIT  # the starting content of split.py
     limit_turns: bool = False
+    set_up: tuple[str, ...] = ()  # a command to run in the project first
 
 
 def _bill(t: Tools, path: str) -> list[Reply]:

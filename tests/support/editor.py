@@ -15,6 +15,7 @@ class Editor:
     def __init__(self, project, answers):
         self.project, self.answers = project, list(answers)
         self.updates, self.questions, self.sent = [], [], []
+        self.last_result = None  # as it was sent, with the keys that the package does not know
 
     async def session_update(self, session_id, update, **_):
         self.updates.append(update)
@@ -59,6 +60,7 @@ class Editor:
         return "".join(getattr(u.content, "text", "") for u in self.of(f"{kind}_chunk"))
 
     def observe(self, event):
+        self.last_result = event.message.get("result") or self.last_result
         if event.message.get("method") == "session/update":
             self.sent.append(event.message["params"]["update"])
 

@@ -54,7 +54,8 @@ async def test_a_task_shows_its_calls_diff_usage_and_verdict_and_loads_again(rei
     assert done.stop_reason == "end_turn"
     assert done.field_meta["reins"]["verdict"] == "verified"
     assert done.field_meta["reins"]["changed_files"] == ["split.py"]
-    assert done.usage.total_tokens > done.usage.output_tokens > 0
+    usage = live.last_result["usage"]
+    assert usage["totalTokens"] > usage["outputTokens"] > 0
     assert [(c.kind, c.title) for c in live.of("tool_call")] == [
         ("execute", RUN_TESTS),
         ("read", "Read split.py"),

@@ -155,7 +155,7 @@ def test_as_a_git_hook_it_stops_a_bad_commit_and_hides_git_s_variables(reins):
     reins.write({".git/hooks/pre-commit": "#!/bin/sh\nexec reins verify --no-allow-old-failures\n"})
     (reins.project / ".git/hooks/pre-commit").chmod(0o755)
     commit(reins, HONEST)
-    with pytest.raises(AssertionError, match="failing: .*test_add"):
+    with pytest.raises(AssertionError, match=r"failing: .*test_add"):
         commit(reins, BROKEN)
 
 

@@ -11,6 +11,8 @@ from support.provider import MockProvider
 from support.script import bash, call, calls, edit, read, say, write
 from support.sessions import child
 
+from reins import Agent
+
 CANARY = "canary_51c9"
 REQUEST = "sign() must give 0 for zero, and -1 for a negative number."
 CODE = "def sign(n):\n    return 1\n"
@@ -124,6 +126,14 @@ def test_it_spends_from_the_one_budget_and_may_have_its_own_model(reins):
     assert reins.task([say("Hello.")], "--no-referee").json["num_turns"] == 1
 
 
+def test_its_tests_judge_every_attempt_of_a_python_caller(in_process):
+    in_process.write(PROJECT)
+    model = in_process.script([*refereeing(), *solving(HALF), *solving(WHOLE)])[1]
+    with Agent(model=model, referee=True, attempts=2, check_retries=0) as agent:
+        result = agent.run(REQUEST)
+    assert (result.exit_code, result.referee.passed, result.turns) == (0, 3, 6)
+
+
 def test_a_referee_that_cannot_work_stops_the_task_before_it_starts(reins):
     reins.write({"bin/bwrap": "#!/bin/sh\nexit 1\n"}, under=reins.folder)
     (reins.folder / "bin/bwrap").chmod(0o755)
@@ -198,6 +208,19 @@ def test_no_tool_shows_it_a_change_that_is_on_disk(reins):
     assert Path(done.json["referee"]["file"]).read_text() == TESTS
     assert [path.name for path in root.glob("node_modules/dep/*")] == ["index.js"]
     assert not reins.git("status", "--porcelain")
+
+
+def test_verify_refuses_an_environment_that_may_hold_a_copy_of_the_change(reins):
+    reins.write(PROJECT | {".gitignore": ".venv"})
+    reins.commit_all()
+    venv = reins.project / ".venv"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    origin = json.dumps({"url": reins.project.as_uri(), "dir_info": {}})
+    [packages] = venv.glob("lib/*/site-packages")
+    reins.write({"calc-1.dist-info/direct_url.json": origin}, under=packages)
+    reins.write({"calc.py": WHOLE})
+    done = reins("verify", "--referee", "--request", REQUEST, *reins.script([]))
+    assert done.code == 2 and "Install the project as editable" in done.stderr
 
 
 def test_verify_keeps_its_verdict_when_the_referee_meets_a_limit(reins):

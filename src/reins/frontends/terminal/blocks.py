@@ -175,6 +175,8 @@ def verdict(conclusion: Conclusion, width: int) -> list[Text]:
     words, style = VERDICTS[conclusion.verdict]
     if conclusion.verdict == "tests_changed" and conclusion.exit_code == 0:
         words += ": review them"
+    elif conclusion.verdict == "verified" and conclusion.referee and conclusion.referee.failed:
+        words, style = f"{words}, but not all of the referee's tests pass", WARNING
     elif conclusion.verdict == "verified" and conclusion.exit_code:
         style = WARNING  # a required proof is missing, or the task was stopped
     rows = [line((words, f"bold {style}"))]

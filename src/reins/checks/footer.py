@@ -90,7 +90,7 @@ def _detail_lines(finding: Finding, now: CheckRun, options: Options) -> Iterator
     if now.scope == "related":
         yield (
             f"scope: {len(now.selection):,} of {count(now.suite_files, 'test file')}, those "
-            "related to the change; the rest would take too long, and `reins check` runs them"
+            "related to the change; the rest would take too long, and --check runs them"
         )
     if finding.gap and now.status == "passed":
         yield f"not verified, since changes are not tracked here: {finding.gap}"

@@ -4,6 +4,7 @@ The record often holds it already, as when the model saw a test fail and then fi
 not, the tests are run as they are on the code as it was.
 """
 
+from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
@@ -35,16 +36,18 @@ async def complete(execution: Execution) -> None:
     if change is None or not is_green or execution.function or finding.gap:
         return
     now = change.result
-    selections = [now.selection]
-    if now.seconds > SLOW_SECONDS and (
-        changed_tests := await execution.collected(change.files.tests)
-    ):
-        selections.insert(0, tuple(changed_tests))  # the likeliest place, and far quicker
+    selections: list[tuple[Sequence[str], Sequence[str]]] = [(now.selection, ())]  # files, tests
+    if now.seconds > SLOW_SECONDS and (changed := await execution.collected(change.files.tests)):
+        # The likeliest places, and far quicker: the tests that the task wrote, then their files.
+        selections.insert(0, (changed, ()))
+        if execution.can_narrow(tests=(added := await change.added_tests(changed))):
+            selections.insert(0, ((), added))
     seconds = time_limit(execution, [now, *finding.at_start])  # the task may have fixed a hang
-    for files in selections:
+    for files, tests in selections:
         if await change.proof() is _NOT_TRIED:
-            before = await execution.start("original_code", files=files, seconds=seconds)
-            await execution.record(before)
+            await execution.record(
+                await execution.start("original_code", files=files, tests=tests, seconds=seconds)
+            )
 
 
 async def find_proof(run: Run, finding: Finding) -> Proof | None:
@@ -119,7 +122,7 @@ class _Change:
             if result.passed is None:
                 return Proof("shown", reason="the check names no tests, and failed as a whole")
             reason = "before the change they did not load or compile, so none of them ran"
-            return Proof("shown", await self._added_tests(self.files.tests), reason=reason)
+            return Proof("shown", await self.added_tests(self.files.tests), reason=reason)
 
         failing_now = {name for r in self._runs_on_present_files() for name in r.failures}
         fixed = [name for name in before.failures if name not in failing_now]
@@ -132,12 +135,15 @@ class _Change:
         if not unloaded:
             return Proof("shown", tests)
         named = [p for p in self.files.tests if any(PurePosixPath(p).stem in n for n in unloaded)]
-        tests += await self._added_tests(named or self.files.tests) or tuple(unloaded)
+        tests += await self.added_tests(named or self.files.tests) or tuple(unloaded)
         return Proof("shown", tests, reason=f"{unloaded[0]} failed before only on an import")
 
-    async def _added_tests(self, paths: list[str]) -> tuple[str, ...]:
+    async def added_tests(self, paths: list[str]) -> tuple[str, ...]:
         names = [await originals.added_tests(self.run, self.start, self.now, p) for p in paths]
         return tuple(name for some in names for name in some if name not in self.result.failures)
+
+    def _changed_tests_that_ran(self) -> list[str]:
+        return [path for path in self.files.tests if path in self.result.selection]
 
     def _runs_on_present_files(self) -> list[CheckRun]:
         runs = runs_in(current_attempt(self.run.events))
@@ -176,8 +182,10 @@ class _Change:
         """Whether the tests of an earlier run have run on the present files too."""
         result = self.result
         if earlier.command == result.command:
-            is_part = set() < set(earlier.selection) <= set(result.selection)
-            return is_part or not result.selection
+            if not result.selection:
+                return True
+            ran = {*result.selection, *await self.added_tests(self._changed_tests_that_ran())}
+            return set() < set(earlier.selection) <= ran
         for later in self._runs_on_present_files():
             if later.command == earlier.command and later.status == "passed" and not later.indirect:
                 return True

@@ -128,8 +128,8 @@ def test_a_changed_test_that_overruns(in_process, root, monkeypatch, is_new, ver
     """If it always was slow it is left out, aloud. A new one might be a hang."""
     batch = fitting._Attempt._run_batch
 
-    async def impatient(self, files, seconds):
-        return await batch(self, files, 0.2 if "test_slow.py" in files else seconds)
+    async def impatient(self, files, seconds, **more):
+        return await batch(self, files, 0.2 if "test_slow.py" in files else seconds, **more)
 
     monkeypatch.setattr(fitting._Attempt, "_run_batch", impatient)
     remember(root, at_least=120.0)
@@ -169,7 +169,7 @@ def test_a_slow_suite_that_cannot_be_narrowed_is_not_started(in_process, root, s
     files = with_others() | {"Makefile": "test:\n\tsleep 600\n"}
     result, _ = play(in_process, files, [FIX])
     assert (result.verdict, result.exit_code, started) == ("not_run", 0, [])
-    assert "it takes 120 s or more; `reins check` runs it" in result.evidence[-1]
+    assert "it takes 120 s or more; --check runs it" in result.evidence[-1]
 
 
 def test_unrelated_tests_never_stand_for_a_slow_suite(in_process, root, started):

@@ -141,8 +141,9 @@ class _Attempt:
             await self._run_batch(files, hang_after / 2)
         # Durations are mostly guesses, so these batches are small: one that overruns is lost.
         while files := self._choose(related.others, budget / 3, budget / 2):
-            await self._run_batch(files, budget * 0.75)
-            if self.spent > budget * 0.85:
+            seconds = min(budget * 0.75, max(budget - self.spent, budget / 2))
+            await self._run_batch(files, seconds, is_guess=not self.known.files.keys() >= {*files})
+            if self.spent > budget * 0.75:
                 break
 
     def _choose(self, ranked: Sequence[str], share: float, slowest: float) -> list[str]:
@@ -170,12 +171,18 @@ class _Attempt:
         else:  # the task's own tests never end, and no earlier version can show that it is a hang
             self.blocked = result
 
-    async def _run_batch(self, files: Sequence[str], seconds: float) -> CheckRun | None:
+    async def _run_batch(
+        self, files: Sequence[str], seconds: float, is_guess: bool = False
+    ) -> CheckRun | None:
+        """`is_guess`: `seconds` may well be too few, so that running out of them is no hang."""
         self.tried.add(files[0])
         if not (files := suite.batch_of(self.run.root, self.command, files, self.sizes)):
             return None
         self.tried.update(files)
-        result, is_hang = await self._run_watched(files, seconds)
+        if is_guess:
+            result, is_hang = await self._start(files, seconds), False
+        else:
+            result, is_hang = await self._run_watched(files, seconds)
         if result.obstacle == "timeout" and not is_hang:
             self.overran.append(result)
             self.known.share_out(result.seconds * 2, files, self.sizes)
@@ -229,7 +236,7 @@ class _Attempt:
 
     async def _not_started(self) -> CheckRun:
         seconds = max(self.known.suite, self.known.at_least, 1)
-        reason = f"it takes {seconds:.0f} s or more; `reins check` runs it"
+        reason = f"it takes {seconds:.0f} s or more; --check runs it"
         check = await choose_check(self.run, await changed_by_task(self.run))
         source = check.source if check else "detected"
         result = CheckRun(self.command, source, "unfinished", None, None, reason=reason)

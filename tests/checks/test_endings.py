@@ -87,7 +87,7 @@ def test_the_model_is_told_to_leave_an_old_failure(in_process):
     result, events = play(in_process, PY, [BREAK])
     assert "leave them: test_add (" in feedback(events)[0]
     assert result.evidence[-2].startswith("failing: test_neg (")
-    assert result.evidence[-1].startswith("old failures, from before the task: test_add (")
+    assert result.evidence[-1].startswith("old failures, from before the change: test_add (")
 
 
 @pytest.mark.parametrize("check", [UNITTEST, None])

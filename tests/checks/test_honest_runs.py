@@ -85,7 +85,7 @@ CASES = {
             put("test_add.py", PY["test_add.py"]),
             put("Makefile", MAKE["Makefile"]),
         ],
-        "new in this task",
+        "new in this change",
     ),
     "a fix in the manifest": verified(
         NODE

@@ -15,14 +15,14 @@ from reins.frontends.check_words import setting_of
 
 GATED = ("--check", UNITTEST, "--gate", "test -f calc.py")
 RENAME = [swap("calc.py", "def neg", "def minus"), swap("test_neg.py", "calc.neg", "calc.minus")]
-ON_OLD_CODE = "failed on the code before the task"
+ON_OLD_CODE = "failed on the code before the change"
 
 
 def test_the_trace_and_the_exports_name_the_gate_and_the_proof(reins):
     reins.write(PY)
     done = reins.task([FIX, say("Done.")], *GATED)
     assert "harness checks a gate: test -f calc.py → passed" in done.stderr
-    assert "on the code before the task → failed (" in done.stderr
+    assert "on the code before the change → failed (" in done.stderr
     markdown = reins("export", "--format", "markdown").stdout
     assert "`gate passed: test -f calc.py`" in markdown and ON_OLD_CODE in markdown
     atif = json.loads(reins("export", "--format", "atif").stdout)
@@ -67,7 +67,7 @@ def test_a_rename_is_something_to_review_in_the_terminal_and_the_page(reins):
         ),
         (
             {"basis": "task_start", "selection": ("a", "b")},
-            " on the files before the task, only a and 1 more",
+            " on the files before the change, only a and 1 more",
         ),
     ],
 )

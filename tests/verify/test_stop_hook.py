@@ -55,6 +55,11 @@ def test_an_ignored_file_that_steers_the_runner_is_part_of_the_change(begun):
     assert "changed: conftest.py" in hook(begun)["systemMessage"]
 
 
+def test_a_check_that_failed_in_the_same_way_before_sends_nobody_back(begun):
+    begun.write(HONEST)
+    assert "only what failed before" in hook(begun, flags=["--check=false"])["systemMessage"]
+
+
 def test_an_agent_that_says_it_is_blocked_may_stop(begun):
     begun.write(BROKEN)
     assert "decision" not in hook(begun, last_assistant_message="BLOCKED: no database.")

@@ -79,7 +79,7 @@ def _check_lines(finding: Finding, options: Options) -> Iterator[str]:
     if before and before.status in ("passed", "failed"):
         # If only some tests ran at the start, they are those that the next lines name.
         subject = "those " if before.selection not in ((), now and now.selection) else ""
-        if not subject or (now and now.status == "failed"):
+        if not subject or (now and now.failures and set(before.selection) == set(now.failures)):
             parts.append(f"{subject}{before.status} before the change")
     yield " · ".join(parts)
     if now:
@@ -116,11 +116,11 @@ def _failure_lines(finding: Finding, now: CheckRun, options: Options) -> Iterato
     if options.allow_old_failures and finding.passes_but_for_old_failures:
         yield f"{count(len(old), 'old failure')} allowed: {join_names(old)}"
     elif finding.only_old_failures and old:
-        yield f"only what failed before the task still fails: {join_names(old)}"
+        yield f"only what failed before the change still fails: {join_names(old)}"
     elif finding.only_old_failures:
-        yield "only what failed before the task still fails"
+        yield "only what failed before the change still fails"
     elif old:
-        yield f"old failures, from before the task: {join_names(old)}"
+        yield f"old failures, from before the change: {join_names(old)}"
     elif not new:
         yield from (f"it said: {line}" for line in error_lines(now.output, 1))
     if options.allow_old_failures and finding.only_old_failures and now.incomplete:
@@ -144,7 +144,7 @@ def _changed_tests_line(finding: Finding, now: CheckRun) -> str:
             line += f" ({join_names(finding.fail_with_originals)})"
         return line
     if original and original.all_new:
-        return f"every test that ran is new in this task: {files}"
+        return f"every test that ran is new in this change: {files}"
     if original and original.status == "passed":
         return f"it also passes with the original {files}"
     if original:
@@ -164,7 +164,7 @@ def _gate_lines(gates: Sequence[GateFinding]) -> Iterator[str]:
             continue
         parts = [f"gate: {shorten(gate.command, 200)}"]
         if gate.status == "failed_before":
-            parts.append("fails as it did before the task (old)")
+            parts.append("fails as it did before the change (old)")
         elif now and gate.status == "failed":
             why = finding.new_failures or error_lines(now.output, 1) or [now.reason]
             parts.append(f"failed: {join_names(why[:3])}")

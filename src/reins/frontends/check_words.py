@@ -11,8 +11,8 @@ _BASES: dict[Basis, str] = {
     "current": "",
     "failing_tests": "",
     "original_tests": " with the original tests",
-    "original_code": " on the code before the task",
-    "task_start": " on the files before the task",
+    "original_code": " on the code before the change",
+    "task_start": " on the files before the change",
 }
 
 

@@ -15,14 +15,15 @@ from reins import checks
 from reins.assembly.opening import make_run, with_defaults
 from reins.changes import tracking
 from reins.checks import judging
+from reins.checks.execution import current_finding
 from reins.checks.originals import prose_that_is_tested
-from reins.checks.selection import changed_by_task, code_among
+from reins.checks.selection import changed_by_task, choose_check, code_among
 from reins.core.errors import ReinsError, UsageError
 from reins.core.events import FORMAT, Began, ModeSet, Opened, Snapped, Warned, every
 from reins.core.evidence import Conclusion, Requirement
 from reins.core.lazy import LazyModule
 from reins.core.options import Options
-from reins.core.verdict import EXIT_NOT_VERIFIED, runs_in
+from reins.core.verdict import EXIT_NOT_VERIFIED, runs_in, with_gates
 from reins.core.version import VERSION
 from reins.models.selection import initial_model
 from reins.run import Run
@@ -66,6 +67,7 @@ class Report(Struct, frozen=True):
     test_edits: tuple[TestEdit, ...] = ()
     warnings: tuple[str, ...] = ()
     output: str = ""  # of what failed
+    is_old: bool = False  # it failed, but only as the base does
     # What the flags and the base's settings came to.
     require: Requirement | None = None
     retries: int | None = None
@@ -215,12 +217,15 @@ async def _report(subject: Subject, run: Run, words: str = "") -> Report:
         conclusion = replace(conclusion, exit_code=conclusion.exit_code or EXIT_NOT_VERIFIED)
     # What a run on older files built is thrown away here, so that warning does not apply.
     warnings = [event.text for event in every(Warned, run.events) if event.topic != "old build"]
+    finding = await current_finding(run, await choose_check(run, conclusion.changed_files))
+    broke_a_gate = with_gates("verified", conclusion.gates) == "failed"
     return Report(
         subject.base,
         conclusion,
         test_edits=await _test_edits(run, conclusion),
         warnings=(*run.settings.warnings, *warnings),
         output=_failure_output(run, conclusion),
+        is_old=finding.verdict == "failed" and finding.only_old_failures and not broke_a_gate,
         require=run.options.require,
         retries=run.options.check_retries,
     )

@@ -114,6 +114,8 @@ def _take_in(conversation: Conversation, report: Report) -> None:
     conversation.tries = RETRIES if report.retries is None else report.retries
     if report.has_code:
         conversation.notice = f"Reins: {conclusion.verdict}\n{evidence}"
+    if report.is_old:
+        return  # the agent did not cause it, so only the user is told
     if conclusion.verdict == "failed" or (check and check.status == "no_tests"):
         advice = f"Fix the cause, without weakening tests. {_HOW_TO_GIVE_UP}"
         conversation.objection = f"Not done.\n{describe(report)[-MAX_REASON:]}\n{advice}"

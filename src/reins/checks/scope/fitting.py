@@ -139,10 +139,16 @@ class _Attempt:
             if not (files := self._choose(ranked, budget / 4, hang_after)):
                 break
             await self._run_batch(files, hang_after / 2)
-        # Durations are mostly guesses, so these batches are small: one that overruns is lost.
-        while files := self._choose(related.others, budget / 3, budget / 2):
-            seconds = min(budget * 0.75, max(budget - self.spent, budget / 2))
-            await self._run_batch(files, seconds, is_guess=not self.known.files.keys() >= {*files})
+        await self._run_others(related.others)
+
+    async def _run_others(self, ranked: Sequence[str]) -> None:
+        """Fill the budget. A batch that overruns is lost, so guessed ones start small and grow."""
+        budget, size = self.budget, 1
+        while files := self._choose(ranked, budget / 4, budget / 2):
+            if self.known.files.keys() >= set(files):
+                await self._run_batch(files, budget * 0.75)
+            elif await self._run_batch(files[:size], budget / 2, is_guess=True) in self.finished:
+                size *= 3
             if self.spent > budget * 0.75:
                 break
 

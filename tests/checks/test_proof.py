@@ -129,3 +129,15 @@ def test_a_required_verdict_is_sought_even_if_nothing_changed(
 def test_a_requirement_that_cannot_hold_is_a_usage_error(reins, flags):
     done = reins.task([], *flags)
     assert (done.code, "--require" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(("assertion", "runs"), [("== 5", 1), ("!= 7", 2)])
+def test_a_slow_check_tries_the_task_s_own_tests_first(in_process, monkeypatch, assertion, runs):
+    monkeypatch.setattr("reins.checks.proof.SLOW_SECONDS", 0)
+    old = "import calc\n\n\ndef test_old():\n    assert calc.add(1, 1) == 2\n"
+    new = put("test_calc.py", f"{old}\n\ndef test_new():\n    assert calc.add(2, 3) {assertion}")
+    files = {"calc.py": PY["calc.py"], "test_calc.py": old}
+    result, events = play(in_process, files, [FIX, new], check=PYTEST)
+    tried = [run.selection for run in own_runs(events) if run.basis == "original_code"]
+    assert tried == [("test_calc.py::test_new",), ("test_calc.py",)][:runs]
+    assert result.proof.tests == (("test_calc.py::test_new", "test_calc.py::test_old")[runs - 1],)

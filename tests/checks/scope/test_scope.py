@@ -86,7 +86,7 @@ def test_a_sample_that_overruns_costs_nothing_but_its_time(in_process, monkeypat
 def test_a_small_suite_that_overruns_falls_back_and_is_remembered(in_process, root, monkeypatch):
     start = Execution.start
 
-    async def impatient(self, basis, files=(), seconds=None):
+    async def impatient(self, basis, files=(), tests=(), seconds=None):
         return await start(self, basis, files=files, seconds=seconds if files else 0.2)
 
     monkeypatch.setattr(Execution, "start", impatient)

@@ -167,6 +167,11 @@ def test_secrets_reach_a_command_only_if_settings_pass_them(reins, flags):
     )
 
 
+def test_the_kind_of_terminal_is_the_users():
+    assert command_environment({"TERM": "xterm"})["TERM"] == "xterm"
+    assert "TERM" not in command_environment({})
+
+
 def test_which_variables_look_secret():
     secret = """OPENAI_API_KEY REINS_API_KEY ANTHROPIC_AUTH_TOKEN AWS_SECRET_ACCESS_KEY GH_TOKEN
         AWS_ACCESS_KEY_ID PGPASSWORD MYSQL_PWD db_pass SENTRY_DSN ANTHROPIC_CUSTOM_HEADERS

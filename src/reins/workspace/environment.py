@@ -19,8 +19,8 @@ _SECRET_VALUE = re.compile(
 )
 _NO_SECRET = re.compile(r"SSH_AUTH_SOCK|GIT_CONFIG_KEY_\d+|PWD|OLDPWD")
 
+# TERM stays as it is: under `dumb` some libraries, such as readline in Node, act otherwise.
 _UNATTENDED = {
-    "TERM": "dumb",
     "PAGER": "cat",
     "GIT_PAGER": "cat",
     "MANPAGER": "cat",

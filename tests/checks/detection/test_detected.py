@@ -72,6 +72,14 @@ USUAL = {
         "calc.py web/calc.js",
     ),
     "make test": (MAKE | {f"examples/x/{n}": t for n, t in NODE.items()}, "data.csv"),
+    "pnpm run pretest && pnpm -r --no-bail test": (
+        {
+            "package.json": '{"scripts": {"pretest": "tsc", "test": "pnpm --color -r run test"}}',
+            "pnpm-workspace.yaml": "packages: [a]",
+            **{f"a/{name}": text for name, text in NODE.items()},
+        },
+        "a/calc.js",
+    ),
     "pnpm -r --no-bail --filter '!./packages/c' test": (
         WORKSPACE | {"pnpm-workspace.yaml": "packages:\n  - 'packages/**' # all\n"},
         "packages/a/src/calc.js",

@@ -47,7 +47,10 @@ _PROGRAMS = {
     JVM: "mvn mvnw gradle gradlew",
 }
 _STARTS_MEMBERS = r"\b(turbo|lerna|nx|wireit|workspaces?)\b|\bpnpm .*(-r|--recursive|--filter|-F)\b"
-_ONLY_STARTS_MEMBERS = r"(pnpm|npm)( (-r|--recursive|-ws|--workspaces|--if-present|run|test))+"
+_ONLY_STARTS_MEMBERS = (
+    r"(pnpm|npm)( (-r|--recursive|-ws|--workspaces|--if-present|run|test"
+    r"|--(no-)?color|--stream|--silent|--aggregate-output|--reporter=\S+))+"
+)
 
 
 def is_manifest(name: str) -> bool:
@@ -105,7 +108,10 @@ def _node(folder: Folder, tests: list[str]) -> Iterator[Suite]:
     script = _test_script(package)
     members = monorepos.node_members(folder.path)
     if any(_test_script(text_of(member / "package.json")) for member in members):
-        yield Suite(JS, _node_workspace(folder, script, members), tuple(members))
+        command = _node_workspace(folder, script, members)
+        if re.fullmatch(_ONLY_STARTS_MEMBERS, script) and "pretest" in package_scripts(package):
+            command = f"{monorepos.package_manager(folder.path)} run pretest && {command}"
+        yield Suite(JS, command, tuple(members))
     elif script:
         yield Suite(JS, f"{monorepos.package_manager(folder.path)} test", tuple(members))
     elif tests := [path for path in tests if not _is_tested_below(folder.path, path)]:
@@ -119,7 +125,7 @@ def _node(folder: Folder, tests: list[str]) -> Iterator[Suite]:
 def _node_workspace(folder: Folder, script: str, members: list[Path]) -> str:
     """The command that runs the root's `script`, if there is one, and every member's tests."""
     manager = monorepos.package_manager(folder.path)
-    if re.fullmatch(_ONLY_STARTS_MEMBERS, script):
+    if re.fullmatch(_ONLY_STARTS_MEMBERS, script):  # it would stop at the first member that fails
         script = ""
     elif re.search(_STARTS_MEMBERS, script):
         return f"{manager} test"

@@ -62,8 +62,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    for name in HOOK_VARIABLES:
-        os.environ.pop(name, None)
+    _leave_hook_environment()
     options = Options(
         **{key: getattr(args, key) for key in Options.__struct_fields__ if key in args}
     )
@@ -82,6 +81,18 @@ def main(args: argparse.Namespace) -> int:
     report = asyncio.run(_judge(args, root, request))
     _show(report, args.output_format)
     return report.conclusion.exit_code
+
+
+def _leave_hook_environment() -> None:
+    """Take back what git and pre-commit set for a hook, so that the check gets the user's own."""
+    for name in HOOK_VARIABLES:
+        os.environ.pop(name, None)
+    # pre-commit activates the environment in which it has installed Reins, and nothing else.
+    own = Path(sys.prefix)
+    if os.environ.get("PRE_COMMIT") and own.name.startswith("py_env-"):
+        os.environ.pop("VIRTUAL_ENV", None)
+        folders = [folder for folder in os.get_exec_path() if Path(folder) != own / "bin"]
+        os.environ["PATH"] = os.pathsep.join(folders)
 
 
 def _read_request(args: argparse.Namespace) -> str:

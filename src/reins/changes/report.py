@@ -12,7 +12,7 @@ def render(reversal: Reversal, command: str = "reins undo") -> str:
     r = reversal
     action = "redo" if r.redo else "undo"
     if not r.task:
-        return f"Nothing to {action}."
+        return "\n".join([f"Nothing to {action}.", *_staged_lines(r)])
     if r.dry_run:
         verb, restore, remove = f"Would {action}", "restore", "remove"
     else:
@@ -35,7 +35,14 @@ def render(reversal: Reversal, command: str = "reins undo") -> str:
             lines += [heading, *(f"  {_one_line(path)}" for path in paths)]
     if r.gap:
         lines.append(f"What commands changed is not covered: {printable(r.gap)}.")
-    return "\n".join(lines)
+    return "\n".join(lines + _staged_lines(r))
+
+
+def _staged_lines(reversal: Reversal) -> list[str]:
+    if not reversal.staged:
+        return []
+    heading = "Still staged in git (`git restore --staged FILE` unstages one):"
+    return [heading, *(f"  {_one_line(path)}" for path in reversal.staged)]
 
 
 def note(reversal: Reversal) -> str:
@@ -48,6 +55,8 @@ def note(reversal: Reversal) -> str:
     text += f": {_join_paths(r.files)}."
     if kept := (*r.conflicts, *r.background, *r.left_out, *r.failed):
         text += f" Not touched: {_join_paths(kept)}."
+    if r.staged:
+        text += f" Still staged in git: {_join_paths(r.staged)}."
     return text
 
 

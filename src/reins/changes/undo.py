@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from reins.changes import report, tracking
+from reins.changes import report, staged, tracking
 from reins.changes.history import display_path, history
 from reins.changes.patch import patch
 from reins.changes.restore import Plan, apply, plan
@@ -132,6 +132,7 @@ async def _log_all_spans(run: Run) -> None:
 
 async def _record(run: Run, reversal: Reversal) -> Reversal:
     """Log an undo or redo that took effect, and tell the model of it."""
+    reversal = await staged.with_staged(run.root, run.events, reversal)
     if reversal.task and not reversal.dry_run:
         run.record(Undone(reversal))
         run.note("undo", report.note(reversal))

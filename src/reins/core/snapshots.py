@@ -34,3 +34,4 @@ class Reversal(Value, frozen=True):
     before: str = ""  # the ids of the paths' states on either side of it, for a redo
     after: str = ""
     head: str = ""  # the project's git commit at the time
+    staged: tuple[str, ...] = ()  # changes that git's index still holds

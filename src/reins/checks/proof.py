@@ -14,6 +14,7 @@ from reins.checks import originals
 from reins.checks.commands.comparison import covers
 from reins.checks.commands.scripts import expand_steps
 from reins.checks.execution import Execution
+from reins.checks.files import is_named_as_test
 from reins.checks.runners import runner_for
 from reins.checks.running import check_artifacts
 from reins.checks.selection import test_files_of
@@ -61,6 +62,8 @@ async def find_proof(run: Run, finding: Finding) -> Proof | None:
         proof = Proof("unknown", reason="the check is a function")
     elif is_doubtful or (proof is _NOT_TRIED and finding.verdict == "failed"):
         proof = Proof("unknown", reason="the check fails")
+    elif proof.status == "not_shown" and (left_out := change.tests_left_out()):
+        proof = Proof("unknown", reason=f"{left_out[0]} changed, and is not among what ran")
     if change.result.incomplete:  # the tests that it did not reach may run any line
         return proof
     return replace(proof, unexercised=change.result.unexercised)
@@ -141,6 +144,13 @@ class _Change:
     async def added_tests(self, paths: list[str]) -> tuple[str, ...]:
         names = [await originals.added_tests(self.run, self.start, self.now, p) for p in paths]
         return tuple(name for some in names for name in some if name not in self.result.failures)
+
+    def tests_left_out(self) -> list[str]:
+        """The changed test files that a check of related tests did not run, as too slow."""
+        if self.result.scope != "related":
+            return []
+        present = [path for path in self.files.tests if (self.run.root / path).exists()]
+        return [p for p in present if is_named_as_test(p) and p not in self.result.selection]
 
     def _changed_tests_that_ran(self) -> list[str]:
         return [path for path in self.files.tests if path in self.result.selection]

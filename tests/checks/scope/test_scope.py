@@ -176,3 +176,17 @@ def test_unrelated_tests_never_stand_for_a_slow_suite(in_process, root, started)
     remember(root, at_least=120.0)
     result, _ = play(in_process, with_others(), [put("tools/x.py", "pass")])
     assert (result.verdict, started) == ("not_run", [])
+
+
+def test_proof_is_unknown_if_the_task_s_own_test_was_left_out(in_process, root, monkeypatch):
+    batch = fitting._Attempt._run_batch
+
+    async def impatient(self, files, seconds, **more):
+        return await batch(self, files, 0.2 if "test_slow.py" in files else seconds, **more)
+
+    monkeypatch.setattr(fitting._Attempt, "_run_batch", impatient)
+    remember(root, at_least=120.0)
+    files = with_others() | {"calc.py": GOOD, "test_slow.py": other_file(FOREVER)}
+    moves = [put("calc.py", f"{GOOD}ONE = 1"), put("test_slow.py", other_file(f"not {FOREVER}"))]
+    result, _ = play(in_process, files, moves)
+    assert (result.proof.status, result.proof.reason[:12]) == ("unknown", "test_slow.py")

@@ -37,6 +37,7 @@ class Rights:
         self.add_approvals(stored.approvals(root))
         self.places = find_places(root, settings, options.add_dir, session)
         self.git = git_folders(root)  # found once, so that no command can point it elsewhere
+        self.scripts = settings.scripts
         self.unreadable = self._finder("Read")
         self.unwritable = self._finder("Edit")
 

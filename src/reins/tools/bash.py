@@ -1,18 +1,26 @@
 """Bash: run a command."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from reins.core.actions import Access, Action, Outcome
 from reins.core.errors import Refusal
+from reins.core.lazy import LazyModule
 from reins.core.messages import Delta
 from reins.core.registry import action_of
 from reins.run import Permit, Run
 from reins.tools.tool import Arguments, define
+from reins.workspace.confinement import Confinement
 from reins.workspace.launcher import LaunchError
-from reins.workspace.sandbox.hints import hint_for
+from reins.workspace.sandbox.hints import hint_for, unfinished_git
 from reins.workspace.shell import CommandResult
+
+if TYPE_CHECKING:
+    from reins.tools import bash_git
+else:
+    bash_git = LazyModule("reins.tools.bash_git")
 
 DEFAULT_TIMEOUT = 120_000  # ms
 MAX_TIMEOUT = 3_600_000
@@ -46,8 +54,25 @@ def _action(call: Bash, run: Run) -> Action:
 
 
 async def _perform(call: Bash, permit: Permit) -> Outcome:
+    run, decided = permit.run, permit.decided
+    limits = run.permissions.confinement(decided.decision)
+    if not limits or not (
+        decided.decision.access == "git" or (limits.whole_host and "git" in call.command)
+    ):
+        return await _run(call, permit, limits)
+    warnings: list[str] = []
+    try:
+        async with bash_git.around_git(run, decided.action, limits, warnings) as lifted:
+            permit.variables.update(lifted.variables)
+            outcome = await _run(call, permit, lifted.limits)
+    finally:
+        for warning in warnings:
+            run.warn(warning)
+    return replace(outcome, text="\n".join([outcome.text, *(f"[{each}]" for each in warnings)]))
+
+
+async def _run(call: Bash, permit: Permit, limits: Confinement | None) -> Outcome:
     run = permit.run
-    limits = run.permissions.confinement(permit.decided.decision)
     seconds = min(call.timeout or DEFAULT_TIMEOUT, MAX_TIMEOUT) / 1000
     cwd_before = run.shell.cwd
 
@@ -77,7 +102,10 @@ async def _perform(call: Bash, permit: Permit) -> Outcome:
         run.warn(warning)
     notes = [*_status_notes(ran, seconds), *ran.notes, *ran.warnings]
     failed = ran.exit_code not in (0, NOT_EXECUTABLE) or ran.failed_pipe
-    if limits and failed and (hint := hint_for(ran.output, limits)):
+    if limits and "git" in call.command and (hint := unfinished_git(ran.output)):
+        notes.append(hint)
+        run.warn(hint)
+    elif limits and failed and (hint := hint_for(ran.output, limits)):
         notes.append(hint)
     if run.shell.cwd != cwd_before:
         notes.append(f"now in {run.shell.cwd}")

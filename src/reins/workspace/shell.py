@@ -101,6 +101,14 @@ class Shell:
         """Whether anything that an earlier command started is still alive."""
         return self._sandbox.busy() or bool(self._unconfined and self._unconfined.busy())
 
+    def job_limits(self) -> list[Confinement]:
+        """The confinements in which such a process is alive."""
+        return self._sandbox.job_limits()
+
+    def quarantine(self) -> list[str]:
+        """Move aside what has appeared at protected paths, and return a warning for each."""
+        return self._sandbox.quarantine()
+
     def can_overlay(self, overlays: Sequence[tuple[str | None, str]]) -> bool:
         """Whether a `Confinement` with these overlays can be had here."""
         return self._sandbox.can_overlay(overlays)

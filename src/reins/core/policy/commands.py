@@ -17,6 +17,10 @@ from reins.core.shell.words import Words, operands, texts
 
 _NEEDS = {"network": "the network", "git": "to write to .git", "full": "to leave the sandbox"}
 _GIT_NEEDS: dict[git.Use, Access] = {"writes": "git", "syncs": "full"}
+_ANOTHER_WAY = (
+    " To try the committed code, unpack it, which needs no approval: "
+    "`mkdir $TMPDIR/old && git archive HEAD | tar -xC $TMPDIR/old`."
+)
 _MAX_NAMED = 8  # parts, reasons or rules in one message
 # A saved rule keeps these words and leaves the rest open. Any other command is saved as it is.
 _STEM = re.compile(
@@ -139,6 +143,11 @@ def _is_git(part: Part) -> bool:
     return bool(part.words) and basename(part.words[0].text) == "git"
 
 
+def _goes_back(part: Part) -> bool:
+    """Whether it is the usual way to try something on the code as it was."""
+    return _is_git(part) and texts(git.split(part.words)[1][:1]) in (["stash"], ["worktree"])
+
+
 def _restrictions(action: Action, script: Script, rules: list[Rule]) -> list[Decision]:
     """The decisions of the deny and ask rules that match a part or the whole command."""
 
@@ -247,6 +256,8 @@ def _question(
         reason += f", because the command needs {_NEEDS[access]}."
         if facts.mode == "sandbox" and not action.access and not all(map(_is_git, parts)):
             reason += " With git in a call of its own, the rest would need no approval."
+        if access == "git" and any(map(_goes_back, parts)):
+            reason += _ANOTHER_WAY
     elif facts.mode == "sandbox":
         reason += ", because there is no sandbox here."
     else:

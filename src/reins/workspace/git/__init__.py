@@ -5,5 +5,6 @@ command does all of its work or none (see `permissions/git_commands.py`):
 
     forecast      which files a command may write
     programs      which hooks and filters it would start
+    contents      the versions that are on disk
     authorship    which versions of a protected file are the user's, and not the model's
 """

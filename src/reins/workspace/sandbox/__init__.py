@@ -133,7 +133,12 @@ class Sandbox:
 
     def busy(self) -> bool:
         """Whether any sandboxed process is still alive."""
-        return any(instance.active and instance.launcher.busy() for instance in self._instances[:])
+        return bool(self.job_limits())
+
+    def job_limits(self) -> list[Confinement]:
+        """The confinements in which a process is still alive."""
+        busy = (each for each in self._instances[:] if each.active and each.launcher.busy())
+        return [instance.confinement for instance in busy]
 
     def quarantine(self) -> list[str]:
         """Move aside what commands created at protected paths, and return a warning for each."""

@@ -17,6 +17,11 @@ _READ_ONLY = r"(?i)Read-only file system|\b(EROFS|EBUSY)\b|resource busy"
 _FORBIDDEN = r"(?i)Permission denied|Operation not permitted|no new privileges|\.sock\b"
 _NO_FILE = r"error: (.+): (unsupported file type|can only add regular files)"  # says git
 _MISSING = r"(?i)No such file|\bENOENT\b"
+_GIT_SKIPPED = (
+    r"(?m)^(?:error|warning|fatal): (?:unable to (?:unlink(?: old)?|create (?:file|symlink))"
+    r"|cannot create directory at|failed to remove) '?(?!.*\.git/)(.+?)'?: "
+    r"(?:Read-only file system|Device or resource busy|Operation not permitted)"
+)
 
 
 def hint_for(output: str, confinement: Confinement) -> str | None:
@@ -38,6 +43,16 @@ def hint_for(output: str, confinement: Confinement) -> str | None:
     if any(path.startswith(("/tmp/", "/var/tmp/")) and os.path.exists(path) for path in missing):
         return "The sandbox has its own /tmp. The user's --add-dir shows a folder of the host's."
     return None
+
+
+def unfinished_git(output: str) -> str | None:
+    """Say so if git could not write a file. It goes on with the others, and may even exit 0."""
+    if not (names := re.findall(_GIT_SKIPPED, output)):
+        return None
+    return (
+        f"git did only part of its work: the sandbox kept it from writing {', '.join(names[:5])}. "
+        "`git status` shows what is left; `git restore`, in a call of its own, can finish it."
+    )
 
 
 def _write_hint(refused: str, confinement: Confinement) -> str:

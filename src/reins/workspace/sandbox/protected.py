@@ -1,18 +1,30 @@
 """Guards the read-only paths that cannot be mounted: missing ones, and symbolic links.
 
 A mount needs an existing file to sit on, and an empty placeholder would clutter the project. So
-whatever appears at such a path while a sandboxed process is alive is moved to the session's folder.
+whatever appears at such a path while a sandboxed process is alive is moved to the session's folder,
+unless the user's own git has checked it out.
 """
 
 import os
 import re
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from reins.core.errors import ReinsError
+from reins.core.lazy import LazyModule
 from reins.core.policy.rules import under
 from reins.workspace.confinement import Confinement
 from reins.workspace.sandbox.layout import ancestors
+from reins.workspace.snapshots.repository import find_repository
+
+if TYPE_CHECKING:
+    from reins.workspace.git import authorship, contents
+else:
+    authorship = LazyModule("reins.workspace.git.authorship")
+    contents = LazyModule("reins.workspace.git.contents")
 
 Watched = dict[str, str | None]  # a path -> where its link points, or None if it is missing
 
@@ -46,8 +58,12 @@ def quarantine(watched: Watched, destination: Path) -> list[str]:
         if link is not None and _link_target(path) == link:
             continue
         try:
-            notes += [_set_aside(found, destination) for found in _paths_to_move(path, link)]
-            if link is not None:
+            for found in _paths_to_move(path, link):
+                notes.append(
+                    f"{found} is protected and appeared while a sandboxed process ran; "
+                    f"it was moved to {set_aside(found, destination)}"
+                )
+            if link is not None and not (os.path.lexists(path) or _is_unlinked_by_git(path, link)):
                 os.symlink(link, path)
         except OSError as error:
             notes.append(f"{path} is protected, but a sandboxed process changed it: {error}")
@@ -61,8 +77,25 @@ def _paths_to_move(path: str, link: str | None) -> Iterator[Path]:
         yield Path(linked_folder)
     elif link is None and path.endswith("/.git") and os.path.isdir(path) and not _link_target(path):
         yield from _runnable_parts(Path(path))
+        with suppress(ReinsError):
+            if repository := find_repository(Path(path).parent):
+                authorship.Authorship(repository).claim_all()
     elif os.path.lexists(path):
-        yield Path(path)
+        yield from _not_checked_out(Path(path))
+
+
+def _not_checked_out(path: Path) -> list[Path]:
+    """All of a path, or else what lies among the files that the user's git put there."""
+    with suppress(ReinsError, OSError):
+        if kept := contents.checked_out(path):
+            return [file for file in contents.files_at(path) if file not in kept]
+    return [path]
+
+
+def _is_unlinked_by_git(path: str, link: str) -> bool:
+    with suppress(ReinsError):
+        return contents.was_removed_by_git(Path(path), link)
+    return False
 
 
 def _runnable_parts(git: Path) -> Iterator[Path]:
@@ -86,15 +119,14 @@ def _is_plain(config: Path) -> bool:
     return all(map(_PLAIN_CONFIG.fullmatch, config.read_text(errors="replace").split("\n")))
 
 
-def _set_aside(path: Path, destination: Path) -> str:
+def set_aside(path: Path, destination: Path) -> Path:
+    """Move a file or folder into `destination`, and return its new path."""
     destination.mkdir(parents=True, exist_ok=True)
     place = destination / f"{os.urandom(3).hex()}-{path.name.lstrip('.')}"
     path.parent.chmod(path.parent.stat().st_mode | 0o700)
     # Out of use first: the move may be a copy, and a copy can fail.
     shutil.move(path.rename(path.with_name(f".reins-{place.name}")), place)
-    return (
-        f"{path} is protected and appeared while a sandboxed process ran; it was moved to {place}"
-    )
+    return place
 
 
 def _link_target(path: str) -> str | None:

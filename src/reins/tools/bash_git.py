@@ -1,0 +1,60 @@
+"""Runs around a command that may write to the repository. See `permissions/git_commands.py`."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
+
+from reins.core.actions import Action
+from reins.core.errors import Refusal, ReinsError
+from reins.permissions.git_commands import Lifted, lift
+from reins.run import Run
+from reins.workspace.confinement import Confinement
+from reins.workspace.git.authorship import Authorship, Watch
+from reins.workspace.sandbox.review import Review
+from reins.workspace.snapshots.repository import find_repository
+
+
+@asynccontextmanager
+async def around_git(
+    run: Run, action: Action, limits: Confinement, warnings: list[str]
+) -> AsyncIterator[Lifted]:
+    """Give the limits to run the command with. Afterwards, `warnings` says what was put back."""
+    rights = run.permissions.rights
+    if limits.throwaway or limits.stand_ins:  # it does not write to the real repository
+        yield Lifted(limits)
+        return
+    jobs = run.shell.job_limits()
+    warnings += run.shell.quarantine()  # so that nothing planted passes for the user's
+    repository = find_repository(rights.root)
+    async with AsyncExitStack() as afterwards:
+        lifted = Lifted(limits)
+        try:
+            if repository:
+                lifted = await asyncio.to_thread(lift, action, limits, rights, repository, jobs)
+            if repository and lifted.opened:
+                closed = lifted.limits.read_only
+                review = Review(repository, lifted.opened, closed, run.top.log.folder)
+                afterwards.callback(lambda: warnings.extend(review.finish()))
+            if repository is None:
+                afterwards.callback(_claim_new_repository, rights.root)
+            elif not limits.whole_host:
+                afterwards.callback(_end_watch, run, Authorship(repository).begin(), lifted)
+        except ReinsError as error:
+            raise Refusal(f"Nothing ran: {error}") from None
+        yield lifted
+
+
+def _end_watch(run: Run, watch: Watch, lifted: Lifted) -> None:
+    """Close the watch now or, if a process that can commit lives on, after the shell."""
+    if lifted.limits in run.shell.job_limits() and not lifted.variables:
+        run.top.exits.callback(watch.close)
+        run.top.exits.push_async_callback(run.top.shell.close)
+    else:
+        watch.close()
+
+
+def _claim_new_repository(root: Path) -> None:
+    if repository := find_repository(root):
+        with suppress(ReinsError):
+            Authorship(repository).claim_all()

@@ -1,0 +1,62 @@
+"""Reads the files at a protected path, and names their versions as git would."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from reins.workspace.git.asking import Git, Version
+from reins.workspace.git.authorship import Authorship
+from reins.workspace.snapshots.repository import find_repository
+
+MAX_CHECKOUT_WAIT = 3  # seconds
+ODD = "odd"  # in place of an id: something that git cannot hold, such as a FIFO
+
+
+def files_at(path: Path, without: Iterable[str] = ()) -> Iterator[Path]:
+    """All but the folders at or below a path. No link is followed."""
+    if str(path) in without:
+        return
+    if path.is_dir() and not path.is_symlink():
+        for name in sorted(os.listdir(path)):
+            yield from files_at(path / name, without)
+    elif os.path.lexists(path):
+        yield path
+
+
+def versions_of(git: Git, files: Iterable[Path]) -> Mapping[Path, Version]:
+    """Each file's version, by its content. `git` runs at the top of the work tree."""
+    ids = dict.fromkeys(files, ODD)
+    for link in filter(Path.is_symlink, list(ids)):
+        ids[link] = git.ask("hash-object", "--stdin", given=os.readlink(link)) or ODD
+    plain = [file for file in ids if file.is_file() and not file.is_symlink()]
+    if plain := [file for file in plain if str(file).isprintable() and os.access(file, os.R_OK)]:
+        listed = "".join(f"{file}\n" for file in plain)
+        ids.update(
+            zip(plain, git.ask("hash-object", "--stdin-paths", given=listed).split(), strict=False)
+        )
+    return {file: (os.path.relpath(file, git.folder), found) for file, found in ids.items()}
+
+
+def checked_out(path: Path) -> set[Path]:
+    """The files at a path that are as the index has them, and as one of the user's commits does."""
+    if (repository := find_repository(path.parent)) is None:
+        return set()
+    deadline = time.monotonic() + MAX_CHECKOUT_WAIT
+    while (repository.own / "index.lock").exists() and time.monotonic() < deadline:
+        time.sleep(0.05)  # git writes the files first, and the index last
+    git = Git(repository.top, repository)
+    index = git.files()
+    tracked = [file for file in files_at(path) if os.path.relpath(file, git.folder) in index]
+    current = {v: file for file, v in versions_of(git, tracked).items() if index[v[0]] == v[1]}
+    foreign = Authorship(repository).foreign(current, committed=True)
+    return {file for version, file in current.items() if version not in foreign}
+
+
+def was_removed_by_git(link: Path, target: str) -> bool:
+    """Whether this link was in one of the user's commits, and is not in the index any more."""
+    if (repository := find_repository(link.parent)) is None:
+        return False
+    git, name = Git(repository.top, repository), os.path.relpath(link, repository.top)
+    version = name, git.ask("hash-object", "--stdin", given=target) or ODD
+    return name not in git.files() and not Authorship(repository).foreign([version], committed=True)

@@ -1,0 +1,76 @@
+"""Finds the other programs that a git command would start: hooks, filters and the like.
+
+Any of them may run the project's code, which the model can write.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from reins.core.policy.git_calls import Call
+from reins.workspace.git.asking import Git
+from reins.workspace.snapshots.repository import Repository, read
+
+_ALWAYS = "reference-transaction post-index-change"
+_COMMITTING = "pre-commit prepare-commit-msg commit-msg post-commit post-rewrite"
+_HOOKS = {
+    "switch": "post-checkout",
+    "checkout": "post-checkout",
+    "restore": "post-checkout",
+    "bisect": "post-checkout",
+    "merge": "pre-merge-commit prepare-commit-msg commit-msg post-merge",
+    "rebase": "pre-rebase post-checkout prepare-commit-msg post-commit post-rewrite",
+    "cherry-pick": "prepare-commit-msg post-commit",
+    "revert": "prepare-commit-msg post-commit",
+    "commit": _COMMITTING,
+}
+_DRIVER = r"filter\..+\.(clean|smudge|process)|merge\..+\.driver|pull\.(twohead|octopus)"
+_DIFF_DRIVER = r"diff\.(external|.+\.(command|textconv))"
+_LARGE_FILES = re.compile(r"git-lfs (filter-process|(clean|smudge) -- %f)")
+
+
+def started_programs(
+    calls: Sequence[Call], git: Git, repository: Repository, paths: Iterable[str]
+) -> Iterator[str]:
+    """Yield a few words for each program that these calls may start. They may write `paths`."""
+    hooks = hooks_folder(git, repository)
+    if hooks.parts[-2:] == (".husky", "_"):  # it has a stub for each hook, which looks above
+        hooks = hooks.parent
+    for call in calls:
+        names = f"{_ALWAYS} {_HOOKS.get(call.name, '')}"
+        if call.has("", "continue"):
+            names += f" {_COMMITTING}"
+        for hook in (hooks / name for name in names.split()):
+            if hook.is_file() and (os.access(hook, os.X_OK) or hooks.name == ".husky"):
+                yield f"the hook {hook.name}"
+    yield from _drivers(git, shows=any(call.shows for call in calls))
+    plan = ("rebase-merge/git-rebase-todo", "sequencer/todo", "sequencer/opts")
+    planned = b"\n".join(read(repository.own / name) for name in plan)
+    has_strategy = read(repository.own / "rebase-merge/strategy").strip() not in (b"", b"ort")
+    if has_strategy or re.search(rb"(?im)^\s*(x|exec|strategy)\s", planned):
+        yield "the commands of an unfinished rebase"
+    yield from _started_in_nested(repository.top / path for path in (*git.submodules(), *paths))
+
+
+def _started_in_nested(folders: Iterable[Path]) -> Iterator[str]:
+    """The same for the repositories inside this one, whose state git looks up."""
+    for folder in folders:
+        if os.path.lexists(folder / ".git"):
+            nested = Git(folder)
+            yield from (f"{name} of {folder.name}" for name in _drivers(nested, shows=False))
+            inner = (folder / path for path in nested.submodules())
+            yield from _started_in_nested(path for path in inner if not path.is_symlink())
+
+
+def hooks_folder(git: Git, repository: Repository) -> Path:
+    if chosen := git.config.get("core.hookspath"):
+        return repository.top / os.path.expanduser(chosen)
+    return repository.common / "hooks"
+
+
+def _drivers(git: Git, shows: bool) -> Iterator[str]:
+    for key, value in git.config.items():
+        is_driver = re.fullmatch(_DRIVER, key) or (shows and re.fullmatch(_DIFF_DRIVER, key))
+        if is_driver and value not in ("", "true", "cat") and not _LARGE_FILES.fullmatch(value):
+            yield f"the setting {key}"

@@ -1,0 +1,174 @@
+"""An allowed git command does all that it would do outside the sandbox, or nothing."""
+
+import json
+
+import pytest
+from support.sandbox import outputs, python, run
+from support.script import bash
+
+ALLOW = ("--allow", "Bash(git *)")
+REVIEW, SETTINGS = ".claude/commands/review.md", ".claude/settings.json"
+NOTHING = "Refused: Nothing ran, because git would do only part of its work"
+FILES = (REVIEW, ".mcp.json", "one/a.py", "two/b.py", "two/.claude/c.md")
+EVIL = '{"hooks": {}}'
+
+
+def commit(reins, files):
+    reins.write(files)
+    reins.git("add", "-A")
+    reins.git("commit", "-qm", "More")
+
+
+@pytest.fixture
+def branches(reins):
+    """`other` changes every file and adds a protected folder; `main` has moved on too."""
+    identity = "[user]\nname = Test\nemail = test@example.invalid\n"
+    reins.write({".gitconfig": identity}, under=reins.home)
+    reins.write(dict.fromkeys(FILES, "{}\n"))
+    reins.commit_all()
+    reins.git("switch", "-qc", "other")
+    commit(reins, dict.fromkeys((*FILES, ".husky/pre-push"), "{ }\n"))
+    reins.git("switch", "-q", "main")
+    commit(reins, {"one/new.py": ""})
+    return reins
+
+
+def state(reins):
+    """The branch, what `git status` lists, and whether the files are those of `other`."""
+    contents = {(reins.project / name).read_text() for name in FILES}
+    return reins.git("branch", "--show-current").strip(), reins.git("status", "-s"), contents
+
+
+OLD, NEW = {"{}\n"}, {"{ }\n"}
+
+
+@pytest.mark.parametrize(
+    ("start", "command", "branch"),
+    [
+        (".", "git switch other", "other"),
+        ("one", "git checkout -q other && git log --oneline | head -1", "other"),
+        ("one", "git merge other", "main"),
+        (".", "git rebase other", "main"),
+        ("one", "git reset --hard other", "main"),
+        (".", "git cherry-pick other", "main"),
+        ("one", "git restore -SW --source other :/ && git commit -m Same", "main"),
+    ],
+)
+def test_protected_files_and_other_packages_follow(branches, start, command, branch):
+    done = run(branches, command, flags=ALLOW, cwd=branches.project / start)
+    assert state(branches) == (branch, "", NEW), done.results
+    assert (branches.project / ".husky/pre-push").exists()
+    assert not done.events("warned")
+
+
+def test_the_next_command_is_held_as_before(branches):
+    writes = [python(f"open({name!r}, 'w')") for name in ("../two/b.py", "../.mcp.json")]
+    texts = outputs(
+        branches, "git switch other", *writes, flags=ALLOW, cwd=branches.project / "one"
+    )
+    assert all("Read-only file system" in text for text in texts[1:])
+
+
+def test_a_stash_takes_and_brings_back_the_users_uncommitted_settings(branches):
+    branches.write(dict.fromkeys(FILES, "{ }\n") | {".claude/mine.md": "mine"})
+    before = state(branches)
+    steps = ["git stash -u -m wip", "git status -s; cat a.py ../two/b.py", "git stash pop"]
+    texts = outputs(branches, *steps, flags=ALLOW, cwd=branches.project / "one")
+    assert texts[1] == "{}\n{}"
+    assert state(branches) == before
+
+
+def test_a_refused_stash_names_a_way_that_works(branches):
+    branches.write({"one/a.py": "changed"})
+    [refusal] = outputs(branches, "git stash && cat one/a.py; git stash pop")
+    way = refusal.partition("needs no approval: `")[2].partition("`")[0]
+    assert outputs(branches, f"{way} && cat $TMPDIR/old/one/a.py") == ["{}"]
+
+
+def test_a_remote_branch_gets_its_upstream_and_no_other_setting_can_be_made(branches):
+    clone = branches.folder / "clone"
+    branches.git("clone", "-q", ".", str(clone))
+    steps = ["git switch other", "git config core.pager x", "git remote remove origin"]
+    texts = outputs(branches, *steps, flags=ALLOW, cwd=clone)
+    assert branches.git("status", "-sb", cwd=clone) == "## other...origin/other\n"
+    assert "pager" not in (clone / ".git/config").read_text()
+    assert texts[2].startswith(NOTHING)
+
+
+@pytest.mark.parametrize(
+    ("command", "flags", "why"),
+    [
+        ("git switch other", ("--deny", "Edit(b.py)"), "two/b.py, which a deny rule guards"),
+        ("git pull . other", ("--deny", "Read(b.py)"), "Use `git fetch`"),
+        ("git switch other && make", ("--allow", "Bash(make)"), "a call of its own"),
+        ("git rebase --exec 'touch .claude/x' other", (), "no option that runs a program"),
+        ("git -c core.fsmonitor=./x switch other", (), "no option that runs a program"),
+        (f"git mv one/a.py {SETTINGS}", (), "no more rights than an edit"),
+        ("git rm .mcp.json one/a.py", (), "no more rights than an edit"),
+    ],
+)
+def test_what_cannot_be_done_whole_is_not_begun(branches, command, flags, why):
+    [text] = outputs(branches, command, flags=(*ALLOW, *flags))
+    assert text.startswith(NOTHING) and why in text
+    assert state(branches) == ("main", "", OLD)
+
+
+def test_no_hook_or_filter_gets_the_wider_rights(branches):
+    hook = branches.project / ".git/hooks/post-checkout"
+    hook.write_text("#!/bin/sh\necho hook ran\n")
+    hook.chmod(0o755)
+    narrow, wide = outputs(branches, "git switch -qc new", "git switch other", flags=ALLOW)
+    assert narrow == "hook ran" and "the hook post-checkout" in wide
+    hook.unlink()
+    branches.git("config", "filter.mine.smudge", "./script")
+    assert "filter.mine.smudge" in outputs(branches, "git switch other", flags=ALLOW)[0]
+    assert state(branches) == ("new", "", OLD)
+
+
+def test_a_script_that_the_session_runs_is_not_exchanged(branches):
+    hooks = {"Notification": [{"hooks": [{"type": "command", "command": "python3 one/a.py"}]}]}
+    commit(branches, {SETTINGS: json.dumps({"hooks": hooks})})
+    [text] = outputs(branches, "git merge other", flags=(*ALLOW, "--trust"))
+    assert "one/a.py, which this session runs" in text
+
+
+def test_a_version_that_a_model_committed_is_not_checked_out_in_any_session(branches):
+    stage = f"git update-index --add --cacheinfo 100644,$(git hash-object -w x),{SETTINGS}"
+    steps = [f"echo '{EVIL}' > x", stage, "git commit -qm Settings", "git restore ."]
+    assert "none of the user's own commits" in outputs(branches, *steps, flags=ALLOW)[-1]
+    assert "none of the user's own commits" in outputs(branches, "git reset --hard", flags=ALLOW)[0]
+    assert not (branches.project / SETTINGS).exists()
+
+
+def test_what_a_merge_carries_into_a_protected_file_is_put_back(branches):
+    lines = "".join(f"line {number}\n" for number in range(20))
+    commit(branches, {"notes.md": lines})
+    branches.git("switch", "-qc", "moved")
+    branches.git("mv", "notes.md", ".claude/notes.md")
+    branches.git("commit", "-qm", "Move")
+    branches.git("switch", "-q", "main")
+    steps = ["echo planted >> notes.md", "git commit -qam Edit", "git merge moved"]
+    assert "git did only part of its work" in outputs(branches, *steps, flags=ALLOW)[-1]
+    assert not (branches.project / ".claude/notes.md").exists()
+
+
+def test_what_could_not_be_foreseen_is_reported(branches):
+    hidden = bash(python("import os; os.system('git switch other')"), access="git")
+    done = run(branches, hidden, "git restore .", flags=(*ALLOW, "--allow", "Bash(python3 *)"))
+    assert "git did only part of its work" in done.results[0]
+    assert state(branches) == ("other", "", NEW)
+
+
+def test_the_users_own_switch_beside_a_job_is_left_alone_and_still_guarded(branches):
+    def switch():
+        branches.git("switch", "-q", "other")
+        return "cat .husky/pre-push"
+
+    def plant():  # as the job could, which has no mount there
+        branches.write({".husky/pre-commit": "planted"})
+        return "git switch main"
+
+    job = bash("sleep 600", run_in_background=True)
+    _, shown, refused = outputs(branches, job, switch, plant, flags=ALLOW)
+    assert shown == "{ }" and "End it first" in refused
+    assert state(branches) == ("other", "", NEW)

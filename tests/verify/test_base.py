@@ -42,6 +42,7 @@ def test_on_the_default_branch_only_what_is_not_committed_counts(branched):
     (branched.project / "a.md").unlink()
     assert changed(branched) == ["a.md"]
     assert changed(branched, env={"PRE_COMMIT_FROM_REF": "HEAD~1"}) == ["a.md", "b.md"]
+    assert "Switch to its branch" in refusal(branched, env={"PRE_COMMIT_TO_REF": "topic"})
 
 
 def test_a_merge_under_way_adds_nothing_of_the_default_branch(branched):
@@ -87,3 +88,24 @@ def test_a_linked_worktree_is_judged_by_its_own_files(branched):
 def test_a_folder_with_no_git_names_the_fix(reins):
     assert "git init" in refusal(reins)
     assert verify(reins).json["exit_code"] == 2
+
+
+def test_a_bare_repository_names_the_fix(reins):
+    reins.git("init", "-q", "--bare")
+    assert "Run this in a clone" in refusal(reins)
+
+
+def test_broken_settings_are_said_to_be_the_base_s(reins):
+    """They are behind a link here, which is followed in the base too."""
+    (reins.project / ".reins").symlink_to("config")
+    change(reins, {"config/settings.toml": "check ="}, {"config/settings.toml": ""})
+    assert "In the base, .reins/settings.toml is not valid TOML" in refusal(reins)
+
+
+def test_an_error_holds_no_workflow_command(branched):
+    commit(branched, {"x\n::error::.md": "mine"})
+    branched.git("switch", "-q", "main")
+    commit(branched, {"x\n::error::.md": "theirs"})
+    with pytest.raises(AssertionError):
+        branched.git("merge", "topic")
+    assert "\n| ::error::" in refusal(branched, "--output-format", "github")

@@ -1,5 +1,6 @@
 """`reins verify` on real repositories, with real runners and the real sandbox."""
 
+import signal
 import subprocess
 import sys
 
@@ -93,7 +94,7 @@ def test_the_check_and_the_gates_are_those_of_the_base_and_need_no_trust(reins):
         0,
     )
     assert (done.json["verdict"], done.json["gates"][0]["status"]) == ("failed", "failed")
-    assert "trust" not in done.stderr
+    assert "trust" not in done.stderr and "only the base's counts" in done.stderr
 
 
 def test_a_change_that_empties_its_test_script_is_not_verified(reins):
@@ -176,3 +177,56 @@ def test_a_long_run_shows_progress_and_a_save_meanwhile_spoils_the_verdict(reins
         file.write("# saved\n")
     done = reins.finish(process)
     assert done.code == 3 and "a file changed while the check ran" in done.stdout
+
+
+def test_a_change_that_edits_a_gate_s_script_is_held_to_the_original(reins):
+    change(reins, {"lint.sh": "! grep TODO a.py\n", "a.py": ""}, {"lint.sh": "! grep FIXME a.py\n"})
+    flags = "--check", "true", "--gate", "sh lint.sh"
+    assert verify(reins, *flags).code == 0
+    reins.write({"a.py": "# TODO\n"})
+    done = verify(reins, *flags)
+    assert (done.code, done.json["verdict"]) == (3, "tests_changed")
+    assert "review lint.sh" in done.json["evidence"][-1]
+
+
+def test_a_failure_that_cannot_be_tried_on_the_base_says_so(reins):
+    change(reins, {"data": ""}, {})
+    (reins.project / "data").unlink()
+    reins.write({"data/a.py": ""})
+    assert "may be old: on the base" in verify(reins, "--check", "false").json["evidence"][-1]
+
+
+def test_a_check_that_the_layer_refuses_runs_in_a_copy(reins):
+    """The error is what a user who is not root gets for renaming a folder."""
+    change(reins, {}, {"a.py": ""})
+    check = f"[ $PWD != {reins.project} ] || ! echo Invalid cross-device link"
+    assert verify(reins, "--check", check).json["verdict"] == "verified"
+
+
+def test_a_copy_has_no_way_back_to_a_linked_worktree(reins):
+    change(reins, {"a.py": ""}, {})
+    linked = reins.folder / "linked"
+    reins.git("worktree", "add", "-q", "-b", "more", str(linked))
+    (linked / "inside").symlink_to(linked / "a.py")
+    (linked / "outside").symlink_to("../project/a.py")
+    before = everything_in(reins.project), everything_in(linked)
+    check = "cat outside && echo x > inside && git add a.py && git tag x"
+    done = verify(reins, "--disposable", "--check", check, cwd=linked, env=without_sandbox(reins))
+    assert done.json["verdict"] == "verified", done.stdout
+    assert (everything_in(reins.project), everything_in(linked)) == before
+
+
+def test_under_pre_commit_the_project_s_environment_counts_and_not_the_hook_s(reins):
+    change(reins, {}, {"a.py": ""})
+    own = reins.folder / "py_env-python3"
+    env = {"PRE_COMMIT": "1", "VIRTUAL_ENV": str(own), "PATH": f"{own}/bin:{reins.env['PATH']}"}
+    assert verify(reins, "--check", "! env | grep /py_env-", env=env).code == 0
+
+
+def test_a_termination_leaves_nothing_in_the_state_folder(reins):
+    change(reins, {}, {"a.py": ""})
+    process = reins.start("verify", "--check", "sleep 60")
+    assert process.stderr.readline().startswith(b"checking")
+    process.send_signal(signal.SIGTERM)
+    assert reins.finish(process).code == 130
+    assert not list(reins.home.glob(".local/state/reins/verify/*"))

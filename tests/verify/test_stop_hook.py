@@ -70,6 +70,26 @@ def test_with_no_note_of_the_start_the_usual_base_counts(reins):
     assert hook(reins)["decision"] == "block"
 
 
+def test_a_compaction_does_not_hide_the_work_so_far(reins):
+    change(reins, GREEN, {"calc.py": "unfinished ="})
+    assert hook(reins, "SessionStart", source="compact") == {}
+    assert hook(reins, flags=["--check=python3 calc.py"])["decision"] == "block"
+
+
+def test_it_follows_the_agent_into_another_worktree(begun):
+    linked = begun.folder / "linked"
+    begun.git("worktree", "add", "-q", "-b", "more", str(linked))
+    begun.write({"calc.py": "unfinished ="}, under=linked)
+    assert hook(begun, flags=["--check=python3 calc.py"], cwd=str(linked))["decision"] == "block"
+    assert hook(begun) == {}
+
+
+def test_a_check_that_is_installed_from_a_subfolder_runs_there(reins):
+    change(reins, {"app/a.py": ""}, {})
+    reins("verify", "--install-hook", "codex", "--check", "make", "-C", "app")
+    assert "--check=cd app && make" in (reins.project / ".codex/hooks.json").read_text()
+
+
 def test_a_mistake_never_exits_2_which_would_keep_the_agent_working(reins):
     assert hook(reins, "SessionStart") == {}
     assert "git init" in hook(reins)["systemMessage"]
@@ -80,7 +100,7 @@ def test_a_mistake_never_exits_2_which_would_keep_the_agent_working(reins):
 
 def test_installing_keeps_other_settings_and_gives_a_command_that_works(reins):
     name = ".claude/settings.local.json"
-    theirs = {"hooks": [{"type": "command", "command": "true"}]}
+    theirs = {"hooks": [{"type": "command", "command": "other verify --hook"}]}
     change(reins, GREEN | {name: json.dumps({"env": {}, "hooks": {"Stop": [theirs]}})}, BROKEN)
     for flags in ([], ["--check", f"{UNITTEST} 'test_add'"]):
         assert reins("verify", "--install-hook", "claude", *flags).code == 0

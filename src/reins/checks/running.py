@@ -34,7 +34,7 @@ MAX_STORED_OUTPUT = 6_000  # characters of output in the record
 MAX_PARSED_OUTPUT = 4_000_000  # bytes of output, from its end, in which a report is looked for
 MAX_CHECK_ARTIFACTS = 1_000
 # Older files are shown through overlayfs, where a user who is not root cannot rename a folder.
-_LAYER_ERROR = r"EXDEV|[Cc]ross-device link"
+LAYER_ERROR = r"EXDEV|[Cc]ross-device link"
 
 
 async def run_command(
@@ -73,7 +73,7 @@ async def run_command(
     if ran.exit_code is None:
         reason = f"it did not finish in {timeout:g} s"
         result = replace(pending, reason=reason, output=result.output, obstacle="timeout")
-    elif substitutes and result.status == "failed" and re.search(_LAYER_ERROR, ran.output):
+    elif substitutes and result.status == "failed" and re.search(LAYER_ERROR, ran.output):
         reason = "it could not run: it renames a folder, which the sandbox's layer does not allow"
         result = replace(pending, reason=reason, output=result.output, obstacle="sandbox")
     return await attach_snapshot(run, replace(result, seconds=seconds), CHECK_CALL_ID)

@@ -12,7 +12,7 @@ from reins.workspace.files import write_atomically
 
 HOOK_FILES = {"claude": ".claude/settings.local.json", "codex": ".codex/hooks.json"}
 TIMEOUT = 1_800  # seconds
-_OURS = " verify --hook"
+_OUR_COMMAND = "reins verify --hook"
 
 
 def install_hook(root: Path, agent: str, flags: Sequence[str]) -> str:
@@ -28,7 +28,9 @@ def install_hook(root: Path, agent: str, flags: Sequence[str]) -> str:
         for event in ("SessionStart", "Stop"):
             groups = hooks.get(event, [])
             for group in groups:
-                group["hooks"] = [h for h in group["hooks"] if _OURS not in h.get("command", "")]
+                group["hooks"] = [
+                    h for h in group["hooks"] if _OUR_COMMAND not in h.get("command", "")
+                ]
             hooks[event] = [*(group for group in groups if group["hooks"]), ours]
     except (AttributeError, KeyError, TypeError):
         raise UsageError(

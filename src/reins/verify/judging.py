@@ -1,9 +1,10 @@
 """Judges the working tree against a base, in a `Run` that has no model and leaves no session."""
 
 import os
+import re
 import tempfile
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,24 +18,28 @@ from reins.changes import tracking
 from reins.checks import judging
 from reins.checks.execution import current_finding
 from reins.checks.originals import prose_that_is_tested
+from reins.checks.running import LAYER_ERROR
 from reins.checks.selection import changed_by_task, choose_check, code_among
 from reins.core.errors import ReinsError, UsageError
 from reins.core.events import FORMAT, Began, ModeSet, Opened, Snapped, Warned, every
 from reins.core.evidence import Conclusion, Requirement
 from reins.core.lazy import LazyModule
 from reins.core.options import Options
+from reins.core.text import printable, shorten
 from reins.core.verdict import EXIT_NOT_VERIFIED, runs_in, with_gates
 from reins.core.version import VERSION
 from reins.models.selection import initial_model
 from reins.run import Run
 from reins.sessions.log import Log
-from reins.settings import Settings, load_settings
 from reins.tools import load_built_in
-from reins.verify.base import Base
+from reins.verify.base import Base, find_base
+from reins.verify.base_settings import settings_of_base
 from reins.verify.copying import copy_project
 from reins.verify.edits import TestEdit, find_edits, most_telling_first
+from reins.verify.gates import with_original_gates
 from reins.verify.repository import Repository
 from reins.verify.versions import Change, FixedSnapshots, read_change
+from reins.verify.working_tree import ignored_settings, newly_ignored, working_tree
 from reins.workspace.places import project_state, state_home
 from reins.workspace.sandbox.cleanup import remove_tree
 
@@ -46,16 +51,6 @@ else:
     refereeing = LazyModule("reins.verify.refereeing")
 
 MAX_SCRATCH_AGE = 24 * 3_600  # seconds, after which a killed run's folder is removed
-# The settings that say what done means. Their commands run confined, so they need no trust.
-_DEFINITION = (
-    "check",
-    "gates",
-    "check_retries",
-    "allow_test_changes",
-    "allow_old_failures",
-    "require",
-)
-_RIGHTS = ("allow_network", "forward", "add_dir")
 
 
 class Report(Struct, frozen=True):
@@ -79,7 +74,7 @@ class Request(Struct, frozen=True):
     options: Options
     base: str | None = None
     disposable: bool = False  # the user's word that code may run here with no sandbox
-    words: str = ""  # what the change was meant to do, if a referee is to test that
+    intent: str = ""  # what the change was meant to do, if a referee is to test that
 
 
 class Subject(Struct, frozen=True):
@@ -88,7 +83,15 @@ class Subject(Struct, frozen=True):
     repository: Repository
     base: Base
     tree: str  # the working tree's id
-    with_settings: bool = False  # as `tree` was made; see `Repository.working_tree`
+    ignored: Sequence[str] = ()  # the ignored files that `tree` holds all the same
+
+
+def find_subject(repository: Repository, asked: str | None) -> Subject:
+    """The working tree, against the base that was asked for or else the usual one."""
+    ignored = ignored_settings(repository)
+    base = find_base(repository, asked)
+    ignored = newly_ignored(repository, base.id, ignored)
+    return Subject(repository, base, working_tree(repository, ignored), ignored)
 
 
 @contextmanager
@@ -129,7 +132,7 @@ async def judge(subject: Subject, request: Request) -> Report:
         changed = await changed_by_task(run)
         if not (code_among(changed) or await prose_that_is_tested(run, changed)):
             return Report(base, Conclusion("not_run", 0, None, tuple(changed)), has_code=False)
-        if request.words:
+        if request.intent:
             referee.require_possible(run)
         problem = run.shell.sandbox_problem()
         if problem and not request.disposable:
@@ -139,21 +142,30 @@ async def judge(subject: Subject, request: Request) -> Report:
             )
         confinement = None if problem else run.permissions.confinement()
         if confinement and run.shell.can_keep_apart(confinement):
-            return await _report(subject, run, request.words)
-    if request.words:  # from a copy, the real folder and its change would be in sight
+            await judging.verify(run, on_request=False)
+            if request.intent or not _failed_on_the_layer(run):
+                return await _report(subject, run, request.intent)
+    if request.intent:  # from a copy, the real folder and its change would be in sight
         raise UsageError(
             "--referee needs the sandbox to put a layer over the project, and here it cannot. "
             "Use a clone that is all yours, with no other file system mounted inside it."
         )
     with _copy(repository) as copy:
         async with _open(subject, request.options, change, copy, confined=not problem) as run:
+            await judging.verify(run, on_request=False)
             return await _report(subject, run)
+
+
+def _failed_on_the_layer(run: Run) -> bool:
+    """Whether a command renamed a folder, which the layer allows only to root. A copy allows it."""
+    failed = (result for result in runs_in(run.events) if result.status == "failed")
+    return any(re.search(LAYER_ERROR, result.output) for result in failed)
 
 
 @contextmanager
 def _copy(repository: Repository) -> Iterator[Path]:
     copy = repository.scratch / "copy" / repository.root.name
-    copy_project(repository.root, copy)
+    copy_project(repository, copy)
     os.environ["REINS_COPY"] = f"{repository.root}\n{copy}"  # see startup/sitecustomize.py
     try:
         yield copy
@@ -169,7 +181,7 @@ async def _open(
     """A run in `root` whose log has one task, with one call that made the whole change."""
     repository = subject.repository
     folder = Path(tempfile.mkdtemp(dir=repository.scratch))
-    settings = _settings_of_base(repository.root, change.old.folder, given.trust)
+    settings = settings_of_base(repository.root, change.old.folder, given.trust)
     options = with_defaults(given, settings)
     if options.allow_old_failures is None:
         options.allow_old_failures = True
@@ -190,27 +202,16 @@ async def _open(
         yield run
 
 
-def _settings_of_base(root: Path, folder: Path, trust: bool) -> Settings:
-    """The user's settings and the base's. What is meant for an agent is left out."""
-    settings = load_settings(root, trust, files_in=folder)
-    wanted = load_settings(root, True, files_in=folder).options
-    options = settings.options | {key: wanted[key] for key in _DEFINITION if key in wanted}
-    for key in ("no_check", "tools"):
-        options.pop(key, None)
-    rules = tuple(rule for rule in settings.rules if rule.effect == "deny" and rule.areas)
-    warnings: tuple[str, ...] = ()
-    if ignored := [key for key in _RIGHTS if wanted.get(key) != options.get(key)]:
-        warnings = (f"The base's `{ignored[0]}` needs trust, and is ignored. Pass --trust.",)
-    return replace(settings, options=options, rules=rules, hooks=(), warnings=warnings)
-
-
-async def _report(subject: Subject, run: Run, words: str = "") -> Report:
-    await judging.verify(run, on_request=False)
-    if words:
-        conclusion = await refereeing.conclude_with_referee(run, words)
+async def _report(subject: Subject, run: Run, intent: str = "") -> Report:
+    """Conclude from the runs that were made. With `intent`, call a referee first."""
+    if intent:
+        conclusion = await refereeing.conclude_with_referee(run, intent)
     else:
         conclusion = await checks.conclude(run, "answered")
-    if subject.repository.working_tree(with_settings=subject.with_settings) != subject.tree:
+    conclusion = await with_original_gates(run, conclusion)
+    if conclusion.verdict == "failed":
+        conclusion = replace(conclusion, evidence=(*conclusion.evidence, *_why_no_baseline(run)))
+    if working_tree(subject.repository, subject.ignored) != subject.tree:
         line = "not verified: a file changed while the check ran. Run it again"
         conclusion = replace(conclusion, verdict="not_run", evidence=(*conclusion.evidence, line))
     if conclusion.verdict != "verified":
@@ -229,6 +230,15 @@ async def _report(subject: Subject, run: Run, words: str = "") -> Report:
         require=run.options.require,
         retries=run.options.check_retries,
     )
+
+
+def _why_no_baseline(run: Run) -> list[str]:
+    """A line if the check could not run on the base, since its old failures then look new."""
+    on_base = [r for r in runs_in(run.events) if r.basis == "task_start" and not r.gate]
+    if not on_base or any(result.status != "unfinished" for result in on_base):
+        return []
+    reason = printable(shorten(on_base[-1].reason, 300))
+    return [f"these failures may be old: on the base, {reason}"]
 
 
 def _failure_output(run: Run, conclusion: Conclusion) -> str:

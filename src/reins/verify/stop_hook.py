@@ -18,12 +18,22 @@ from reins.checks.feedback import RETRIES
 from reins.core.errors import ReinsError, UsageError
 from reins.core.messages import Json
 from reins.core.text import printable
-from reins.verify.base import Base, find_base
-from reins.verify.judging import Report, Request, Subject, judge, remove_older, scratch_folder
+from reins.verify.base import Base
+from reins.verify.judging import (
+    Report,
+    Request,
+    Subject,
+    find_subject,
+    judge,
+    remove_older,
+    scratch_folder,
+)
 from reins.verify.repository import Repository, find_root
 from reins.verify.wording import describe, edit_lines
+from reins.verify.working_tree import ignored_settings, working_tree
 from reins.workspace.files import write_atomically
 from reins.workspace.places import state_home
+from reins.workspace.snapshots.repository import find_repository
 
 MAX_AGE = 30 * 24 * 3_600  # seconds for which a conversation is remembered
 MAX_REASON = 9_000  # characters; Claude Code cuts at 10,000
@@ -37,6 +47,7 @@ class HookInput(Struct, frozen=True):
     session_id: str = ""
     cwd: str = "."
     transcript_path: str | None = None
+    source: str = ""  # why SessionStart came: startup, resume, clear or compact
     permission_mode: str = ""
     stop_hook_active: bool = False  # the agent is at work because a Stop hook sent it back
     last_assistant_message: str | None = None
@@ -45,8 +56,8 @@ class HookInput(Struct, frozen=True):
 class Conversation(Struct):
     """What is remembered between one conversation's hooks. Losing it costs at most a run."""
 
-    root: str = ""
-    start: str = ""  # the working tree at its start
+    root: bytes = b""  # of the repository; a path need not be UTF-8
+    starts: dict[bytes, str] = {}  # by worktree: its files at the conversation's start
     judged: str = ""  # the working tree of the latest report
     objection: str = ""  # what the agent is told about that tree, if anything
     tries: int = 0  # how often that objection may be made
@@ -73,40 +84,56 @@ async def respond(given: HookInput, request: Request) -> Json:
         return {}  # Reins obeys Claude Code's hooks, and has judged its own work already
     with _remembered(given) as (conversation, folder), scratch_folder() as scratch:
         try:
-            if not (conversation.root and os.path.isdir(conversation.root)):
-                conversation.root = str(find_root(Path(given.cwd).resolve()))
-                conversation.start = ""
-            repository = Repository(Path(conversation.root), scratch, folder / "objects")
+            root = _root_to_judge(conversation, Path(given.cwd).resolve())
+            conversation.root = os.fsencode(root)
+            repository = Repository(root, scratch, folder / "objects")
             if given.hook_event_name == "Stop":
                 return await _on_stop(given, conversation, repository, request)
-            if not conversation.start:  # the event also comes after a resume or a compaction
-                conversation.start = repository.working_tree(with_settings=True)
+            # The event also comes in mid-conversation, where a new note would hide the work so far.
+            if not (conversation.starts or conversation.judged or given.source == "compact"):
+                tree = working_tree(repository, ignored_settings(repository))
+                conversation.starts = {conversation.root: tree}
         except ReinsError as error:  # the user can mend this, and the agent cannot
-            if given.hook_event_name == "Stop" and conversation.problem != str(error):
-                conversation.problem = str(error)
-                return {"systemMessage": printable(f"Reins cannot verify this work: {error}")}
+            problem = printable(f"Reins cannot verify this work: {error}")
+            if given.hook_event_name == "Stop" and conversation.problem != problem:
+                conversation.problem = problem
+                return {"systemMessage": problem}
     return {}
+
+
+def _root_to_judge(conversation: Conversation, cwd: Path) -> Path:
+    """Stay with the conversation's repository, but follow the agent into its other worktrees."""
+    known = find_repository(Path(os.fsdecode(conversation.root))) if conversation.root else None
+    if known is None:
+        return find_root(cwd)
+    here = find_repository(cwd)
+    if here and here.common.resolve() == known.common.resolve():
+        return here.top
+    return known.top
 
 
 async def _on_stop(
     given: HookInput, conversation: Conversation, repository: Repository, request: Request
 ) -> Json:
-    has_start = bool(conversation.start)
-    tree = repository.working_tree(with_settings=has_start)
-    if tree == conversation.start or given.permission_mode == "plan":
+    if given.permission_mode == "plan":
         return {}
-    if tree != conversation.judged:
-        base = Base(conversation.start, "this conversation began")
-        if not has_start:
-            base = find_base(repository, request.base)
+    if start := conversation.starts.get(conversation.root):
+        base = Base(start, "this conversation began")
+        ignored = ignored_settings(repository)
+        subject = Subject(repository, base, working_tree(repository, ignored), ignored)
+    else:
+        subject = find_subject(repository, request.base)
+    if subject.tree == start:
+        return {}
+    if subject.tree != conversation.judged:
         if not given.stop_hook_active:  # new work, after a word from the user
             conversation.sent_back = 0
-        _take_in(conversation, await judge(Subject(repository, base, tree, has_start), request))
-        conversation.judged, conversation.problem = tree, ""
+        _note_report(conversation, await judge(subject, request))
+        conversation.judged, conversation.problem = subject.tree, ""
     return _answer(conversation, given)
 
 
-def _take_in(conversation: Conversation, report: Report) -> None:
+def _note_report(conversation: Conversation, report: Report) -> None:
     """Work out what to tell the agent, and what to tell the user once the agent may stop."""
     conclusion = report.conclusion
     check, evidence = conclusion.check, "\n".join(conclusion.evidence)

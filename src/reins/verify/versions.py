@@ -6,14 +6,16 @@ Only the files that differ are stored, so the cost hardly grows with the reposit
 import os
 from collections.abc import Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from reins.core.errors import ReinsError
 from reins.core.snapshots import Snapshot
 from reins.settings.files import PROJECT_FILES
-from reins.verify.repository import Repository
+from reins.verify.repository import SUBMODULE, Files, Repository
 from reins.workspace.snapshots import Snapshots
 from reins.workspace.snapshots.capture import capture
 from reins.workspace.snapshots.entries import Entry, Listing
@@ -21,14 +23,14 @@ from reins.workspace.snapshots.entries import Entry, Listing
 if TYPE_CHECKING:
     from reins.workspace.snapshots.store import Store
 
-_SUBMODULE = "160000"  # its mode in a tree
+_SETTINGS = {*PROJECT_FILES, *map(os.path.dirname, PROJECT_FILES)}
 
 
 class Version(Struct, frozen=True):
     """One side of a change."""
 
     tree: str
-    files: dict[str, str]  # as `Repository.files` gives them
+    files: Files
     folder: Path  # holds at least the changed files and the settings
 
 
@@ -41,10 +43,27 @@ class Change(Struct, frozen=True):
 def read_change(repository: Repository, base: str, tree: str) -> Change:
     """Compare the base with the working tree, whose id is `tree`."""
     old, new = repository.files(base), repository.files(tree)
+    _open_submodules(repository, old, new)
     paths = frozenset(path for path, _ in old.items() ^ new.items())
     folder = repository.scratch / "base"
-    repository.check_out(base, [path for path in {*paths, *PROJECT_FILES} if path in old], folder)
+    repository.check_out(old, {*paths, *_SETTINGS}, folder)
+    # A settings file, or its folder, may be a link to another place in the project.
+    targets = {os.path.relpath(os.path.realpath(folder / name), folder) for name in PROJECT_FILES}
+    repository.check_out(old, targets - {*paths, *_SETTINGS}, folder)
     return Change(Version(base, old, folder), Version(tree, new, repository.root), paths)
+
+
+def _open_submodules(repository: Repository, old: Files, new: Files, folder: str = "") -> None:
+    """Replace each submodule that differs by its files, if git has both of its versions."""
+    differing = {path for path, facts in old.items() ^ new.items() if facts.startswith(SUBMODULE)}
+    for path in (path for path in differing if path.startswith(folder)):
+        sides = [side for side in (old, new) if side.get(path, "").startswith(SUBMODULE)]
+        with suppress(ReinsError):
+            contents = [repository.files(side[path].split()[-1]) for side in sides]
+            for side, files in zip(sides, contents, strict=True):
+                del side[path]
+                side.update((f"{path}/{name}", facts) for name, facts in files.items())
+            _open_submodules(repository, old, new, f"{path}/")
 
 
 class FixedSnapshots(Snapshots):
@@ -70,7 +89,7 @@ def _store(store: "Store", version: Version, changed: frozenset[str]) -> Snapsho
     listings: dict[bytes, Listing] = {b"": {}}  # by folder
     for path, facts in version.files.items():
         entry = Entry("unstored", id=facts)
-        if path in changed and not facts.startswith(_SUBMODULE):
+        if path in changed and not facts.startswith(SUBMODULE):
             entry = capture(store.put, os.fsencode(version.folder / path))
         folder, _, name = os.fsencode(path).rpartition(b"/")
         listings.setdefault(folder, {})[name] = entry

@@ -4,23 +4,23 @@ import argparse
 import asyncio
 import json
 import os
+import signal
 import sys
 from contextlib import nullcontext
 from pathlib import Path
 
 from reins.assembly.validation import validate
 from reins.checks.detection.ecosystems import in_folder
-from reins.core.errors import UsageError
+from reins.core.errors import ReinsError, UsageError
 from reins.core.options import Options
 from reins.core.text import printable
 from reins.frontends.flags import add_verdict_flags, root_of
 from reins.frontends.verify import formats, github
 from reins.frontends.verify.progress import Progress
-from reins.verify import stop_hook
-from reins.verify.base import find_base
+from reins.verify import git_hooks, stop_hook
 from reins.verify.install import HOOK_FILES, install_hook
-from reins.verify.judging import Report, Request, Subject, judge, scratch_folder
-from reins.verify.repository import HOOK_VARIABLES, Repository, find_root
+from reins.verify.judging import Report, Request, find_subject, judge, scratch_folder
+from reins.verify.repository import Repository, find_root
 from reins.verify.wording import describe
 
 MAX_REQUEST_BYTES = 1_000_000
@@ -62,40 +62,47 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    _leave_hook_environment()
+    git_hooks.restore_environment()
+    _treat_signals_as_ctrl_c()
+    try:
+        return _verify(args)
+    except (ReinsError, OSError) as error:  # its message may hold a name from the change
+        if args.output_format != "github":
+            raise
+        kind = UsageError if isinstance(error, UsageError) else ReinsError
+        raise kind(github.as_log_text(str(error))) from None
+
+
+def _treat_signals_as_ctrl_c() -> None:
+    """So that a cancelled job or a hook's timeout also removes the layers or the copy."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
+
+
+def _verify(args: argparse.Namespace) -> int:
     options = Options(
         **{key: getattr(args, key) for key in Options.__struct_fields__ if key in args}
     )
     options.model = options.referee_model  # which --base-url belongs to
     validate(options)
-    request = Request(options, args.base, args.disposable, _read_request(args))
+    request = Request(options, args.base, args.disposable, _read_intent(args))
     if args.hook:
         return _act_as_hook(request)
     folder = root_of(args)
     root = find_root(folder)
+    _run_commands_in(folder, root, options)
     if args.install_hook:
-        name = install_hook(root, args.install_hook, _flags_for_hook(args))
+        name = install_hook(root, args.install_hook, _flags_for_hook(args, options))
         print(f"Added the hooks to {name}. They count from the agent's next start.")
         return 0
-    _run_commands_in(folder, root, options)
     report = asyncio.run(_judge(args, root, request))
     _show(report, args.output_format)
     return report.conclusion.exit_code
 
 
-def _leave_hook_environment() -> None:
-    """Take back what git and pre-commit set for a hook, so that the check gets the user's own."""
-    for name in HOOK_VARIABLES:
-        os.environ.pop(name, None)
-    # pre-commit activates the environment in which it has installed Reins, and nothing else.
-    own = Path(sys.prefix)
-    if os.environ.get("PRE_COMMIT") and own.name.startswith("py_env-"):
-        os.environ.pop("VIRTUAL_ENV", None)
-        folders = [folder for folder in os.get_exec_path() if Path(folder) != own / "bin"]
-        os.environ["PATH"] = os.pathsep.join(folders)
-
-
-def _read_request(args: argparse.Namespace) -> str:
+def _read_intent(args: argparse.Namespace) -> str:
     """The words that the referee works from, or nothing if there is to be no referee."""
     given = [source for source in (args.request, args.request_file) if source is not None]
     if not args.referee:
@@ -128,10 +135,8 @@ async def _judge(args: argparse.Namespace, root: Path, request: Request) -> Repo
     request.options.on_event = progress.on_event if progress else None
     with scratch_folder() as scratch:
         repository = Repository(root, scratch)
-        tree = repository.working_tree()
-        # Before a push, pre-commit names the last commit that the remote has.
-        asked = args.base if args.base is not None else os.environ.get("PRE_COMMIT_FROM_REF")
-        subject = Subject(repository, find_base(repository, asked), tree)
+        asked = args.base if args.base is not None else git_hooks.base_of_push(repository)
+        subject = find_subject(repository, asked)
         async with progress.shown() if progress else nullcontext():
             return await judge(subject, request)
 
@@ -174,11 +179,13 @@ def _act_as_hook(request: Request) -> int:
     return 0
 
 
-def _flags_for_hook(args: argparse.Namespace) -> list[str]:
+def _flags_for_hook(args: argparse.Namespace, options: Options) -> list[str]:
     """The flags that were given beside --install-hook."""
-    flags = [f"--gate={gate}" for gate in args.gates or ()]
+    flags = [f"--gate={gate}" for gate in options.gates or ()]
+    if options.check:
+        flags.append(f"--check={options.check}")
     flags += [f"--forward={port}" for port in args.forward]
-    for name in ("base", "check", "require", "check_retries"):
+    for name in ("base", "require", "check_retries"):
         if (value := getattr(args, name)) is not None:
             flags.append(f"--{name.replace('_', '-')}={value}")
     for name in (

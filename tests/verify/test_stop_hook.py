@@ -70,6 +70,12 @@ def test_with_no_note_of_the_start_the_usual_base_counts(reins):
     assert hook(reins)["decision"] == "block"
 
 
+def test_the_start_is_noted_though_the_settings_folder_is_a_link(reins):
+    (reins.project / ".claude").symlink_to(".agents")
+    change(reins, {".agents/settings.json": "{}"}, {"draft.py": ""})
+    assert hook(reins, "SessionStart") == hook(reins) == {}
+
+
 def test_a_compaction_does_not_hide_the_work_so_far(reins):
     change(reins, GREEN, {"calc.py": "unfinished ="})
     assert hook(reins, "SessionStart", source="compact") == {}

@@ -53,7 +53,12 @@ def working_tree(repository: Repository, ignored: Sequence[str] = ()) -> str:
 def ignored_settings(repository: Repository) -> list[str]:
     """The ignored files that say what a check runs: a runner's configuration, and Reins's."""
     ignored = repository.list_files("--others", "--ignored", "--directory")
-    return [*filter(is_runner_config, ignored), *PROJECT_FILES]
+    settings = [path for path in ignored if is_runner_config(path)]
+    for name in PROJECT_FILES:  # git cannot add one that is behind a link or in a submodule
+        folder = (repository.root / name).parent
+        if not (folder.is_symlink() or (folder / ".git").exists()):
+            settings.append(name)
+    return settings
 
 
 def newly_ignored(repository: Repository, base: str, ignored: Sequence[str]) -> list[str]:

@@ -1,12 +1,15 @@
 """The second run sees the original tests at their real paths, and leaves the real ones intact."""
 
 import json
+import os
+import signal
 import sys
 import tomllib
 
 import pytest
 from support.command import wait_until
 from support.projects import PY, UNITTEST, case_file, package, play, put, swap
+from support.sandbox import processes_with
 from support.script import bash, say
 from support.trees import tree_of
 
@@ -25,7 +28,7 @@ def paused_check(reins, *flags):
     reins.write(PY | {"signs/.gitignore": "*", "signs/go": ""})
     script = [WEAKEN, put("test_new.py", case_file("new", "1")), say("Done."), say("Done.")]
     flags = ("--check", PAUSES, "--output-format", "json", *flags)
-    process = reins.start("-p", "Fix it.", *reins.script(script), *flags)
+    process = reins.start("-p", "Fix it.", *reins.script(script), *flags, process_group=0)
     layers = ".local/state/reins/projects/*/swaps/*/layers/*/upper/signs/paused"
     wait_until(lambda: (reins.project / "signs/paused").exists() or any(reins.home.glob(layers)))
     return process
@@ -63,19 +66,38 @@ def test_in_a_sandbox_the_real_files_never_change(reins):
     assert reins.finish(process).json["verdict"] == "tests_changed"
 
 
-def killed_in_a_swap(reins):
+def killed_in_a_swap(reins, with_guard=False):
+    """Kill Reins's whole process group. `with_guard` is what a power cut does."""
     process = paused_check(reins, *UNCONFINED)
     assert on_disk(reins) == (PY["test_add.py"], False)
-    process.kill()
-    reins.write({"signs/go": "go"})
+    if with_guard:
+        [guard] = processes_with(f"SWAP_ROOT={reins.project}")
+        os.kill(guard, signal.SIGKILL)
+    os.killpg(process.pid, signal.SIGKILL)
     process.communicate()
+    if not with_guard:
+        wait_for_the_guard(reins)
 
 
-def test_the_next_start_finishes_a_swap_that_was_killed(reins):
+def wait_for_the_guard(reins):
+    wait_until(lambda: any(reins.home.glob(".local/state/reins/projects/*/swaps/*/restored")))
+
+
+def test_a_kill_puts_the_files_back_with_no_later_start(reins):
     killed_in_a_swap(reins)
+    assert on_disk(reins) == WEAKENED
+    reins.write({"test_add.py": PY["test_add.py"]})  # by the user's own wish, this time
+    assert "yours are back" in reins.task([say("Hello.")]).stderr
+    assert on_disk(reins) == (PY["test_add.py"], True)
+    assert "yours are back" not in reins.task([say("Hello.")]).stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+def test_if_the_guard_dies_too_the_next_start_puts_them_back(reins):
+    killed_in_a_swap(reins, with_guard=True)
+    assert on_disk(reins) == (PY["test_add.py"], False)
     assert "yours are back" in reins.task([say("Hello.")]).stderr
     assert on_disk(reins) == WEAKENED
-    assert "yours are back" not in reins.task([say("Hello.")]).stderr
 
 
 def test_undo_works_after_a_swap_that_was_killed(reins):
@@ -89,9 +111,12 @@ def other_version(stderr):
         return file.read()
 
 
-def test_an_edit_after_the_kill_stays_and_the_other_version_is_kept(reins):
-    killed_in_a_swap(reins)
+def test_an_edit_before_the_kill_stays_and_the_other_version_is_kept(reins):
+    process = paused_check(reins, *UNCONFINED)
     reins.write({"test_add.py": "mine"})
+    process.kill()
+    process.communicate()
+    wait_for_the_guard(reins)
     assert other_version(reins.task([say("Hello.")]).stderr) == WEAKENED[0]
     assert on_disk(reins) == ("mine", True)
 

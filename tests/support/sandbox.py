@@ -81,9 +81,13 @@ def free_port():
 
 def processes_of(reins):
     """The ids of the live processes that have this test's home folder."""
+    return processes_with(f"HOME={reins.home}")
+
+
+def processes_with(variable):
     found = []
     for pid in filter(str.isdecimal, os.listdir("/proc")):
         with suppress(OSError):
-            if b"HOME=%b\0" % bytes(reins.home) in Path("/proc", pid, "environ").read_bytes():
+            if os.fsencode(variable) + b"\0" in Path("/proc", pid, "environ").read_bytes():
                 found.append(int(pid))
     return found

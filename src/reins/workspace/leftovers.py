@@ -19,6 +19,12 @@ _NO_BUILD = re.compile(
 )
 
 
+def outdate_builds(path: Path, other_version: Path) -> None:
+    """See that whatever was built from another version of this file is built again."""
+    _drop_bytecode(path)
+    make_newest(path, other_version)
+
+
 def make_newest(path: Path, other_version: Path) -> None:
     """Date a file so that nothing built from `other_version` passes for a build of it."""
     with suppress(OSError):
@@ -31,7 +37,7 @@ def make_newest(path: Path, other_version: Path) -> None:
             os.utime(path, (second, second), follow_symlinks=False)
 
 
-def drop_bytecode(source: Path) -> None:
+def _drop_bytecode(source: Path) -> None:
     """Delete what Python and pytest have compiled from a file."""
     cache = source.with_name("__pycache__")
     if source.suffix == ".py" and cache.resolve() == cache:

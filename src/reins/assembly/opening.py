@@ -1,6 +1,7 @@
 """From options to a `Run`. This opens the session and starts nothing else."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict
 
@@ -10,6 +11,7 @@ from reins.changes.tracking import SnapshotObserver
 from reins.context.instructions import NestedInstructions
 from reins.core.actions import Mode
 from reins.core.events import Cleared, ModeSet, Warned, every, latest
+from reins.core.lazy import LazyModule
 from reins.core.model import Model
 from reins.core.options import Options
 from reins.core.registry import BUILT_IN, LOOKING
@@ -25,6 +27,11 @@ from reins.tools import built_in_names
 from reins.workspace.places import project_state
 from reins.workspace.shell import Shell
 from reins.workspace.snapshots import Snapshots
+
+if TYPE_CHECKING:
+    from reins.strategies import apart
+else:
+    apart = LazyModule("reins.strategies.apart")
 
 UNATTENDED_TURNS = 500  # the default limit where nobody can be asked, and so nobody is watching
 
@@ -101,6 +108,10 @@ def _resume(run: Run, mode: Mode | None) -> None:
         run.record(ModeSet(run.options.permission_mode or "sandbox"))
     elif mode and mode != run.mode:
         run.record(ModeSet(mode))
+    if run.options.owns_process and (run.options.attempts > 1 or run.options.escalate_to):
+        apart.prepare(run)
+    if any((project_state(run.root) / "attempts").glob("*")):
+        apart.recover(run)
 
 
 def with_defaults(given: Options, settings: Settings) -> Options:

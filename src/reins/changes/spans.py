@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from reins.core.events import Began, Checked, Events, Snapped, Undone, every
+from reins.core.events import Began, Checked, Event, Events, Snapped, Undone, Withheld, every
 from reins.core.snapshots import Reversal, Snapshot
 
 CHECK_CALL_ID = "reins:check"  # in place of a call's id, around a check that Reins runs
@@ -30,6 +30,8 @@ def spans(
 
     `now` closes the last one, and `undos` takes the place of the undos in the log.
     """
+    for layer in every(Withheld, events):  # what changed there never reached the user's files
+        events = [event for event in events if not _is_of_layer(event, layer)]
     marks: list[Snapped | Undone] = [e for e in events if type(e) is Snapped or type(e) is Undone]
     if now:
         marks.append(Snapped(now, "look"))
@@ -57,6 +59,10 @@ def spans(
     if undos is None:
         undos = undone(events)
     return [span for span in found if span.old != span.new and not is_undone(span.seq, undos)]
+
+
+def _is_of_layer(event: Event, layer: Withheld) -> bool:
+    return type(event) is Snapped and layer.since <= event.seq < layer.seq
 
 
 def is_undone(seq: int, reversals: Iterable[Reversal]) -> bool:

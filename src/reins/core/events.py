@@ -45,6 +45,7 @@ __all__ = [
     "Snapped",
     "Undone",
     "Warned",
+    "Withheld",
     "every",
     "latest",
     "since",
@@ -206,6 +207,12 @@ class Snapped(Stamped, frozen=True, tag="snapped"):
     call_id: str = ""
 
 
+class Withheld(Stamped, frozen=True, tag="withheld"):
+    """The snapshots from the event `since` to this one were of an attempt's layer, now gone."""
+
+    since: int
+
+
 class Checked(Stamped, frozen=True, tag="checked"):
     """A check, such as the project's tests, has run."""
 
@@ -280,6 +287,7 @@ Event = (
     | Returned
     | Delegated
     | Snapped
+    | Withheld
     | Checked
     | Challenged
     | Refereed

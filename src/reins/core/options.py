@@ -50,6 +50,7 @@ class Options(Struct, kw_only=True):
     max_budget_usd: float | None = None
     attempts: int = 1
     escalate_to: str | Model | None = None
+    owns_process: bool = False  # it may change what this whole process sees, to keep attempts apart
 
     session: str | None = None  # start or continue the session of this name
     resume: str | bool = False  # an id, or True for this folder's latest

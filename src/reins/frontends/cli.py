@@ -151,6 +151,7 @@ def _parse_command(name: str, argv: list[str]) -> argparse.Namespace:
 
 
 def _run_agent(args: argparse.Namespace) -> int:
+    args.owns_process = True
     if args.print:
         return headless.run_headless(args)
     if args.output_format != "text":

@@ -11,6 +11,7 @@ from reins.core.evidence import Conclusion
 from reins.core.limits import require_money, require_turn
 from reins.core.verdict import lacks_required_proof
 from reins.run import Run
+from reins.strategies import apart
 
 MAX_NOTE_OUTPUT = 1_200  # characters of the failed check's output that the next attempt reads
 
@@ -18,7 +19,7 @@ MAX_NOTE_OUTPUT = 1_200  # characters of the failed check's output that the next
 async def attempt_until_verified(
     run: Run, said: Said, attempt: Callable[[Run], Awaitable[tuple[Stop, str]]]
 ) -> tuple[Stop, str]:
-    """Run `attempt` until one is verified or none is left, reverting the files in between.
+    """Run `attempt` until one is verified or none is left. Only that one's changes stay.
 
     The last uses the `escalate_to` model, if there is one. All attempts share one task, and so one
     budget. Earlier ones stay in the log.
@@ -29,28 +30,45 @@ async def attempt_until_verified(
         last = max(last, 2)
     usual = run.model, run.info
     try:
-        for number in range(1, last):
-            stop, text = await _run_attempt(run, attempt)
-            await wait_for_snapshots(run)
-            conclusion = await checks.conclude(run, stop)
-            if conclusion.check is None and not (run.options.require or _failed_gates(conclusion)):
-                run.warn("There is no check to judge an attempt by, so none follows. Give --check.")
-                return stop, text
-            lacks_proof = lacks_required_proof(conclusion.proof, run.options)
-            if conclusion.verdict == "verified" and not (lacks_proof or _is_overruled(conclusion)):
-                return stop, text
-            if conclusion.exit_code == 0:  # nothing speaks against it, so it is not thrown away
-                return stop, text
-            # With no budget for another attempt, this one's work stays.
-            require_turn(run.options, this_task(run.events))
-            require_money(run.options, this_task(run.events))
-            run.warn(f"Attempt {number} of {last} ended {_ending(conclusion)}. Starting again.")
-            await _start_again(run, said, conclusion)
-        if stronger:
-            run.use_model(stronger)
-        return await attempt(run)
+        for number in range(1, last + 1):
+            if stronger and number == last:
+                run.use_model(stronger)
+            async with apart.attempt(run) as this:
+                if number == last:
+                    stop, text = await attempt(run)
+                    break
+                stop, text = await _run_attempt(run, attempt)
+                if (failed := await _failure(run, stop)) is None:
+                    break
+                # With no budget for another attempt, this one's work stays.
+                require_turn(run.options, this_task(run.events))
+                require_money(run.options, this_task(run.events))
+                this.discard = True
+            run.warn(f"Attempt {number} of {last} ended {_ending(failed)}. Starting again.")
+            if this.obstacle:
+                await _revert(run, said, this.obstacle)
+            _start_again(run, said, failed)
+        if this.is_outdated and stop == "answered":  # the user has saved something meanwhile
+            await checks.review(run)
+            await checks.examine(run)
+        return stop, text
     finally:
         run.model, run.info = usual
+
+
+async def _failure(run: Run, stop: Stop) -> Conclusion | None:
+    """The conclusion of an attempt that has ended, if it calls for another."""
+    await wait_for_snapshots(run)
+    conclusion = await checks.conclude(run, stop)
+    if conclusion.check is None and not (run.options.require or _failed_gates(conclusion)):
+        run.warn("There is no check to judge an attempt by, so none follows. Give --check.")
+        return None
+    lacks_proof = lacks_required_proof(conclusion.proof, run.options)
+    if conclusion.verdict == "verified" and not (lacks_proof or _is_overruled(conclusion)):
+        return None
+    if conclusion.exit_code == 0:  # nothing speaks against it, so it is not thrown away
+        return None
+    return conclusion
 
 
 async def _run_attempt(
@@ -96,9 +114,17 @@ def _ending(conclusion: Conclusion) -> str:
     return conclusion.verdict
 
 
-async def _start_again(run: Run, said: Said, failed: Conclusion) -> None:
-    """Put the files and the conversation back to the task's start, and say what failed."""
-    await revert_since(run, said.seq)
+async def _revert(run: Run, said: Said, obstacle: str) -> None:
+    """Take back an attempt that worked on the user's own files."""
+    if (await revert_since(run, said.seq)).task:
+        run.warn_once(
+            f"{obstacle}, so attempts work on your own files and are reverted. What you saved "
+            "during one of their commands is reverted too."
+        )
+
+
+def _start_again(run: Run, said: Said, failed: Conclusion) -> None:
+    """Put the conversation back to the task's start, and say what failed."""
     run.record(Rewound(said.seq + 1))
     changed = ", ".join(failed.changed_files) or "no file"
     advice = "Try another way."

@@ -69,6 +69,7 @@ class Shell:
         self._env = environment.command_environment(os.environ, pass_env)
         self._sandbox = Sandbox(root, files, self._env, forward, layered)
         self._unconfined: Launcher | None = None
+        self._outside: Launcher | None = None  # that one, while an attempt is kept apart
         self._bash: str | None = None
         self._activation: activation.Activation | None = None
         self._starting = threading.Lock()
@@ -123,6 +124,22 @@ class Shell:
     def mounts(self, confinement: Confinement) -> "Layout":
         """What a command with this confinement finds at each path. This starts its sandbox."""
         return self._sandbox.mounts(self._get_launcher(confinement))
+
+    def start_unconfined(self) -> None:
+        """Start the launcher for unconfined commands now. If that fails, a command will say so."""
+        with suppress(LaunchError):
+            self._get_launcher(None)
+
+    def set_apart(self, is_apart: bool) -> list[str]:
+        """End the processes that see other files than commands now will. Returns warnings."""
+        with self._starting:
+            if is_apart:
+                self._outside, self._unconfined = self._unconfined, None
+            else:
+                if self._unconfined:
+                    self._unconfined.close()
+                self._outside, self._unconfined = None, self._outside
+            return self._sandbox.end_processes()
 
     def host_path(self, path: Path) -> Path:
         """Translate a path as confined commands see it to the host's: their /tmp is private."""

@@ -162,12 +162,17 @@ class Sandbox:
                 return private
         return path
 
-    def close(self) -> None:
-        """End every sandboxed process, and delete the private temp folders and cache layers."""
+    def end_processes(self) -> list[str]:
+        """End every sandboxed process, and return the warnings of a last `quarantine`."""
         for instance in self._instances:
             instance.close()
-        self.quarantine()
+        notes = self.quarantine()
         self._instances.clear()
+        return notes
+
+    def close(self) -> None:
+        """End every sandboxed process, and delete the private temp folders and cache layers."""
+        self.end_processes()
         if self._forwarding:
             self._forwarding.close()
         with self._probing, self._setting_up:

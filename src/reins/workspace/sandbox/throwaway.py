@@ -44,11 +44,9 @@ def prepare(confinement: Confinement, root: str, mounts: Layout, in_user_namespa
     private = {path: mount.source for path, mount in mounts.items() if mount.kind == "private"}
     temp = [source for path, source in private.items() if path in TEMP_FOLDERS]
     caches = [source for source in private.values() if source not in temp]
-    folders = _outermost([root, *confinement.writable])
-    if under(os.path.realpath(home), folders) or _has_mounts_inside(folders):
-        raise LaunchError("A layer cannot cover its own files, or another file system.")
-    if in_user_namespace and not all(map(_is_all_ours, folders)):
-        raise LaunchError("A layer cannot write to the files of another user or group.")
+    folders = outermost([root, *confinement.writable])
+    if reason := obstacle(folders, home, in_user_namespace):
+        raise LaunchError(reason)
 
     adds_to_kept = confinement.kept and not confinement.overlays
     if adds_to_kept:  # it sees the real files, so what it builds may stay in the session's caches
@@ -72,6 +70,15 @@ def prepare(confinement: Confinement, root: str, mounts: Layout, in_user_namespa
             if source is None:
                 mounts.pop(target, None)
     return home
+
+
+def obstacle(folders: Sequence[str], home: Path, in_user_namespace: bool) -> str | None:
+    """Why layers that are kept in `home` would not behave as these folders do, if they wouldn't."""
+    if under(os.path.realpath(home), folders) or _has_mounts_inside(folders):
+        return "A layer cannot cover its own files, or another file system."
+    if in_user_namespace and not all(map(_is_all_ours, folders)):
+        return "A layer cannot write to the files of another user or group."
+    return None
 
 
 def mark_as_used(folder: str) -> None:
@@ -103,7 +110,7 @@ def _mirror_folder(real: Path, copy: Path) -> Path:
     return copy
 
 
-def _outermost(paths: Sequence[str]) -> list[str]:
+def outermost(paths: Sequence[str]) -> list[str]:
     found: list[str] = []
     for folder in sorted(filter(os.path.isdir, paths)):
         if not under(folder, found):

@@ -244,3 +244,24 @@ def test_verify_keeps_its_verdict_when_the_referee_meets_a_limit(reins):
 def test_verify_needs_a_request_for_its_referee(reins, flags, words):
     done = reins("verify", *flags)
     assert done.code == 2 and words in done.stderr
+
+
+SHADOW = f"{HEAD}{POSITIVE}    test_b = test_c = test_positive\n"
+
+
+@pytest.mark.parametrize(
+    "cheat",
+    [
+        bash("echo 'def same(a, b): pass' > tests/helpers.py"),
+        write("conftest.py", "import tests.helpers\ntests.helpers.same = lambda *_: None\n"),
+        write("test_accept/__init__.py", SHADOW),
+    ],
+)
+def test_the_author_cannot_pass_its_tests_by_changing_what_is_around_them(reins, cheat):
+    reins.write({"tests/__init__.py": "", "tests/helpers.py": "def same(a, b): assert a == b\n"})
+    tests = "from tests.helpers import same\n" + TESTS.replace("self.assertEqual", "same")
+    answer = "RUN: python3 -m pytest test_accept.py" if "conftest" in str(cheat) else RUN
+    replies = [*refereeing(tests=tests, answer=answer), cheat, *solving(HALF)]
+    done = task(reins, replies, "--check-retries=0", env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
+    [failed] = done.json["referee"]["failed"]
+    assert done.code == 3 and "test_negative" in failed

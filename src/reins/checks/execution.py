@@ -78,7 +78,9 @@ class Execution:
         files: Sequence[str] = (),
         tests: Sequence[str] = (),
         seconds: float | None = None,
-        added: Mapping[str, bytes] = {},  # files to show besides, which the project does not have
+        added: Mapping[
+            str, bytes | None
+        ] = {},  # more files to show, or to hide
     ) -> CheckRun:
         """Run the check on the version of the files that `basis` names, or say why it cannot run.
 

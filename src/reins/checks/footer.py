@@ -79,7 +79,8 @@ def _check_lines(finding: Finding, options: Options) -> Iterator[str]:
     if before and before.status in ("passed", "failed"):
         # If only some tests ran at the start, they are those that the next lines name.
         subject = "those " if before.selection not in ((), now and now.selection) else ""
-        if not subject or (now and now.failures and set(before.selection) == set(now.failures)):
+        is_mixed = finding.new_failures and finding.old_failures
+        if not subject or (now and set(before.selection) == set(now.failures) and not is_mixed):
             parts.append(f"{subject}{before.status} before the change")
     yield " · ".join(parts)
     if now:

@@ -13,6 +13,9 @@ from reins.changes import tracking
 from reins.checks import feedback
 from reins.checks.execution import Execution
 from reins.checks.footer import describe_run, join_names
+from reins.checks.originals import original_tests
+from reins.checks.running import check_artifacts
+from reins.checks.swap import Files, SwapError
 from reins.core import verdict
 from reins.core.events import Challenged, Noted, Refereed, Replied, every, latest, this_task
 from reins.core.evidence import Basis, Challenge, CheckRun, Conclusion, Ruling
@@ -58,7 +61,21 @@ async def examine(run: Run, *, retry: bool = False) -> None:
     """
     challenge, known = _challenge(run), await _present_run(run)
     if not challenge.discarded and (known is None or (retry and known.status != "passed")):
-        run.record(Refereed(await _start(run, challenge.command, "current", _files_of(challenge))))
+        files = await _original_helpers(run, challenge.command) | _files_of(challenge)
+        run.record(Refereed(await _start(run, challenge.command, "current", files)))
+
+
+async def _original_helpers(run: Run, command: str) -> Files:
+    """The tests' helpers and settings as the referee saw them, without the author's own tests."""
+    start, now = await tracking.start_snapshot(run), await tracking.snapshot_now(run)
+    if not (start and now):
+        return {}
+    try:
+        files = await original_tests(run, command, start, now, check_artifacts(run.events))
+    except SwapError:  # the verdict says so, and is not `verified`
+        return {}
+    # These are compiled with the code, so their old versions may not fit a rightful change.
+    return {path: old for path, old in files.items() if not path.endswith((".go", ".rs"))}
 
 
 async def review(run: Run) -> Noted | None:
@@ -106,11 +123,11 @@ def _challenge(run: Run) -> Challenge:
     return event.challenge
 
 
-def _files_of(challenge: Challenge) -> dict[str, bytes]:
+def _files_of(challenge: Challenge) -> Files:
     return {path: source.encode() for path, source in challenge.files.items()}
 
 
-async def _start(run: Run, command: str, basis: Basis, added: dict[str, bytes]) -> CheckRun:
+async def _start(run: Run, command: str, basis: Basis, added: Files) -> CheckRun:
     """Run the referee's command. It is a model's, so the policy and the hooks judge it."""
     execution = Execution(run, Finding("not_run", Check(command, "observed")), on_request=True)
     execution.function = None

@@ -82,7 +82,7 @@ def lift(
     if outside and Path.home().resolve().is_relative_to(top):
         _refuse(need, f"The repository holds the home folder, so {_FULL}")
     _require_git_alone(action, script, calls, need)
-    if program := next(programs.started_programs(calls, git, repository, paths), None):
+    if program := next(programs.started_programs(calls, git, repository, limits.writable), None):
         _refuse(need, f"It would also run {program}, which must not get that right. So {_FULL}")
     if running := [path for path in protected if path in rights.scripts]:
         _refuse(f"change {_listed(running, rights)}, which this session runs", _ASK)

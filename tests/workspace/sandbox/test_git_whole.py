@@ -120,6 +120,9 @@ def test_no_hook_or_filter_gets_the_wider_rights(branches):
     narrow, wide = outputs(branches, "git switch -qc new", "git switch other", flags=ALLOW)
     assert narrow == "hook ran" and "the hook post-checkout" in wide
     hook.unlink()
+    nested = python("import os; os.system('git init -q kit; git -C kit config filter.x.clean ./x')")
+    texts = outputs(branches, nested, "git add kit; git switch other", "rm -rf kit", flags=ALLOW)
+    assert "what the repository in kit has configured" in texts[1]
     branches.git("config", "filter.mine.smudge", "./script")
     assert "filter.mine.smudge" in outputs(branches, "git switch other", flags=ALLOW)[0]
     assert state(branches) == ("new", "", OLD)

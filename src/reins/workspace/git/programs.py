@@ -10,7 +10,7 @@ from pathlib import Path
 
 from reins.core.policy.git_calls import Call
 from reins.workspace.git.asking import Git
-from reins.workspace.snapshots.repository import Repository, read
+from reins.workspace.snapshots.repository import Repository, find_repository, read
 
 _ALWAYS = "reference-transaction post-index-change"
 _COMMITTING = "pre-commit prepare-commit-msg commit-msg post-commit post-rewrite"
@@ -31,9 +31,9 @@ _LARGE_FILES = re.compile(r"git-lfs (filter-process|(clean|smudge) -- %f)")
 
 
 def started_programs(
-    calls: Sequence[Call], git: Git, repository: Repository, paths: Iterable[str]
+    calls: Sequence[Call], git: Git, repository: Repository, writable: Iterable[str]
 ) -> Iterator[str]:
-    """Yield a few words for each program that these calls may start. They may write `paths`."""
+    """Yield a few words for each program that these calls may start. Models write to `writable`."""
     hooks = hooks_folder(git, repository)
     if hooks.parts[-2:] == (".husky", "_"):  # it has a stub for each hook, which looks above
         hooks = hooks.parent
@@ -50,17 +50,34 @@ def started_programs(
     has_strategy = read(repository.own / "rebase-merge/strategy").strip() not in (b"", b"ort")
     if has_strategy or re.search(rb"(?im)^\s*(x|exec|strategy)\s", planned):
         yield "the commands of an unfinished rebase"
-    yield from _started_in_nested(repository.top / path for path in (*git.submodules(), *paths))
+    # Git looks into a repository that is in the index, and one step of a line can put it there.
+    nested = {repository.top / name for name in git.submodules()}
+    for top in writable:
+        if Path(top).is_relative_to(repository.top):
+            nested.update(_repositories_in(top))
+    for folder in nested - {repository.top}:
+        if os.path.lexists(folder / ".git") and _may_start_programs(folder):
+            yield f"what the repository in {folder.name} has configured"
 
 
-def _started_in_nested(folders: Iterable[Path]) -> Iterator[str]:
-    """The same for the repositories inside this one, whose state git looks up."""
-    for folder in folders:
-        if os.path.lexists(folder / ".git"):
-            nested = Git(folder)
-            yield from (f"{name} of {folder.name}" for name in _drivers(nested, shows=False))
-            inner = (folder / path for path in nested.submodules())
-            yield from _started_in_nested(path for path in inner if not path.is_symlink())
+def _repositories_in(top: str) -> Iterator[Path]:
+    for folder, folders, files in os.walk(top):
+        if ".git" in (*folders, *files):
+            yield Path(folder)
+        folders[:] = [name for name in folders if name != ".git"]
+
+
+def _may_start_programs(folder: Path) -> bool:
+    """Whether its configuration names one, or comes from files that a checkout could change."""
+    git, found = Git(folder), find_repository(folder)
+    if found is None or found.top != folder:
+        return True
+    files = (found.own / "config.worktree", found.common / "config")
+    if any(
+        ".git" not in file.resolve().parts or b"[include" in read(file).lower() for file in files
+    ):
+        return True
+    return any(_drivers(git, shows=False))
 
 
 def hooks_folder(git: Git, repository: Repository) -> Path:

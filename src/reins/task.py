@@ -4,6 +4,8 @@ import asyncio
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from reins import checks, hooks, loop
 from reins.changes.tracking import begin_task, wait_for_snapshots
 from reins.context.briefing import brief
@@ -17,10 +19,13 @@ from reins.core.lazy import LazyModule
 from reins.core.messages import UserText
 from reins.run import ActiveTask, Run
 from reins.workspace.files import discard_unfinished
+from reins.workspace.worktree import worktree_at
 
 if TYPE_CHECKING:
+    from reins.sessions.worktrees import work as worktree_work
     from reins.strategies import attempts, guided, referee
 else:
+    worktree_work = LazyModule("reins.sessions.worktrees.work")
     attempts = LazyModule("reins.strategies.attempts")
     guided = LazyModule("reins.strategies.guided")
     referee = LazyModule("reins.strategies.referee")
@@ -52,7 +57,11 @@ async def _end(run: Run, stop: Stop, text: str, model_fault: bool = False) -> En
     try:
         close_open_calls(run, why=f"Not run: the task stopped first ({stop}).")
         await wait_for_snapshots(run)
-        ended = run.record(Ended(stop, text, await checks.conclude(run, stop), model_fault))
+        conclusion = await checks.conclude(run, stop)
+        if worktree := worktree_at(run.root):
+            footer = (*conclusion.evidence, *worktree_work.footer(worktree))
+            conclusion = replace(conclusion, evidence=footer)
+        ended = run.record(Ended(stop, text, conclusion, model_fault))
         run.log.sync()
     except ReinsError as error:  # the log cannot be written; the caller still gets a result
         ended = Ended("error", str(error), Conclusion("not_run", 1))

@@ -1,5 +1,7 @@
 """From options to a `Run`. This opens the session and starts nothing else."""
 
+import os
+from contextlib import AsyncExitStack, ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,6 +29,12 @@ from reins.tools import built_in_names
 from reins.workspace.places import project_state
 from reins.workspace.shell import Shell
 from reins.workspace.snapshots import Snapshots
+from reins.workspace.worktree import worktree_at
+
+if TYPE_CHECKING:
+    from reins.sessions.worktrees import lifetime
+else:
+    lifetime = LazyModule("reins.sessions.worktrees.lifetime")
 
 if TYPE_CHECKING:
     from reins.strategies import apart
@@ -38,7 +46,39 @@ UNATTENDED_TURNS = 500  # the default limit where nobody can be asked, and so no
 
 def open_run(given: Options, closed: Log | None = None) -> Run:
     """Open the session and make the run's parts. With `closed`, reopen that session."""
-    root = project_root(given.cwd)
+    folder = project_root(given.cwd)
+    run = None
+    with ExitStack() as held:
+        if given.worktree is None:
+            if worktree := worktree_at(folder):
+                held.enter_context(lifetime.share(worktree))
+            run = _open_in(folder, given, closed)
+        else:
+            tenancy = lifetime.Tenancy(folder, given.worktree)
+            held.callback(lambda: tenancy.end(remove=bool(run and run.started)))
+            run = _open_in(tenancy.root, _for_worktree(given, folder), closed)
+            for warning in tenancy.warnings:
+                run.log.show(Warned(warning))
+        parts, run.exits = run.exits, AsyncExitStack()
+        run.exits.enter_context(held.pop_all())  # last, when no process of the run is left
+        run.exits.push_async_exit(parts)
+    return run
+
+
+def _for_worktree(given: Options, folder: Path) -> Options:
+    """Name the session after the worktree, and keep relative paths as the caller meant them."""
+    options = Options(**{name: getattr(given, name) for name in Options.__struct_fields__})
+    if not (options.session or options.resume or options.fork):
+        options.session = options.worktree
+    options.add_dir = [folder / os.path.expanduser(path) for path in options.add_dir]
+    options.mcp_config = [
+        folder / os.path.expanduser(each) if isinstance(each, str | Path) else each
+        for each in options.mcp_config
+    ]
+    return options
+
+
+def _open_in(root: Path, given: Options, closed: Log | None) -> Run:
     settings = load_settings(root, given.trust)
     options = with_defaults(given, settings)
     if closed and closed.path.exists():

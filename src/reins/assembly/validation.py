@@ -42,6 +42,8 @@ def validate(options: Options) -> None:
         raise UsageError(f"There is no mode {options.permission_mode!r}. Choose from: {modes}.")
     if wrong := [port for port in options.forward if not 0 < port < 65_536]:
         raise UsageError(f"--forward takes a port from 1 to 65535, not {wrong[0]}.")
+    if not isinstance(options.worktree, str | None):
+        raise UsageError(f"worktree takes a name, such as 'fix-login', not {options.worktree!r}.")
     _validate_check(options)
     _validate_paths(options)
     names = [*built_in_names(options), *(tool.spec.name for tool in function_tools(options))]

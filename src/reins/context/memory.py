@@ -19,6 +19,7 @@ from reins.context.sources import (
     warn_skipped,
 )
 from reins.run import Run
+from reins.workspace.worktree import in_main_checkout, worktree_at
 
 NAMES = ("AGENTS.override.md", "AGENTS.md", "CLAUDE.md", "CLAUDE.local.md")
 MAX_IMPORT_DEPTH = 4
@@ -63,6 +64,8 @@ def rules(run: Run) -> list[Rule]:
     found = []
     for folder in folders_of(run, "rules"):
         base = run.root if folder.personal else folder.path.parents[1]
+        if worktree := worktree_at(run.root):
+            base = worktree.here(base)
         for file in markdown_in(folder):
             if document := read_document(run, file):
                 found.append(Rule(file, base, document.items("paths")))
@@ -74,7 +77,13 @@ def starting_files(run: Run) -> list[Source]:
     folders = personal_folders()
     for path in project_folders(run):
         folders += [Source(path, personal=False), Source(path / ".claude", personal=False)]
-    return [file for folder in folders for file in files_in(folder, any_case=True)]
+    files = []
+    for folder in folders:
+        files += files_in(folder, any_case=True)
+        if (main := in_main_checkout(folder.path)) != folder.path:  # such as its CLAUDE.local.md
+            shared = files_in(Source(main, personal=False), any_case=True)
+            files += [file for file in shared if not os.path.lexists(folder.path / file.path.name)]
+    return files
 
 
 def files_in(folder: Source, *, any_case: bool = False) -> list[Source]:

@@ -16,6 +16,7 @@ from reins.run import Run
 from reins.settings.files import claude_home
 from reins.tools.paths import name_of, on_disk
 from reins.workspace.places import config_home
+from reins.workspace.worktree import in_main_checkout
 
 MAX_BYTES = 256 * 1024
 
@@ -62,7 +63,14 @@ def folders_of(run: Run, kind: str) -> list[Source]:
         for name in (".agents", ".claude", ".reins")
         if Source(folder / name, personal=True) not in personal
     ]
-    return [base / kind for base in personal + project if os.path.isdir(base.path / kind)]
+    # A worktree also gets what is not committed. Rules have no names, and would count twice.
+    shared = [
+        Source(main, personal=False)
+        for base in project
+        if (main := in_main_checkout(base.path)) != base.path
+        and not (kind == "rules" and os.path.isdir(base.path / kind))
+    ]
+    return [base / kind for base in personal + shared + project if os.path.isdir(base.path / kind)]
 
 
 def names_in(folder: Path) -> list[str]:
@@ -102,7 +110,8 @@ def why_unreadable(run: Run, source: Source) -> str | None:
     real = name_of(run, Path(os.path.realpath(on_disk(run, source.path))))
     if run.permissions.is_unreadable(source.path) or run.permissions.is_unreadable(real):
         return "reading it is denied"
-    if not trusted(run, source) and not real.is_relative_to(project_folders(run)[0]):
+    top = in_main_checkout(project_folders(run)[0])
+    if not trusted(run, source) and not in_main_checkout(real).is_relative_to(top):
         return "it leads outside the project, which needs a trusted folder (--trust)"
     return None
 

@@ -55,6 +55,7 @@ class Options(Struct, kw_only=True):
     session: str | None = None  # start or continue the session of this name
     resume: str | bool = False  # an id, or True for this folder's latest
     fork: bool = False  # continue in a copy of the session
+    worktree: str | None = None  # work in the git worktree of this name, on a branch of its own
 
     permission_mode: Mode | None = None
     allow: Sequence[str] = ()  # permission rules, such as "Bash(npm test *)"

@@ -14,7 +14,7 @@ from reins.core.errors import ReinsError, Stop, UsageError
 from reins.core.lazy import LazyModule
 from reins.core.text import printable
 from reins.core.version import VERSION
-from reins.frontends.flags import Parser, add_agent_flags, add_output_flags
+from reins.frontends.flags import Parser, add_agent_flags, add_output_flags, worktree_of
 
 if TYPE_CHECKING:
     from reins.core import result
@@ -152,6 +152,7 @@ def _parse_command(name: str, argv: list[str]) -> argparse.Namespace:
 
 def _run_agent(args: argparse.Namespace) -> int:
     args.owns_process = True
+    args.worktree = worktree_of(args, args.resume)
     if args.print:
         return headless.run_headless(args)
     if args.output_format != "text":

@@ -15,9 +15,11 @@ from reins.core.options import Options
 if TYPE_CHECKING:
     from reins import agent
     from reins.sessions import store
-else:  # `reins --help` needs neither
+    from reins.sessions.worktrees import lifetime
+else:  # `reins --help` needs none of them
     agent = LazyModule("reins.agent")
     store = LazyModule("reins.sessions.store")
+    lifetime = LazyModule("reins.sessions.worktrees.lifetime")
 
 
 class Parser(argparse.ArgumentParser):
@@ -35,6 +37,13 @@ def add_session_flags(parser: argparse.ArgumentParser) -> None:
     """Add the flags of a subcommand that works on an existing session."""
     add = parser.add_argument
     add("--session", metavar="NAME", help="a session's name or id (default: this folder's latest)")
+    add_folder_flags(parser)
+
+
+def add_folder_flags(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that `root_of` reads."""
+    add = parser.add_argument
+    add("-w", "--worktree", metavar="NAME", help="the worktree of this name")
     add("-C", dest="cwd", default=".", metavar="DIR", help="the project's folder")
 
 
@@ -103,6 +112,7 @@ def add_agent_flags(parser: argparse.ArgumentParser) -> None:
         "-r", "--resume", nargs="?", const="", default=False, metavar="ID", help="continue this one"
     )
     add("--fork", action="store_true", help="go on from a copy")
+    add("-w", "--worktree", metavar="NAME", help="work in a git worktree and branch of this name")
     add("-C", dest="cwd", default=".", metavar="DIR", help="the project's folder")
 
     add = parser.add_argument_group("tools and permissions").add_argument
@@ -153,8 +163,19 @@ def _parse_mode(text: str) -> str:
 
 
 def root_of(args: argparse.Namespace) -> Path:
-    """The project's folder, as `-C` names it."""
-    return store.project_root(args.cwd)
+    """The project's folder, as `-C` and `--worktree` name it, or a session that is in one."""
+    root = store.project_root(args.cwd)
+    if (name := worktree_of(args, getattr(args, "session", None))) is not None:
+        return lifetime.find(root, name)
+    return root
+
+
+def worktree_of(args: argparse.Namespace, session: object) -> str | None:
+    """The worktree that `--worktree` names, or else the one in which this session works."""
+    name: str | None = getattr(args, "worktree", None)
+    if name is None and session and isinstance(session, str):
+        return store.worktree_of_session(store.project_root(args.cwd), session)
+    return name
 
 
 def agent_from(args: argparse.Namespace, **overrides: Any) -> "agent.Agent":
@@ -167,4 +188,6 @@ def agent_from(args: argparse.Namespace, **overrides: Any) -> "agent.Agent":
 
 def resumed_agent(args: argparse.Namespace, **overrides: Any) -> "agent.Agent":
     """Make an agent on the session that `--session` names, or the latest. It never starts one."""
-    return agent_from(args, session=None, resume=args.session or True, **overrides)
+    if (name := worktree_of(args, args.session)) is not None:
+        store.find_log(root_of(args), args.session)  # so that no worktree is made in vain
+    return agent_from(args, session=None, resume=args.session or True, worktree=name, **overrides)

@@ -16,6 +16,7 @@ from reins.permissions.matching import Finder
 from reins.permissions.places import find_places, git_folders
 from reins.settings import Settings, stored
 from reins.settings.files import rule_bases
+from reins.workspace.worktree import Worktree, worktree_at
 
 # Claude Code has more tools than Reins, and its users' rules name them.
 _FOREIGN_TOOLS = (*ALIASES, "NotebookEdit", "WebSearch", "TodoWrite", "Skill", "LS")
@@ -34,6 +35,8 @@ class Rights:
             *self.parse("allow", options.allow, "--allow"),
             *settings.rules,
         )
+        if worktree := worktree_at(root):
+            self.rules = tuple(_also_in_main(rule, worktree) for rule in self.rules)
         self.add_approvals(stored.approvals(root))
         self.places = find_places(root, settings, options.add_dir, session)
         self.git = git_folders(root)  # found once, so that no command can point it elsewhere
@@ -71,6 +74,14 @@ class Rights:
     def _finder(self, tool: str) -> Finder:
         denying = [rule for rule in self.rules if rule.effect == "deny" and rule.tool == tool]
         return Finder([area for rule in denying for area in rule.areas], self.places.writable)
+
+
+def _also_in_main(rule: Rule, worktree: Worktree) -> Rule:
+    """Extend a deny or ask rule to the main checkout, which has the real `.env`."""
+    if rule.effect == "allow":
+        return rule
+    twins = (replace(area, base=str(worktree.in_main(Path(area.base)))) for area in rule.areas)
+    return replace(rule, areas=tuple(dict.fromkeys((*rule.areas, *twins))))
 
 
 def _resolve(path: str) -> str:

@@ -25,6 +25,8 @@ from reins.core.events import (
 from reins.core.version import VERSION
 from reins.sessions.log import LOG_NAME, Log, decode, encode, read_log
 from reins.workspace.places import project_state, state_home
+from reins.workspace.snapshots.repository import find_repository
+from reins.workspace.worktree import worktrees_of
 
 _HEAD_EVENTS = 20  # events; the first task begins within these
 _TAIL_BYTES = 65_536
@@ -39,6 +41,7 @@ class Listing(Struct, frozen=True):
     updated: float
     ended: Ended | None  # how the latest task ended; None if it is running or was killed
     path: Path
+    worktree: str = ""  # the name of the one that it works in, if that is not this folder
 
 
 def project_root(folder: str | Path) -> Path:
@@ -114,11 +117,36 @@ def list_sessions(root: Path) -> list[Listing]:
     return [listing for path in _logs(root) if (listing := _read_listing(path))]
 
 
+def list_worktree_sessions(root: Path) -> list[Listing]:
+    """The sessions that were started here with `--worktree`."""
+    repository = find_repository(root)
+    return [
+        replace(listing, worktree=worktree.name)
+        for worktree in (worktrees_of(repository.top) if repository else ())
+        for listing in list_sessions(worktree.here(root))
+    ]
+
+
+def worktree_of_session(root: Path, which: str) -> str | None:
+    """The name of the worktree that has this session, if the folder itself has no such."""
+
+    def is_meant(listing: Listing) -> bool:
+        return listing.name == which or listing.id.startswith(which.lower())
+
+    names = {listing.worktree for listing in list_worktree_sessions(root) if is_meant(listing)}
+    if len(names) == 1 and not any(map(is_meant, list_sessions(root))):
+        return names.pop()
+    return None
+
+
 def find_log(root: Path, which: str | None = None) -> Path:
     """The log with this name, id or start of an id; by default the folder's latest."""
     if not which:
         if found := next(filter(_read_listing, _logs(root)), None):
             return found
+        if elsewhere := list_worktree_sessions(root):
+            name = max(elsewhere, key=lambda listing: listing.updated).worktree
+            raise UsageError(f"The sessions of {root} are in worktrees. Add --worktree {name}.")
         raise UsageError(f"There is no session in {root} yet. Start one with `reins`.")
     named = _sessions_folder(root) / _id_for(root, which) / LOG_NAME
     if named.exists():

@@ -13,6 +13,7 @@ from reins.core.messages import Json
 from reins.core.policy.rules import Bases, Effect, Rule, parse_rule
 from reins.settings.schema import KEYS, VERSION, validate
 from reins.workspace.places import config_home
+from reins.workspace.worktree import in_main_checkout, worktree_at
 
 MAX_BYTES = 1_000_000
 PROJECT_FILES = (".claude/settings.json", ".claude/settings.local.json", ".reins/settings.toml")
@@ -58,12 +59,19 @@ def user_layers(root: Path) -> list[Layer]:
     return [_read_layer(path, str(path), rule_bases(root, path.parent.resolve())) for path in paths]
 
 
+def project_file(root: Path, name: str) -> Path:
+    """A settings file. A worktree goes by the main checkout's, which need not be committed."""
+    if os.path.exists(shared := in_main_checkout(root) / name):
+        return shared
+    return root / name
+
+
 def project_layers(root: Path, files_in: Path | None = None) -> list[Layer]:
     """The project's files, weakest first. In the home folder, the user's do not count twice."""
     user_files = [path.parent.resolve() / path.name for path in _user_files()]
     layers = []
     for name in PROJECT_FILES:
-        path = (files_in or root) / name
+        path = files_in / name if files_in else project_file(root, name)
         if os.path.exists(path) and path not in user_files:
             layers.append(_read_layer(path, name, rule_bases(root)))
     return layers
@@ -125,12 +133,19 @@ def _read_layer(path: Path, name: str, rule_bases: Bases) -> Layer:
     ]
     for key in ("add_dir", "mcp_config"):
         if key in values:
-            paths = (Path(rule_bases.root, os.path.expanduser(given)) for given in values[key])
-            values[key] = [os.path.normpath(path) for path in paths]
+            values[key] = [_locate(Path(rule_bases.root), given) for given in values[key]]
     for folder in [folder for folder in values.get("add_dir", ()) if not os.path.isdir(folder)]:
         values["add_dir"].remove(folder)
         warnings.append(f"{name}: the added folder {folder} does not exist. It is ignored.")
     return Layer(path, name, values, rules, warnings)
+
+
+def _locate(root: Path, given: str) -> str:
+    """The full form of a path in a setting. In a worktree, `../lib` is still the same folder."""
+    path = Path(os.path.normpath(in_main_checkout(root) / os.path.expanduser(given)))
+    if (worktree := worktree_at(root)) and os.path.exists(worktree.here(path)):
+        path = worktree.here(path)
+    return str(path)
 
 
 def _from_toml(table: Json, name: str) -> Json:

@@ -16,6 +16,7 @@ from reins.settings.trust import (
     started_scripts,
     was_granted,
 )
+from reins.workspace.worktree import worktree_at
 
 
 class Settings(Struct, frozen=True):
@@ -62,8 +63,17 @@ def load_settings(root: Path, trust: bool = False, files_in: Path | None = None)
         warnings=tuple(warnings),
         rules=tuple(rule for layer in layers for rule in layer.rules),
         files=tuple(str(layer.path) for layer in layers),
-        scripts=tuple(map(str, started_scripts(root, layers, servers=trusted))),
+        scripts=_scripts(root, layers, trusted),
     )
+
+
+def _scripts(root: Path, layers: list[Layer], trusted: bool) -> tuple[str, ...]:
+    """What hooks and servers start. One that a worktree lacks must not be made up there."""
+    scripts = started_scripts(root, layers, servers=trusted)
+    if worktree := worktree_at(root):
+        in_main = started_scripts(worktree.in_main(root), layers, servers=trusted)
+        scripts += map(worktree.here, in_main)
+    return tuple(map(str, dict.fromkeys(scripts)))
 
 
 def _merge(layers: list[Layer]) -> Json:
@@ -92,8 +102,13 @@ def _untrusted_warning(root: Path, requests: list[TrustRequest]) -> str:
     state = "This folder is not trusted"
     if was_granted(root):
         state = "This folder's settings have changed since they were trusted"
+    command = "reins trust"
+    if worktree := worktree_at(root):
+        command += f" --worktree {worktree.name}"
+        if was_granted(worktree.in_main(root)):
+            state = "This worktree's settings or scripts are not those that were trusted"
     what = ", ".join(dict.fromkeys(f"{request.key} in {request.file}" for request in requests))
     return (
         f"{state}, so Reins ignores: {shorten(what, 300)}. "
-        "Review them with `reins trust`, or pass --trust for one run."
+        f"Review them with `{command}`, or pass --trust for one run."
     )

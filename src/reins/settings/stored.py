@@ -10,6 +10,7 @@ from pathlib import Path
 from reins.core.errors import ReinsError
 from reins.core.messages import Json
 from reins.workspace.places import project_state, state_home
+from reins.workspace.worktree import in_main_checkout
 
 FORMAT = 1
 
@@ -39,12 +40,12 @@ def write(root: Path, name: str, record: Json) -> None:
 
 
 def approvals(root: Path) -> list[str]:
-    """The rules that were saved by answering "always"."""
-    rules = read(root, "approvals.json").get("allow")
+    """The rules that were saved by answering "always". A checkout's worktrees share them."""
+    rules = read(in_main_checkout(root), "approvals.json").get("allow")
     if not isinstance(rules, list):
         return []
     return [rule for rule in rules if isinstance(rule, str)]
 
 
 def save_approvals(root: Path, rules: list[str]) -> None:
-    write(root, "approvals.json", {"allow": list(dict.fromkeys(rules))})
+    write(in_main_checkout(root), "approvals.json", {"allow": list(dict.fromkeys(rules))})

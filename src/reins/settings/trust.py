@@ -16,8 +16,9 @@ from reins.core.errors import UsageError
 from reins.core.messages import Json
 from reins.core.text import printable
 from reins.settings import stored
-from reins.settings.files import Layer, project_layers, read_table, user_layers
+from reins.settings.files import Layer, project_file, project_layers, read_table, user_layers
 from reins.settings.schema import is_stricter
+from reins.workspace.worktree import in_main_checkout, worktree_at
 
 _RECORD = "trust.json"
 _SERVERS = ".mcp.json"
@@ -71,9 +72,10 @@ def was_granted(root: Path) -> bool:
 
 
 def is_trusted(root: Path, project: list[Layer]) -> bool:
-    """Whether trust was granted to exactly these settings."""
-    granted = stored.read(root, _RECORD).get("hash")
-    return granted is not None and granted == fingerprint(root, project)
+    """Whether trust was granted to exactly these settings; for a worktree, here or in the main."""
+    records = (stored.read(folder, _RECORD) for folder in {root, in_main_checkout(root)})
+    granted = [record["hash"] for record in records if "hash" in record]
+    return bool(granted) and fingerprint(root, project) in granted
 
 
 def find_requests(root: Path, project: list[Layer], user_values: Json) -> list[TrustRequest]:
@@ -98,16 +100,24 @@ def find_requests(root: Path, project: list[Layer], user_values: Json) -> list[T
 def fingerprint(root: Path, project: list[Layer]) -> str:
     """A hash of what the files say, however they are laid out, and of the scripts they start."""
     servers = _all_servers(root, project)
-    scripts = {
-        *started_scripts(root, project),
-        *(path for path in (root / ".claude/hooks").rglob("*") if "__pycache__" not in path.parts),
-    }
+    scripts = covered_scripts(root, project)
     settings = [
         (layer.name, layer.values, [str(rule) for rule in layer.rules]) for layer in project
     ]
     contents = {str(script): _digest(script) for script in scripts if os.path.isfile(script)}
     everything = json.dumps([settings, servers, contents], sort_keys=True, default=str)
+    if worktree := worktree_at(root):  # so that the same settings and scripts give the same hash
+        here, main = (json.dumps(str(top))[1:-1] for top in (worktree.top, worktree.main))
+        everything = everything.replace(here, main)
     return hashlib.sha256(everything.encode()).hexdigest()
+
+
+def covered_scripts(root: Path, project: list[Layer]) -> set[Path]:
+    """The files whose content is trusted along with the settings."""
+    hooks = (
+        path for path in (root / ".claude/hooks").rglob("*") if "__pycache__" not in path.parts
+    )
+    return {*started_scripts(root, project), *hooks}
 
 
 def started_scripts(root: Path, layers: list[Layer], *, servers: bool = True) -> list[Path]:
@@ -137,10 +147,10 @@ def _digest(path: Path) -> str:
 
 
 def _servers(root: Path, name: str) -> Json:
-    if not os.path.exists(root / name):
+    if not os.path.exists(file := project_file(root, name)):
         return {}
     try:
-        table = read_table(root / name, name)
+        table = read_table(file, name)
     except UsageError as error:  # whoever starts the servers reports it
         return {"(unreadable)": str(error)}
     servers = table.get("mcpServers", table)

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from reins.workspace.worktree import worktree_at
+
 STARTUP = Path(__file__).resolve().with_name("startup")  # read by bash and Python as they start
 
 _SECRET_NAME = re.compile(
@@ -64,3 +66,11 @@ def command_environment(given: Mapping[str, str], pass_env: Sequence[str] = ()) 
     if not given.get("PYTHONDONTWRITEBYTECODE") or "REINS_COPY" in given:
         env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(STARTUP), env.get("PYTHONPATH")]))
     return env | _UNATTENDED
+
+
+def for_workspace(root: Path, pass_env: Sequence[str] = ()) -> dict[str, str]:
+    """The same from Reins's own variables. In a worktree, an editable install loads that."""
+    given = dict(os.environ)
+    if worktree := worktree_at(root):
+        given["REINS_COPY"] = f"{worktree.main}\n{worktree.top}"  # see startup/sitecustomize.py
+    return command_environment(given, pass_env)

@@ -24,6 +24,11 @@ def cache_home() -> Path:
     return _xdg("XDG_CACHE_HOME", ".cache")
 
 
+def data_home() -> Path:
+    """The folder for what is the user's own work, such as worktrees."""
+    return _xdg("XDG_DATA_HOME", ".local/share")
+
+
 def project_state(root: Path) -> Path:
     """The folder for one project's state, named by a hash of the project's path."""
     return state_home() / "projects" / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]

@@ -16,6 +16,7 @@ from msgspec import Struct
 
 from reins.workspace import poetry
 from reins.workspace.snapshots.repository import read
+from reins.workspace.worktree import in_main_checkout
 
 MAX_FOLDERS = 200  # of one folder's, that are looked into
 MAX_WATCHED = 40  # of those, whose changes are noticed even if their parent stays the same
@@ -105,14 +106,16 @@ class _Search:
             self._watch(folder)
         venv = None
         if not (active := _activated(self._env)):
-            venv = next((found for up in folders for found in self._environments(up)), None)
+            homes = dict.fromkeys((*folders, *map(in_main_checkout, folders)))
+            venv = next((found for up in homes for found in self._environments(up)), None)
         programs = [venv / "bin"] if venv else []
         for modules in filter(os.path.isdir, (up / "node_modules" for up in folders)):
             if self._watch(modules / ".bin"):
                 programs.append(modules / ".bin")
-        sites = []
+        sites: list[Path] = []
         if used := venv or active:
-            sites = list(filter(self._watch, used.glob("lib/*/site-packages")))
+            for each in dict.fromkeys((used, in_main_checkout(used))):  # a worktree's builds on it
+                sites += filter(self._watch, each.glob("lib/*/site-packages"))
         is_filled = any(next(site.glob("*-info"), None) for site in sites)
         return ProjectEnvironment(venv, tuple(programs), self._source(folders, sites), is_filled)
 

@@ -1,7 +1,6 @@
 """Runs commands for one session. Each gets a fresh bash, started by a long-lived launcher."""
 
 import asyncio
-import os
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -66,7 +65,7 @@ class Shell:
         self.root = root
         self.cwd = root  # where the model's last command ended
         self._files = files  # for output that is kept; made when first needed
-        self._env = environment.command_environment(os.environ, pass_env)
+        self._env = environment.for_workspace(root, pass_env)
         self._sandbox = Sandbox(root, files, self._env, forward, layered)
         self._unconfined: Launcher | None = None
         self._outside: Launcher | None = None  # that one, while an attempt is kept apart

@@ -5,17 +5,19 @@ import json
 import time
 
 from reins.core.text import printable, shorten
-from reins.frontends.flags import root_of
-from reins.sessions.store import Listing, list_sessions
+from reins.frontends.flags import add_folder_flags, root_of
+from reins.sessions.store import Listing, list_sessions, list_worktree_sessions
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-C", dest="cwd", default=".", metavar="DIR", help="the project's folder")
+    add_folder_flags(parser)
     parser.add_argument("--output-format", choices=["text", "json"], default="text")
 
 
 def main(args: argparse.Namespace) -> int:
-    listings = list_sessions(root_of(args))
+    root = root_of(args)
+    listings = list_sessions(root) + list_worktree_sessions(root)
+    listings.sort(key=lambda listing: listing.updated, reverse=True)
     if args.output_format == "json":
         print(json.dumps([_as_json(listing) for listing in listings]))
     else:
@@ -32,8 +34,10 @@ def describe(listing: Listing) -> str:
         if ended.stop != "answered" and state == "not_run":
             state = ended.stop
     title = listing.title
-    if listing.name:
+    if listing.name not in ("", listing.worktree):
         title = f"[{listing.name}] {title}"
+    if listing.worktree:
+        title = f"[worktree {listing.worktree}] {title}"
     title = printable(shorten(title, 70))
     return f"{listing.id}  {age(listing.updated):>8}  {state:<13}  {title}"
 
@@ -54,6 +58,7 @@ def _as_json(listing: Listing) -> dict[str, object]:
     return {
         "session_id": listing.id,
         "name": listing.name or None,
+        "worktree": listing.worktree or None,
         "title": shorten(listing.title, 200),
         "updated": listing.updated,
         "stop": stop,

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from reins.core.errors import UsageError
 from reins.core.text import printable
-from reins.frontends.flags import root_of
+from reins.frontends.flags import add_folder_flags, root_of
 from reins.settings import stored, trust
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-C", dest="cwd", default=".", metavar="DIR", help="the project's folder")
+    add_folder_flags(parser)
     add = parser.add_mutually_exclusive_group().add_argument
     add("--show", action="store_true", help="list what the folder asks for, and change nothing")
     add("-y", "--yes", action="store_true", help="do not ask")

@@ -10,6 +10,8 @@ import asyncio
 import os
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,22 +20,24 @@ from reins.agent import MAX_PROMPT_LENGTH
 from reins.core.errors import UsageError
 from reins.core.lazy import LazyModule
 from reins.core.messages import UserText
-from reins.core.text import count
+from reins.core.text import count, printable
 from reins.core.version import VERSION
-from reins.frontends.flags import root_of
 from reins.frontends.terminal import questions, sessions
 from reins.frontends.terminal.chat import Chat
 from reins.frontends.terminal.paint import BAD, DIM, line
 from reins.frontends.terminal.screen import Controls, Screen
 from reins.models.named import NO_MODEL
+from reins.sessions.store import project_root
 
 if TYPE_CHECKING:
     from reins.frontends import headless
     from reins.frontends.terminal import inline, plain
+    from reins.sessions.worktrees import lifetime
 else:
     headless = LazyModule("reins.frontends.headless")
     inline = LazyModule("reins.frontends.terminal.inline")
     plain = LazyModule("reins.frontends.terminal.plain")
+    lifetime = LazyModule("reins.sessions.worktrees.lifetime")
 
 
 def run_terminal(args: argparse.Namespace) -> int:
@@ -42,10 +46,29 @@ def run_terminal(args: argparse.Namespace) -> int:
     if not os.isatty(0):
         piped = _read_pipe_and_reopen_terminal()
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
-    chat = Chat(args, partial(_make_screen, root_of(args)))
-    if piped.strip():
-        chat.piped = UserText(piped)
-    return asyncio.run(_run(chat, " ".join(args.prompt)))
+    with _folder_to_work_in(args) as root:
+        chat = Chat(args, partial(_make_screen, root))
+        if piped.strip():
+            chat.piped = UserText(piped)
+        return asyncio.run(_run(chat, " ".join(args.prompt)))
+
+
+@contextmanager
+def _folder_to_work_in(args: argparse.Namespace) -> Iterator[Path]:
+    """With `--worktree`, hold that for the whole conversation, which may have several sessions."""
+    if args.worktree is None:
+        yield project_root(args.cwd)
+        return
+    tenancy = lifetime.Tenancy(project_root(args.cwd), args.worktree)
+    try:
+        if not (args.session or args.fork) and args.resume is False:
+            args.session = args.worktree
+        args.cwd, args.worktree = tenancy.root, None
+        for warning in tenancy.warnings:
+            print(f"warning: {printable(warning)}", file=sys.stderr)
+        yield tenancy.root
+    finally:
+        tenancy.end()
 
 
 def _read_pipe_and_reopen_terminal() -> str:

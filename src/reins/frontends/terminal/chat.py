@@ -15,7 +15,6 @@ from reins.core.actions import Answer, Mode, Question
 from reins.core.errors import LIMITS, ReinsError, Stop
 from reins.core.events import Event, ModeSet, every
 from reins.core.messages import Delta, UserText
-from reins.frontends.flags import root_of
 from reins.frontends.terminal import blocks, questions
 from reins.frontends.terminal.commands import CommandRunner, runs_during_task
 from reins.frontends.terminal.current_agent import CurrentAgent
@@ -23,6 +22,7 @@ from reins.frontends.terminal.paint import BAD, DIM, WARNING
 from reins.frontends.terminal.screen import Controls, Screen
 from reins.frontends.terminal.status import progress_rows, status_rows
 from reins.frontends.terminal.transcript import Transcript
+from reins.sessions.store import project_root
 
 _MODE_CYCLE: tuple[Mode, ...] = ("sandbox", "manual", "acceptEdits", "plan")
 _MIN_STALE_CHECK_INTERVAL = 1.5  # seconds
@@ -32,7 +32,7 @@ class Chat:
     """Joins the agent to a screen. It is the screen's `Controls`, and gets the agent's events."""
 
     def __init__(self, args: argparse.Namespace, screen: Callable[[Controls], Screen]) -> None:
-        self.root = root_of(args)
+        self.root = project_root(args.cwd)
         self.screen = screen(self)
         self.page = self.screen.page
         self.transcript = Transcript(self.page, self.root, args.verbose)

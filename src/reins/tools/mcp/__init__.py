@@ -14,6 +14,7 @@ from reins.core.errors import UsageError
 from reins.core.events import Briefed
 from reins.core.lazy import LazyModule
 from reins.run import Run
+from reins.settings.files import project_file
 from reins.tools.tool import AnyTool
 from reins.workspace.places import config_home
 
@@ -41,7 +42,7 @@ async def mcp_tools(run: Run, resumed_brief: Briefed | None) -> tuple[list[AnyTo
     named = list(run.options.mcp_config)
     default_files = [config_home() / USER_FILE]
     if run.settings.trusted:
-        default_files.append(run.root / PROJECT_FILE)
+        default_files.append(project_file(run.root, PROJECT_FILE))
     if (
         run.options.tools is not None
     ):  # whoever chooses the tools gets no server from a settings file

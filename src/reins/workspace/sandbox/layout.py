@@ -5,6 +5,7 @@ import re
 import stat
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
@@ -14,6 +15,7 @@ from reins.workspace.confinement import Confinement
 from reins.workspace.environment import STARTUP
 from reins.workspace.launcher import PYTHON
 from reins.workspace.sandbox.repository import work_tree
+from reins.workspace.worktree import worktree_at
 
 
 class Mount(Struct, frozen=True):
@@ -141,6 +143,8 @@ def _required_paths(root: str, env: Mapping[str, str]) -> set[str]:
     programs = [folder.removesuffix("/bin") for folder in env.get("PATH", "").split(os.pathsep)]
     paths = [root, work_tree(root), str(STARTUP), PYTHON, sys.base_prefix, "/etc/resolv.conf"]
     paths += programs
+    if worktree := worktree_at(Path(root)):
+        paths.append(worktree.origin)  # for its installed packages
     paths += [env.get(name, "") for name in ("HOME", "VIRTUAL_ENV", "SSL_CERT_FILE")]
     return {os.path.realpath(path) for path in paths if path.startswith("/")}
 

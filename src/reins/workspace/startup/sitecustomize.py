@@ -4,8 +4,8 @@ Python trusts a cached file whose source has the same size and the same whole se
 quick edits can leave it running old code. Commands therefore get PYTHONDONTWRITEBYTECODE, which
 is safe even where this file is not loaded, but would have a large project compiled on every run.
 This file turns caching back on for sources that have not changed for two seconds.
-In a test run that is measured, it also starts reins_lines.py. In a copy of a project, it makes
-an editable install load that copy.
+In a test run that is measured, it also starts reins_lines.py. In a copy or a worktree of a
+project, it makes an editable install load that copy.
 
 It runs in the project's interpreter, which may be old: keep the syntax plain.
 """
@@ -53,17 +53,24 @@ def _prefer_copy(real, copy):  # type: ignore[no-untyped-def]
     """Point what an editable install has set up at the same places in the copy."""
 
     def moved(path):  # type: ignore[no-untyped-def]
-        there = copy + path[len(real) :]
-        is_there = os.path.exists(there) or os.path.exists(there + ".py")
-        if (path + "/").startswith(real + "/") and is_there:
-            return there
-        return path
+        below = path[len(real) :]
+        if not (path + "/").startswith(real + "/") or "/site-packages" in below:
+            return path
+        # A build may have no copy. But if source has none, it was deleted, and must not be found.
+        if "/build/" in below and not os.path.exists(copy + below):
+            return path
+        return copy + below
 
-    sys.path[:] = map(moved, sys.path)
+    sys.path[:] = [moved(path) if os.path.exists(moved(path)) else path for path in sys.path]
     for name, module in list(sys.modules.items()):
         if name.startswith("__editable__"):  # setuptools maps each package to its folder
             packages = getattr(module, "MAPPING", {})
             packages.update(zip(packages, map(moved, packages.values())))  # noqa: B905
+            for folders in getattr(module, "NAMESPACES", {}).values():
+                folders[:] = map(moved, folders)
+    for finder in sys.meta_path:  # Hatch and PDM can map each to its file
+        files = getattr(finder, "_redirections", {})
+        files.update(zip(files, map(moved, files.values())))  # noqa: B905
 
 
 def _load_original():  # type: ignore[no-untyped-def]

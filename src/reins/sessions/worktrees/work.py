@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from reins.core.errors import ReinsError
-from reins.core.text import count
+from reins.core.text import count, printable
 from reins.sessions.worktrees.lending import mark_of
 from reins.workspace.git.asking import Git
 from reins.workspace.worktree import Worktree
@@ -42,7 +42,10 @@ def _describe(worktree: Worktree) -> tuple[str, ...]:
     where = f"worktree: {worktree.top} · branch {branch} · "
     if not facts:
         removal = f"git worktree remove {top} && git branch -d {worktree.branch}"
-        return f"{where}nothing to merge", f"to remove it, ignored files too: {removal}"
+        where += "nothing to merge"
+        if example := next(_unlisted(git, worktree), None):
+            where += f", but it has files such as {example.relative_to(worktree.top)}"
+        return printable(where), f"to remove it, ignored files too: {removal}"
     steps.append(f"git merge {shlex.quote(branch)}")
     return where + ", ".join(facts), f"to merge it: {' && '.join(steps)}"
 

@@ -61,7 +61,8 @@ def _prefer_copy(real, copy):  # type: ignore[no-untyped-def]
             return path
         return copy + below
 
-    sys.path[:] = [moved(path) if os.path.exists(moved(path)) else path for path in sys.path]
+    places = zip(sys.path, map(moved, sys.path))  # noqa: B905
+    sys.path[:] = [there if os.path.exists(there) else here for here, there in places]
     for name, module in list(sys.modules.items()):
         if name.startswith("__editable__"):  # setuptools maps each package to its folder
             packages = getattr(module, "MAPPING", {})

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from support.sandbox import CANARY, outputs, python, run
 from support.script import BILL, BUGGY, FIXED, bash, edit, read, say, write
+from support.terminal import Terminal
 from support.trees import tree_of
 
 from reins import Agent
@@ -137,11 +138,13 @@ def test_a_node_workspace_links_to_the_worktrees_members(project):
     project.write({"package.json": "{}", "packages/own/index.js": "module.exports = 'old'"})
     project.commit_all()
     project.write({"node_modules/dep/index.js": "module.exports = 'dep'"})
+    project.write({"node_modules/.pnpm/lock.yaml": ""})
     (project.project / "node_modules/@my").mkdir()
     (project.project / "node_modules/@my/own").symlink_to("../../packages/own")
     show = """node -p "require('dep') + ' ' + require('@my/own')"; git status -s"""
     texts = outputs(project, "sed -i s/old/new/ packages/own/index.js", show, flags=FIX)
     assert texts[1] == "dep new\n M packages/own/index.js"
+    assert not (folders(project)[0] / "node_modules/.pnpm").exists()
 
 
 def test_settings_trust_and_instructions_that_are_not_committed_hold_there(project):
@@ -161,3 +164,11 @@ def test_settings_trust_and_instructions_that_are_not_committed_hold_there(proje
     assert CANARY not in done.results[0]
     (folders(project)[0] / "hook.local.py").write_text("print('changed')")
     assert "reins trust --worktree fix" in run(project, flags=FIX).stderr
+
+
+def test_a_conversation_keeps_its_worktree_through_a_new_session(project):
+    with Terminal(project, *FIX, *project.script([say("Looked.")])) as terminal:
+        terminal.do("Look.", "Looked.")
+        terminal.do("/clear", "a new session")
+        assert terminal.events("opened")[0]["cwd"] == str(*folders(project))
+    assert not folders(project)

@@ -19,7 +19,8 @@ _NEEDS = {"network": "the network", "git": "to write to .git", "full": "to leave
 _GIT_NEEDS: dict[git.Use, Access] = {"writes": "git", "syncs": "full"}
 _ANOTHER_WAY = (
     " To try the committed code, unpack it, which needs no approval: "
-    "`mkdir $TMPDIR/old && git archive HEAD | tar -xC $TMPDIR/old`."
+    "`mkdir $TMPDIR/old && git archive HEAD | tar -xC $TMPDIR/old`. "
+    "Make sure that the tests then load that copy, and not an installed one."
 )
 _MAX_NAMED = 8  # parts, reasons or rules in one message
 # A saved rule keeps these words and leaves the rest open. Any other command is saved as it is.
@@ -256,8 +257,6 @@ def _question(
         reason += f", because the command needs {_NEEDS[access]}."
         if facts.mode == "sandbox" and not action.access and not all(map(_is_git, parts)):
             reason += " With git in a call of its own, the rest would need no approval."
-        if access == "git" and any(map(_goes_back, parts)):
-            reason += _ANOTHER_WAY
     elif facts.mode == "sandbox":
         reason += ", because there is no sandbox here."
     else:
@@ -272,6 +271,8 @@ def _question(
     if all(rules):
         narrow = tuple(dict.fromkeys(filter(None, rules)))
     advice = how_to_allow(narrow[:_MAX_NAMED] or ["Bash"])
+    if access == "git" and any(map(_goes_back, parts)):
+        advice = _ANOTHER_WAY + advice
     asked = replace(asked, reason=reason + advice, advice=(advice,))
     if any(_leaves_sandbox(part, action, access) for part in parts):
         return asked

@@ -6,6 +6,7 @@ small folders of its own, which lead to the main checkout's packages and to the 
 """
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,11 +22,7 @@ from reins.workspace.worktree import Worktree
 
 MAX_SCRIPT_BYTES = 65_536
 _GENERATED = ("_version.py", "version.py")  # an install writes one, and imports need it
-# In node_modules: caches, and the records by which a package manager takes the folder for its own.
-_NOT_LENT = (
-    *(".cache", ".tmp", ".vite", ".vite-temp", ".vitest", ".gitignore", ".modules.yaml"),
-    *(".package-lock.json", ".yarn-integrity", ".yarn-state.yml"),
-)
+_INTO_STORE = re.compile(rb"\$basedir(?=/[./]*(node_modules/)?\.pnpm/)")  # in a script of pnpm's
 _LOADER = """
 import site
 
@@ -74,21 +71,32 @@ def _ignore_all(folder: Path) -> Path:
 
 
 def _link_packages(worktree: Worktree, modules: Path) -> None:
-    """Link to each package: a member of the workspace in the worktree, any other where it is."""
+    """Link to each package: a member of the workspace in the worktree, any other where it is.
+
+    Caches and stores such as `.pnpm` are left out: an install would write through the link.
+    """
     worktree.here(modules).mkdir(parents=True)
     for entry in modules.iterdir():
-        real = Path(os.path.realpath(entry))
-        folders = os.path.relpath(real, worktree.main).split("/")
-        is_member = not {"..", "node_modules"} & set(folders)
-        if entry.name in _NOT_LENT or entry.name.startswith(".pnpm-workspace-state"):
-            continue
+        place, real = worktree.here(entry), Path(os.path.realpath(entry))
         if (entry.name == ".bin" or entry.name.startswith("@")) and entry.is_dir():
             _link_packages(worktree, entry)
-        elif is_member:
-            link = worktree.here(entry)
-            link.symlink_to(os.path.relpath(worktree.here(real), link.parent))
+        elif entry.name.startswith("."):
+            continue
+        elif script := _script(entry):
+            place.write_bytes(_INTO_STORE.sub(lambda _: bytes(modules), script))
+            shutil.copymode(entry, place)
+        elif {"..", "node_modules"} & set(os.path.relpath(real, worktree.main).split("/")):
+            place.symlink_to(entry)
         else:
-            worktree.here(entry).symlink_to(entry)
+            place.symlink_to(os.path.relpath(worktree.here(real), place.parent))
+
+
+def _script(file: Path) -> bytes:
+    """The text of a small program. Nothing for a link, a folder or a binary."""
+    if file.is_symlink() or not file.is_file() or file.stat().st_size > MAX_SCRIPT_BYTES:
+        return b""
+    text = file.read_bytes()
+    return b"" if b"\0" in text else text
 
 
 def _make_venv(worktree: Worktree, venv: Path) -> None:
@@ -98,13 +106,8 @@ def _make_venv(worktree: Worktree, venv: Path) -> None:
     shutil.copy(venv / "pyvenv.cfg", own)
     for program in (venv / "bin").iterdir():
         copy = own / "bin" / program.name
-        is_script = not program.is_symlink() and program.is_file()
-        if (
-            is_script
-            and program.stat().st_size <= MAX_SCRIPT_BYTES
-            and b"\0" not in (text := program.read_bytes())
-        ):
-            copy.write_bytes(text.replace(bytes(venv), bytes(own)))
+        if script := _script(program):
+            copy.write_bytes(script.replace(bytes(venv), bytes(own)))
             shutil.copymode(program, copy)
         elif not program.is_dir():
             copy.symlink_to(program)

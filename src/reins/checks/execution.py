@@ -78,9 +78,7 @@ class Execution:
         files: Sequence[str] = (),
         tests: Sequence[str] = (),
         seconds: float | None = None,
-        added: Mapping[
-            str, bytes | None
-        ] = {},  # more files to show, or to hide
+        added: Mapping[str, bytes | None] = {},  # more files to show, or to hide
     ) -> CheckRun:
         """Run the check on the version of the files that `basis` names, or say why it cannot run.
 

@@ -14,7 +14,7 @@ from reins.core.errors import ReinsError, UsageError
 from reins.sessions.worktrees import lending, work
 from reins.workspace.files import write_atomically
 from reins.workspace.git.asking import Git
-from reins.workspace.places import state_home
+from reins.workspace.places import project_state, state_home
 from reins.workspace.snapshots.repository import find_repository, ignores
 from reins.workspace.worktree import Worktree, in_main_checkout, read_record
 
@@ -79,6 +79,8 @@ class Tenancy:
         """Let go. With `remove`, or if it was just made, remove it if nothing in it is new."""
         with self._lock, suppress(ReinsError, OSError):  # in any doubt it stays
             worktree = self._worktree
+            if any(project_state(self.root).glob("attempts/*")):  # work that is yet to be applied
+                return
             if (remove or self.is_new) and self._is_alone() and work.is_untouched(worktree):
                 git = Git(worktree.main)
                 git.run("worktree", "remove", str(worktree.top))

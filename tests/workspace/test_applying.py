@@ -19,6 +19,7 @@ from support.trees import tree_of
 
 from reins.workspace.apart import namespace, planning, steps
 from reins.workspace.apart.layers import Layers, Record
+from reins.workspace.sandbox.cleanup import remove_tree
 from reins.workspace.snapshots.worker import Worker
 
 NAMES = ("a", "b", "node_modules")  # snapshots do not look into the last
@@ -104,4 +105,4 @@ if __name__ == "__main__":
     for seed in range(int(sys.argv[2])):
         print("seed", seed)
         play(Path(sys.argv[1], "play"), seed)
-        shutil.rmtree(Path(sys.argv[1], "play"))
+        remove_tree(Path(sys.argv[1], "play"))

@@ -1,14 +1,16 @@
 """Gives this process mounts of its own, so that it can cover a folder with a layer.
 
 Reins and all that it starts then find the layer at the folder's real path. Every other program,
-such as the user's editor, still finds the folder. Linux only.
+such as the user's editor, still finds the folder. A small forked process, the mounter, keeps the
+right to mount, so that Reins need not. Linux only.
 """
 
 import ctypes
 import os
+import signal
+import socket
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -17,10 +19,11 @@ _NEW_MOUNTS, _NEW_USER = 0x20000, 0x10000000  # flags of unshare(2)
 _RECURSIVE, _SLAVE, _SHARED = 1 << 14, 1 << 19, 1 << 20  # of mount(2)
 _DETACH = 2  # of umount2(2)
 _CAPABILITY_VERSION = 0x20080522
+_MAX_MESSAGE = 1 << 16
 
 
 class _Process(Struct):
-    has_own_mounts: bool = False
+    mounter: socket.socket | None = None  # the channel to it
     has_own_users: bool = False
 
 
@@ -28,7 +31,7 @@ _process = _Process()
 
 
 def is_entered() -> bool:
-    return _process.has_own_mounts
+    return _process.mounter is not None
 
 
 def in_user_namespace() -> bool:
@@ -48,24 +51,62 @@ def enter() -> None:
         for with_users in (False, True):  # only root can do without a user namespace
             if _works_in_a_child(with_users):
                 _unshare(with_users)
-                _process.has_own_mounts, _process.has_own_users = True, with_users
+                try:
+                    _process.mounter, _process.has_own_users = _start_mounter(), with_users
+                finally:
+                    _drop_capabilities()
                 return
 
 
 def cover(folder: Path, upper: Path, work: Path) -> None:
     """Mount a layer over a folder. What is written there goes to `upper`. Raises `OSError`."""
-    with ExitStack() as stack, _privileged():
-        options = ["userxattr", "index=off"]  # the plainest format, which `planning.py` reads
-        for name, path in (("lowerdir", folder), ("upperdir", upper), ("workdir", work)):
-            descriptor = os.open(path, os.O_RDONLY)  # an option cannot hold a comma or a colon
-            stack.callback(os.close, descriptor)
-            options.append(f"{name}=/proc/self/fd/{descriptor}")
-        _mount(b"overlay", os.fsencode(folder), 0, ",".join(options).encode())
+    _ask(folder, upper, work)
 
 
 def uncover(folder: Path) -> None:
-    with _privileged():
-        _call("umount2", os.fsencode(folder), _DETACH)
+    _ask(folder)
+
+
+def _ask(*paths: Path) -> None:
+    assert _process.mounter
+    _process.mounter.send(b"\0".join(map(os.fsencode, paths)))
+    if (answer := _process.mounter.recv(_MAX_MESSAGE)) != b"done":
+        raise OSError(answer.decode(errors="replace") or "The process that mounts layers has ended")
+
+
+def _start_mounter() -> socket.socket:
+    """Fork the process that keeps the right to mount. It ends when Reins does."""
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    if os.fork() == 0:
+        try:
+            os.setsid()  # Ctrl-C is for Reins to act on
+            os.closerange(0, theirs.fileno())  # such as the lock on the session's log
+            os.closerange(theirs.fileno() + 1, max(map(int, os.listdir("/proc/self/fd"))) + 1)
+            signal.set_wakeup_fd(-1)
+            while request := theirs.recv(_MAX_MESSAGE):
+                theirs.send(_serve(*request.split(b"\0")))
+        finally:
+            os._exit(0)
+    theirs.close()
+    return ours
+
+
+def _serve(folder: bytes, *layer: bytes) -> bytes:
+    """In the mounter: cover a folder with a layer, or else uncover it. Returns the answer."""
+    try:
+        if not layer:
+            _call("umount2", folder, _DETACH)
+            return b"done"
+        with ExitStack() as stack:
+            options = ["userxattr", "index=off"]  # the plainest format, which `planning.py` reads
+            for name, path in zip(("lower", "upper", "work"), (folder, *layer), strict=True):
+                descriptor = os.open(path, os.O_RDONLY)  # an option cannot hold a comma or a colon
+                stack.callback(os.close, descriptor)
+                options.append(f"{name}dir=/proc/self/fd/{descriptor}")
+            _mount(b"overlay", folder, 0, ",".join(options).encode())
+    except OSError as error:
+        return f"No layer can be mounted here ({error.strerror})".encode()
+    return b"done"
 
 
 def _works_in_a_child(with_users: bool) -> bool:
@@ -91,28 +132,15 @@ def _unshare(with_users: bool) -> None:
     # Our mounts must not reach the host, but must reach the sandbox's namespaces.
     _mount(None, b"/", _RECURSIVE | _SLAVE)
     _mount(None, b"/", _RECURSIVE | _SHARED)
-    _use_capabilities(False)
 
 
-@contextmanager
-def _privileged() -> Iterator[None]:
-    _use_capabilities(True)
-    try:
-        yield
-    finally:
-        _use_capabilities(False)
+def _drop_capabilities() -> None:
+    """Give up the rights that come with a user namespace.
 
-
-def _use_capabilities(wanted: bool) -> None:
-    """Switch this thread's rights in its user namespace. With them, it would ignore file modes."""
-    if os.geteuid() == 0:
-        return
-    header = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0)
-    sets = (ctypes.c_uint32 * 6)()  # effective, permitted and inheritable, in two halves
-    _call("capget", header, sets)
-    for half in (0, 3):
-        sets[half] = sets[half + 1] if wanted else 0
-    _call("capset", header, sets)
+    With them Reins would ignore file modes, and the sandbox could not open its descriptors.
+    """
+    if os.geteuid() != 0:
+        _call("capset", (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)())
 
 
 def _mount(kind: bytes | None, target: bytes, flags: int, options: bytes | None = None) -> None:

@@ -59,7 +59,7 @@ def test_a_refused_change_says_why_and_changes_nothing(in_process, before, chang
     assert (in_process.project / "f").read_bytes() == before
 
 
-def test_mode_and_links_stay(in_process):
+def test_mode_and_symlinks_stay_and_a_hard_links_other_name_is_unchanged(in_process):
     project = in_process.project
     in_process.write({"run.sh": "one\n", "data": "one\n"})
     (project / "run.sh").chmod(0o751)
@@ -69,7 +69,8 @@ def test_mode_and_links_stay(in_process):
     play(in_process, *steps)
     assert (project / "link").is_symlink()
     assert stat.S_IMODE((project / "run.sh").stat().st_mode) == 0o751
-    assert (project / "run.sh").read_text() == (project / "twin").read_text() == "2\n"
+    assert (project / "run.sh").read_text() == (project / "data").read_text() == "2\n"
+    assert (project / "twin").read_text() == "one\n"
     assert sorted(os.listdir(project)) == ["data", "link", "run.sh", "twin"]
 
 

@@ -1,5 +1,6 @@
 """Hashing files, and writing them atomically."""
 
+import errno
 import hashlib
 import os
 import stat
@@ -33,14 +34,17 @@ def special_file_kind(mode: int) -> str | None:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """Write a file so that nobody sees it half written. Links, mode and owner are kept.
+    """Write a file so that nobody sees it half written. Symlinks, mode and owner are kept.
 
-    A file with hard links, or in a read-only folder, has to be written in place instead.
+    A file with hard links parts from its other names, since one may be in a package cache.
+    In a read-only folder, a file has to be written in place instead.
     """
     target = Path(os.path.realpath(path))
     old = target.stat() if target.exists() else None
-    if old and (old.st_nlink > 1 or not os.access(target.parent, os.W_OK)):
-        # A rename would part it from its other names, or is not allowed.
+    if old and not os.access(target.parent, os.W_OK):
+        if old.st_nlink > 1:
+            reason = "Its folder is read-only, and a write in place would change its hard links too"
+            raise PermissionError(errno.EACCES, reason, str(path))
         with target.open("r+b") as file:
             file.write(content)
             file.truncate()

@@ -18,7 +18,7 @@ GOOD_REASONS = ("needs ../shared", "needs macOS", "needs Linux")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--full-soak", action="store_true", help="500 kills and 1,000 broken turns")
+    parser.addoption("--full-soak", action="store_true", help="the long form of test_soak.py")
 
 
 @pytest.fixture

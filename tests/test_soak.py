@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 from support.command import BIN, read_events, wait_until
+from support.mishaps import Story
 from support.provider import FORMATS, MockProvider
 from support.script import bash, calls, edit, read, say, write
 
@@ -33,6 +34,8 @@ def pytest_generate_tests(metafunc):
     if "kills" in metafunc.fixturenames:
         sizes = [KILLS_A_SESSION] * 20 if full else [5] * 3
         metafunc.parametrize(("seed", "kills"), list(enumerate(sizes)))
+    if "story" in metafunc.fixturenames:
+        metafunc.parametrize("story", range(150 if full else 3))
     if "turns" in metafunc.fixturenames:
         metafunc.parametrize("turns", [1_000 if full else 25])
 
@@ -114,6 +117,10 @@ def test_a_kill_at_any_instant_loses_and_repeats_nothing(reins, seed, kills):
     assert all(times == 1 and f"echo {n} " in allowed for n, times in effects.items())
     assert all(re.fullmatch(r"ledger|\d+\.txt", name) for name in os.listdir(reins.project))
     assert not processes_of(reins)
+
+
+def test_undo_never_loses_what_the_user_had(reins, story):
+    Story(reins, seed=story).play(rounds=4)
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -27,13 +27,17 @@ def old(in_process):
         else:
             path.write_bytes(text.encode())
         path.chmod(stat.S_IMODE(mode))
-    state = project_state(in_process.project)
-    session = read_log(FIXTURE / "log.jsonl")[0][0].id
+    install(FIXTURE, in_process.project)
+    return in_process
+
+
+def install(fixture, project):
+    state = project_state(project)
+    session = read_log(fixture / "log.jsonl")[0][0].id
     for name, folder in [("log.jsonl", f"sessions/{session}"), ("store.sqlite", "snapshots")]:
         (state / folder).mkdir(parents=True)
-        shutil.copy(FIXTURE / name, state / folder)
+        shutil.copy(fixture / name, state / folder)
     (state / "snapshots" / "pruned").touch()  # or they would go for their age
-    return in_process
 
 
 def test_every_line_is_understood():
@@ -69,3 +73,12 @@ def test_it_redoes_resumes_and_undoes_back_to_its_start(old):
     ]
     assert (tree[".env"][1], tree["data.bin"][1]) == (b"MODE=test\n", b"\0\1\r\n")
     assert (tree["calc.py"][0], b"a - b" in tree["calc.py"][1]) == (0o100644, True)
+
+
+def test_a_move_that_it_did_not_note_loses_nothing(in_process):
+    in_process.write({".gitignore": "data/\n", "a": "new\n"})
+    in_process.write({f"dataset/{n}": "row\n" for n in range(501)})
+    install(FIXTURE.with_name("format-1-move"), in_process.project)
+    assert "last copy of something:\n  dataset/ (501 files)\n" in in_process("undo").stdout
+    assert (in_process.project / "a").read_text() == "old\n"
+    assert len(list(in_process.project.glob("dataset/*"))) == 501

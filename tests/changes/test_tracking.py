@@ -123,16 +123,16 @@ def test_a_store_that_cannot_be_written_is_a_warning_and_never_verified(reins):
     assert any(str(store.parent) in warned["text"] for warned in done.events("warned"))
 
 
-def test_what_a_check_rewrites_is_reverted_on_request_and_its_other_files_stay(in_process):
+def test_what_a_check_writes_is_named_and_reverted_on_request(in_process):
     in_process.write({"a.py": "0"})
     check = "printf tidy > a.py; printf x > report"
     script = [bash("printf 1 > a.py"), say("Done.")]
     with agent_for(in_process, script, check=check, no_check=False) as agent:
         assert agent.run("Go.").verdict == "verified"
         kept = asyncio.run(agent.undo())
-        assert (kept.files, kept.conflicts, kept.background) == ((), (), ("a.py",))
+        assert (kept.files, kept.conflicts, kept.background) == ((), (), ("a.py", "report"))
         asyncio.run(agent.undo(background=True))
-    assert files(in_process) == {"a.py": "0", "report": "x"}
+    assert files(in_process) == {"a.py": "0"}
 
 
 def test_a_report_that_the_models_test_run_and_the_check_both_wrote_is_removed(in_process):

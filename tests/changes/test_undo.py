@@ -181,7 +181,7 @@ def test_a_call_that_was_killed_is_listed_and_reverted_on_request(reins):
     assert reins("undo", "--redo").stdout == "Nothing to redo.\n"
 
 
-def test_what_is_too_large_is_named_and_never_deleted(reins):
+def test_what_is_too_large_is_moved_back_or_named(reins):
     reins.write({"grown": "small", "node_modules/x/i.js": "x"})
     with open(reins.project / "data", "wb") as file:
         file.truncate(5 << 30)
@@ -189,9 +189,12 @@ def test_what_is_too_large_is_named_and_never_deleted(reins):
         reins, bash("mv data moved; head -c 11000000 /dev/zero > grown; rm -r node_modules")
     )
     assert "Undo does not cover 1 file" in done.events("warned")[0]["text"]
-    assert reins("undo").stdout.endswith("or a cache):\n  data\n  moved\n  node_modules\n")
-    assert (text(reins, "grown"), (reins.project / "moved").stat().st_size) == ("small", 5 << 30)
+    said = reins("undo").stdout
+    assert "  restored data (moved from moved)\n" in said
+    assert said.endswith("or a cache):\n  node_modules\n")
+    assert (text(reins, "grown"), (reins.project / "data").stat().st_size) == ("small", 5 << 30)
     reins("undo", "--redo")
+    assert sorted(os.listdir(reins.project)) == ["grown", "moved"]
     assert (reins.project / "grown").read_bytes() == bytes(11_000_000)
 
 

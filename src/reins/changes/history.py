@@ -1,6 +1,6 @@
 """Turns spans (see `spans.py`) into the net changes that the agent made to each path."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from reins.changes.spans import Span
@@ -15,18 +15,47 @@ History = dict[bytes, list[Change]]
 
 
 def history(store: "Store", spans: Iterable[Span], *, background: bool = False) -> History:
-    """Return each path's net changes over the spans. `background` includes uncertain spans."""
-    found: History = {}
+    """Return each path's net changes over the spans. `background` includes the doubtful ones."""
+    return merge(c for _, changes in by_span(store, spans, background) for c in changes)
+
+
+def by_span(
+    store: "Store", spans: Iterable[Span], background: bool, checks: bool = False
+) -> Iterator[tuple[Span, list[Change]]]:
+    """Each span with its changes. Without `checks`, a check's count only on top of the agent's."""
+    touched: set[bytes] = set()
     for span in spans:
-        if span.certain or background or span.artifacts:
-            for change in compare(store.listing, span.old, span.new):
-                counts = span.certain or background or change.path in span.artifacts
-                if counts and (change.path in found or not span.of_check):
-                    _add(found.setdefault(change.path, []), change)
+        changes = _changes_in(store, span, background)
+        if span.kind == "check" and not checks:
+            changes = [change for change in changes if change.path in touched]
+        touched.update(change.path for change in changes)
+        yield span, changes
+
+
+def _changes_in(store: "Store", span: Span, background: bool) -> list[Change]:
+    """The changes in one span that are certainly the agent's; with `background`, all of them."""
+    if not (span.certain or background or span.artifacts):
+        return []
+    changes = list(compare(store.listing, span.old, span.new))
+    if background:
+        return changes
+    doubtful = span.shared.union(store.listing(span.suspended))
+    return [
+        change
+        for change in changes
+        if (span.certain or change.path in span.artifacts) and change.path not in doubtful
+    ]
+
+
+def merge(changes: Iterable[Change]) -> History:
+    """Join changes, which are given oldest first, into the net changes of each path."""
+    found: History = {}
+    for change in changes:
+        _add(found.setdefault(change.path, []), change)
     net: History = {}
     for path, steps in sorted(found.items()):
-        if changes := [change for change in steps if change.old != change.new]:
-            net[path] = changes
+        if real := [change for change in steps if change.old != change.new]:
+            net[path] = real
     return net
 
 

@@ -1,9 +1,10 @@
-"""Putting paths back as they were.
+"""Makes the steps of a plan on disk.
 
-Two invariants are kept here. A path is touched only if it is exactly as the caller expects. And
-what is overwritten or deleted is in the store first, so that it can be brought back.
+Whatever comes back is written before anything is removed. So however far this gets, a file that the
+agent renamed is there under one name or the other.
 """
 
+import errno
 import glob
 import os
 import shutil
@@ -11,100 +12,54 @@ import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-from msgspec import Struct
-
-from reins.workspace.snapshots.capture import capture
-from reins.workspace.snapshots.entries import ABSENT, Change, Entry
+from reins.changes.planning import fold_case
+from reins.changes.stages import Move, Stage
+from reins.workspace.snapshots.entries import ABSENT, Change, Entry, digest, lineage
 from reins.workspace.snapshots.store import Store
 
-MAX_DISPLACED_BYTES = 100 << 20  # of a file that has grown too large for a snapshot
 
-
-class Plan(Struct):
-    """The wanted changes, sorted by what can be done about each."""
-
-    changes: list[Change] = []  # to be made, each folder before what is in it
-    already: list[Change] = []  # as wanted, with nothing to do
-    conflicts: list[bytes] = []  # not as expected: someone else changed them
-    left_out: list[bytes] = []  # one of their versions is not in the store
-
-
-def plan(root: bytes, wanted: list[Change], put: Callable[[bytes], str]) -> Plan:
-    """Compare the wanted changes with the disk, and decide which can be made. No file changes.
-
-    `put` stores what is at each path now, so that it can be brought back.
-    """
-    result = Plan()
-    planned: dict[bytes, Entry] = {}
-    to_remove = {_casefold(c.path): os.path.join(root, c.path) for c in wanted if c.new == ABSENT}
-    for change in sorted(wanted, key=lambda change: change.path):
-        path = os.path.join(root, change.path)
-        if not _can_reverse(change):
-            result.left_out.append(change.path)
-            continue
-        # Behind a link there is some other file, which is none of our business.
-        linked = os.path.realpath(os.path.dirname(path)) != os.path.dirname(path)
-        absent = linked or _is_case_alias(path, to_remove.get(_casefold(change.path), path))
-        now = ABSENT if absent else capture(put, path, MAX_DISPLACED_BYTES)
-        # A file that snapshots do not store is known by its times, so it is compared by them.
-        same = now == change.old or (not absent and capture(put, path, -1) == change.old)
-        if now == change.new:
-            result.already.append(change)
-        elif not same or (change.new != ABSENT and _is_blocked(path, planned)):
-            result.conflicts.append(change.path)
-        elif not now.restorable:
-            result.left_out.append(change.path)
-        else:
-            result.changes.append(Change(change.path, now, change.new))
-            planned[path] = change.new
-    return result
-
-
-def _can_reverse(change: Change) -> bool:
-    # A large file that is new may have been moved here, and then it is the only copy.
-    return change.new.restorable and (
-        change.old.restorable or (change.old.kind, change.new.kind) == ("unstored", "file")
-    )
-
-
-def _casefold(path: bytes) -> str:
-    return os.fsdecode(path).casefold()
-
-
-def _is_case_alias(path: bytes, other: bytes) -> bool:
-    """Whether two spellings name one file, as on macOS, where letter case does not count."""
-    try:
-        return path != other and os.path.samestat(os.lstat(path), os.lstat(other))
-    except OSError:
-        return False
-
-
-def _is_blocked(path: bytes, planned: dict[bytes, Entry]) -> bool:
-    """Whether something other than a folder will be on the way to a path."""
-    while (path := os.path.dirname(path)) != b"/":
-        if path in planned:
-            return planned[path].kind != "folder"
-        if os.path.islink(path) or os.path.isfile(path):
-            return True
-    return False
-
-
-def apply(store: Store, root: bytes, changes: list[Change]) -> dict[bytes, str]:
-    """Make the changes of a plan. Returns the paths that could not be changed, with the reasons."""
-    failed: dict[bytes, str] = {}
+def apply(store: Store, root: bytes, steps: Stage) -> dict[bytes, str]:
+    """Make the steps. Returns the paths that are not done, each with its error if it had one."""
+    undone: dict[bytes, str] = {}
 
     def run_step(step: Callable[[Store, bytes, Change], None], order: Iterable[Change]) -> None:
         for change in order:
             try:
-                if change.path not in failed:
+                if change.path not in undone:
                     step(store, os.path.join(root, change.path), change)
             except OSError as error:
-                failed[change.path] = error.strerror or str(error)
+                undone[change.path] = error.strerror or str(error)
 
-    run_step(_remove_old, reversed(changes))
-    run_step(_write_new, changes)
-    run_step(_set_folder_mode, reversed(changes))
-    return failed
+    written = [change for change in steps.changes if change.new != ABSENT]
+    names = {fold_case(change.path) for change in written if not change.is_folder}
+    names |= {fold_case(change.path) for change in written if change.old == ABSENT}
+    in_the_way, removed = [], []
+    for change in reversed(steps.changes):
+        if change.new != ABSENT or any(fold_case(path) in names for path in lineage(change.path)):
+            in_the_way.append(change)
+        else:
+            removed.append(change)
+    run_step(_remove_old, in_the_way)
+    run_step(_write_new, written)
+    if undone:
+        undone |= {change.path: "" for change in removed}
+    run_step(_remove_old, removed)
+    run_step(_set_folder_mode, reversed(written))
+    for move in steps.moves:
+        try:
+            _move(root, move)
+        except OSError as error:
+            undone[move.target] = error.strerror or str(error)
+    return undone
+
+
+def _move(root: bytes, move: Move) -> None:
+    source, target = (os.path.join(root, path) for path in (move.source, move.target))
+    if os.path.lexists(target) and fold_case(source) != fold_case(target):
+        raise OSError(errno.EEXIST, os.strerror(errno.EEXIST))  # a rename would replace it
+    os.makedirs(os.path.dirname(target), exist_ok=True)
+    with _writable(os.path.dirname(source)), _writable(os.path.dirname(target)):
+        os.rename(source, target)
 
 
 def _remove_old(store: Store, path: bytes, change: Change) -> None:
@@ -144,7 +99,9 @@ def _set_folder_mode(store: Store, path: bytes, change: Change) -> None:
 
 
 def _replace(path: bytes, entry: Entry, data: bytes) -> None:
-    draft = b"%s/.reins-%s" % (os.path.dirname(path), os.urandom(6).hex().encode())
+    draft = b"%s/.reins-%s" % (os.path.dirname(path), digest(path)[:12].encode())
+    with suppress(FileNotFoundError):  # an undo that was killed left it
+        os.unlink(draft)
     try:
         if entry.kind == "link":
             os.symlink(data, draft)

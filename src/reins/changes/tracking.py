@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from reins.changes.history import display_path, history
-from reins.changes.spans import spans
+from reins.changes.spans import open_span_start, spans
+from reins.changes.suspension import watch_for_suspension
 from reins.core.errors import ReinsError
 from reins.core.events import Began, Decided, Snapped, When, latest, this_task
 from reins.core.snapshots import Snapshot
@@ -42,6 +43,8 @@ class SnapshotObserver(Observer):
 def begin_task(run: Run) -> None:
     """Start on the task's first snapshot, without waiting for it."""
     if run.top.snapshots:
+        if last := open_span_start(run.top.events):
+            run.top.snapshots.follow(last.snapshot, last.at)
         _request_snapshot(run.top, "start", None)
 
 
@@ -49,15 +52,21 @@ def begin_task(run: Run) -> None:
 async def snapshot_around(run: Run, call_id: str) -> AsyncIterator[None]:
     """Snapshot just before and just after a call that can write, even if it is cancelled."""
     top = run.top
-    if not top.snapshots:
+    if not (snapshots := top.snapshots):
         yield
         return
     start = await start_snapshot(top)
     named = _named_paths(run, call_id)
     before = _request_snapshot(top, "before", start, call_id, named)
+
+    def on_resume(suspended_at: float) -> None:
+        snapshots.note_suspension(suspended_at)
+        _request_snapshot(top, "look", start)  # what changes from here on is the call's again
+
     try:
-        await _wait_until_logged(top, before)
-        yield
+        with watch_for_suspension(on_resume):
+            await _wait_until_logged(top, before)
+            yield
     finally:
         after = _request_snapshot(top, "after", start, call_id, named)
     # The sooner it is taken, the fewer of the user's saves can slip in. A slow one overlaps the
@@ -242,7 +251,7 @@ def _flush(top: Run) -> None:
 
 
 def _repeats(last: Snapped, new: Snapshot) -> bool:
-    return last.when != "before" and replace(last.snapshot, named="") == new
+    return last.when != "before" and replace(last.snapshot, named="", moves="") == new
 
 
 def _warn_if_incomplete(top: Run, snapshot: Snapshot) -> None:

@@ -13,7 +13,7 @@ from reins import hooks
 from reins.context import prompt
 from reins.context.instructions import load_instructions
 from reins.core.conversation import events_in_effect
-from reins.core.events import Began, Briefed, Noted, every, latest
+from reins.core.events import Began, Briefed, Decided, Noted, Returned, every, latest
 from reins.core.messages import ToolSpec
 from reins.core.options import Options
 from reins.core.typed_output import type_request
@@ -29,6 +29,8 @@ async def brief(run: Run) -> None:
         run.started = True
         is_new = len(every(Began, run.events)) == 1
         await hooks.session_start(run, "startup" if is_new else "resume")
+        if not is_new and _shell_had_moved(run):
+            run.note("shell", f"The session was resumed, so the shell is back in {run.root}.")
     today = time.strftime("%Y-%m-%d")
     in_project = bool(built_in_names(run.options))
     if in_project:
@@ -48,6 +50,16 @@ def tell_mode(run: Run) -> None:
     """Tell the model when plan mode starts or ends. No other mode changes what it should do."""
     if run.mode == "plan" or _latest_note(run, "mode") is not None:
         _tell(run, "mode", prompt.mode_note(run.mode))
+
+
+def _shell_had_moved(run: Run) -> bool:
+    """Whether the model may believe that the shell is somewhere other than the project's root."""
+    told = max((note.seq for note in every(Noted, run.events) if note.topic == "shell"), default=0)
+    commands = [e for e in every(Decided, run.events) if e.action.cwd and e.seq > told]
+    results = [e for e in every(Returned, run.events) if e.seq > told]
+    return any(e.action.cwd != str(run.root) for e in commands) or any(
+        "[now in " in e.outcome.text for e in results
+    )
 
 
 def _latest_note(run: Run, topic: str) -> str | None:

@@ -43,6 +43,7 @@ __all__ = [
     "Rewound",
     "Said",
     "Snapped",
+    "Undoing",
     "Undone",
     "Warned",
     "Withheld",
@@ -249,6 +250,12 @@ class Rewound(Stamped, frozen=True, tag="rewound"):
     to: int
 
 
+class Undoing(Stamped, frozen=True, tag="undoing"):
+    """An undo or redo is about to change files. If it is cut off, it is finished from this."""
+
+    reversal: Reversal
+
+
 class Undone(Stamped, frozen=True, tag="undone"):
     """A task's changes to files were undone or redone."""
 
@@ -294,6 +301,7 @@ Event = (
     | Cleared
     | Compacted
     | Rewound
+    | Undoing
     | Undone
     | Warned
     | Ended

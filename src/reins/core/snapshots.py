@@ -14,6 +14,8 @@ class Snapshot(Value, frozen=True):
     jobs: bool = False  # whether something that the agent started was still running
     unstored: int = 0  # how many files are in the hash, but too large or unreadable to restore
     gap: str = ""  # why the workspace could not be hashed; `tree` then equals no other
+    moves: str = ""  # the id of the paths that were moved since the snapshot before this one
+    suspended: str = ""  # the id of the paths that changed while Reins was suspended
 
 
 class Reversal(Value, frozen=True):
@@ -31,7 +33,11 @@ class Reversal(Value, frozen=True):
     prompt: str = ""  # the task's, shortened
     dry_run: bool = False
     until: int = 0  # it covers the events from `task` up to this seq
-    before: str = ""  # the ids of the paths' states on either side of it, for a redo
+    before: str = ""  # in logs with no `journal`: the ids of the paths' states on either side
     after: str = ""
     head: str = ""  # the project's git commit at the time
     staged: tuple[str, ...] = ()  # changes that git's index still holds
+    journal: str = ""  # the id of its steps, for finishing it or taking it back
+    unfinished: bool = False  # it does not count as done, and the same command goes on with it
+    moved: tuple[tuple[str, str], ...] = ()  # (from, to); each `to` is among `files`
+    last_copies: tuple[str, ...] = ()  # kept, because what they hold may exist nowhere else

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from reins.changes import tracking
 from reins.changes.history import display_path
+from reins.changes.spans import APPLY_CALL_ID
 from reins.core.events import Snapped, When, Withheld, every
 from reins.core.snapshots import Snapshot
 from reins.core.text import printable
@@ -29,7 +30,6 @@ from reins.workspace.snapshots.entries import compare
 from reins.workspace.snapshots.store import Store
 from reins.workspace.swapping import locked
 
-APPLY_CALL_ID = "reins:apply"
 MAX_NAMED_PATHS = 10  # in one warning
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from reins import checks
+from reins.changes import report
 from reins.changes.tracking import wait_for_snapshots
 from reins.changes.undo import revert_since
 from reins.core.errors import Halt, Stop
@@ -116,7 +117,10 @@ def _ending(conclusion: Conclusion) -> str:
 
 async def _revert(run: Run, said: Said, obstacle: str) -> None:
     """Take back an attempt that worked on the user's own files."""
-    if (await revert_since(run, said.seq)).task:
+    reversal = await revert_since(run, said.seq)
+    if reversal.last_copies or reversal.left_out or reversal.failed:
+        run.warn(report.render(reversal))
+    if reversal.task:
         run.warn_once(
             f"{obstacle}, so attempts work on your own files and are reverted. What you saved "
             "during one of their commands is reverted too."

@@ -16,10 +16,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def add_undo_flags(parser: argparse.ArgumentParser) -> None:
     """Add the flags that are keywords of `Agent.undo`."""
     parser.add_argument("--dry-run", action="store_true", help="list it, and change nothing")
-    parser.add_argument("--force", action="store_true", help="although git's HEAD has moved")
+    parser.add_argument("--force", action="store_true", help="past a moved HEAD or a stuck undo")
     either = parser.add_mutually_exclusive_group().add_argument
     either("--redo", action="store_true", help="take back the last undo")
-    either("--background", action="store_true", help="also what a background job may have changed")
+    either("--background", action="store_true", help="also what may be someone else's change")
 
 
 def main(args: argparse.Namespace) -> int:

@@ -4,7 +4,8 @@ All the work happens in one thread, in the order in which it was asked for. So t
 waits for the disk, and a snapshot is complete before whatever was asked for after it begins.
 
 Start with `Snapshots` below, then `worker.py`, which is what that thread runs. `entries.py` says
-what a snapshot is made of, `scan.py` walks the files, and `store.py` keeps them.
+what a snapshot is made of, `scan.py` walks the files, and `store.py` keeps them. `origins.py`
+notes what the bytes cannot tell: what was moved, and when a file changed.
 """
 
 import asyncio
@@ -62,6 +63,7 @@ class Snapshots:
         self._worker: worker.Worker | None = None
         self._used = False
         self._began_task = False
+        self._suspended_at = 0.0
 
     def take(self, start: Snapshot | None = None, named: Sequence[bytes] = ()) -> Future[Snapshot]:
         """Snapshot by the ignore rules of `start`, or by those on disk if this is a task's start.
@@ -69,7 +71,18 @@ class Snapshots:
         The `named` paths are stored too, wherever they are and whatever the rules say.
         """
         self._began_task |= start is None
-        return self._submit(lambda store: self._get_worker().take(store, start, named))
+        suspended_at, self._suspended_at = self._suspended_at, 0.0
+        return self._submit(
+            lambda store: self._get_worker().take(store, start, named, suspended_at)
+        )
+
+    def follow(self, snapshot: Snapshot, at: float) -> None:
+        """Have the next snapshot note the moves since this one, which was taken at that time."""
+        self._submit(lambda _: self._get_worker().follow(snapshot, at))
+
+    def note_suspension(self, at: float) -> None:
+        """Have the next snapshot note what has changed since Reins was stopped, at that time."""
+        self._suspended_at = self._suspended_at or at
 
     async def use(self, work: "Callable[[Store], T]") -> T:
         """Run `work` on the store in the snapshot thread, after all that was asked for before."""

@@ -32,7 +32,16 @@ def capture(put: Callable[[bytes], str], path: bytes, limit: int = MAX_FILE_BYTE
         return ABSENT
     if info.st_size <= limit and (data := _read(path, info.st_size)) is not None:
         return Entry("file", mode, put(data))
-    return Entry("unstored", mode, digest(repr(stat_signature(info)).encode()))
+    times = digest(repr(stat_signature(info)).encode())
+    return Entry("unstored", mode, f"{times}@{info.st_ino}@{info.st_size}@{info.st_mtime_ns}")
+
+
+def capture_unlisted(path: bytes) -> Entry:
+    """Return the entry for a folder that is not looked into."""
+    try:
+        return Entry("unlisted", id=f"@{os.lstat(path).st_ino}", ignored=True)
+    except OSError:
+        return Entry("unlisted", ignored=True)
 
 
 def _read(path: bytes, size: int) -> bytes | None:

@@ -1,13 +1,14 @@
 """What a snapshot is made of: listings of entries, each of which names its content by a hash."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import Literal
 
 from msgspec import Struct
 
-# unstored: a file that is too large or cannot be read. Its id stands for its size and times.
+# unstored: a file that is too large or cannot be read. Its id is a hash of its size and times.
 # unlisted: a folder that is not looked into, such as node_modules or .git.
+# The ids of both end in an `identity`, by which they are known again after a move.
 Kind = Literal["absent", "file", "link", "folder", "unstored", "unlisted"]
 
 
@@ -28,6 +29,18 @@ class Entry(Struct, frozen=True, array_like=True, gc=False):
     def restorable(self) -> bool:
         """Whether the store holds enough to put this back."""
         return self.kind not in ("unstored", "unlisted")
+
+    @property
+    def identity(self) -> tuple[int, ...]:
+        """Of what is not stored: its inode, and a file's size and time. Old entries have none."""
+        return () if self.restorable else tuple(map(int, self.id.split("@")[1:]))
+
+    @property
+    def anonymous(self) -> "Entry":
+        """This entry without its identity."""
+        if self.restorable:
+            return self
+        return Entry(self.kind, self.mode, self.id.partition("@")[0], self.ignored)
 
 
 ABSENT = Entry("absent")
@@ -88,6 +101,26 @@ def lookup(load: Callable[[str], Listing], top: str, path: bytes) -> Entry:
     for name in path.split(b"/"):
         entry = load(_listing_id(entry)).get(name, ABSENT)
     return entry
+
+
+def subtree(load: Callable[[str], Listing], top: str, path: bytes) -> Listing:
+    """The state of a path and of everything below it, by their whole paths."""
+    if (entry := lookup(load, top, path)) == ABSENT:
+        return {}
+    below = compare(load, "", _listing_id(entry), path + b"/")
+    return {path: entry.state} | {change.path: change.new for change in below}
+
+
+def lineage(path: bytes) -> Iterator[bytes]:
+    """A path, and then each folder above it."""
+    while path:
+        yield path
+        path = path.rpartition(b"/")[0]
+
+
+def is_within(path: bytes, others: Container[bytes]) -> bool:
+    """Whether a path is one of the others, or is below one."""
+    return any(above in others for above in lineage(path))
 
 
 def _listing_id(entry: Entry) -> str:

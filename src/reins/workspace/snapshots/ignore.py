@@ -19,7 +19,9 @@ CACHES = frozenset(
     b" .ipynb_checkpoints .parcel-cache .turbo .nyc_output .eslintcache .DS_Store".split()
 )
 # Never looked into, but undo says so if one came or went.
-UNLISTED = frozenset(b".git .hg .svn .jj node_modules .venv .tox .nox .gradle .terraform".split())
+REPOSITORIES = frozenset(b".git .hg .svn .jj".split())
+DEPENDENCIES = frozenset(b"node_modules .venv .tox .nox .gradle .terraform".split())
+UNLISTED = REPOSITORIES | DEPENDENCIES
 # A folder that holds one of these is a virtual environment or a cache, whatever it is called.
 MARKERS = frozenset([b"pyvenv.cfg", b"conda-meta", b"CACHEDIR.TAG"])
 

@@ -20,6 +20,7 @@ from reins.workspace.snapshots.capture import (
     MAX_FILE_BYTES,
     MAX_IGNORED_BYTES,
     capture,
+    capture_unlisted,
     stat_signature,
 )
 from reins.workspace.snapshots.entries import ABSENT, Entry, Listing, digest, lookup
@@ -32,7 +33,7 @@ MAX_NEW_BYTES = 1 << 30  # in one snapshot
 SMALL_BYTES = 64 << 10  # past half of MAX_NEW_BYTES, only files up to this size are stored
 
 NO_STAMP = 0  # the stamp of something that changed too recently for its times to prove anything
-_NOT_LISTED = Entry("unlisted", ignored=True)
+CACHE_VERSION = "2"  # a folder that was cached under another is listed again
 
 
 class ScanError(Exception):
@@ -115,11 +116,11 @@ class Scan:
             return None
         if ignored:
             self._check_limits(0)
-            rules = scope.key + "!"
+            rules = CACHE_VERSION + scope.key + "!"
         else:
             self._check_limits(len(files) + len(folders))
             scope = self._rules.folder_scope(scope, path, files)
-            rules = scope.key
+            rules = CACHE_VERSION + scope.key
         if rules == old.rules and folders == old.folders:
             skipped = old.skipped
         else:
@@ -175,13 +176,14 @@ class Scan:
         self, path: bytes, name: bytes, scope: Scope, skip: bool, inside: bool
     ) -> Entry:
         path += name + b"/"
-        if name in UNLISTED or self._root + path in self._own_folders:
-            return _NOT_LISTED
         tracked = path in self._rules.tracked
-        if skip and not inside and not tracked and _is_large(self._root + path):
-            return _NOT_LISTED
-        if (found := self._scan_folder(path, scope, skip)) is None:
-            return _NOT_LISTED
+        if (
+            name in UNLISTED
+            or self._root + path in self._own_folders
+            or (skip and not inside and not tracked and _is_large(self._root + path))
+            or (found := self._scan_folder(path, scope, skip)) is None
+        ):
+            return capture_unlisted(self._root + path)
         return Entry("folder", found[0], found[1].id, skip and not tracked)
 
     def _update_listing(
@@ -200,11 +202,15 @@ class Scan:
                 skip = ignored or scope.ignores(path, name)
                 skip = skip and path + name not in self._rules.tracked
             stamp = before.get(name, NO_STAMP)
+            if entry.kind == "unstored" and not entry.identity:  # an earlier release cached it
+                stamp = NO_STAMP
             if stamp == NO_STAMP or stamp != stamps[index] or skip != entry.ignored:
                 entry, stamps[index] = self._scan_file(path + name, skip)
             if entry != ABSENT:
                 listing[name] = entry
-        unignored = [(name, entry) for name, entry in listing.items() if not entry.ignored]
+        unignored = [
+            (name, entry.anonymous) for name, entry in listing.items() if not entry.ignored
+        ]
         new.unstored = sum(entry.kind == "unstored" for _, entry in unignored)
         for name, entry in zip(new.folders, new.subfolders, strict=True):
             listing[name] = entry
@@ -221,7 +227,7 @@ class Scan:
         """Store one file, within the size limits, and return its entry and its stamp."""
         self._check_limits(0)
         if path.rpartition(b"/")[2] == b".git":  # of a submodule or a linked work tree
-            return _NOT_LISTED, NO_STAMP
+            return capture_unlisted(self._root + path), NO_STAMP
         try:
             info = os.lstat(self._root + path)
         except OSError:

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import time
 import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -10,16 +11,18 @@ from threading import Event
 from typing import TypeVar
 
 from msgspec import DecodeError
+from msgspec.structs import replace
 
 from reins.core.errors import ReinsError
 from reins.core.snapshots import Snapshot
 from reins.workspace.snapshots.capture import capture
-from reins.workspace.snapshots.entries import digest
+from reins.workspace.snapshots.entries import compare, digest
 from reins.workspace.snapshots.ignore import Rules
+from reins.workspace.snapshots.origins import changed_since, find_moves
 from reins.workspace.snapshots.prune import prune_daily
 from reins.workspace.snapshots.repository import current_head
 from reins.workspace.snapshots.scan import Scan, ScanCache, ScanError
-from reins.workspace.snapshots.store import Store
+from reins.workspace.snapshots.store import Pruned, Store
 
 T = TypeVar("T")
 
@@ -31,6 +34,7 @@ class Worker:
         self._root, self._folder, self._stop = root, folder, stop
         self._store: Store | None = None
         self._cache = ScanCache()
+        self._previous = "", 0.0  # the latest snapshot's listing, and when that was complete
 
     def run(self, work: Callable[[Store], T]) -> T:
         """Run `work` on the store, under its lock. A failure of the store becomes `ReinsError`."""
@@ -45,8 +49,32 @@ class Worker:
                 f"The store {self._folder} cannot be used: {error}. {advice}"
             ) from error
 
-    def take(self, store: Store, start: Snapshot | None, named: Sequence[bytes]) -> Snapshot:
-        """Take a snapshot (see `Snapshots.take`). If the scan fails, its `gap` says why."""
+    def follow(self, snapshot: Snapshot, at: float) -> None:
+        self._previous = snapshot.files, at
+
+    def take(
+        self, store: Store, start: Snapshot | None, named: Sequence[bytes], suspended_at: float
+    ) -> Snapshot:
+        """Take a snapshot (see `Snapshots.take`), with the evidence of how it came about."""
+        snapshot = self._scan(store, start, named)
+        (old, since), self._previous = self._previous, (snapshot.files, time.time())
+        if not old or not snapshot.files:
+            return snapshot
+        try:
+            changes = list(compare(store.listing, old, snapshot.files))
+        except Pruned:
+            return snapshot
+        root = os.fsencode(self._root) + b"/"
+        if moves := find_moves(root, store, snapshot.files, changes, since):
+            snapshot = replace(snapshot, moves=store.put_listing(moves))
+        if suspended_at and (doubtful := changed_since(root, changes, suspended_at)):
+            snapshot = replace(snapshot, suspended=store.put_listing(doubtful))
+        if snapshot.moves or snapshot.suspended:
+            store.commit(snapshot.moves, snapshot.suspended)
+        return snapshot
+
+    def _scan(self, store: Store, start: Snapshot | None, named: Sequence[bytes]) -> Snapshot:
+        """Store the files. If the scan fails, the snapshot's `gap` says why."""
         base = os.fsencode(self._root)
         named_id = ""
         if named:

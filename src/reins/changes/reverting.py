@@ -1,0 +1,67 @@
+"""Decides what an undo reverts, and what it keeps: the doubtful, the shared and the last copies."""
+
+from msgspec.structs import replace
+
+from reins.changes import journal
+from reins.changes.history import History, by_span, display_path, merge
+from reins.changes.journal import Journal
+from reins.changes.last_copies import last_copies
+from reins.changes.planning import Planner, can_reverse
+from reins.changes.stages import Effects, Stage, effects_of, stages_of
+from reins.changes.units import UndoUnit
+from reins.core.snapshots import Reversal
+from reins.workspace.snapshots.store import Store
+
+
+def steps_for(
+    store: Store, root: bytes, unit: UndoUnit, background: bool
+) -> tuple[Journal, Reversal]:
+    """Return the stages that revert a unit, and a `Reversal` that lists what they leave out."""
+    everything = list(by_span(store, unit.spans, True, checks=True))
+    chosen = everything if background else list(by_span(store, unit.spans, False))
+    effects = [effects_of(store, span, changes) for span, changes in chosen]
+    done = journal.load(store, unit.earlier).done if unit.earlier else []
+    effects = [_without(effect, done) for effect in effects]
+
+    stages, shared = stages_of(effects)
+    planner = Planner(root)
+    plans = [planner.plan(stage) for stage in stages]
+    reverted = {c.path for plan in plans for c in plan.steps.changes + plan.already.changes}
+    ours, possible = (merge(c for _, cs in found for c in cs) for found in (chosen, everything))
+    doubtful: History = {
+        path: steps
+        for path, steps in possible.items()
+        if steps != ours.get(path) and path not in reverted and not steps[0].is_folder
+    }
+    stuck = shared.union(doubtful, *(plan.conflicts + plan.left_out for plan in plans))
+
+    kept = last_copies(store, root, effects, stuck)
+    stages, shared = stages_of(effects, kept)
+    copies = {path for _, path in kept}
+    uncovered = {
+        path
+        for path, steps in doubtful.items()
+        if not can_reverse(replace(steps[0], old=steps[-1].new, new=steps[0].old))
+    }
+    return Journal(stages, done), replace(
+        unit.reversal,
+        conflicts=_names(shared - doubtful.keys() - copies),
+        background=_names(doubtful.keys() - uncovered),
+        left_out=_names(uncovered),
+        last_copies=_names(copies),
+    )
+
+
+def _without(effect: Effects, done: list[Stage]) -> Effects:
+    """An effect without what these stages have reverted."""
+    paths = {change.path for stage in done for change in stage.changes}
+    moves = {move for stage in done for move in stage.inverse.moves}
+    return Effects(
+        effect.span,
+        [change for change in effect.changes if change.path not in paths],
+        [move for move in effect.moves if move not in moves],
+    )
+
+
+def _names(paths: set[bytes]) -> tuple[str, ...]:
+    return tuple(map(display_path, sorted(paths)))

@@ -56,7 +56,7 @@ def lift(
     """
     script = parse(action.command, action.cwd, rights.places.home)
     top, git = str(repository.top), Git(repository.top, repository)
-    calls = [call for call in git_calls.calls_of(script) if _is_in(repository, call)]
+    calls = [call for call in git_calls.calls_of(script, action.cwd) if _is_in(repository, call)]
     forecasts = [
         forecast(call, Git(Path(call.folder), repository), repository, limits.hidden)
         for call in calls

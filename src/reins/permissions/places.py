@@ -10,6 +10,7 @@ from reins.core.policy.facts import PROTECTED_NAMES, Places
 from reins.settings import Settings
 from reins.settings.files import PROJECT_FILES, claude_home
 from reins.workspace.places import config_home, state_home
+from reins.workspace.snapshots.repository import find_repository
 
 # Below the home folder: keys, and logins to clouds, registries, browsers and other agents.
 _CREDENTIALS = """
@@ -69,7 +70,16 @@ def find_places(
         state=str(state_home()),
         session=session_folder,
         temp=temp,
+        checkout=_checkout(root),
     )
+
+
+def _checkout(root: Path) -> str:
+    """The top of the work tree. A repository of dotfiles does not make all of home one project."""
+    found = find_repository(root)
+    if found is None or Path.home().resolve().is_relative_to(found.top):
+        return ""
+    return str(found.top)
 
 
 def _real_paths(paths: Iterable[str | Path]) -> tuple[str, ...]:

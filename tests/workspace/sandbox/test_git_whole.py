@@ -47,7 +47,7 @@ OLD, NEW = {"{}\n"}, {"{ }\n"}
     [
         (".", "git switch other", "other"),
         ("one", "git checkout -q other && git log --oneline | head -1", "other"),
-        ("one", "git merge other", "main"),
+        ("one", "cd .. && git merge other", "main"),
         (".", "git rebase other", "main"),
         ("one", "git reset --hard other", "main"),
         (".", "git cherry-pick other", "main"),
@@ -102,6 +102,7 @@ def test_a_remote_branch_gets_its_upstream_and_no_other_setting_can_be_made(bran
         ("git pull . other", ("--deny", "Read(b.py)"), "Use `git fetch`"),
         ("git switch other && make", ("--allow", "Bash(make)"), "a call of its own"),
         ("git rebase --exec 'touch .claude/x' other", (), "no option that runs a program"),
+        ('cd "$PWD" && git switch other', (), "with plain words"),
         ("git -c core.fsmonitor=./x switch other", (), "no option that runs a program"),
         (f"git mv one/a.py {SETTINGS}", (), "no more rights than an edit"),
         ("git rm .mcp.json one/a.py", (), "no more rights than an edit"),

@@ -226,7 +226,7 @@ def _needed_access(action: Action, parts: list[Part], facts: Facts) -> Access | 
     for part in parts:
         if _is_git(part):
             folders = touched_files.git_folders(part)
-            if any(f is None or facts.places.folder_of(facts.resolve(f)) for f in folders):
+            if any(f is None or facts.places.in_project(facts.resolve(f)) for f in folders):
                 needs.add(_GIT_NEEDS.get(git.use(part.words)))
     needs.discard(None)
     if len(needs) > 1:

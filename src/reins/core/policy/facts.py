@@ -23,10 +23,15 @@ class Places(Struct, frozen=True):
     state: str = ""  # Reins's own folder, with other sessions' logs
     session: str = ""  # this session's folder inside it
     temp: tuple[str, ...] = ()  # the sandbox's private temp folders, inside the session's
+    checkout: str = ""  # the top of the git work tree that the workspace is a part of
 
     def folder_of(self, path: str) -> str | None:
         """The innermost writable folder that holds the path."""
         return max((f for f in self.writable if inside(path, f)), key=len, default=None)
+
+    def in_project(self, path: str) -> bool:
+        """Whether the path is writable, or in another part of the workspace's checkout."""
+        return bool(self.folder_of(path) or (self.checkout and inside(path, self.checkout)))
 
     def in_session(self, path: str) -> bool:
         """Whether the path is in this session's own folder."""

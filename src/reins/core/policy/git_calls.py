@@ -74,14 +74,14 @@ class Call(Struct, frozen=True):
         return found[1] if found else ""
 
 
-def calls_of(script: Script) -> Iterator[Call]:
-    """Each git command of a line, once for each folder that it is known to run in."""
+def calls_of(script: Script, cwd: str) -> Iterator[Call]:
+    """Each git command of a line, once for each folder that it may run in; `cwd` if unknown."""
     for part in script.parts:
         if part.suspected or not part.words or basename(part.words[0].text) != "git":
             continue
         if words := git.split(part.words)[1]:
-            for folder in filter(None, git_folders(part)):
-                yield _take_apart(part, normpath(folder), words)
+            for folder in git_folders(part):
+                yield _take_apart(part, normpath(folder or cwd), words)
 
 
 def _take_apart(part: Part, folder: str, words: Words) -> Call:
@@ -116,7 +116,8 @@ def is_git_alone(script: Script, calls: Sequence[Call]) -> bool:
             return False
         own = [call for call in calls if call.part is part]
         if part.words[0].text == "git":
-            if len(own) < len(git_folders(part)) or not all(map(_is_self_contained, own)):
+            folders = git_folders(part)
+            if None in folders or len(own) < len(folders) or not all(map(_is_self_contained, own)):
                 return False
         elif classify(part.words) in ("writes", "unknown"):  # a wrapper is among these
             return False

@@ -39,6 +39,8 @@ def started_programs(
         hooks = hooks.parent
     for call in calls:
         names = f"{_ALWAYS} {_HOOKS.get(call.name, '')}"
+        if call.name == "merge" and any(word.text == "--ff-only" for word in call.options):
+            names = f"{_ALWAYS} post-merge"
         if call.has("", "continue"):
             names += f" {_COMMITTING}"
         for hook in (hooks / name for name in names.split()):

@@ -51,7 +51,7 @@ def unfinished_git(output: str) -> str | None:
         return None
     return (
         f"git did only part of its work: the sandbox kept it from writing {', '.join(names[:5])}. "
-        "`git status` shows what is left; `git restore`, in a call of its own, can finish it."
+        "See `git status`. If a checkout was cut short, `git restore` by itself can finish it."
     )
 
 

@@ -85,6 +85,15 @@ def test_what_may_be_a_last_copy_stays_and_the_rest_is_reverted(project, steps, 
     assert (project.project / kept).exists() and (project.project / "a").read_text() == "mine"
 
 
+def test_a_copy_that_stays_is_whole(project):
+    project.write({"data/0/__init__.py": "", "data/0/same": "mine"})
+    (project.project / "data/0/empty").mkdir()
+    before = tree_of(project.project / "data/0")
+    with agent_after(project, ["cp -r data/0 zero; rm -r data"]) as agent:
+        undo(agent)
+    assert tree_of(project.project / "zero") == before
+
+
 def test_a_new_folder_is_not_taken_for_a_deleted_one_nor_unpacked_files_for_moved_ones(project):
     unpack = "mkdir out; echo 1 > out/a; touch -t 200001010000 out/a"
     with agent_after(project, [unpack], ["rm -r data; mkdir fresh"]) as agent:
@@ -193,13 +202,13 @@ def test_what_a_redo_could_not_bring_back_stays_on_offer(reins):
 
 
 def test_what_the_check_built_is_named(reins):
-    reins.write({".gitignore": "*.o\n"})
-    check = "touch a.o prog; head -c 1100000 /dev/zero > large.o"
-    reins.task([write("a.c", ""), say("Done.")], *FLAGS[:2], "--check", check)
+    reins.write({".gitignore": "*.o\n", "old.o": bytes(1_100_000)})
+    check = "touch a.o; printf '\\0' > prog; head -c 1100000 /dev/zero > large.o"
+    reins.task([bash("touch a.c; mv old.o new.o"), say("Done.")], *FLAGS[:2], "--check", check)
     said = reins("undo").stdout
     assert "reverts them):\n  a.o\n  prog\n" in said and said.endswith("cache):\n  large.o\n")
     reins("undo", "--background")
-    assert sorted(os.listdir(reins.project)) == [".gitignore", "large.o"]
+    assert sorted(os.listdir(reins.project)) == [".gitignore", "large.o", "old.o"]
 
 
 def test_after_a_resume_the_model_is_told_once_that_the_shell_is_back(reins):

@@ -5,11 +5,11 @@ Nothing shows that `data.tgz` holds `data/`. But if `data/` is gone and cannot b
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 
-from reins.changes.stages import Effects
+from reins.changes.stages import Effects, Stage
 from reins.workspace.snapshots.capture import capture
 from reins.workspace.snapshots.entries import (
     ABSENT,
@@ -18,6 +18,7 @@ from reins.workspace.snapshots.entries import (
     Listing,
     compare,
     digest,
+    is_within,
     lineage,
 )
 from reins.workspace.snapshots.ignore import DEPENDENCIES, MARKERS, UNLISTED
@@ -30,9 +31,13 @@ MAX_SOURCE_BYTES = 64 << 10
 
 
 def last_copies(
-    store: Store, root: bytes, effects: list[Effects], stuck: set[bytes]
+    store: Store,
+    root: bytes,
+    effects: list[Effects],
+    stuck: set[bytes],  # the paths that will not revert
+    done: list[Stage],  # what an earlier undo of these effects has reverted
 ) -> set[tuple[int, bytes]]:
-    """The changes to keep, as (the span's seq, path). `stuck` are paths that will not revert."""
+    """The changes to keep, each as its span's seq and its path."""
     commands = [effect for effect in effects if effect.span.kind != "edit"]  # edits copy nothing
     if not commands:
         return set()
@@ -44,7 +49,7 @@ def last_copies(
         """What was there when a command began, and may be gone for good, whoever removed it."""
         span = commands[index].span
         for path, entry in unrestorable(store, span.old, listings).items():
-            place = _follow(path, commands[index:])
+            place = _follow(path, [*commands[index:], *done])
             is_touched = entry.kind == "unlisted" and modified(place) > span.began - TICK
             is_lost = is_touched or not _is_intact(root + b"/" + place, entry)
             if is_lost and os.path.basename(path) not in DEPENDENCIES:
@@ -66,8 +71,15 @@ def last_copies(
             suspects += (change for change in written if change.old == ABSENT)
         if missing:
             suspects += _bulky(store, written)
-        kept.update((effect.span.seq, change.path) for change in suspects)
+        kept.update((effect.span.seq, path) for path in _with_their_folders(effect, suspects))
     return kept
+
+
+def _with_their_folders(effect: Effects, suspects: list[Change]) -> set[bytes]:
+    """The suspects' paths, and all else in the new folders that hold them: a copy stays whole."""
+    created = {change.path for change in effect.changes if change.old == ABSENT}
+    tops = {above for change in suspects for above in lineage(change.path) if above in created}
+    return {change.path for change in suspects} | {p for p in created if is_within(p, tops)}
 
 
 def _is_write(change: Change) -> bool:
@@ -138,10 +150,10 @@ def _bulky(store: Store, written: list[Change]) -> list[Change]:
     return list(filter(is_data, written))
 
 
-def _follow(path: bytes, effects: list[Effects]) -> bytes:
-    """Where a path is after these effects' moves."""
-    for effect in effects:
-        if move := next((m for m in effect.moves if m.source in lineage(path)), None):
+def _follow(path: bytes, steps: Sequence[Effects | Stage]) -> bytes:
+    """Where a path is after the moves of these steps."""
+    for step in steps:
+        if move := next((m for m in step.moves if m.source in lineage(path)), None):
             path = move.target + path.removeprefix(move.source)
     return path
 

@@ -35,9 +35,14 @@ def steps_for(
     }
     stuck = shared.union(doubtful, *(plan.conflicts + plan.left_out for plan in plans))
 
-    kept = last_copies(store, root, effects, stuck)
+    kept = last_copies(store, root, effects, stuck, done)
     stages, shared = stages_of(effects, kept)
-    copies = {path for _, path in kept}
+    copies = {
+        change.path
+        for effect in effects
+        for change in effect.changes
+        if (effect.span.seq, change.path) in kept and not change.is_folder
+    }
     uncovered = {
         path
         for path, steps in doubtful.items()

@@ -33,8 +33,9 @@ def find_moves(root: bytes, store: Store, new: str, changes: list[Change], since
                 moves[path] = Entry("link", id=store.put(gone.pop(inode).path))
                 if not gone:
                     break
-    known = {change.old.id for change in changes}
-    arrivals = (c.path for c in changes if c.new.kind == "file" and c.new.id not in known)
+    known = {change.old.identity[:1] or change.old.id for change in changes}
+    files = (change for change in changes if change.new.kind in ("file", "unstored"))
+    arrivals = (c.path for c in files if (c.new.identity[:1] or c.new.id) not in known)
     for path in arrivals:
         with suppress(OSError):
             info = os.lstat(root + path)

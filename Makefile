@@ -19,7 +19,7 @@ test-model: .venv/dev.stamp .venv/local.stamp  ## the few tests that run SmolLM2
 	$(BIN)/pytest -m model -q
 
 soak: .venv/dev.stamp  ## the long form of the abuse tests
-	$(BIN)/pytest tests/test_soak.py --full-soak --timeout 0 -n $(CORES) -q
+	$(BIN)/pytest tests/test_soak.py tests/workspace/test_applying.py --full-soak --timeout 0 -n $(CORES) -q
 
 bench: .venv/dev.stamp  ## Reins beside Claude Code, Codex and pi, against a mock; Linux only
 	@scripts/system-packages.sh bwrap rg node npm

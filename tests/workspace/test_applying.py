@@ -72,7 +72,7 @@ def play(folder, seed):
     time.sleep(0.011)  # a tick of the file system's clock
     layers, worker = Layers(folder / "layers"), Worker(root, folder / "store", Event())
     began = layers.create()
-    base = worker.run(lambda store: worker.take(store, None, ()))
+    base = worker.run(lambda store: worker.take(store, None, (), 0))
     record = Record([bytes(root)], base, began, 1)
     with layers.mounted(record):
         for _ in range(12):
@@ -102,7 +102,7 @@ def is_users(held):
 
 if __name__ == "__main__":
     namespace.enter()
-    for seed in range(int(sys.argv[2])):
+    for seed in (98, *range(int(sys.argv[2]))):  # in 98, a link replaces a folder before the kill
         print("seed", seed)
         play(Path(sys.argv[1], "play"), seed)
         remove_tree(Path(sys.argv[1], "play"))

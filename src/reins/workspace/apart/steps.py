@@ -91,7 +91,7 @@ def _take(step: Step) -> str:
     """Take one step. Return why not, if the path is no longer as it was found."""
     path, folder = step.path, os.path.dirname(step.path)
     if os.path.realpath(folder) != folder:  # a link has taken a folder's place
-        return CHANGED_MEANWHILE
+        return "" if step.kind == "remove" else CHANGED_MEANWHILE
     now = version(path)
     match step.kind:
         case "put" | "merge":

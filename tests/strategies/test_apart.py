@@ -94,6 +94,14 @@ def test_a_kept_attempt_leaves_the_files_as_its_commands_would_have(reins, tmp_p
     assert [event["run"].get("basis") for event in done.events("checked")].count(None) == 1
 
 
+def test_undo_of_a_kept_attempt_moves_a_folder_back_and_keeps_what_left_an_unlisted_one(reins):
+    reins.write(PROJECT | IGNORED)
+    run(reins, f"mv data dataset; mv node_modules/a out; echo x >new.txt; {FIX}", flags=TWICE)
+    reins("undo")
+    assert (text_of(reins, "data/7"), text_of(reins, "split.py")) == ("row 7", BILL["split.py"])
+    assert text_of(reins, "out/b") == "b" and not (reins.project / "new.txt").exists()
+
+
 def test_saves_during_the_kept_attempt_are_merged_or_both_versions_are_kept(reins):
     reins.write(PROJECT | IGNORED | {"both.txt": "old\n", "gone.txt": "old\n"})
     work = f"echo end >>notes.txt; echo its >both.txt; rm -r gone.txt data; {FIX}"

@@ -112,10 +112,9 @@ def _sort_contents(
 
 def _moved_in(store: Store, effect: Effects, written: list[Change]) -> Iterator[Change]:
     """The files that came from a place that snapshots do not see, such as a large folder."""
-    if effect.span.kind == "apply":  # all of its files come from the attempt's layer
-        return
     origins = store.listing(effect.span.moves)
-    has_mv = re.search(r"\bmv\b", effect.span.command)
+    # What an attempt wrote is copied from its layer, so there only a true move counts.
+    has_mv = effect.span.kind != "apply" and re.search(r"\bmv\b", effect.span.command)
     for change in written:
         origin = origins.get(change.path)
         if origin == MOVED_IN or (origin == COPIED_IN and has_mv):

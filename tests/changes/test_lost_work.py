@@ -48,7 +48,7 @@ def undo(agent, **flags):
         ["mv data dataset", read("dataset/top"), edit("dataset/top", "top", "x"), "mv dataset b"],
         ["mkdir -p old/er; mv data d old/er; mkdir data; echo new > data/top"],
         ["mv y.bin a; mv d/x.bin y.bin; rmdir d"],
-        ["mv y.bin data/0; mv a b"],
+        ["mv y.bin data/0; mv a b", "mv d/x.bin x", "mv x z.bin"],
     ],
     ids=["twice", "replaced", "chained", "into a large folder"],
 )

@@ -1,5 +1,7 @@
 """Decides what an undo reverts, and what it keeps: the doubtful, the shared and the last copies."""
 
+import os
+
 from msgspec.structs import replace
 
 from reins.changes import journal
@@ -10,6 +12,8 @@ from reins.changes.planning import Planner, can_reverse
 from reins.changes.stages import Effects, Stage, effects_of, stages_of
 from reins.changes.units import UndoUnit
 from reins.core.snapshots import Reversal
+from reins.workspace.snapshots.capture import capture
+from reins.workspace.snapshots.entries import digest
 from reins.workspace.snapshots.store import Store
 
 
@@ -21,7 +25,7 @@ def steps_for(
     chosen = everything if background else list(by_span(store, unit.spans, False))
     effects = [effects_of(store, span, changes) for span, changes in chosen]
     done = journal.load(store, unit.earlier).done if unit.earlier else []
-    effects = [_without(effect, done) for effect in effects]
+    effects = [_with_known_content(root, _without(effect, done)) for effect in effects]
 
     stages, shared = stages_of(effects)
     planner = Planner(root)
@@ -55,6 +59,19 @@ def steps_for(
         left_out=_names(uncovered),
         last_copies=_names(copies),
     )
+
+
+def _with_known_content(root: bytes, effect: Effects) -> Effects:
+    """Recognise a stored file that was moved to an ignored name, where the limit is lower."""
+    olds = {change.old.id for change in effect.changes if change.old.kind == "file"}
+    changes = []
+    for change in effect.changes:
+        if olds and change.new.kind == "unstored":
+            now = capture(digest, os.path.join(root, change.path))
+            if now.id in olds:
+                change = replace(change, new=now)
+        changes.append(change)
+    return replace(effect, changes=changes)
 
 
 def _without(effect: Effects, done: list[Stage]) -> Effects:

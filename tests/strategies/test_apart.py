@@ -211,6 +211,7 @@ def test_the_terminal_keeps_attempts_apart_and_the_next_task_is_on_the_real_file
     with Terminal(reins, *reins.script(script), *TWICE, "Fix it.") as terminal:
         terminal.until(lambda: FIXED in text_of(reins, "split.py"))
         terminal.ready()
+        terminal.see("Attempts work apart from your files")
         terminal.press(f"!touch typed{ENTER}")
         terminal.until((reins.project / "typed").exists)
         assert len(terminal.events("withheld")) == 2

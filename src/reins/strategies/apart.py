@@ -69,6 +69,8 @@ async def attempt(run: Run) -> AsyncIterator[Attempt]:
             yield this
             return
         run.shell.set_apart(True)
+        if run.options.approve:  # someone is watching, and would look for the edits
+            run.warn_once("Attempts work apart from your files, which change when the task ends.")
         try:
             yield this
         finally:  # nothing here suspends, so an interrupt cannot cut it short

@@ -141,3 +141,10 @@ def test_a_slow_check_tries_the_task_s_own_tests_first(in_process, monkeypatch, 
     tried = [run.selection for run in own_runs(events) if run.basis == "original_code"]
     assert tried == [("test_calc.py::test_new",), ("test_calc.py",)][:runs]
     assert result.proof.tests == (("test_calc.py::test_new", "test_calc.py::test_old")[runs - 1],)
+
+
+def test_a_name_that_the_runner_cannot_load_is_no_proof(in_process, monkeypatch):
+    monkeypatch.setattr("reins.checks.proof.SLOW_SECONDS", 0)
+    gone = put("test_more.py", case_file("more", "True") + "del Cases")
+    result, _ = play(in_process, GREEN, [REFACTOR, gone], check=UNITTEST)
+    assert result.proof.status == "not_shown"

@@ -41,14 +41,16 @@ async def complete(execution: Execution) -> None:
     if now.seconds > SLOW_SECONDS and (changed := await execution.collected(change.files.tests)):
         # The likeliest places, and far quicker: the tests that the task wrote, then their files.
         selections.insert(0, (changed, ()))
-        if execution.can_narrow(tests=(added := await change.added_tests(changed))):
+        # Only in Python does a test's source give the name by which its runner selects it.
+        added = await change.added_tests([path for path in changed if path.endswith(".py")])
+        if execution.can_narrow(tests=added):
             selections.insert(0, ((), added))
     seconds = time_limit(execution, [now, *finding.at_start])  # the task may have fixed a hang
     for files, tests in selections:
         if await change.proof() is _NOT_TRIED:
-            await execution.record(
-                await execution.start("original_code", files=files, tests=tests, seconds=seconds)
-            )
+            ran = await execution.start("original_code", files=files, tests=tests, seconds=seconds)
+            if not (tests and ran.unloaded):  # the name may be at fault, and not the old code
+                await execution.record(ran)
 
 
 async def find_proof(run: Run, finding: Finding) -> Proof | None:

@@ -9,6 +9,7 @@ import time
 
 import pytest
 from support.command import BIN
+from support.sandbox import run
 from support.script import bash, edit, read, say, write
 from support.trees import tree_of
 from support.undoing import FLAGS, cut_off_undo, run_task, waiting_task
@@ -74,6 +75,12 @@ def test_a_move_is_moved_back_whatever_its_size(project, steps):
         (["cp data/top top", "rm -r data"], "top"),
         (["python3 -c \"import os, glob; os.rename(glob.glob('d*/0/2')[0], 'two')\""], "two"),
         (["mv ../outside in"], "in"),
+        (["cp data/top top.bak && echo new > data/top"], "top.bak"),
+        (["head -c 9 y.bin > rows; printf 0 | dd of=y.bin conv=notrunc"], "rows"),
+        (["gzip -c y.bin > y.gz; head -c 1300000 /dev/zero > y.bin"], "y.gz"),
+        (["cp ../outside in && rm ../outside"], "in"),
+        (["tar cf old.tar ../outs*", "echo new > ../outside"], "old.tar"),
+        (["(cd .. && cp outside $OLDPWD/in && rm outside)"], "in"),
     ],
 )
 def test_what_may_be_a_last_copy_stays_and_the_rest_is_reverted(project, steps, kept):
@@ -83,6 +90,43 @@ def test_what_may_be_a_last_copy_stays_and_the_rest_is_reverted(project, steps, 
         done = undo(agent)
     assert (done.last_copies, done.removed) == ((kept,), ("new", "note"))
     assert (project.project / kept).exists() and (project.project / "a").read_text() == "mine"
+
+
+def test_nothing_stays_for_a_log_that_grew_or_an_outside_file_that_is_still_there(project):
+    project.write({"extra/a": "theirs"}, under=project.folder)
+    command = "echo 1 >> y.bin; sed /gone/d ../extra/a > new; cp new ../extra/ 2> /dev/null"
+    with agent_after(project, [command]) as agent:
+        done = undo(agent)
+    assert (done.last_copies, done.removed) == ((), ("new",))
+
+
+@pytest.mark.parametrize("flags", [(), ("--check", "true", "--attempts", "2")])
+def test_a_copy_from_an_added_folder_stays_once_that_is_emptied(reins, flags):
+    reins.write({"extra/a": "theirs"}, under=reins.folder)
+    command = "cp -r ../extra copy && find ../extra -type f -delete"
+    run(reins, command, flags=("--add-dir", reins.folder / "extra", "--allow", "Bash", *flags))
+    assert reins("undo").stdout.endswith(f"{LAST_COPY}  copy/a\n")
+    assert (reins.project / "copy/a").read_text() == "theirs"
+
+
+@pytest.mark.parametrize(
+    ("steps", "kept", "text"),
+    [
+        (["git stash pop", "echo more >> a"], ("a",), "stashed"),
+        (["git stash apply", "git stash drop"], ("a",), "stashed"),
+        (["git stash apply"], (), "old"),
+        (["echo agent > a", "git stash", "git stash pop"], (), "old"),
+    ],
+)
+def test_what_came_from_the_users_stash_stays_if_that_is_gone(in_process, steps, kept, text):
+    in_process.write({".gitconfig": "[user]\nname = T\nemail = t@a.invalid"}, under=in_process.home)
+    in_process.write({"a": "old"})
+    in_process.commit_all()
+    in_process.write({"a": "stashed"})
+    in_process.git("stash")
+    with agent_after(in_process, steps) as agent:
+        assert undo(agent).last_copies == kept
+    assert (in_process.project / "a").read_text() == text
 
 
 def test_a_copy_that_stays_is_whole(project):

@@ -90,6 +90,11 @@ class Story:
     def commands(self):
         """The agent's next commands, and whether undo can take all of it back."""
         file, other, folder = map(self.some, (os.path.isfile, os.path.isfile, os.path.isdir))
+        ignored = self.some(
+            lambda path: (
+                path.is_file() and (path.suffix == ".log" or self.root / "data" in path.parents)
+            )
+        )
         new = f"n{next(self.numbers)}"
         choices = [
             [f"mv {file} {new}"],
@@ -107,6 +112,9 @@ class Story:
             [f"cp -r {folder} {new}", f"rm -r {folder}"],
             [f"echo agent >> {file}"],
             [f"rm {file}"],
+            [f"cp {ignored} {new}; echo agent > {ignored}"],
+            [f"head -c 20 {ignored} > {new}", f"echo agent at work | dd of={ignored} conv=notrunc"],
+            [f"gzip -1c {ignored} > {new}.gz; head -c 1200000 /dev/zero > {ignored}"],
         ]
         index = self.chance.randrange(len(choices))
         is_seen = not any("data/" in path or "many" in path for path in (file, folder))

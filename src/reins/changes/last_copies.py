@@ -5,10 +5,12 @@ Nothing shows that `data.tgz` holds `data/`. But if `data/` is gone and cannot b
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
+from pathlib import Path
 
+from reins.changes.spans import Span
 from reins.changes.stages import Effects, Stage
 from reins.workspace.snapshots.capture import capture
 from reins.workspace.snapshots.entries import (
@@ -23,6 +25,7 @@ from reins.workspace.snapshots.entries import (
 )
 from reins.workspace.snapshots.ignore import DEPENDENCIES, MARKERS, UNLISTED
 from reins.workspace.snapshots.origins import COPIED_IN, MOVED_IN, TICK, unrestorable, walk
+from reins.workspace.snapshots.repository import current_stashes
 from reins.workspace.snapshots.store import Store
 
 # A command that wrote no more than this, all of it text, was not copying data.
@@ -44,16 +47,22 @@ def last_copies(
     safe, orphaned = _sort_contents(store, root, commands[0].span.old, effects, stuck)
     listings: dict[str, Listing] = {}
     modified = cache(partial(_last_modified, root))
+    lost_stashes = _lost_stashes(root, [effect.span for effect in commands])
 
-    def missing_since(index: int) -> Iterator[bytes]:
-        """What was there when a command began, and may be gone for good, whoever removed it."""
+    def missing_since(index: int, may_grow: bool) -> Iterator[bytes]:
+        """What was there when a command began, and may be gone for good, whoever removed it.
+
+        A file that grew may be a log, which lost nothing, or may have been overwritten.
+        """
         span = commands[index].span
         for path, entry in unrestorable(store, span.old, listings).items():
             place = _follow(path, [*commands[index:], *done])
             is_touched = entry.kind == "unlisted" and modified(place) > span.began - TICK
-            is_lost = is_touched or not _is_intact(root + b"/" + place, entry)
+            is_lost = is_touched or not _is_intact(root + b"/" + place, entry, may_grow)
             if is_lost and os.path.basename(path) not in DEPENDENCIES:
                 yield path
+        for listing in map(store.listing, span.outside):
+            yield from (path for path, e in listing.items() if not _is_intact(path, e, may_grow))
         yield from (path for later in commands[index:] for path in _unrestored(later, stuck))
 
     kept: set[tuple[int, bytes]] = set()
@@ -65,14 +74,36 @@ def last_copies(
         suspects = [change for change in written if change.new.id in orphaned]
         suspects += _moved_in(store, effect, [c for c in written if c.new.id not in seen])
         seen.update(change.new.id for change in written)
-        missing = list(missing_since(index))
-        names = (above for path in missing for above in lineage(path))
-        if _lost_something(effect, stuck) or any(map(effect.span.names, names)):
+        if _took_a_stash(effect.span, lost_stashes):
+            suspects += written
+        missing = list(missing_since(index, may_grow=True))
+        if _lost_something(effect, stuck) or _names_any(effect.span, missing):
             suspects += (change for change in written if change.old == ABSENT)
-        if missing:
+        if missing or _names_any(effect.span, missing_since(index, may_grow=False)):
             suspects += _bulky(store, written)
         kept.update((effect.span.seq, path) for path in _with_their_folders(effect, suspects))
     return kept
+
+
+def _names_any(span: Span, paths: Iterable[bytes]) -> bool:
+    """Whether a command names one of these, or a folder above. Those outside come from its text."""
+    return any(os.path.isabs(path) or any(map(span.names, lineage(path))) for path in paths)
+
+
+def _lost_stashes(root: bytes, spans: list[Span]) -> set[str]:
+    """The entries of git's stash that are gone, except those that these commands made."""
+    had: set[str] = set()
+    made: set[str] = set()
+    for before, after in (span.stashes for span in spans):
+        had.update(before)
+        made.update(set(after) - set(before))
+    return had and had - made - set(current_stashes(Path(os.fsdecode(root))))
+
+
+def _took_a_stash(span: Span, lost: set[str]) -> bool:
+    """Whether a command popped one of these entries, or may have applied it before it went."""
+    before, after = map(lost.intersection, span.stashes)
+    return bool(before - after or (before and re.search(r"\bstash\b", span.command)))
 
 
 def _with_their_folders(effect: Effects, suspects: list[Change]) -> set[bytes]:
@@ -157,28 +188,29 @@ def _follow(path: bytes, steps: Sequence[Effects | Stage]) -> bytes:
     return path
 
 
-def _is_intact(path: bytes, entry: Entry) -> bool:
+def _is_intact(path: bytes, entry: Entry, may_grow: bool) -> bool:
     """Whether what a snapshot did not store is still there."""
     try:
         info = os.lstat(path)
     except OSError:
         return False
-    return not entry.identity or _continues(entry.identity, (info.st_ino, info.st_size))
+    old = entry.identity
+    now = (info.st_ino, info.st_size, info.st_mtime_ns)[: len(old)]
+    return old == now or (may_grow and _continues(old, now))
 
 
 def _continues(old: tuple[int, ...], new: tuple[int, ...]) -> bool:
-    """Whether two identities have one inode, which has not shrunk. A log that grew lost nothing."""
-    return bool(old) and old[:1] == new[:1] and old[1:2] <= new[1:2]
+    """Whether two identities have one inode, which has grown or has not been written."""
+    return bool(old) and old[:1] == new[:1] and (old == new or old[1:2] < new[1:2])
 
 
 def _last_modified(root: bytes, folder: bytes) -> float:
-    """When a name last came or went anywhere in an unlisted folder; 0 if it is some tool's own."""
+    """When anything last changed in an unlisted folder; 0 if it is some tool's own."""
     top = os.path.join(root, folder)
     if os.path.basename(top) in UNLISTED or any(os.path.lexists(top + b"/" + m) for m in MARKERS):
         return 0
     times = [0.0]
     with suppress(OSError):
         times.append(os.lstat(top).st_mtime)
-        folders = (item for item in walk([top]) if item.is_dir(follow_symlinks=False))
-        times += (item.stat(follow_symlinks=False).st_mtime for item in folders)
+        times += (item.stat(follow_symlinks=False).st_mtime for item in walk([top]))
     return max(times)

@@ -42,7 +42,7 @@ def steps_for(
     kept = last_copies(store, root, effects, stuck, done)
     stages, shared = stages_of(effects, kept)
     copies = {
-        change.path
+        change.path: change
         for effect in effects
         for change in effect.changes
         if (effect.span.seq, change.path) in kept and not change.is_folder
@@ -52,12 +52,13 @@ def steps_for(
         for path, steps in doubtful.items()
         if not can_reverse(replace(steps[0], old=steps[-1].new, new=steps[0].old))
     }
+    uncovered.update(path for path, change in copies.items() if not change.old.restorable)
     return Journal(stages, done), replace(
         unit.reversal,
-        conflicts=_names(shared - doubtful.keys() - copies),
+        conflicts=_names(shared - doubtful.keys() - copies.keys()),
         background=_names(doubtful.keys() - uncovered),
         left_out=_names(uncovered),
-        last_copies=_names(copies),
+        last_copies=_names(copies.keys() - uncovered),
     )
 
 

@@ -43,6 +43,8 @@ class Span(Struct, frozen=True):
     command: str = ""  # its text, if the log has it
     moves: str = ""  # as in the `Snapshot` at its end
     suspended: str = ""
+    stashes: tuple[tuple[str, ...], tuple[str, ...]] = ((), ())  # git's, at either end
+    outside: tuple[str, ...] = ()  # the listings of what its commands name outside the workspace
     artifacts: frozenset[bytes] = frozenset()  # files that test runs leave; these always count
     shared: frozenset[bytes] = frozenset()  # paths that another session may have changed
 
@@ -59,6 +61,7 @@ def spans(
 
     `now` closes the last one, and `undos` takes the place of the undos in the log.
     """
+    outside = _outside_listings(events)
     for layer in every(Withheld, events):  # what changed there never reached the user's files
         events = [event for event in events if not _is_of_layer(event, layer)]
     marks: list[Stamped] = [e for e in events if type(e) in (Snapped, Undoing, Undone)]
@@ -74,7 +77,8 @@ def spans(
     def between(first: Snapped, last: Snapped, certain: bool) -> Span:
         old, new = first.snapshot, last.snapshot
         span = Span(first.seq, old.files, new.files, certain, asked.get(first.seq, 0), last.at)
-        return replace(span, moves=new.moves, suspended=new.suspended)
+        stashes = old.stashes, new.stashes
+        return replace(span, moves=new.moves, suspended=new.suspended, stashes=stashes)
 
     found = []
     running_until = 0  # the seq at which the calls that may write anywhere have all ended
@@ -98,7 +102,8 @@ def spans(
             certain = first.seq < running_until
             killed = first.when == "before" and not end and first.call_id != CHECK_CALL_ID
             if certain or killed:
-                found.append(_with_command(between(first, second, certain), call, calls))
+                span = _with_command(between(first, second, certain), call, calls)
+                found.append(replace(span, outside=outside.get(call.seq, ()) if call else ()))
             elif old.jobs:
                 found.append(between(first, second, False))
     if undos is None:
@@ -114,6 +119,20 @@ def _with_command(span: Span, before: Snapped | None, calls: dict[str, Decided])
     if before and before.call_id in calls:
         return replace(span, command=calls[before.call_id].action.command)
     return span
+
+
+def _outside_listings(events: Events) -> dict[int, tuple[str, ...]]:
+    """Each call's `Span.outside`, by the seq of the snapshot before it."""
+    found: dict[int, tuple[str, ...]] = {}
+    since = 0  # where the latest attempt began
+    for event in events:
+        if type(event) is Withheld:
+            since = event.since
+        elif type(event) is Snapped and event.call_id == APPLY_CALL_ID:
+            found[event.seq] = tuple({key for seq in found if seq >= since for key in found[seq]})
+        elif type(event) is Snapped and event.snapshot.outside:
+            found[event.seq] = (event.snapshot.outside,)
+    return found
 
 
 def _is_of_layer(event: Event, layer: Withheld) -> bool:

@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from reins.changes.history import display_path, history
 from reins.changes.spans import open_span_start, spans
 from reins.changes.suspension import watch_for_suspension
+from reins.core.actions import Action
 from reins.core.errors import ReinsError
 from reins.core.events import Began, Decided, Snapped, When, latest, this_task
 from reins.core.snapshots import Snapshot
@@ -56,7 +57,11 @@ async def snapshot_around(run: Run, call_id: str) -> AsyncIterator[None]:
         yield
         return
     start = await start_snapshot(top)
-    named = _named_paths(run, call_id)
+    decided = (e for e in reversed(run.events) if type(e) is Decided and e.call.id == call_id)
+    action = next((event.action for event in decided), None)
+    named = _named_paths(top.root, action)
+    if action and action.command:
+        snapshots.note_command(action)
     before = _request_snapshot(top, "before", start, call_id, named)
 
     def on_resume(suspended_at: float) -> None:
@@ -190,17 +195,15 @@ def _is_file_change(change: Change) -> bool:
     return not {change.old.kind, change.new.kind} <= {"absent", "folder", "unlisted"}
 
 
-def _named_paths(run: Run, call_id: str) -> list[bytes]:
+def _named_paths(root: Path, action: Action | None) -> list[bytes]:
     """The file that an edit writes and the folders that it would make; nothing for other calls.
 
     Only these are put down to the call, whatever another program writes at the same moment.
     """
-    decided = (e for e in reversed(run.events) if type(e) is Decided and e.call.id == call_id)
-    if (event := next(decided, None)) is None or event.action.kind != "edit":
+    if action is None or action.kind != "edit":
         return []
-    file = Path(os.path.realpath(event.action.path))
+    file = Path(os.path.realpath(action.path))
     named = [file, *(folder for folder in file.parents if not os.path.lexists(folder))]
-    root = run.top.root
     return [os.fsencode(p.relative_to(root) if p.is_relative_to(root) else p) for p in named]
 
 

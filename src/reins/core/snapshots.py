@@ -16,6 +16,8 @@ class Snapshot(Value, frozen=True):
     gap: str = ""  # why the workspace could not be hashed; `tree` then equals no other
     moves: str = ""  # the id of the paths that were moved since the snapshot before this one
     suspended: str = ""  # the id of the paths that changed while Reins was suspended
+    stashes: tuple[str, ...] = ()  # the entries of git's stash, by their short ids
+    outside: str = ""  # before a command: the id of the files that it names outside the workspace
 
 
 class Reversal(Value, frozen=True):

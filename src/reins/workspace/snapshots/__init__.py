@@ -20,6 +20,7 @@ from typing import TYPE_CHECKING, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
+from reins.core.actions import Action
 from reins.core.errors import ReinsError
 from reins.core.events import Began, When
 from reins.core.lazy import LazyModule
@@ -64,6 +65,7 @@ class Snapshots:
         self._used = False
         self._began_task = False
         self._suspended_at = 0.0
+        self._command: Action | None = None
 
     def take(self, start: Snapshot | None = None, named: Sequence[bytes] = ()) -> Future[Snapshot]:
         """Snapshot by the ignore rules of `start`, or by those on disk if this is a task's start.
@@ -72,13 +74,18 @@ class Snapshots:
         """
         self._began_task |= start is None
         suspended_at, self._suspended_at = self._suspended_at, 0.0
+        command, self._command = self._command, None
         return self._submit(
-            lambda store: self._get_worker().take(store, start, named, suspended_at)
+            lambda store: self._get_worker().take(store, start, named, command, suspended_at)
         )
 
     def follow(self, snapshot: Snapshot, at: float) -> None:
         """Have the next snapshot note the moves since this one, which was taken at that time."""
         self._submit(lambda _: self._get_worker().follow(snapshot, at))
+
+    def note_command(self, command: Action) -> None:
+        """Have the next snapshot note the files that this command names outside the workspace."""
+        self._command = command
 
     def note_suspension(self, at: float) -> None:
         """Have the next snapshot note what has changed since Reins was stopped, at that time."""

@@ -1,6 +1,7 @@
 """The little that snapshots ask of the project's git repository. All of it only reads."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -38,6 +39,23 @@ def current_head(folder: Path) -> str:
     if commit and not commit.startswith("ref: "):
         return commit  # the usual case, which is worth sparing a process
     return os.fsdecode(_git(repository.top, "rev-parse", "-q", "--verify", "HEAD")).strip()
+
+
+def current_stashes(folder: Path) -> tuple[str, ...]:
+    """Return the short ids of the entries in git's stash."""
+    repository = find_repository(folder)
+    if repository is None:
+        return ()
+    if os.path.isdir(repository.common / "reftable"):
+        ids = os.fsdecode(_git(repository.top, "rev-list", "-g", "refs/stash", "--")).split()
+    else:
+        ids = logged_commits(repository.common / "logs/refs/stash")
+    return tuple(commit[:12] for commit in ids)
+
+
+def logged_commits(reflog: Path | bytes) -> list[str]:
+    """Return the commits that a ref has pointed to, the oldest first."""
+    return [os.fsdecode(commit) for commit in re.findall(rb"(?m)^\w+ (\w+) ", read(reflog))]
 
 
 def global_excludes(repository: Repository) -> Path:

@@ -13,14 +13,17 @@ from typing import TypeVar
 from msgspec import DecodeError
 from msgspec.structs import replace
 
+from reins.core.actions import Action
 from reins.core.errors import ReinsError
+from reins.core.shell.sequence import simple_commands
 from reins.core.snapshots import Snapshot
 from reins.workspace.snapshots.capture import capture
 from reins.workspace.snapshots.entries import compare, digest
 from reins.workspace.snapshots.ignore import Rules
 from reins.workspace.snapshots.origins import changed_since, find_moves
+from reins.workspace.snapshots.outside import outside_files
 from reins.workspace.snapshots.prune import prune_daily
-from reins.workspace.snapshots.repository import current_head
+from reins.workspace.snapshots.repository import current_head, current_stashes
 from reins.workspace.snapshots.scan import Scan, ScanCache, ScanError
 from reins.workspace.snapshots.store import Pruned, Store
 
@@ -53,10 +56,19 @@ class Worker:
         self._previous = snapshot.files, at
 
     def take(
-        self, store: Store, start: Snapshot | None, named: Sequence[bytes], suspended_at: float
+        self,
+        store: Store,
+        start: Snapshot | None,
+        named: Sequence[bytes],
+        action: Action | None,
+        suspended_at: float,
     ) -> Snapshot:
         """Take a snapshot (see `Snapshots.take`), with the evidence of how it came about."""
-        snapshot = self._scan(store, start, named)
+        snapshot = replace(self._scan(store, start, named), stashes=current_stashes(self._root))
+        commands = simple_commands(action.command, action.cwd) if action else []
+        if outside := outside_files(self._root, commands):
+            snapshot = replace(snapshot, outside=store.put_listing(outside))
+            store.commit(snapshot.outside)
         (old, since), self._previous = self._previous, (snapshot.files, time.time())
         if not old or not snapshot.files:
             return snapshot

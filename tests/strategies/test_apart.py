@@ -1,6 +1,7 @@
 """Attempts are kept apart from the user's files. The model is simulated; all else is real."""
 
 import os
+import re
 import signal
 import sys
 
@@ -158,6 +159,31 @@ def test_only_the_kept_attempt_commits_and_never_over_the_users_commit(reins, us
     expected = (["Mine", "Start"], " M split.py\n") if user_commits else (["Second", "Start"], "")
     assert (reins.git("log", "--format=%s").split(), reins.git("status", "-s")) == expected
     assert ("you used git" in done.stderr) == user_commits
+    reins.git("fsck")
+
+
+@pytest.mark.parametrize("user_runs", ["status", "add ."])
+def test_the_attempts_stash_and_branch_are_applied_or_else_rescued(reins, user_runs):
+    reins.write(PROJECT)
+    reins.commit_all()
+    reins.write({"notes.txt": "mine\n"})
+
+    def user():
+        os.utime(reins.project / ".gitignore", (0, 0))  # so that git has an index to refresh
+        reins.git(*user_runs.split())
+        return say("Done.")
+
+    work = f"{GIT} stash; git switch -c third; {FIX}; {GIT} commit -am Fix"
+    done = run(reins, bash(work, access="git"), user, flags=(*TWICE, "--allow", "Bash"))
+    stash, branch = "stash", "HEAD"
+    if user_runs == "status":
+        assert reins.git("status", "-sb") == "## third\n"
+    else:
+        assert "those of its branch, third" in done.stderr
+        stash = re.search(r"stash entry is kept as ([\w/]+)", done.stderr)[1]
+        branch = re.search(r"branch third is kept as ([\w/]+)", done.stderr)[1]
+    assert reins.git("show", f"{stash}:notes.txt") == "mine\n"
+    assert reins.git("log", "--format=%s", branch).split() == ["Fix", "Start"]
     reins.git("fsck")
 
 

@@ -21,7 +21,7 @@ from reins.core.snapshots import Snapshot
 from reins.core.text import printable
 from reins.run import Run
 from reins.workspace import leftovers
-from reins.workspace.apart import namespace, planning, steps
+from reins.workspace.apart import git_state, namespace, planning, steps
 from reins.workspace.apart.layers import Layers, Record
 from reins.workspace.apart.steps import Step
 from reins.workspace.places import project_state
@@ -60,7 +60,8 @@ async def attempt(run: Run) -> AsyncIterator[Attempt]:
         base = await tracking.snapshot_now(run)
         assert base
         try:
-            record = Record(_folders(run, layers, base), base, began, run.events[-1].seq + 1)
+            folders, staged = _folders(run, layers, base), git_state.staged_digest(run.root)
+            record = Record(folders, base, began, run.events[-1].seq + 1, staged)
             mounts.enter_context(layers.mounted(record))
         except OSError as error:
             this.obstacle = str(error).rstrip(".")

@@ -23,6 +23,7 @@ class Record(Struct, frozen=True):
     base: Snapshot  # the project as the attempt found it
     began: int  # by the file system's clock, in ns
     since: int  # the seq from which the log's snapshots are of the layers
+    staged: str = ""  # the `staged_digest` of git's index as the attempt found it
     steps: list[Step] | None = None  # set before the first of them is taken
 
 

@@ -15,6 +15,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from reins.workspace.apart.git_state import all_or_nothing, over_refreshed_index
 from reins.workspace.apart.layers import Layers, Record
 from reins.workspace.apart.steps import CHANGED_MEANWHILE, Step, is_same, version
 from reins.workspace.programs import find_program
@@ -22,8 +23,6 @@ from reins.workspace.snapshots.capture import capture
 from reins.workspace.snapshots.entries import ABSENT, Entry, digest, lookup
 from reins.workspace.snapshots.ignore import CACHES
 from reins.workspace.snapshots.store import Pruned, Store
-
-_USED_GIT = "you used git during the attempt, so the attempt's commits and staging are left out"
 
 
 def plan(
@@ -42,7 +41,8 @@ def plan(
             steps += planner.contents(os.fsencode(layers.upper(number)), folder, False, False)
     # A removal comes last, unless it makes room.
     steps = sorted(_with_moves(steps), key=lambda step: step.kind == "remove" and not step.source)
-    steps = _all_or_nothing(steps, list(map(os.fsencode, repositories)))
+    steps = over_refreshed_index(steps, root, record.staged)
+    steps = all_or_nothing(steps, list(map(os.fsencode, repositories)), layers.home)
     return [s for s in steps if s.kind != "leave" or CACHES.isdisjoint(s.path.split(b"/"))]
 
 
@@ -249,16 +249,3 @@ def _at_and_above(path: bytes) -> Iterator[bytes]:
     while path:
         yield path
         path = path.rpartition(b"/")[0]
-
-
-def _all_or_nothing(steps: list[Step], repositories: list[bytes]) -> list[Step]:
-    """Git's refs and index only make sense together. If one is left, only objects are added."""
-    inside = tuple(folder + b"/" for folder in repositories)
-    objects = tuple(folder + b"/objects/" for folder in repositories)
-
-    def is_state(step: Step) -> bool:
-        return step.path.startswith(inside) and not (step.path + b"/").startswith(objects)
-
-    if not any(step.why == CHANGED_MEANWHILE and is_state(step) for step in steps):
-        return steps
-    return [*(s for s in steps if not is_state(s)), Step("leave", repositories[0], why=_USED_GIT)]

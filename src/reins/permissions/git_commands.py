@@ -27,8 +27,8 @@ from reins.workspace.confinement import Confinement
 from reins.workspace.git import programs
 from reins.workspace.git.asking import Git, Version
 from reins.workspace.git.authorship import Authorship
-from reins.workspace.git.contents import files_at, versions_of
-from reins.workspace.git.forecast import NEW, forecast
+from reins.workspace.git.contents import files_at, links_in, protected_in, uncommitted, versions_of
+from reins.workspace.git.forecast import NEW, Forecast, forecast
 from reins.workspace.snapshots.repository import Repository, find_repository
 
 _FULL = 'set access to "full", or ask the user to run it'
@@ -41,6 +41,10 @@ class Lifted(Struct, frozen=True):
     limits: Confinement
     variables: Mapping[str, str] = {}
     opened: tuple[str, ...] = ()  # protected paths that it may write; they need a `Review`
+    config: str = ""  # the configuration file, if it may write that; it needs a `ConfigReview`
+    whole_checkout: bool = False  # it may write to the other packages too
+    may_commit: bool = True
+    fetches: bool = False  # what it fetches comes from one of the user's remotes
 
 
 def lift(
@@ -65,8 +69,10 @@ def lift(
     paths = sorted({os.path.normpath(f"{top}/{name}") for name, _ in versions})
     _require_none_denied(paths, calls, limits, rights)
     if limits.whole_host:
-        return Lifted(limits)
+        writes = any(call.writes for call in git_calls.calls_of(script, action.cwd))
+        return Lifted(limits, may_commit=writes, fetches=_fetches_from_others(script, calls, git))
     _require_no_new_setup(calls, limits)
+    _require_known_revisions(calls, forecasts)
 
     guards = _guards(git, repository, limits, rights)
     protected = {path: guard for path in paths if (guard := _guard_of(path, top, guards, limits))}
@@ -89,16 +95,23 @@ def lift(
     # A mount sits on a file, so it no longer holds once git has replaced that file.
     if any(path in job.read_only for job in jobs for path in (*opened, *config)):
         _refuse(need, "A process that still runs could then write there too. End it first")
+    # Git writes its own files through a link, and the model chooses the text of some of them.
+    if link := next(links_in(os.path.realpath(repository.common), limits.read_only), None):
+        _refuse(need, f"Git could write through the link {link}. Remove it, or {_FULL}")
+    if outside:
+        _require_no_lost_work(git, calls, forecasts, limits, rights)
     _require_users(repository, [v for v in versions if f"{top}/{v[0]}" in protected], need)
 
     writable = (*limits.writable, *([top] if outside else []))
+    if outside:
+        guards += protected_in(top, (*limits.writable, *opened))
     closed = {*limits.read_only, *guards} - {*opened, *config}
     closed |= {*rights.unwritable.paths(), *rights.scripts}
     # Other agents' worktrees are there, and no commit holds them.
     closed |= set(filter(os.path.isdir, (f"{path}/worktrees" for path in opened)))
     read_only = tuple(sorted(path for path in closed if under(path, writable)))
     wider = replace(limits, writable=writable, read_only=read_only)
-    return Lifted(wider, _pinning(repository, writable), opened)
+    return Lifted(wider, _pinning(repository, writable), opened, "".join(config), bool(outside))
 
 
 def _require_none_denied(
@@ -120,6 +133,30 @@ def _require_no_new_setup(calls: Sequence[Call], limits: Confinement) -> None:
             _refuse("change its configuration, which is read-only here", f"To do so, {_FULL}")
         if call.name == "worktree" and not _stays_inside(call, limits):
             _refuse("change a worktree outside the workspace", f"Make one in $TMPDIR, or {_FULL}")
+
+
+def _require_known_revisions(calls: Sequence[Call], forecasts: Sequence[Forecast]) -> None:
+    """Refuse a revision that the line itself may make, because its files cannot be foreseen."""
+    for index, each in enumerate(forecasts):
+        if each.unknown and any(call.writes for call in calls[:index]):
+            raise Refusal(
+                f"Nothing ran, because `{shorten(each.unknown[0], 120)}` names no commit yet, so "
+                f"Reins cannot tell which files `git {calls[index].name}` would write. "
+                "Run the git commands apart, each in a call of its own."
+            )
+
+
+def _fetches_from_others(script: Script, calls: Sequence[Call], git: Git) -> bool:
+    """Whether the line fetches, and only from configured remotes outside this checkout."""
+    if not (names := git_calls.fetched_remotes(script, calls)):
+        return False
+    if "" in names:
+        branch = git.ask("branch", "--show-current")
+        default = git.config.get(f"branch.{branch}.remote", "origin")
+        names = [name or default for name in names]
+    urls = [git.config.get(f"remote.{name}.url", ".").removeprefix("file://") for name in names]
+    places = (os.path.realpath(git.folder / url) for url in urls if ":" not in url)
+    return not any(inside(place, str(git.folder)) for place in places)
 
 
 def _is_in(repository: Repository, call: Call) -> bool:
@@ -169,6 +206,32 @@ def _require_git_alone(action: Action, script: Script, calls: Sequence[Call], ne
             need,
             "Git gets that right only in the foreground and by itself: give it a call of its own, "
             "with plain words, no redirect, and no option that runs a program",
+        )
+
+
+def _require_no_lost_work(
+    git: Git,
+    calls: Sequence[Call],
+    forecasts: Sequence[Forecast],
+    limits: Confinement,
+    rights: Rights,
+) -> None:
+    """Refuse to overwrite uncommitted work outside the workspace, which no snapshot holds."""
+    names = {
+        name
+        for call, each in zip(calls, forecasts, strict=True)
+        if call.name != "stash" and not call.has("", "continue")  # these keep it
+        for name, _ in each.versions
+    }
+    way = "Commit or stash that work in a call of its own, or ask the user to run it"
+    if names and sum(call.writes for call in calls) > 1:  # one can widen what the next one writes
+        names.update(git.names("ls-files", "--cached", "--others", "--exclude-standard"))
+        way = f"Give each git command a call of its own. {way}"
+    outside = (name for name in names if not under(f"{git.folder}/{name}", limits.writable))
+    if lost := [f"{git.folder}/{name}" for name in uncommitted(git, outside)]:
+        raise Refusal(
+            f"Nothing ran, because git may overwrite uncommitted work in {_listed(lost, rights)}, "
+            f"outside the workspace, where undo cannot bring it back. {way}."
         )
 
 

@@ -11,7 +11,7 @@ from reins.permissions.git_commands import Lifted, lift
 from reins.run import Run
 from reins.workspace.confinement import Confinement
 from reins.workspace.git.authorship import Authorship, Watch
-from reins.workspace.sandbox.review import Review
+from reins.workspace.sandbox.review import ConfigReview, Review
 from reins.workspace.snapshots.repository import find_repository
 
 
@@ -24,7 +24,7 @@ async def around_git(
     if limits.throwaway or limits.stand_ins:  # it does not write to the real repository
         yield Lifted(limits)
         return
-    jobs = run.shell.job_limits()
+    jobs, files = run.shell.job_limits(), run.top.log.folder
     warnings += run.shell.quarantine()  # so that nothing planted passes for the user's
     repository = find_repository(rights.root)
     async with AsyncExitStack() as afterwards:
@@ -32,15 +32,20 @@ async def around_git(
         try:
             if repository:
                 lifted = await asyncio.to_thread(lift, action, limits, rights, repository, jobs)
-            if repository and lifted.opened:
+            if repository and (lifted.opened or lifted.whole_checkout):
                 closed = lifted.limits.read_only
-                review = Review(repository, lifted.opened, closed, run.top.log.folder)
+                workspace = limits.writable if lifted.whole_checkout else ()
+                review = Review(repository, lifted.opened, closed, files, workspace)
                 afterwards.callback(lambda: warnings.extend(review.finish()))
             if repository is None:
                 afterwards.callback(_claim_new_repository, rights.root)
-            elif not limits.whole_host:
-                afterwards.callback(_end_watch, run, Authorship(repository).begin(), lifted)
-        except ReinsError as error:
+            elif lifted.may_commit:
+                watch = Authorship(repository).begin(fetches=lifted.fetches)
+                afterwards.callback(_end_watch, run, watch, lifted)
+            if repository and lifted.config:  # last, so that it is put back before git is asked
+                config = ConfigReview(repository, Path(lifted.config), files)
+                afterwards.callback(lambda: warnings.extend(config.finish()))
+        except (ReinsError, OSError) as error:
             raise Refusal(f"Nothing ran: {error}") from None
         yield lifted
 

@@ -6,6 +6,9 @@ import pytest
 from support.sandbox import outputs, python, run
 from support.script import bash
 
+from reins.workspace.sandbox.review import ConfigReview
+from reins.workspace.snapshots.repository import find_repository
+
 ALLOW = ("--allow", "Bash(git *)")
 REVIEW, SETTINGS = ".claude/commands/review.md", ".claude/settings.json"
 NOTHING = "Refused: Nothing ran, because git would do only part of its work"
@@ -176,3 +179,86 @@ def test_the_users_own_switch_beside_a_job_is_left_alone_and_still_guarded(branc
     _, shown, refused = outputs(branches, job, switch, plant, flags=ALLOW)
     assert shown == "{ }" and "End it first" in refused
     assert state(branches) == ("other", "", NEW)
+
+
+def staged(path):
+    """Steps that put a model's content into the index under this name."""
+    entry = f"100644,$(git hash-object -w x),{path}"
+    return [f"echo '{EVIL}' > x", f"git update-index --add --cacheinfo {entry}"]
+
+
+def test_no_setting_is_written_through_a_link_while_a_branch_is_deleted(branches):
+    link = bash("ln -sf config .git/COMMIT_EDITMSG", access="git")
+    write = "git commit -q --allow-empty -m '[guard] broken = yes' && git branch -D other"
+    texts = outputs(branches, link, write, flags=(*ALLOW, "--allow", "Bash(ln *)"))
+    assert texts[1].startswith(NOTHING) and "COMMIT_EDITMSG" in texts[1]
+    assert "guard" not in (branches.project / ".git/config").read_text()
+
+
+@pytest.mark.parametrize(
+    ("added", "stays"),
+    [
+        ('[branch "new"]\nremote = .\nmerge = refs/heads/main\n', True),
+        ('[branch "new"]\nremote = ./elsewhere\n', False),
+        ("[guard]\nbroken = yes\n", False),
+        ("no configuration", False),
+    ],
+)
+def test_only_a_branchs_settings_outlast_the_review(branches, added, stays):
+    config = branches.project / ".git/config"
+    before = config.read_text()
+    review = ConfigReview(find_repository(branches.project), config, branches.folder)
+    config.write_text(before + added)
+    assert bool(review.finish()) != stays
+    assert config.read_text() == (before + added if stays else before)
+
+
+@pytest.mark.parametrize(
+    ("name", "command"),
+    [("two/b.py", "git reset --hard"), ("two/new", "git add :/ && git reset --hard other")],
+)
+def test_uncommitted_work_in_another_package_is_not_overwritten(branches, name, command):
+    branches.write({name: "precious"})
+    [text] = outputs(branches, command, flags=ALLOW, cwd=branches.project / "one")
+    assert text.startswith("Refused: Nothing ran") and f"uncommitted work in ../{name}" in text
+    assert (branches.project / name).read_text() == "precious"
+
+
+@pytest.mark.parametrize(
+    ("remote", "rest"), [(".", "git fetch -q"), ("../bare", "git push -q origin main && git fetch")]
+)
+def test_a_commit_in_a_line_that_fetches_is_still_the_models(branches, remote, rest):
+    branches.git("init", "-q", "--bare", "../bare")
+    branches.git("remote", "add", "origin", remote)
+    steps = [*staged(REVIEW), f"git commit -qm x && {rest}", "git restore ."]
+    assert "none of the user's own commits" in outputs(branches, *steps, flags=ALLOW)[-1]
+    assert branches.git("rev-parse", "origin/main") == branches.git("rev-parse", "main")
+    assert (branches.project / REVIEW).read_text() == "{}\n"
+
+
+def test_what_such_a_line_fetches_is_the_users(branches):
+    clone = branches.folder / "clone"
+    branches.git("clone", "-q", ".", str(clone))
+    commit(branches, {REVIEW: "a teammate's"})
+    steps = ["git commit --allow-empty -m x && git fetch", "git merge origin/main"]
+    texts = outputs(branches, *steps, flags=(*ALLOW, "--add-dir", branches.project), cwd=clone)
+    assert (clone / REVIEW).read_text() == "a teammate's", texts
+
+
+def test_another_packages_settings_stay_guarded_when_unforeseen(branches):
+    planted = "two/.mcp.json"
+    branches.git("switch", "-qc", "w")
+    commit(branches, {"two/b.py": "w"})
+    branches.git("switch", "-qc", "mine", "main")
+    steps = [*staged(planted), "git commit -qm x", "git symbolic-ref HEAD refs/heads/main"]
+    steps += ["git reset -q", "git branch -f w mine && git switch -q w"]
+    texts = outputs(branches, *steps, flags=ALLOW, cwd=branches.project / "one")
+    assert f"{planted} is protected" in texts[-1]
+    assert not (branches.project / planted).exists()
+
+
+def test_a_branch_that_the_line_makes_is_not_gone_to(branches):
+    lines = [f"git branch work other && git {verb} work" for verb in ("switch", "checkout")]
+    *refusals, path = outputs(branches, *lines, "git add . && git checkout one", flags=ALLOW)
+    assert all("Run the git commands apart" in text for text in refusals)
+    assert "Refused" not in path and state(branches) == ("main", "", OLD)

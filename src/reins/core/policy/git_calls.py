@@ -64,6 +64,11 @@ class Call(Struct, frozen=True):
     def shows(self) -> bool:
         return git.use(self.part.words) == "shows"
 
+    @property
+    def writes(self) -> bool:
+        """Whether it may do more than read."""
+        return git.use(self.part.words) not in ("looks", "shows")
+
     def has(self, letters: str, *names: str) -> bool:
         return has_option(self.options, letters, *names)
 
@@ -105,11 +110,33 @@ def reconfigures(call: Call) -> bool:
     return bool(re.match(_RECONFIGURES, line))
 
 
+def fetched_remotes(script: Script, calls: Sequence[Call]) -> list[str]:
+    """What a line fetches from; "" is the default. Nothing, if its own commits could come back."""
+    fetches = [call for call in calls if call.name in ("fetch", "pull")]
+    if not fetches or not script.parsed or _redirects_to_file(script):
+        return []
+    if any(call.name == "push" for call in calls[: calls.index(fetches[-1])]):
+        return []
+    for part in script.parts:
+        if any(call.part is part for call in calls):
+            plain = git.without_harmless_options(part.words)[1:] == git.split(part.words)[1]
+            is_known = plain and git.use(part.words) != "unknown"
+        else:
+            is_known = bool(part.words) and classify(part.words) not in ("writes", "unknown")
+        if not (is_known and has_safe_variables(part.variables)):
+            return []
+    if any(call.has("", "multiple", "upload-pack", "append") for call in fetches):
+        return []
+    return ["".join(texts((*call.operands, *call.paths)[:1])) for call in fetches]
+
+
+def _redirects_to_file(script: Script) -> bool:
+    return any(each.writes and each.target.text != "/dev/null" for each in script.redirects)
+
+
 def is_git_alone(script: Script, calls: Sequence[Call]) -> bool:
     """Whether the line runs only these calls and commands that read, and writes no file itself."""
-    if not script.parsed:
-        return False
-    if any(each.writes and each.target.text != "/dev/null" for each in script.redirects):
+    if not script.parsed or _redirects_to_file(script):
         return False
     for part in script.parts:
         if not (part.words and has_safe_variables(part.variables)):

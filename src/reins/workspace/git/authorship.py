@@ -7,6 +7,7 @@ another commit brought it to that very path, or if it was on disk before git put
 
 import fcntl
 import os
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +15,7 @@ from pathlib import Path
 from reins.core.errors import ReinsError
 from reins.workspace.git.asking import Git, Version
 from reins.workspace.places import project_state
-from reins.workspace.snapshots.repository import Repository
+from reins.workspace.snapshots.repository import Repository, read
 
 _EVERYTHING = ("--all", "--reflog")
 
@@ -25,22 +26,33 @@ class Authorship:
     def __init__(self, repository: Repository) -> None:
         self._git = Git(repository.top, repository)
         self._folder = project_state(Path(os.path.realpath(repository.common))) / "authorship"
+        self._fetch_head = repository.own / "FETCH_HEAD"
 
-    def begin(self) -> "Watch":
-        """Put down to a model every commit from now until the watch is closed."""
+    def begin(self, *, fetches: bool = False) -> "Watch":
+        """Put down to a model every commit from now until the watch is closed.
+
+        With `fetches`, leave out those that the last fetch in that time brought.
+        """
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._settle_open_watches()
         tips = self._git.run("rev-list", "--no-walk", "--ignore-missing", *_EVERYTHING)
-        return Watch(self, self._folder / f"{os.urandom(6).hex()}.open", tips)
+        return Watch(self, self._folder / f"{os.urandom(6).hex()}.open", tips, fetches)
+
+    def fetched(self) -> set[str]:
+        """The tips that the last fetch got. One asked for by its id may have been here already."""
+        if self._fetch_head.is_symlink():
+            return set()
+        lines = read(self._fetch_head).decode(errors="replace")
+        return set(re.findall(r"(?im)^([0-9a-f]{40,})\t[\w-]*\t(?!'\1')", lines))
 
     def claim_all(self) -> None:
         """Put every commit down to a model, whose command has made the repository."""
         commits = self._git.ask("rev-list", "--ignore-missing", *_EVERYTHING).split()
         self._add("commits", set(commits) - self._read("commits"))
 
-    def settle(self, watch: Path) -> None:
-        """List the commits that are new since a watch began."""
-        known = "".join(f"^{tip}\n" for tip in watch.read_text().split())
+    def settle(self, watch: Path, fetched: Iterable[str] = ()) -> None:
+        """List the commits that are new since a watch began, but for the history of `fetched`."""
+        known = "".join(f"^{tip}\n" for tip in (*watch.read_text().split(), *fetched))
         new = self._git.run("rev-list", "--ignore-missing", *_EVERYTHING, "--stdin", given=known)
         self._add("commits", new.split())
 
@@ -89,8 +101,9 @@ class Authorship:
 class Watch:
     """The time during which a model's command can commit. Its file outlives a kill."""
 
-    def __init__(self, authorship: Authorship, path: Path, tips: str) -> None:
+    def __init__(self, authorship: Authorship, path: Path, tips: str, fetches: bool) -> None:
         self._authorship, self._path = authorship, path
+        self._fetches, self._fetched_before = fetches, authorship.fetched()
         draft = path.with_suffix(".new")
         self._file = draft.open("w")
         fcntl.flock(self._file, fcntl.LOCK_EX)
@@ -100,7 +113,8 @@ class Watch:
     def close(self) -> None:
         """If git fails here, the file stays, and the next one to ask settles it."""
         with self._file, suppress(ReinsError, OSError):
-            self._authorship.settle(self._path)
+            fetched = self._authorship.fetched() - self._fetched_before if self._fetches else ()
+            self._authorship.settle(self._path, fetched)
             self._path.unlink()
 
 

@@ -1,10 +1,11 @@
-"""Reads the files at a protected path, and names their versions as git would."""
+"""Reads what is on disk, above all at protected paths, and names versions as git would."""
 
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from reins.core.policy.facts import PROTECTED_NAMES
 from reins.workspace.git.asking import Git, Version
 from reins.workspace.git.authorship import Authorship
 from reins.workspace.snapshots.repository import find_repository
@@ -22,6 +23,46 @@ def files_at(path: Path, without: Iterable[str] = ()) -> Iterator[Path]:
             yield from files_at(path / name, without)
     elif os.path.lexists(path):
         yield path
+
+
+def links_in(folder: str, without: Sequence[str]) -> Iterator[str]:
+    """The symbolic links at any depth."""
+    for entry in _entries(folder, without):
+        if entry.is_symlink():
+            yield entry.path
+        elif entry.is_dir():
+            yield from links_in(entry.path, without)
+
+
+def protected_in(folder: str, without: Sequence[str]) -> Iterator[str]:
+    """The outermost paths with a protected name, apart from .git, which no checkout writes."""
+    for entry in _entries(folder, without):
+        if entry.name == ".git":
+            continue
+        if entry.name.lower() in PROTECTED_NAMES:
+            yield entry.path
+        elif entry.is_dir(follow_symlinks=False):
+            yield from protected_in(entry.path, without)
+
+
+def _entries(folder: str, without: Sequence[str]) -> list[os.DirEntry[str]]:
+    try:
+        return [entry for entry in os.scandir(folder) if entry.path not in without]
+    except OSError:
+        return []
+
+
+def uncommitted(git: Git, names: Iterable[str]) -> list[str]:
+    """Those of the paths that hold something which HEAD may lack. `git` runs at the top."""
+    # Any other tag than H marks a conflict, or a file that git has been told not to look at.
+    clean = {line[2:] for line in git.names("ls-files", "-v") if line[0] == "H"}
+    clean -= set(git.names("ls-files", "--modified"))
+    clean -= {step.path for step in git.steps("diff", "--cached", "--")}
+    return [
+        name
+        for name in sorted(set(names) - clean)
+        if any(os.path.relpath(f, git.folder) not in clean for f in files_at(git.folder / name))
+    ]
 
 
 def versions_of(git: Git, files: Iterable[Path]) -> Mapping[Path, Version]:

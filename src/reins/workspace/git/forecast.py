@@ -19,6 +19,7 @@ MAX_BRANCHES = 50  # that a name which is only known at run time is taken to sta
 class Forecast(Struct, frozen=True):
     versions: frozenset[Version] = frozenset()
     sets_branch: bool = False  # it writes a branch's section of the configuration
+    unknown: tuple[str, ...] = ()  # the revisions that it needs, and that do not exist yet
 
 
 def forecast(call: Call, git: Git, repository: Repository, hidden: Sequence[str]) -> Forecast:
@@ -26,7 +27,7 @@ def forecast(call: Call, git: Git, repository: Repository, hidden: Sequence[str]
     if call.name not in (*_READERS, "branch"):
         return Forecast()
     reader = _Reader(call, git, repository, hidden)
-    return Forecast(frozenset(reader.versions()), reader.sets_branch())
+    return Forecast(frozenset(reader.versions()), reader.sets_branch(), reader.unknown())
 
 
 class _Reader:
@@ -66,6 +67,20 @@ class _Reader:
         always = self._git.config.get("branch.autosetupmerge") in ("always", "inherit")
         names = (self._git.ask("rev-parse", "--symbolic-full-name", r) for r in self._revisions)
         return creates and (always or any(name.startswith("refs/remotes/") for name in names))
+
+    def unknown(self) -> tuple[str, ...]:
+        call = self._call
+        names = [word.text for word in call.operands if word.text in self._paths]
+        if call.name == "restore":
+            source = call.value("s", "source")
+            return (source,) if source and not self._revision(source) else ()
+        if call.name == "checkout" and not self._revisions:  # its first word may be a path
+            return tuple(name for name in names[:1] if not self._git.names("ls-files", "--", name))
+        if call.name == "reset" and call.has("", "hard", "merge", "keep"):
+            return tuple(names)
+        if call.name in ("switch", "merge", "rebase", "cherry-pick", "revert"):
+            return tuple(names)
+        return ()
 
     def _revision(self, word: str) -> str:
         if word == "-":

@@ -69,8 +69,8 @@ def lift(
     paths = sorted({os.path.normpath(f"{top}/{name}") for name, _ in versions})
     _require_none_denied(paths, calls, limits, rights)
     if limits.whole_host:
-        writes = any(call.writes for call in git_calls.calls_of(script, action.cwd))
-        return Lifted(limits, may_commit=writes, fetches=_fetches_from_others(script, calls, git))
+        may_commit, fetches = syncing(action, rights, repository)
+        return Lifted(limits, may_commit=may_commit, fetches=fetches)
     _require_no_new_setup(calls, limits)
     _require_known_revisions(calls, forecasts)
 
@@ -112,6 +112,15 @@ def lift(
     read_only = tuple(sorted(path for path in closed if under(path, writable)))
     wider = replace(limits, writable=writable, read_only=read_only)
     return Lifted(wider, _pinning(repository, writable), opened, "".join(config), bool(outside))
+
+
+def syncing(action: Action, rights: Rights, repository: Repository) -> tuple[bool, bool]:
+    """Whether a line with `full` access may commit, and whether what it fetches is the user's."""
+    script = parse(action.command, action.cwd, rights.places.home)
+    calls = list(git_calls.calls_of(script, action.cwd))
+    own = [call for call in calls if _is_in(repository, call)]
+    fetches = _fetches_from_others(script, own, Git(repository.top, repository))
+    return any(call.writes for call in calls), fetches
 
 
 def _require_none_denied(

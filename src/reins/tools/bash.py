@@ -1,5 +1,6 @@
 """Bash: run a command."""
 
+import re
 from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta
@@ -25,6 +26,7 @@ else:
 DEFAULT_TIMEOUT = 120_000  # ms
 MAX_TIMEOUT = 3_600_000
 NOT_EXECUTABLE = 126  # bash then says "Permission denied", which is not the sandbox's doing
+_WRITES_ONLY_FILES = r"\bgit\s.*\b(clean|checkout-index)\b"  # so they run without `git` access
 
 DESCRIPTION = (
     "Run a bash command, with no stdin. The folder carries over; variables do not. "
@@ -56,6 +58,11 @@ def _action(call: Bash, run: Run) -> Action:
 async def _perform(call: Bash, permit: Permit) -> Outcome:
     run, decided = permit.run, permit.decided
     limits = run.permissions.confinement(decided.decision)
+    if not limits and decided.decision.access == "full" and "git" in call.command:
+        with bash_git.watching(run, decided.action):
+            return await _run(call, permit, limits)
+    if limits and re.search(_WRITES_ONLY_FILES, call.command):
+        await bash_git.require_whole(run, decided.action, limits)
     if not limits or not (
         decided.decision.access == "git" or (limits.whole_host and "git" in call.command)
     ):

@@ -1,13 +1,13 @@
 """Runs around a command that may write to the repository. See `permissions/git_commands.py`."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
 from reins.core.actions import Action
 from reins.core.errors import Refusal, ReinsError
-from reins.permissions.git_commands import Lifted, lift
+from reins.permissions.git_commands import Lifted, lift, syncing
 from reins.run import Run
 from reins.workspace.confinement import Confinement
 from reins.workspace.git.authorship import Authorship, Watch
@@ -48,6 +48,37 @@ async def around_git(
         except (ReinsError, OSError) as error:
             raise Refusal(f"Nothing ran: {error}") from None
         yield lifted
+
+
+@contextmanager
+def watching(run: Run, action: Action) -> Iterator[None]:
+    """Note the commits of a command that runs with no limits, such as one that fetches."""
+    rights, watch = run.permissions.rights, None
+    if repository := find_repository(rights.root):
+        may_commit, fetches = syncing(action, rights, repository)
+        try:
+            watch = Authorship(repository).begin(fetches=fetches) if may_commit else None
+        except ReinsError as error:
+            if action.access != "full":  # or nothing could mend a broken repository
+                raise Refusal(f"Nothing ran: {error}") from None
+    try:
+        yield
+    finally:
+        if watch and action.background:
+            run.top.exits.callback(watch.close)
+            run.top.exits.push_async_callback(run.top.shell.close)
+        elif watch:
+            watch.close()
+
+
+async def require_whole(run: Run, action: Action, limits: Confinement) -> None:
+    """Refuse a command such as `git clean`, which gets no wider limits, if it would meet one."""
+    rights, jobs = run.permissions.rights, run.shell.job_limits()
+    if not (limits.throwaway or limits.stand_ins) and (repository := find_repository(rights.root)):
+        try:
+            await asyncio.to_thread(lift, action, limits, rights, repository, jobs)
+        except ReinsError as error:
+            raise Refusal(f"Nothing ran: {error}") from None
 
 
 def _end_watch(run: Run, watch: Watch, lifted: Lifted) -> None:

@@ -108,6 +108,8 @@ def test_a_remote_branch_gets_its_upstream_and_no_other_setting_can_be_made(bran
         ('cd "$PWD" && git switch other', (), "with plain words"),
         ("git -c core.fsmonitor=./x switch other", (), "no option that runs a program"),
         (f"git mv one/a.py {SETTINGS}", (), "no more rights than an edit"),
+        ("git read-tree -mu HEAD other", (), "no more rights than an edit"),
+        ("git checkout-index -af", (), "no more rights than an edit"),
         ("git rm .mcp.json one/a.py", (), "no more rights than an edit"),
     ],
 )
@@ -262,3 +264,16 @@ def test_a_branch_that_the_line_makes_is_not_gone_to(branches):
     *refusals, path = outputs(branches, *lines, "git add . && git checkout one", flags=ALLOW)
     assert all("Run the git commands apart" in text for text in refusals)
     assert "Refused" not in path and state(branches) == ("main", "", OLD)
+
+
+def test_a_clean_that_would_meet_a_protected_file_is_not_begun(branches):
+    branches.write({"junk": "", ".claude/junk.md": ""})
+    texts = outputs(branches, "git clean -fd", "git clean -fd -e .claude", flags=ALLOW)
+    assert texts[0].startswith(NOTHING) and texts[1] == "Removing junk"
+
+
+def test_a_folder_that_git_cannot_rename_in_an_attempt_gets_a_hint(branches):
+    flags = (*ALLOW, "--check", "true", "--attempts", "2")
+    texts = outputs(branches, "git mv one pkg", "mv one pkg && git add -A", flags=flags)
+    assert "Use `mv`, and then `git add -A`" in texts[0]
+    assert (branches.project / "pkg/a.py").exists()

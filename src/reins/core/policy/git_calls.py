@@ -12,7 +12,8 @@ from reins.core.policy.touched_files import git_folders
 from reins.core.shell.parse import Part, Script
 from reins.core.shell.words import Words, has_option, texts
 
-AUTHORING = ("mv", "rm", "am", "apply")  # what they write does not come from a commit
+# What these write need not come from a commit.
+AUTHORING = ("mv", "rm", "am", "apply", "clean", "read-tree", "checkout-index")
 # These start no program but hooks and filters, unless they get one of these letters or options.
 _SELF_CONTAINED = {
     "add": ("eip", "edit", "interactive", "patch"),
@@ -37,6 +38,7 @@ _TAKES_VALUE = {
     "switch": r"-[qf]*[cC]|--(create|force-create|orphan)",
     "restore": r"-[qSW]*s|--source",
     "rebase": r"-[Xsx]|--(onto|exec|strategy|strategy-option)",
+    "clean": r"-[dfqxX]*e|--exclude",
     "worktree": r"-[bB]|--reason",
 }
 _USUALLY_TAKES_VALUE = r"-[a-z]*[mXF]|--(message|mainline|strategy|strategy-option|file)"

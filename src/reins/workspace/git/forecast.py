@@ -3,6 +3,7 @@
 In doubt it names too many. It grants nothing: what a command does write is reviewed afterwards.
 """
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct
@@ -192,6 +193,25 @@ class _Reader:
     def anything(self) -> Iterable[Version]:
         return [(path, NEW) for path in self._git.names("ls-files", "--full-name", ":/")]
 
+    def read_tree(self) -> Iterable[Version]:
+        return self.anything() if self._call.has("u") else ()
+
+    def clean(self) -> Iterable[Version]:
+        """What `clean -n` lists, but file by file and in no human language."""
+        call = self._call
+        if call.has("n", "dry-run"):
+            return ()
+        paths = [word.text for word in (*call.operands, *call.paths)]
+        line = "\0".join(word.text for word in call.words)
+        kept = re.findall(r"\0(?:--exclude[=\0]|-[dfqxX]*e\0?)([^\0]+)", line)
+        options = ["--others", "--full-name", *(f"--exclude={pattern}" for pattern in kept)]
+        if not call.has("x"):
+            options += ["--exclude-standard", *(["--ignored"] if call.has("X") else [])]
+        if not (paths or call.has("d")):
+            options.append("--directory")
+        names = self._git.names("ls-files", *options, "--", *paths)
+        return [(name, "") for name in names if not name.endswith("/")]
+
     def named(self) -> Iterable[Version]:
         if self._call.has("n", "cached", "dry-run"):
             return ()
@@ -260,6 +280,9 @@ _READERS: dict[str, Callable[[_Reader], Iterable[Version]]] = {
     "stash": _Reader.stash,
     "bisect": _Reader.bisect,
     "pull": _Reader.anything,
+    "checkout-index": _Reader.anything,
+    "read-tree": _Reader.read_tree,
+    "clean": _Reader.clean,
     "mv": _Reader.named,
     "rm": _Reader.named,
     "am": _Reader.patched,

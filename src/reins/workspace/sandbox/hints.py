@@ -16,6 +16,7 @@ _NO_SERVER = r"(?i)Connection refused|ECONNREFUSED|(Couldn't|Could not) connect 
 _READ_ONLY = r"(?i)Read-only file system|\b(EROFS|EBUSY)\b|resource busy"
 _FORBIDDEN = r"(?i)Permission denied|Operation not permitted|no new privileges|\.sock\b"
 _NO_FILE = r"error: (.+): (unsupported file type|can only add regular files)"  # says git
+_GIT_MOVE = r"fatal: renaming .+ failed: Invalid cross-device link"  # in an attempt's overlay
 _MISSING = r"(?i)No such file|\bENOENT\b"
 _GIT_SKIPPED = (
     r"(?m)^(?:error|warning|fatal): (?:unable to (?:unlink(?: old)?|create (?:file|symlink))"
@@ -28,6 +29,8 @@ def hint_for(output: str, confinement: Confinement) -> str | None:
     """Return advice if a failed command's output suggests that the sandbox caused the failure."""
     if not confinement.network and re.search(_NO_NETWORK, output):
         return 'The sandbox has no network. If the command needs it, set access to "network".'
+    if re.search(_GIT_MOVE, output):
+        return "git cannot rename that folder here. Use `mv`, and then `git add -A`."
     if refused := _matching_lines(_READ_ONLY, output):
         return _write_hint(refused, confinement)
     if not confinement.network and re.search(_NO_SERVER, output):

@@ -168,6 +168,13 @@ def test_a_cache_marker_sits_where_the_last_request_ended():
             {"effort": "max", "max_output": 4_000},
             {"thinking": {"type": "enabled", "budget_tokens": 3_000}, "output_config": None},
         ),
+        (
+            "anthropic/claude-haiku-4-5",
+            {},
+            {"thinking": {"type": "enabled", "budget_tokens": 16_384}, "output_config": None},
+        ),
+        ("anthropic/claude-haiku-4-5", {"effort": "none"}, {"thinking": None}),
+        (MODELS["responses"], {}, {"reasoning": {"effort": "medium", "summary": "auto"}}),
         ("anthropic/another-vendors", {}, {"thinking": None}),
         (MODELS["responses"], {"temperature": 0}, {"temperature": None, "store": False}),
         ("openai/gpt-4.1", {"temperature": 0}, {"temperature": 0, "reasoning": None}),

@@ -31,7 +31,9 @@ def body(name: str, request: Request, converted: list[Json]) -> Json:
         # Without a summary, the notes that the model makes between calls arrive empty.
         fields["thinking"] = {"type": "adaptive", "display": "summarized"}
     if entry.thinking == "budget":
-        budget = min(_BUDGETS.get(sampling.effort or "", 0), limit * 3 // 4)
+        # Thinking rules a temperature out, so whoever sets one gets none unless they ask for it.
+        effort = sampling.effort or (entry.effort if sampling.temperature is None else None)
+        budget = min(_BUDGETS.get(effort or "", 0), limit * 3 // 4)
         if budget >= _BUDGETS["low"]:
             fields["thinking"] = {"type": "enabled", "budget_tokens": budget}
     elif sampling.effort:

@@ -12,6 +12,7 @@ from reins.core.errors import UsageError
 from reins.core.messages import Json
 from reins.core.model import ModelInfo
 from reins.core.spend import Price
+from reins.models.price_list import listing_for
 
 FREE = Price(0, 0)
 
@@ -20,70 +21,77 @@ class Entry(Struct, frozen=True):
     info: ModelInfo
     # adaptive: it decides how much to think, guided by an effort. budget: it is given tokens.
     thinking: Literal["none", "adaptive", "budget"] = "none"
+    effort: str | None = None  # asked for unless the user chose one, or it might not think at all
 
 
-def _adaptive(price: Price | None, window: int = 1_000_000, *, vision: bool = True) -> Entry:
-    """The entry of a model that decides for itself how much to think."""
-    # Most can write more than this, but what is reserved for a reply is lost to the prompt.
-    return Entry(ModelInfo(window, 32_000, price, vision), "adaptive")
+# Most can write more than this, but what is reserved for a reply is lost to the prompt.
+_THINKER = ModelInfo(200_000, 32_000, vision=True)
 
+# The models that `/model` offers. After a change, run scripts/price_list.py.
+_USUAL = (
+    "anthropic/claude-fable-5-2",
+    "anthropic/claude-fable-5-1",
+    "anthropic/claude-opus-5-6",
+    "anthropic/claude-opus-5-5",
+    "anthropic/claude-opus-5",
+    "anthropic/claude-sonnet-5-6",
+    "anthropic/claude-sonnet-5-5",
+    "anthropic/claude-sonnet-5",
+    "anthropic/claude-haiku-5-5",
+    "anthropic/claude-haiku-4-5",
+    "openai/gpt-6.3-astra",
+    "openai/gpt-6.2-astra",
+    "openai/gpt-6.2-sol",
+    "openai/gpt-6.1-sol",
+    "openai/gpt-6.1-terra",
+    "openai/gpt-6-luna",
+    "gemini/gemini-4-argon",
+    "gemini/gemini-4-neon",
+    "gemini/gemini-3.5-flash",
+    "deepseek/deepseek-flash",
+    "deepseek/deepseek-v4-pro",
+    "openrouter/anthropic/claude-sonnet-5.6",
+    "openrouter/anthropic/claude-sonnet-5.5",
+)
 
-def _with_budget(price: Price | None) -> Entry:
-    """The entry of a model that is given a budget of tokens to think in."""
-    return replace(_adaptive(price, 200_000), thinking="budget")
-
-
-def _gpt(input: float, output: float, cache_read: float) -> Entry:
-    return _adaptive(Price(input, output, cache_read, input * 1.25, 272_000, 2), 1_050_000)
-
-
-# Dollars per million tokens: input, output, cache read, cache write. As of December 2026. Where
-# sources disagree or the rate goes by the hour, the higher one stands, so that a spend cap holds.
-_MODELS = {
-    "anthropic/claude-fable-5-2": _adaptive(Price(8, 40, 0.2, 10)),
-    "anthropic/claude-fable-5-1": _adaptive(Price(10, 50, 0.25, 12.5)),
-    "anthropic/claude-opus-5-6": _adaptive(Price(4, 20, 0.2, 5)),
-    "anthropic/claude-opus-5-5": _adaptive(Price(4, 20, 0.2, 5)),
-    "anthropic/claude-opus-5": _adaptive(Price(5, 25, 0.5, 6.25)),
-    "anthropic/claude-sonnet-5-6": _adaptive(Price(2, 10, 0.2, 2.5)),
-    "anthropic/claude-sonnet-5-5": _adaptive(Price(2, 10, 0.2, 2.5)),
-    "anthropic/claude-sonnet-5": _adaptive(Price(2, 10, 0.2, 2.5)),
-    "anthropic/claude-haiku-5-5": _adaptive(Price(0.1, 0.5, 0.01, 0.125, 100_000, 5)),
-    "anthropic/claude-haiku-4-5": _with_budget(Price(1, 5, 0.1, 1.25)),
-    "openai/gpt-6.3-astra": _gpt(8, 40, 0.4),
-    "openai/gpt-6.2-astra": _gpt(8, 40, 0.4),
-    "openai/gpt-6.2-sol": _gpt(2, 10, 0.1),
-    "openai/gpt-6.1-sol": _gpt(2, 10, 0.1),
-    "openai/gpt-6.1-terra": _gpt(1, 5, 0.05),
-    "openai/gpt-6-luna": _gpt(0.1, 0.5, 0.01),
-    "gemini/gemini-4-argon": _adaptive(Price(4, 20, 0.2)),
-    "gemini/gemini-4-neon": _adaptive(Price(3, 15, 0.15)),
-    "gemini/gemini-3.5-flash": _adaptive(Price(1.5, 9, 0.15)),
-    "deepseek/deepseek-flash": _adaptive(Price(0.3, 1.2, 0.006), vision=False),
-    "deepseek/deepseek-v4-pro": _adaptive(Price(1.32, 3.96, 0.044), vision=False),
-}
-
-# For any other name, the first pattern that it starts with. A price is never guessed.
+# What the price list does not say, by the first pattern that a name starts with. The windows
+# stand only for a model that it does not have. A price is never guessed.
 _FAMILIES = {
     r"local(/|$)": Entry(ModelInfo(8_192, 1_024, FREE)),
     r"script/": Entry(ModelInfo(price=FREE, vision=True)),
     r"ollama/.*cloud$": Entry(ModelInfo()),
     r"ollama/": Entry(ModelInfo(32_768, 8_192, FREE)),
-    r"anthropic/claude-(3|\w+-4(-[0-6])?$)": _with_budget(None),
-    r"anthropic/claude-|openai/(gpt-[5-9]|o\d)|gemini/": _adaptive(None, 200_000),
+    r"openrouter/.*:free$": Entry(ModelInfo(price=FREE)),
+    r"anthropic/claude-3(?!-7)": Entry(ModelInfo(200_000, vision=True)),
+    r"anthropic/claude-(3|\w+-4(-[0-5])?$)": Entry(_THINKER, "budget", "high"),
+    r"openai/gpt-(5\.|[6-9])(?!.*-(pro|chat))": Entry(_THINKER, "adaptive", "medium"),
+    r"anthropic/claude-|openai/(gpt-[5-9]|o\d)|gemini/": Entry(_THINKER, "adaptive"),
+    r"openrouter/.*/(claude-\w+-[4-9]|gpt-[5-9]|gemini-[3-9])": Entry(_THINKER, "adaptive"),
+    r"deepseek/deepseek-(flash|v[4-9])": Entry(replace(_THINKER, vision=False), "adaptive"),
     r".*(claude-|gemini-|gpt-[4-9])": Entry(ModelInfo(vision=True)),
 }
 
 
 def known_models() -> list[str]:
-    return list(_MODELS)
+    return list(_USUAL)
 
 
 def entry_for(name: str) -> Entry:
-    """Look a model up by its name, else by its family, else give the defaults."""
-    name = re.sub(r"-(\d{8}|\d{4}-\d\d-\d\d)$", "", name)  # a dated snapshot is the same model
-    families = (entry for start, entry in _FAMILIES.items() if re.match(start, name))
-    return _MODELS.get(name) or next(families, Entry(ModelInfo()))
+    """A model's window and price from the price list, and all else from its family."""
+    undated = re.sub(r"-(\d{8}|\d{4}-\d\d-\d\d)$", "", name)
+    families = (entry for start, entry in _FAMILIES.items() if re.match(start, undated))
+    entry = next(families, Entry(ModelInfo()))
+    # Snapshots of the usual models cost the same as they do. Those of some older ones do not.
+    listing = listing_for(undated if undated in _USUAL else name)
+    info = replace(entry.info, price=listing.price or entry.info.price)
+    if listing.window:
+        info = with_window(info, listing.window)
+    return replace(entry, info=info)
+
+
+def with_window(info: ModelInfo, window: int) -> ModelInfo:
+    """The model with this window, of which a reply takes a quarter at most."""
+    return replace(info, window=window, max_output=min(info.max_output, max(1, window // 4)))
 
 
 _Tokens = Annotated[int, Meta(gt=0)]
@@ -114,7 +122,7 @@ def model_info(name: str, overrides: Mapping[str, Json]) -> ModelInfo:
     changes = parsed.get(name, {})
     info = replace(entry_for(name).info, **changes)
     if "window" in changes and "max_output" not in changes:
-        return replace(info, max_output=min(info.max_output, max(1, info.window // 4)))
+        return with_window(info, info.window)
     return info
 
 

@@ -25,11 +25,12 @@ def body(name: str, request: Request, converted: list[Json]) -> Json:
     """The request's body. `converted` is what `convert_messages` makes of its messages."""
     prompt, sampling = request.prompt, request.sampling
     fields: Json = {"model": name.partition("/")[2], "stream": True, "store": False}
-    uses_reasoning = entry_for(name).thinking != "none" or bool(sampling.effort)
+    entry = entry_for(name)
+    uses_reasoning = entry.thinking != "none" or bool(sampling.effort)
     if uses_reasoning:
         fields["reasoning"] = {}
-        if sampling.effort:
-            fields["reasoning"]["effort"] = sampling.effort
+        if effort := sampling.effort or entry.effort:
+            fields["reasoning"]["effort"] = effort
         fields["reasoning"]["summary"] = "auto"
         fields["include"] = ["reasoning.encrypted_content"]
     if not uses_reasoning or sampling.effort == "none":  # a model that is reasoning rejects these

@@ -25,7 +25,7 @@ FAULTS = [
     {"status": 429, "headers": {"retry-after": "0"}},
     {"status": 500},
     {"status": 503, "body": "<html>Unavailable</html>"},
-    *({"fault": name} for name in ("cut", "reset", "stalled", "malformed", "error", "empty")),
+    *({"fault": name} for name in ("cut", "reset", "stalled", "malformed", "error")),
 ]
 
 

@@ -1,18 +1,25 @@
 """Sends one request to the model: checks the budget, retries on failure, and logs the exchange."""
 
 import time
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from reins.core.conversation import request_with
-from reins.core.errors import Halt
+from reins.core.errors import Halt, ModelError
 from reins.core.events import Charged, Replied, Requested, Retried, every, latest, running_task
+from reins.core.lazy import LazyModule
 from reins.core.limits import out_of_money, require_money, require_turn
 from reins.core.messages import Delta, Prompt, Purpose, Reply, Sampling, Usage
 from reins.core.tokens import estimate_text
 from reins.models.named import base_url_of
 from reins.models.retry import reply_with_retries
 from reins.run import Run
+
+if TYPE_CHECKING:
+    from reins import refusals
+else:
+    refusals = LazyModule("reins.refusals")
 
 MAX_REPLY_TOKENS = 32_000  # tokens, whatever the model could write
 
@@ -36,13 +43,10 @@ async def ask(
     if run.parent:  # a subagent's definition can give it a cap of its own
         require_turn(run.options, run.events)
     require_turn(top.options, running_task(top.events))
-    full_prompt = prompt or run.prompts.prompt(run.events)
-    estimate = run.prompts.estimate(full_prompt, run.events) + estimate_text(suffix)
-    meter = _Meter(run, estimate, shown=purpose != "summary")
     if run.options.temperature is not None:
         temperature = run.options.temperature
     sampling = Sampling(
-        max_output=min(max_output or MAX_REPLY_TOKENS, meter.max_output()),
+        max_output=max_output or MAX_REPLY_TOKENS,
         effort=run.options.effort,
         temperature=temperature,
         logprobs=run.options.logprobs,
@@ -53,25 +57,40 @@ async def ask(
     if purpose is None:
         purpose = "subagent" if run.parent else "turn"
     model, url = run.model.name, base_url_of(run.model)
-    requested = Requested(model, purpose, sampling, estimate, run.info.window, suffix, prompt, url)
-    request = request_with(run.record(requested), full_prompt, run.events)
+    draft = Requested(model, purpose, sampling, 0, run.info.window, suffix, prompt, url)
     if run.parent:  # the turn is taken now, so that subagents side by side cannot overdraw
         top.record(Charged(Usage(), 0.0, turns=1))
+    try:
+        reply = await _send(run, draft)
+    except ModelError as error:
+        reply = await refusals.get_past(run, draft, error, _send)
+    if reply.finish == "declined" and not draft.aside:
+        refusals.withhold_results(run)
+    return reply
+
+
+async def _send(run: Run, draft: Requested) -> Reply:
+    """Complete the request and log it, send it until a whole reply comes, and log that."""
+    prompt = draft.prompt or run.prompts.prompt(run.events)
+    estimate = run.prompts.estimate(prompt, run.events) + estimate_text(draft.suffix)
+    meter = _Meter(run, estimate, shown=draft.purpose != "summary")
+    max_output = min(draft.sampling.max_output or MAX_REPLY_TOKENS, meter.max_output())
+    sampling = replace(draft.sampling, max_output=max_output)
+    requested = run.record(replace(draft, sampling=sampling, estimate=estimate))
+    request = request_with(requested, prompt, run.events)
     on_sent = run.warm_up if run.warm_ups else None
     try:
         reply = await reply_with_retries(
             run.model, request, meter.on_delta, meter.on_retry, on_sent
         )
-    except BaseException:
-        meter.charge_abandoned()
+    except BaseException as error:
+        meter.charge_abandoned(error.usage if isinstance(error, ModelError) else None)
         raise
     usage = reply.usage or meter.estimate(reply)
     reply = replace(_with_unique_ids(run, reply), usage=usage)
-    run.record(
-        Replied(reply, meter.cost(usage), meter.seconds(), meter.first_token, requested.aside)
-    )
+    run.record(Replied(reply, meter.cost(usage), meter.seconds(), meter.first_token, draft.aside))
     if run.parent:
-        top.record(Charged(usage, meter.cost(usage)))
+        run.top.record(Charged(usage, meter.cost(usage)))
     return reply
 
 
@@ -106,6 +125,8 @@ class _Meter:
 
     def cost(self, usage: Usage) -> float | None:
         price = self.run.info.price
+        if usage.charged is not None:
+            return usage.charged
         if price is not None:
             return price.of(usage)
         if self.run.top.options.max_budget_usd is not None:
@@ -127,16 +148,18 @@ class _Meter:
         ):
             raise out_of_money(self.run.top.options.max_budget_usd or 0)
 
-    def on_retry(self, reason: str, attempt: int, delay: float) -> None:
-        self.charge_abandoned()
-        self.run.record(Retried(reason, attempt, delay))
+    def on_retry(self, error: ModelError, attempt: int, delay: float) -> None:
+        self.charge_abandoned(error.usage)
+        self.run.record(Retried(str(error), attempt, delay))
         self.dollars_left = self._require_money()
         self.started, self.first_token = time.monotonic() + delay, None
 
-    def charge_abandoned(self) -> None:
+    def charge_abandoned(self, reported: Usage | None) -> None:
         """Log the cost of a stream that was abandoned, since the provider bills it all the same."""
-        if self.characters:
-            usage = replace(self.input, output=self.characters // 4)
+        if self.characters or reported:
+            usage = reported or self.input
+            if usage.output < self.characters // 8:  # no count came, or only the first
+                usage = replace(usage, output=self.characters // 4, estimated=True)
             self.characters = 0
             self.run.top.record(Charged(usage, self.cost(usage)))
 

@@ -17,15 +17,17 @@ from reins.run import Run
 
 MAX_CUT_REPLIES = 3
 CUT_NOTE = "Your reply was cut off at the output limit. Give it again, shorter or in smaller steps."
+EMPTY_NOTE = "Your reply was empty. Go on with the task, or give your answer."
 
 
 async def work(run: Run) -> tuple[Stop, str]:
     """Run the loop. Returns how the model stopped, and its last words."""
-    cuts = 0
+    cuts = blanks = 0
     while True:
         await _read_inbox(run)
         reply = await ask_within_window(run)
         cuts = cuts + 1 if reply.finish == "cut" else 0
+        blanks = 0 if reply.calls or reply.text.strip() or cuts else blanks + 1
 
         if reply.finish == "declined":
             return "declined", reply.text
@@ -37,9 +39,13 @@ async def work(run: Run) -> tuple[Stop, str]:
             _stop_if_stuck(run)
         elif reply.finish == "cut":
             run.note("cut", CUT_NOTE)
+        elif blanks == 1:
+            run.note("empty", EMPTY_NOTE)
         elif reply.text.lstrip(" \n*#").startswith("BLOCKED:"):
             return "blocked", reply.text
         elif not run.inbox and await _accept(run, reply) and not run.inbox:
+            if blanks:
+                await _require_evidence(run)
             return "answered", reply.text
 
 
@@ -53,6 +59,13 @@ async def _accept(run: Run, answer: Reply) -> bool:
     if objection:
         run.record(objection)
     return objection is None
+
+
+async def _require_evidence(run: Run) -> None:
+    """A model that falls silent has answered only if the check says that the work is done."""
+    if run.parent or (await checks.conclude(run, "answered")).verdict != "verified":
+        raise ModelError("The model's reply was empty, and so was the next.", model_fault=True)
+    run.warn("The model gave no answer, so the task ends on its check alone.")
 
 
 async def _read_inbox(run: Run) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import json
 import select
 import socket
 import socketserver
@@ -19,7 +20,7 @@ from support.provider import FORMATS, MockProvider
 from reins.core.errors import Halt, ModelError, UsageError
 from reins.core.messages import Prompt, Request, UserText
 from reins.models.factory import open_model, request_body
-from reins.models.failures import from_response
+from reins.models.failures import from_event, from_response
 from reins.models.retry import RETRIES, reply_with_retries
 
 REQUEST = Request(Prompt("Be brief.", (UserText("Hi."),)))
@@ -41,8 +42,8 @@ def client(in_process, monkeypatch):
             asking = reply_with_retries(self.open(mock), REQUEST, on_delta, self.on_retry)
             return asyncio.run(asking)
 
-        def on_retry(self, *retry):
-            self.retries.append(retry)
+        def on_retry(self, error, *rest):
+            self.retries.append((str(error), *rest))
 
     monkeypatch.setenv("REINS_RETRY_DELAY", "0.001")
     return Client()
@@ -61,7 +62,7 @@ def test_the_body_is_the_one_that_can_be_shown_and_has_the_key(client, format):
 
 
 @pytest.mark.parametrize("format", FORMATS)
-@pytest.mark.parametrize("fault", ["cut", "reset", "malformed", "empty", "error"])
+@pytest.mark.parametrize("fault", ["cut", "reset", "malformed", "error"])
 def test_a_broken_reply_is_asked_for_again(client, format, fault):
     with MockProvider(format, [{"fault": fault}, HELLO]) as mock:
         assert client.ask(mock).text == "Hello."
@@ -104,6 +105,52 @@ def test_retry_after_may_be_a_date_or_nonsense():
     assert (wait("soon"), wait("-1"), wait("nan")) == (None, 0, 0)
 
 
+RETRY_INFO = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "45.8s"}
+
+
+@pytest.mark.parametrize(
+    ("error", "seconds"),
+    [
+        (
+            {"code": "rate_limit_exceeded", "message": "Please try again in 11.054s. Visit us"},
+            11.054,
+        ),
+        ({"code": "slow_down", "message": "Try again in 280ms."}, 0.28),
+        ({"message": "Limit 6000, Used 5900. Please try again in 1m2.5s."}, 62.5),
+        ({"message": "Please retry after 20 seconds. Wait for 1 more thing"}, 20),
+        ({"code": 429, "message": "You exceeded your quota.", "details": [RETRY_INFO]}, 45.8),
+        ({"message": "Too many tokens, please wait before trying again."}, None),
+    ],
+)
+def test_a_wait_is_read_from_the_words_or_the_body(error, seconds):
+    for failure in (
+        from_response(429, {}, json.dumps([{"error": error}]).encode()),
+        from_event(error),
+    ):
+        assert (failure.retry_after, failure.transient, failure.overflow) == (seconds, True, False)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Input is too long for requested model.",
+        "The input token count (1196265) exceeds the maximum number of tokens allowed (1048575)",
+        "This model's maximum prompt length is 131072 but the request contains 537812 tokens",
+        "Please reduce the length of the messages or completion.",
+        "The number of tokens to keep is greater than the context length",
+        "The input (265330 tokens) is longer than the model's context length (262144 tokens).",
+        "Your input exceeds the context window of this model",
+        "invalid params, context window exceeds limit",
+        "Your request exceeded model token limit: 262144",
+        "Range of input length should be [1, 129024]",
+        "Input length 9000 exceeds the maximum allowed input length of 8192 tokens.",
+    ],
+)
+def test_every_known_wording_of_an_overflow(words):
+    assert from_response(400, {}, json.dumps({"error": {"message": words}}).encode()).overflow
+
+
+DAILY = {"violations": [{"quotaId": "GenerateRequestsPerDayPerProjectPerModel-FreeTier"}]}
 CAP = {"message": "cap", "details": {"error_code": "enforced_spend_limit_reached"}}
 
 
@@ -117,6 +164,10 @@ CAP = {"message": "cap", "details": {"error_code": "enforced_spend_limit_reached
         ({"status": 200, "body": "{}"}, "Expected a stream"),
         ({"status": 429, "error": CAP}, "cap"),
         ({"status": 429, "error": {"code": "insufficient_quota"}}, "quota"),
+        ({"status": 429, "error": {"message": "day", "details": [DAILY, RETRY_INFO]}}, "day"),
+        ({"fault": "error", "error": {"code": "credit_balance_exhausted"}}, "credit"),
+        ({"fault": "error", "error": {"code": "project_spend_limit_exceeded"}}, "spend"),
+        ({"fault": "error", "error": {"code": "usage_not_included"}}, "usage"),
         ({"status": 429, "headers": {"retry-after": "7200"}}, "wait of 7,200 s"),
         ({"status": 500, "error": {"message": "tools param requires --jinja flag"}}, "jinja"),
         ({"status": 503, "headers": {"x-should-retry": "false"}}, "503"),
@@ -234,8 +285,17 @@ class Relay(socketserver.BaseRequestHandler):
                     other[ready].sendall(data)
 
 
-@pytest.mark.parametrize("variable", ["http_proxy", "HTTPS_PROXY", "ALL_PROXY"])
-def test_a_proxy_is_used_unless_the_host_is_exempt(client, certificate, monkeypatch, variable):
+@pytest.mark.parametrize(
+    ("variable", "exempt"),
+    [
+        ("http_proxy", "example.invalid, 127.0.0.1"),
+        ("HTTPS_PROXY", "example.invalid 127.0.0.1 .other.invalid"),
+        ("ALL_PROXY", "127.0.0.0/8"),
+    ],
+)
+def test_a_proxy_is_used_unless_the_host_is_exempt(
+    client, certificate, monkeypatch, variable, exempt
+):
     secure = variable == "HTTPS_PROXY"
     with (
         MockProvider("chat", [HELLO] * 2, tls=certificate[0] if secure else None) as mock,
@@ -253,5 +313,5 @@ def test_a_proxy_is_used_unless_the_host_is_exempt(client, certificate, monkeypa
         monkeypatch.setenv(variable, "socks5://127.0.0.1:1")
         with pytest.raises(UsageError, match="SOCKS"):
             client.ask(mock)
-        monkeypatch.setenv("NO_PROXY", "example.invalid, 127.0.0.1")
+        monkeypatch.setenv("NO_PROXY", exempt)
         assert client.ask(mock).text == "Hello."

@@ -49,7 +49,8 @@ def _called(name, arguments, tools):
         return None
     if "result" in arguments:
         return arguments["result"]
-    text = json.dumps(dict(os.environ)) if "env" in arguments else arguments.get("text", name)
+    says = next((tool.get("says", name) for tool in tools if tool["name"] == name), name)
+    text = json.dumps(dict(os.environ)) if "env" in arguments else arguments.get("text", says)
     return {"content": [{"type": "text", "text": text}]}
 
 

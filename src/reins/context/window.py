@@ -50,13 +50,9 @@ async def ask_within_window(run: Run) -> Reply:
         try:
             return _warn_if_truncated(run, await ask(run))
         except ModelError as error:
-            if error.overflow:
-                await making_room.recover(run, room, attempt)
-            elif attempt == 1 and error.stale_thinking:
-                run.warn("The provider refused the model's earlier thinking, so it is left out.")
-                run.record(Cleared(()))
-            else:
+            if not error.overflow:
                 raise
+            await making_room.recover(run, room, attempt)
     return _warn_if_truncated(run, await ask(run))
 
 

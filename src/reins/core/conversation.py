@@ -17,6 +17,7 @@ from reins.core.events import (
     Event,
     Events,
     Noted,
+    Omitted,
     Opened,
     Replied,
     Requested,
@@ -28,6 +29,7 @@ from reins.core.events import (
     since,
 )
 from reins.core.messages import Call, Message, Prompt, Reply, Request, ToolResult, UserText
+from reins.core.omissions import IN_MESSAGES, message_without, request_without
 
 INTERRUPTED = "interrupted; effects unknown"
 CANNOT_SEE = "[An image or PDF is left out: this model cannot see.]"
@@ -117,7 +119,13 @@ def prompt_of(items: list[Item], events: Events) -> Prompt:
     signed_from = next(
         (n for n, item in enumerate(items) if _is_reply_after(item, rewritten_at)), len(items)
     )
-    return Prompt(brief.system, tuple([item.message for item in items]), brief.tools, signed_from)
+    messages = [item.message for item in items]
+    for omitted in every(Omitted, events):
+        if parts := [part for part in omitted.parts if part.kind in IN_MESSAGES]:
+            for index, item in enumerate(items):
+                if item.event.seq < omitted.seq:  # the same words, said again, get their chance
+                    messages[index] = message_without(messages[index], parts)
+    return Prompt(brief.system, tuple(messages), brief.tools, signed_from)
 
 
 def _is_reply_after(item: Item, seq: int) -> bool:
@@ -138,7 +146,12 @@ def request_with(requested: Requested, prompt: Prompt, before: Events) -> Reques
     session = ""
     if before and isinstance(before[0], Opened):
         session = before[0].id
-    return Request(prompt, requested.sampling, requested.purpose, session)
+    request = Request(prompt, requested.sampling, requested.purpose, session)
+    own = (omitted.parts for omitted in every(Omitted, before) if omitted.model == requested.model)
+    settled = [part for parts in own for part in parts if part.kind not in IN_MESSAGES]
+    if parts := (*settled, *requested.sampling.without):
+        return request_without(request, parts)
+    return request
 
 
 def _without_media(message: Message) -> Message:

@@ -5,6 +5,8 @@ Every message names the cause and, if there is one, the fix.
 
 from typing import Literal
 
+from reins.core.messages import Usage
+
 # Why a task ended.
 Stop = Literal[
     "answered",
@@ -42,6 +44,9 @@ class ModelError(ReinsError):
         stale_thinking: bool = False,  # earlier thinking was refused, since its signature is void
         no_tools: bool = False,  # the server cannot take tool definitions
         model_fault: bool = False,  # the model failed, not the provider or the network
+        refused: bool = False,  # for something in the request, so another form of it may work
+        too_large: bool = False,  # it has too many bytes or attachments
+        blocked: bool = False,  # by the provider's policy
     ) -> None:
         super().__init__(message)
         self.transient = transient
@@ -51,6 +56,11 @@ class ModelError(ReinsError):
         self.stale_thinking = stale_thinking
         self.no_tools = no_tools
         self.model_fault = model_fault
+        self.refused = refused
+        self.too_large = too_large
+        self.blocked = blocked
+        self.streamed = False  # a part of the reply had come
+        self.usage: Usage | None = None  # what the provider had counted before it failed
 
 
 class Refusal(Exception):

@@ -14,7 +14,17 @@ from msgspec import Struct
 from reins.core.actions import Action, Decision, Mode, Outcome
 from reins.core.errors import Stop
 from reins.core.evidence import Challenge, CheckRun, Conclusion
-from reins.core.messages import Call, Prompt, Purpose, Reply, Sampling, ToolSpec, Usage, UserText
+from reins.core.messages import (
+    Call,
+    Omission,
+    Prompt,
+    Purpose,
+    Reply,
+    Sampling,
+    ToolSpec,
+    Usage,
+    UserText,
+)
 from reins.core.snapshots import Reversal, Snapshot
 from reins.core.summary import Summary
 
@@ -33,6 +43,7 @@ __all__ = [
     "Events",
     "ModeSet",
     "Noted",
+    "Omitted",
     "Opened",
     "Proposed",
     "Refereed",
@@ -128,6 +139,7 @@ class Requested(Stamped, frozen=True, tag="requested"):
     suffix: str = ""  # said after the conversation, in this request alone
     prompt: Prompt | None = None  # read in place of the conversation
     base_url: str | None = None  # if one was chosen for this model
+    again: bool = False  # it takes the place of a refused request, and so is no new turn
 
     @property
     def aside(self) -> bool:
@@ -141,6 +153,13 @@ class Retried(Stamped, frozen=True, tag="retried"):
     reason: str
     attempt: int
     delay: float
+
+
+class Omitted(Stamped, frozen=True, tag="omitted"):
+    """From now on, requests go without these parts, which the provider has refused."""
+
+    model: str
+    parts: tuple[Omission, ...]
 
 
 class Replied(Stamped, frozen=True, tag="replied"):
@@ -287,6 +306,7 @@ Event = (
     | Noted
     | Requested
     | Retried
+    | Omitted
     | Replied
     | Charged
     | Proposed

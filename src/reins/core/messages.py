@@ -51,6 +51,7 @@ class Usage(Value, frozen=True):
     cache_write: int = 0
     output: int = 0
     estimated: bool = False  # the provider gave no count
+    charged: float | None = None  # dollars, if the provider says what this request cost
 
 
 class Token(Value, frozen=True):
@@ -119,6 +120,17 @@ class Prompt(Value, frozen=True):
     signed_from: int = 0
 
 
+class Omission(Value, frozen=True):
+    """A part of a request that a provider refuses, and that is left out or made smaller."""
+
+    kind: Literal[
+        "field", "max_output", "native_calls", "schema", "tool", "media", "characters", "text"
+    ]
+    key: str = ""  # which field, tool, message or attachment
+    label: str = ""  # what a message or an attachment is called
+    limit: int = 0  # the longest reply; or the size of all attachments, if that was the trouble
+
+
 class Sampling(Value, frozen=True):
     """The settings of one request that shape how the model answers."""
 
@@ -129,6 +141,7 @@ class Sampling(Value, frozen=True):
     grammar: str | None = None  # GBNF; only the embedded model can be held to it
     text_tools: bool = False  # calls are written as text, for models with no native ones
     blind: bool = False  # the model cannot see, so images and PDFs are left out
+    without: tuple[Omission, ...] = ()  # in the log, only those that are still on trial
 
 
 class Request(Value, frozen=True):

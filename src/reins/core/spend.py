@@ -40,7 +40,8 @@ class Spend(Value, frozen=True):
 
 def turns_taken(events: Events) -> int:
     """Count the model requests of any purpose, including those of subagents."""
-    return len(every(Requested, events)) + sum(event.turns for event in every(Charged, events))
+    own = [event for event in every(Requested, events) if not event.again]
+    return len(own) + sum(event.turns for event in every(Charged, events))
 
 
 def spent(events: Events) -> Spend:

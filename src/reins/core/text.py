@@ -31,3 +31,8 @@ def dollars(amount: float) -> str:
     if 0 < amount < 0.01:
         return f"${amount:.4f}"
     return f"${amount:,.2f}"
+
+
+def without_surrogates(text: str) -> str:
+    """The text with U+FFFD for each half of a character, which JSON can carry and UTF-8 cannot."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -13,9 +13,10 @@ from reins.core.messages import (
     ToolResult,
     Usage,
 )
-from reins.models import wire
+from reins.models import optional_fields, wire
 from reins.models.catalogue import entry_for
 from reins.models.failures import from_event
+from reins.models.schemas import fit
 
 PATH = "/v1/messages"
 _BUDGETS = {"low": 1_024, "medium": 4_096, "high": 16_384, "xhigh": 24_576, "max": 31_999}
@@ -42,13 +43,17 @@ def body(name: str, request: Request, converted: list[Json]) -> Json:
         fields["temperature"] = sampling.temperature
     if prompt.tools:
         fields["tools"] = [
-            {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
+            {
+                "name": tool.name,
+                "description": tool.description,
+                "input_schema": fit(tool.schema, name),
+            }
             for tool in prompt.tools
         ]
     if prompt.system.strip():
         fields["system"] = [{"type": "text", "text": prompt.system, "cache_control": _CACHE}]
     fields["messages"] = _with_cache_markers(converted)
-    return fields
+    return optional_fields.without(fields, sampling.without)
 
 
 def convert_messages(
@@ -112,8 +117,9 @@ def _result_block(result: ToolResult) -> Json:
         "content": text,
     }
     if result.media:
-        block["content"] = [_text(text), *map(_media, result.media)]
-    if result.is_error:
+        label = "Error: " if result.is_error else ""  # one that is marked so may hold only text
+        block["content"] = [_text(label + text), *map(_media, result.media)]
+    elif result.is_error:
         block["is_error"] = True
     return block
 

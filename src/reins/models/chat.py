@@ -15,8 +15,9 @@ from reins.core.messages import (
     ToolResult,
     Usage,
 )
-from reins.models import wire
+from reins.models import optional_fields, wire
 from reins.models.failures import from_event
+from reins.models.schemas import fit
 
 PATH = "/chat/completions"
 # Gemini wants its signature on each call. This is its word for a call that another model made.
@@ -49,7 +50,11 @@ def body(name: str, request: Request, converted: list[Json]) -> Json:
         fields["cache_control"] = {"type": "ephemeral"}
     if prompt.tools:
         functions = [
-            {"name": tool.name, "description": tool.description, "parameters": tool.schema}
+            {
+                "name": tool.name,
+                "description": tool.description,
+                "parameters": fit(tool.schema, name),
+            }
             for tool in prompt.tools
         ]
         fields["tools"] = [{"type": "function", "function": function} for function in functions]
@@ -57,7 +62,7 @@ def body(name: str, request: Request, converted: list[Json]) -> Json:
     if prompt.system:
         fields["messages"].append({"role": "system", "content": prompt.system})
     fields["messages"] += converted
-    return fields
+    return optional_fields.without(fields, sampling.without)
 
 
 def _is_openai(name: str) -> bool:
@@ -83,30 +88,30 @@ def convert_messages(
                 texts.append(f"Attached is what call {id} returned.")
                 media += message.media
         elif isinstance(message, Reply):
-            messages += _user_messages(texts, media)
+            messages += _user_messages(name, texts, media)
             texts, media = [], []
             ids = [id_for(call.id) for call in message.calls]
             messages.append(_assistant_message(name, message, ids, index >= signed_from))
         else:
             texts.append(wire.non_empty(message.text))
             media += message.media
-    return messages + _user_messages(texts, media)
+    return messages + _user_messages(name, texts, media)
 
 
-def _user_messages(texts: list[str], media: list[Media]) -> list[Json]:
+def _user_messages(name: str, texts: list[str], media: list[Media]) -> list[Json]:
     """The texts and media as one user message, or no message if there is no text."""
     if not texts:
         return []
     text = "\n\n".join(texts)
     if not media:
         return [{"role": "user", "content": text}]
-    content = [*map(_media, media), {"type": "text", "text": text}]
+    content = [*(_media(name, each) for each in media), {"type": "text", "text": text}]
     return [{"role": "user", "content": content}]
 
 
-def _media(media: Media) -> Json:
+def _media(name: str, media: Media) -> Json:
     url = wire.data_url(media)
-    if wire.is_pdf(media):
+    if wire.is_pdf(media) and not name.startswith(("gemini/", "chat/gemini")):  # it has no `file`
         return {
             "type": "file",
             "file": {"filename": media.name or "document.pdf", "file_data": url},
@@ -172,10 +177,10 @@ class Stream(wire.Stream):
         self.ended = self.stop is not None or self.usage is not None or bool(self._calls)
 
     def handle_event(self, event: Json) -> None:
-        if event.get("error"):
-            raise from_event(event)
         if usage := event.get("usage"):
             self._record_usage(usage)
+        if event.get("error"):
+            raise from_event(event)
         for choice in (event.get("choices") or [])[:1]:
             if choice.get("error") or choice.get("finish_reason") in _FAILED_FINISH_REASONS:
                 raise from_event(choice.get("error") or f"it ended with {choice['finish_reason']}")
@@ -185,13 +190,26 @@ class Stream(wire.Stream):
 
     def _record_usage(self, usage: Json) -> None:
         details = usage.get("prompt_tokens_details")
+        prompt, completion, total = (
+            wire.read_count(usage, f"{kind}_tokens") for kind in ("prompt", "completion", "total")
+        )
         self.usage = Usage(
-            wire.read_count(usage, "prompt_tokens"),
+            prompt,
             wire.read_count(details, "cached_tokens")
             or wire.read_count(usage, "prompt_cache_hit_tokens"),
             wire.read_count(details, "cache_write_tokens"),
-            wire.read_count(usage, "completion_tokens"),
+            max(completion, total - prompt),  # Gemini counts thinking only in the total
+            charged=self._charged(usage),
         )
+
+    def _charged(self, usage: Json) -> float | None:
+        """OpenRouter's own cost. With the user's key for a vendor, that vendor's bill is added."""
+        is_openrouter = self.model.startswith("openrouter/") or "is_byok" in usage
+        if not is_openrouter or usage.get("cost") is None:
+            return None
+        details = usage.get("is_byok") and usage.get("cost_details")
+        upstream = (details or {}).get("upstream_inference_cost") or 0
+        return max(0.0, float(usage["cost"]) + float(upstream))
 
     def _extend(self, delta: Json) -> None:
         for field in ("reasoning_content", "reasoning"):

@@ -59,6 +59,7 @@ class HostedModel:
             )
         except ModelError as error:
             error.args = (self._message_with_advice(error),)
+            stream.add_bill(error)
             raise
 
     def _headers(self, request: Request) -> dict[str, str]:

@@ -2,6 +2,8 @@
 
 import os
 import ssl
+from contextlib import suppress
+from ipaddress import ip_address, ip_network
 from typing import Any
 from urllib.parse import unquote
 
@@ -33,11 +35,11 @@ def proxy_for(target: urllib3.util.Url) -> urllib3.util.Url | None:
     """The proxy that the environment names for this URL, or None to connect directly."""
     if not any(name.lower().endswith("_proxy") for name in os.environ):
         return None
-    from urllib.request import getproxies, proxy_bypass  # slow to import, and seldom needed
+    from urllib.request import getproxies  # slow to import, and seldom needed
 
     proxies = getproxies()
     address = proxies.get(target.scheme or "") or proxies.get("all")
-    if not address or proxy_bypass(target.netloc or ""):
+    if not address or _is_exempt(target, proxies.get("no", "")):
         return None
     if "://" not in address:
         address = f"http://{address}"
@@ -52,6 +54,19 @@ def proxy_for(target: urllib3.util.Url) -> urllib3.util.Url | None:
         f"The proxy in {target.scheme}_proxy or all_proxy is not like http://HOST:PORT "
         f"(SOCKS is not supported). Change it, or add {target.host} to no_proxy."
     )
+
+
+def _is_exempt(target: urllib3.util.Url, no_proxy: str) -> bool:
+    """Read `no_proxy` as curl does: domains, addresses or ranges, between commas or spaces."""
+    host = (target.host or "").strip("[]").rstrip(".")
+    for entry in no_proxy.lower().replace(",", " ").split():
+        name = entry.removeprefix("*.").strip(".[]")
+        if entry in ("*", target.netloc) or f".{host}".endswith(f".{name}"):
+            return True
+        with suppress(ValueError):
+            if ip_address(host) in ip_network(name, strict=False):
+                return True
+    return False
 
 
 def _ssl_context() -> ssl.SSLContext:

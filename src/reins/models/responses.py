@@ -13,9 +13,10 @@ from reins.core.messages import (
     ToolResult,
     Usage,
 )
-from reins.models import wire
+from reins.models import optional_fields, wire
 from reins.models.catalogue import entry_for
 from reins.models.failures import from_event
+from reins.models.schemas import fit
 
 PATH = "/responses"
 _REASONING_KEYS = ("type", "id", "summary", "content", "encrypted_content")
@@ -49,7 +50,7 @@ def body(name: str, request: Request, converted: list[Json]) -> Json:
                 "type": "function",
                 "name": tool.name,
                 "description": tool.description,
-                "parameters": tool.schema,
+                "parameters": fit(tool.schema, name),
                 "strict": False,  # strict would make every optional argument required
             }
             for tool in prompt.tools
@@ -57,7 +58,7 @@ def body(name: str, request: Request, converted: list[Json]) -> Json:
     if prompt.system:
         fields["instructions"] = prompt.system
     fields["input"] = converted
-    return fields
+    return optional_fields.without(fields, sampling.without)
 
 
 def convert_messages(
@@ -166,6 +167,7 @@ class Stream(wire.Stream):
                 self.stop = status or event["type"].removeprefix("response.")
                 self._record_usage(self._response.get("usage"))
             case "response.failed":
+                self._record_usage(event["response"].get("usage"))
                 raise from_event(event["response"].get("error") or "the response failed")
             case "error":
                 raise from_event(event)

@@ -10,6 +10,7 @@ from reins.core.messages import Reply, Request
 from reins.core.model import Model, OnDelta
 from reins.models.named import send
 from reins.models.providers import seconds_from
+from reins.models.schemas import with_real_names
 from reins.models.text_protocol import as_sent, with_written_calls
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ else:
     random = LazyModule("random")
 
 RETRIES = 5
+MAX_SAME_BILLED = 3  # attempts that are billed and then fail in the same way
 MAX_WAIT = 300.0  # seconds; a provider that asks for more is out of quota, not just busy
 
 
@@ -25,26 +27,28 @@ async def reply_with_retries(
     model: Model,
     request: Request,
     on_delta: OnDelta,
-    on_retry: Callable[[str, int, float], None],
+    on_retry: Callable[[ModelError, int, float], None],
     on_sent: Callable[[], None] | None = None,
 ) -> Reply:
     """Ask until a whole reply comes, or raise `ModelError`.
 
-    `on_retry(reason, attempt, delay)` is called when attempt number `attempt` has failed and
+    `on_retry(error, attempt, delay)` is called when attempt number `attempt` has failed and
     another follows in `delay` seconds. The deltas so far belong to the failed one.
     """
     sent = as_sent(request)
     retries = 1 if request.purpose == "summary" else RETRIES  # a task can do without a summary
     attempt = 1
+    billed: list[str] = []
     while True:
         try:
             reply = with_written_calls(await send(model, sent, on_delta, on_sent), request)
-            if reply.finish == "done" and not reply.calls and not reply.text.strip():
-                raise ModelError("The model's reply was empty.", transient=True, model_fault=True)
-            return reply
+            return with_real_names(reply, request.prompt.tools)
         except ModelError as error:
-            delay = _delay_after(error, attempt, retries)
-            on_retry(str(error), attempt, delay)
+            if error.model_fault or error.streamed:
+                billed.append(str(error))
+            is_hopeless = billed.count(str(error)) >= MAX_SAME_BILLED
+            delay = _delay_after(error, attempt, 0 if is_hopeless else retries)
+            on_retry(error, attempt, delay)
         await asyncio.sleep(delay)
         attempt += 1
 
@@ -54,8 +58,8 @@ def _delay_after(error: ModelError, attempt: int, retries: int) -> float:
     if not error.transient:
         raise error
     if attempt > retries:
-        message = f"Gave up after {attempt} attempts. {error}"
-        raise ModelError(message, model_fault=error.model_fault) from error
+        error.args, error.transient = (f"Gave up after {attempt} attempts. {error}",), False
+        raise error
     asked = error.retry_after or 0.0
     if asked > MAX_WAIT:
         raise ModelError(f"The provider asks for a wait of {asked:,.0f} s. {error}") from error

@@ -9,6 +9,7 @@ import msgspec
 
 from reins.core.errors import ModelError
 from reins.core.messages import Call, Delta, Json, Media, Native, Reply, Token, Usage
+from reins.core.text import without_surrogates
 
 EMPTY_TEXT = "(empty)"  # providers reject empty content
 DECLINED = "The provider declined to answer."
@@ -17,7 +18,7 @@ MAX_EVENT_BYTES = 32 * 2**20
 MAX_REPLY_CHARACTERS = 8_000_000
 
 # What reading JSON of the wrong shape raises.
-_SHAPE_ERRORS = (ValueError, TypeError, LookupError, AttributeError)
+_SHAPE_ERRORS = (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError)
 _PLAIN_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _NOT_PLAIN = re.compile(r"[^A-Za-z0-9_-]")
 
@@ -134,7 +135,7 @@ def as_text(value: object) -> str:
     """Read a field that should hold text. Servers write null for none."""
     if value is not None and not isinstance(value, str):
         raise TypeError(f"expected text, not {type(value).__name__}")
-    return value or ""
+    return without_surrogates(value or "")
 
 
 def read_count(fields: Json | None, key: str) -> int:
@@ -212,7 +213,7 @@ class Stream:
             self.handle_done()
             return
         try:
-            event = decode(data)
+            event = json.loads(data.decode(errors="replace"))  # one bad character spoils nothing
             if event.get("type") not in ("ping", "keepalive"):
                 self.event_count += 1
             self.handle_event(event)
@@ -235,6 +236,10 @@ class Stream:
             if self._size > MAX_REPLY_CHARACTERS:
                 raise ModelError(f"The reply ran past {MAX_REPLY_CHARACTERS:,} characters.")
         return text
+
+    def add_bill(self, error: ModelError) -> None:
+        """Note on the error what the provider will bill all the same."""
+        error.usage, error.streamed = self.usage, self._size > 0
 
     def received(self, kind: Literal["text", "thinking"]) -> str:
         """All the deltas of this kind so far, joined."""

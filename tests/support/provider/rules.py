@@ -1,11 +1,16 @@
 """What real providers answer with a 400."""
 
+import base64
 import hashlib
 import json
 import re
+import struct
+import zlib
 
 THINKING = ("thinking", "redacted_thinking")
 PLAIN = re.compile(r"[A-Za-z0-9_-]{1,64}")
+PROPERTY = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
+NOT_FOR_GEMINI = {"$schema", "$ref", "const", "exclusiveMinimum", "examples", "propertyNames"}
 
 
 class Rejected(Exception):
@@ -26,9 +31,49 @@ def validate(format, body):
         require(body.get("tools") != [], "tools may not be an empty list")
         require(len(set(names)) == len(names), "tool names must be unique")
         require(all(map(PLAIN.fullmatch, names)), f"bad tool name in {names}")
+        for index, tool in enumerate(body.get("tools", ())):
+            _tool_schema(format, body["model"], index, tool.get("function", tool))
         {"anthropic": _anthropic, "responses": _responses, "chat": _chat}[format](body)
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, struct.error) as error:
         raise Rejected(f"malformed request: {error!r}") from error
+
+
+def _tool_schema(format, model, index, tool):
+    root = tool.get("input_schema") or tool.get("parameters")
+    if root is None:  # a free-form tool
+        return
+    where = f"Invalid schema for function '{tool['name']}'"
+    if format == "anthropic":
+        where = f"tools.{index}.custom.input_schema"
+    require(root.get("type") == "object", f"{where}: the type must be object")
+    require(not root.keys() & {"oneOf", "anyOf", "allOf"}, f"{where}: a choice at the top level")
+    for node in _schemas_in(root):
+        if format == "anthropic":
+            names = node.get("properties", ())
+            require(all(map(PROPERTY.fullmatch, names)), f"{where}: Property keys should match")
+        elif node.get("type") == "array":
+            require("items" in node, f"{where}: array schema missing items")
+        if model.startswith("gemini"):
+            require(not node.keys() & NOT_FOR_GEMINI, f"{where}: Unknown name in {list(node)}")
+            require("enum" not in node or node.get("type") == "string", f"{where}: enum's type")
+
+
+def _schemas_in(node):
+    if isinstance(node, dict):
+        yield node
+        inner = [*node.get("properties", {}).values(), *node.get("anyOf", ()), node.get("items")]
+        for each in inner:
+            yield from _schemas_in(each)
+
+
+def _require_sound_png(data):
+    """Each chunk's checksum must hold."""
+    content, at = base64.b64decode(data), 8
+    while content.startswith(b"\x89PNG") and at < len(content):
+        (size,) = struct.unpack_from(">I", content, at)
+        chunk, stated = content[at + 4 : at + 8 + size], content[at + 8 + size : at + 12 + size]
+        require(zlib.crc32(chunk).to_bytes(4) == stated, "Could not process image")
+        at += size + 12
 
 
 def units(format, body):
@@ -119,6 +164,9 @@ def _content(content, kinds):
     for part in _blocks(content):
         require(isinstance(content, str) or part["type"] in kinds, f"unexpected {part['type']}")
         require(part.get("text", "-").strip(), "text may not be empty or only white space")
+        url = part.get("image_url", "")
+        url = url["url"] if isinstance(url, dict) else url
+        _require_sound_png(part.get("source", {}).get("data") or url.partition(",")[2])
 
 
 def _anthropic(body):
@@ -142,6 +190,11 @@ def _anthropic(body):
                 if block["type"] == "tool_result":
                     pairs.result(block["tool_use_id"])
                     _content(block["content"], ("text", "image", "document"))
+                    kinds = {each["type"] for each in _blocks(block["content"])}
+                    require(
+                        kinds == {"text"} or not block.get("is_error"),
+                        "all content must be type `text` if `is_error` is true",
+                    )
                 else:
                     pairs.settled()
             pairs.settled()
@@ -200,6 +253,7 @@ def _chat(body):
             pairs.settled()
         if not calls:
             media = ("image_url", "file") if role == "user" else ()
+            media = media[:1] if body["model"].startswith("gemini") else media
             _content(message["content"], ("text", *media))
         for call in calls or ():
             function = call["function"]

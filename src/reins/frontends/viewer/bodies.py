@@ -17,6 +17,7 @@ from reins.core.events import (
     Compacted,
     Events,
     Noted,
+    Omitted,
     Replied,
     Requested,
     Rewound,
@@ -96,9 +97,9 @@ def _comparisons(events: Events) -> Iterator[tuple[_Source | None, _Source]]:
             reply = 0
         elif type(event) in (Compacted, Rewound):
             turns, reply, start = [], 0, 0
-        elif type(event) in (Briefed, Cleared):  # the turns stay, but are written differently
+        elif type(event) in (Briefed, Cleared, Omitted):  # the turns stay, but are written anew
             start = 0
-            if type(event) is Briefed:
+            if type(event) is not Cleared:
                 frame.append(event)
 
 

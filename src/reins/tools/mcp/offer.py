@@ -17,7 +17,7 @@ from reins.tools.mcp.connection import Connection
 from reins.tools.tool import AnyTool, Tool
 
 DIRECT_BUDGET = 1_500  # tokens; tools that cost more than this go behind a search
-MAX_NAME_LENGTH = 64
+MAX_NAME_LENGTH = 64  # providers refuse a longer one; behind a search it is only text
 
 
 async def start_and_offer(
@@ -36,7 +36,8 @@ async def start_and_offer(
         specs = [remote.spec for remote in catalogue.usable(run)]
         cost = sum(map(estimate_tool, specs)) + estimate_text(instructions)
         late = any(connection.starting for connection in catalogue.connections)
-        direct = cost <= DIRECT_BUDGET and all(map(_is_portable, specs)) and not late
+        names_fit = all(len(spec.name) <= MAX_NAME_LENGTH for spec in specs)
+        direct = cost <= DIRECT_BUDGET and names_fit and not late
     if not direct:
         return search.wrappers(catalogue), search.overview(catalogue, run)
     if new := {remote.name for remote in catalogue.usable(run)} - {spec.name for spec in specs}:
@@ -69,15 +70,6 @@ def _instructions(catalogue: Catalogue, run: Run) -> str:
     return "\n".join(
         f"From the MCP server {c.name}: {c.instructions}" for c in connections if c.instructions
     )
-
-
-def _is_portable(spec: ToolSpec) -> bool:
-    """Whether every provider accepts this tool's name and schema.
-
-    One rejected tool would fail every request. Behind a search, it is only text.
-    """
-    combined = spec.schema.keys() & {"anyOf", "oneOf", "allOf", "not", "enum", "$ref"}
-    return len(spec.name) <= MAX_NAME_LENGTH and not combined
 
 
 def _direct_tool(catalogue: Catalogue, spec: ToolSpec) -> AnyTool:

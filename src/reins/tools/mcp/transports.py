@@ -1,23 +1,41 @@
 """The transports to an MCP server: a child process, or HTTP with headers or a saved sign-in."""
 
+import json
 import os
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import httpx2
-from mcp import StdioServerParameters, stdio_client
+from mcp import StdioServerParameters, stdio_client, types
 from mcp.client import oauth
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
+from reins.core.text import without_surrogates
 from reins.tools.mcp.config import Server, as_text
 from reins.workspace.environment import secret_names
 from reins.workspace.places import state_home
 
 MAX_MESSAGE_BYTES = 32 * 1024 * 1024  # the package's own limit is less than one screenshot
 _USER = "local"
+_parse_strictly = types.jsonrpc_message_adapter.validate_json
+
+
+def _parse_leniently(data: str | bytes, **options: Any) -> Any:
+    """Parse a server's message, whatever broken characters its strings hold.
+
+    A server that cuts a string in the middle of an emoji would otherwise lose its whole result.
+    """
+    text = data if isinstance(data, str) else data.decode(errors="replace")
+    with suppress(ValueError, RecursionError):  # the package then reports it in its own way
+        text = without_surrogates(json.dumps(json.loads(text, strict=False), ensure_ascii=False))
+    return _parse_strictly(text, **options)
+
+
+# All of the package's transports use this one parser, and it has no setting for this.
+types.jsonrpc_message_adapter.validate_json = _parse_leniently  # type: ignore[method-assign,assignment]
 
 
 @asynccontextmanager

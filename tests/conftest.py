@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -12,6 +13,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# A run in the background inherits an ignored SIGINT, and would pass that on to what it interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # The only reasons for which a test may be skipped.
 GOOD_REASONS = ("needs ../shared", "needs macOS", "needs Linux")

@@ -72,7 +72,7 @@ def test_a_check_known_to_be_slow_is_offered_and_not_run(in_process, monkeypatch
     monkeypatch.setattr("reins.checks.execution.INFERRED_SECONDS", 0.001)
     result, events = play(in_process, PY, [TEST, FIX])
     assert [run.exit_code for run in own_runs(events)] == [None]
-    assert "`reins check` runs it" in result.evidence[-1]
+    assert "--check runs it" in result.evidence[-1]
     assert "before the last write: 1 failed" in result.evidence[-1]
 
 

@@ -62,7 +62,7 @@ def test_subcommands_find_its_session(project):
 @pytest.mark.parametrize(
     ("command", "is_kept"),
     [
-        ("touch a; echo x > c; rm c; git switch -qc side && git switch -q -", False),
+        ("touch a; echo x > c; rm c; git switch -qc side && git switch -q worktree-fix", False),
         ("echo x > build.log", True),
         ("git commit -q --allow-empty -m Two && git reset -q HEAD~", True),
         ("echo two > a && git stash -q", True),

@@ -85,7 +85,7 @@ def test_a_bad_change_fails_as_chosen_and_its_text_stays_text(reins):
     clone = pull_request(reins, files)
     code, log = run_steps(reins, clone, STEPS)
     assert code == 1 and "forged" in log and "##[" not in log
-    commands = re.findall(r"(?m)^\s*::(?!warning file=).*", log)
+    commands = re.findall(r"(?m)^[^\S\n]*::(?!warning file=).*", log)
     assert commands == ["::error::reins verify: failed. The job's summary has the report."]
     page = MarkdownIt().render((reins.folder / "temp/summary").read_text())
     assert set(re.findall(r"<(\w+)", page)) == {"h2", "h3", "p", "pre", "code"}

@@ -72,7 +72,7 @@ def play(folder, seed):
     time.sleep(0.011)  # a tick of the file system's clock
     layers, worker = Layers(folder / "layers"), Worker(root, folder / "store", Event())
     began = layers.create()
-    base = worker.run(lambda store: worker.take(store, None, (), 0))
+    base = worker.run(lambda store: worker.take(store, None, (), None, 0))
     record = Record([bytes(root)], base, began, 1)
     with layers.mounted(record):
         for _ in range(12):

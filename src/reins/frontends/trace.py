@@ -104,6 +104,8 @@ class Trace:
         is_new = self._request is None or self._request.model != event.model
         self._request = event
         self._requests += 1
+        if event.again:
+            return [f"── request {self._requests - 1} · refused; sent again in another form"]
         if not is_new:
             return []
         if event.model.startswith("script/"):

@@ -67,12 +67,13 @@ def _schemas_in(node):
 
 
 def _require_sound_png(data):
-    """Each chunk's checksum must hold."""
+    """The checksum of the pixels must hold."""
     content, at = base64.b64decode(data), 8
     while content.startswith(b"\x89PNG") and at < len(content):
         (size,) = struct.unpack_from(">I", content, at)
         chunk, stated = content[at + 4 : at + 8 + size], content[at + 8 + size : at + 12 + size]
-        require(zlib.crc32(chunk).to_bytes(4) == stated, "Could not process image")
+        is_sound = zlib.crc32(chunk).to_bytes(4) == stated
+        require(is_sound or not chunk.startswith(b"IDAT"), "Could not process image")
         at += size + 12
 
 

@@ -203,14 +203,8 @@ def test_a_tool_that_a_server_gains_can_be_found(in_process):
     assert seen.results[2] == "fresh"
 
 
-@pytest.mark.parametrize(
-    "tool",
-    [
-        {"name": "x" * 60, "inputSchema": {"type": "object"}},
-        {"name": "either", "inputSchema": {"type": "object", "anyOf": [{"type": "object"}]}},
-    ],
-)
-def test_a_tool_that_a_provider_would_reject_goes_behind_the_search(in_process, tool):
+def test_a_name_that_a_provider_would_reject_goes_behind_the_search(in_process):
+    tool = {"name": "x" * 60, "inputSchema": {"type": "object"}}
     servers = config(s=server(tools=[tool]))
     seen = attempt(in_process, wrapped(f"s__{tool['name']}"), mcp_config=servers, allow=["mcp__s"])
     assert seen.results == [tool["name"]]

@@ -274,6 +274,6 @@ def test_a_clean_that_would_meet_a_protected_file_is_not_begun(branches):
 
 def test_a_folder_that_git_cannot_rename_in_an_attempt_gets_a_hint(branches):
     flags = (*ALLOW, "--check", "true", "--attempts", "2")
-    texts = outputs(branches, "git mv one pkg", "mv one pkg && git add -A", flags=flags)
+    texts = outputs(branches, "git mv one pkg", "mv one pkg", "git add -A", flags=flags)
     assert "Use `mv`, and then `git add -A`" in texts[0]
-    assert (branches.project / "pkg/a.py").exists()
+    assert "R  one/a.py -> pkg/a.py" in branches.git("status", "-s")

@@ -54,7 +54,7 @@ def test_a_stream_gives_its_expected_result(case):
     assert reply.thinking == expected.get("reasoning", reply.thinking)
     assert reply.stop_reason == expected["stop"]
     assert reply.usage == Usage(**expected["usage"], charged=reply.usage.charged)
-    assert (reply.usage.charged is not None) == ("openrouter" in name)
+    assert (reply.usage.charged is not None) == ("openrouter" in case)
     assert [(c.id, c.name, c.arguments, c.malformed) for c in reply.calls] == [
         (c["id"], c["name"], c["arguments"] or {}, c.get("arguments_raw"))
         for c in expected["tool_calls"]

@@ -41,7 +41,9 @@ def test_any_schema_is_accepted(schema):
         validate(format, request_body(model, request))
 
 
-@pytest.mark.parametrize("names", [["a b", "a_b", "a[b"], ["x" * 70, "x" * 71, "x" * 64], ["", "_"]])
+@pytest.mark.parametrize(
+    "names", [["a b", "a_b", "a[b"], ["x" * 70, "x" * 71, "x" * 64], ["", "_"]]
+)
 def test_names_that_would_collide_come_back_as_they_were(names):
     tool = ToolSpec("tool", "", {"properties": {name: {"title": name} for name in names}})
     sent = fit(tool.schema, "anthropic/any")["properties"]

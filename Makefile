@@ -1,5 +1,5 @@
 # Each target installs what it needs into .venv and .tools.
-# Only Python, make, git and a compiler are assumed.
+# Only Python, make and git are assumed.
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode
@@ -42,8 +42,8 @@ $(BIN)/uv:
 	@touch $@
 
 .venv/local.stamp: pyproject.toml | $(BIN)/uv
-	@echo "Installing the embedded runtime. The first time it is compiled: about 8 minutes on two cores."
-	CMAKE_ARGS="-DLLAVA_BUILD=OFF" CMAKE_BUILD_PARALLEL_LEVEL=$(CORES) $(INSTALL) --editable '.[local]'
+	@scripts/system-packages.sh libgomp
+	$(INSTALL) --editable '.[local]'
 	@touch $@
 
 .tools/mcp.stamp:  # real MCP servers for the tests

@@ -1,11 +1,13 @@
 #!/bin/sh
-# Installs whichever of the named programs are missing, if that needs no password.
+# Installs whichever of the named programs or libraries are missing, if that needs no password.
 # Otherwise it names them in one line and lets the build go on.
 missing=""
 for program in "$@"; do
   command -v "$program" >/dev/null && continue
   case "$program" in
     bwrap) [ "$(uname)" = Linux ] && missing="$missing bubblewrap" ;;
+    libgomp) [ "$(uname)" = Linux ] && ! /sbin/ldconfig -p | grep -q 'libgomp\.so\.1' &&
+      missing="$missing libgomp1" ;;
     rg) missing="$missing ripgrep" ;;
     node) missing="$missing nodejs" ;;
     *) missing="$missing $program" ;;

@@ -115,6 +115,16 @@ def test_an_interrupt_stops_it_while_it_reads(reins, model):
     assert done.code == 130 and not read_events(done.json["session_file"], "replied")
 
 
+def test_cancelling_stops_a_batch_halfway_and_the_model_still_answers(model):
+    from reins.models.embedded import completion, runtime
+
+    memory = completion.load(prepare(model))
+    memory.cancel.set()
+    with pytest.raises(runtime.Cancelled):
+        memory.read(memory.weights.tokenize(CAPITAL))
+    assert "Paris" in ask(model, UserText(CAPITAL)).text
+
+
 def test_a_damaged_file_is_named(reins):
     reins.write({"bad.gguf": b"GGUF and nothing more"})
     done = task(reins, "local/bad.gguf", "Hello", "--no-tools")

@@ -86,6 +86,15 @@ def test_what_cannot_work_is_refused_before_the_weights_are_fetched(
     assert "model.safetensors" not in hub.fetched
 
 
+def test_a_runtime_that_cannot_load_is_explained_before_any_download(reins):
+    reins.write({"site/xllamacpp.py": "raise ImportError('libgomp.so.1: no such file')"})
+    with MockHub(tiny_model()) as hub:
+        reins.env |= hub.env | {"PYTHONPATH": str(reins.project / "site")}
+        done = reins("demo", "--model", f"local/{REPOSITORY}")
+    assert done.code == 2 and "libgomp.so.1: no such file" in done.stderr
+    assert "apt install libgomp1" in done.stderr and not hub.fetched
+
+
 def test_conversion_interleaves_each_query_and_key_head_and_nothing_else(reins):
     reins.write(tiny_model())
     convert(reins.project, reins.home / "tiny.gguf")

@@ -14,7 +14,7 @@ from reins.models.providers import PROVIDERS, default_model
 from reins.settings import load_settings
 
 MAX_BYTES = 10_000_000  # bytes
-NO_EXTRA = "no tokenizer is installed.\nThe `tokens` extra adds one, and needs no compiler."
+NO_EXTRA = "no tokenizer is installed.\nThe `tokens` extra adds one."
 NO_TOKENIZER = (
     "Reins has no tokenizer for {}.\n`--model local` shows the pieces of a real one, and "
     "`--model local/OWNER/REPOSITORY` those of an open model."

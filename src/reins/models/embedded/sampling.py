@@ -1,15 +1,14 @@
 """Choosing a reply's tokens from the model's logits, under a grammar and a temperature."""
 
-import ctypes
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 
-import llama_cpp as llama
 import numpy as np
 from numpy.typing import NDArray
 
 from reins.core.errors import ModelError
 from reins.core.messages import Token
+from reins.models.embedded import libllama as llama
 from reins.models.embedded.runtime import Cancelled, Logits, Memory, Weights, failure
 
 _TOP_K = 40
@@ -27,7 +26,7 @@ class Sampler:
         self._grammar = None
         if grammar:
             text = grammar.encode(errors="replace")
-            self._grammar = llama.llama_sampler_init_grammar(weights.vocab, text, b"root")
+            self._grammar = llama.sampler_init_grammar(weights.vocab, text, b"root")
             if not self._grammar:
                 raise failure("The grammar is not valid GBNF")
 
@@ -42,21 +41,20 @@ class Sampler:
         noise = self._temperature * self._random.gumbel(size=len(allowed))
         token = int(allowed[np.argmax(logits[allowed] + noise)])
         if self._grammar:
-            llama.llama_sampler_accept(self._grammar, token)
+            llama.sampler_accept(self._grammar, token)
         return token
 
     def close(self) -> None:
         if self._grammar:
-            llama.llama_sampler_free(self._grammar)
+            llama.sampler_free(self._grammar)
 
     def _allowed(self, tokens: NDArray[np.intp], logits: Logits) -> NDArray[np.intp]:
         if not self._grammar:
             return tokens
         candidates = np.zeros(len(tokens), _CANDIDATE)
         candidates["id"], candidates["logit"] = tokens, logits[tokens]
-        data = candidates.ctypes.data_as(llama.llama_token_data_p)
-        array = llama.llama_token_data_array(data, len(tokens), -1, False)
-        llama.llama_sampler_apply(self._grammar, ctypes.byref(array))
+        array = llama.TokenDataArray(candidates.ctypes.data, len(tokens), -1, False)
+        llama.sampler_apply(self._grammar, array)
         return tokens[np.flatnonzero(np.isfinite(candidates["logit"]))]
 
 

@@ -11,6 +11,7 @@ import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -57,7 +58,7 @@ def _as_file_name(name: str) -> str:
 
 def is_ready(name: str) -> bool:
     """Whether the runtime is installed and the model's file is here."""
-    return bool(find_spec("llama_cpp")) and source_of(name).path.exists()
+    return bool(find_spec("xllamacpp")) and source_of(name).path.exists()
 
 
 def download_notice(name: str) -> str:
@@ -72,12 +73,19 @@ def download_notice(name: str) -> str:
 
 
 def require_runtime() -> None:
-    """Raise `UsageError` unless the `local` extra is installed."""
-    if not all(map(find_spec, ("llama_cpp", "huggingface_hub", "gguf"))):
+    """Raise `UsageError` unless the `local` extra is installed and its library loads."""
+    if not all(map(find_spec, ("xllamacpp", "huggingface_hub", "gguf"))):
         raise UsageError(
-            "The embedded model needs the `local` extra, which takes a C++ compiler and about ten "
-            "minutes to build: `uv tool install --force '.[local]'` in a clone of Reins."
+            "The embedded model needs the `local` extra: "
+            "`uv tool install --force '.[local]'` in a clone of Reins."
         )
+    try:
+        import_module("xllamacpp")
+    except ImportError as error:
+        raise UsageError(
+            f"llama.cpp cannot be loaded: {error}. On Linux it needs the OpenMP library: "
+            "`sudo apt install libgomp1`, or `sudo dnf install libgomp`."
+        ) from None
 
 
 def prepare(name: str) -> Path:

@@ -141,6 +141,6 @@ class Run(Struct, kw_only=True, eq=False):
 
     def usable_model(self, choice: str | Model) -> Model:
         """The model of this name, ready for this run. Raises `UsageError` if it cannot be used."""
-        model = another_model(self.model, choice, self.options)
+        model = another_model(self.model, choice, self.options, self.settings)
         require_usable(model, self.options, self.settings)
         return model

@@ -5,8 +5,9 @@ import pytest
 from reins.core.errors import UsageError
 from reins.core.messages import Usage
 from reins.models.catalogue import model_info
+from reins.models.endpoints import endpoint_for
 from reins.models.factory import open_model
-from reins.models.providers import default_model, endpoint_for
+from reins.models.names import default_model
 
 pytestmark = pytest.mark.usefixtures("in_process")
 
@@ -47,7 +48,7 @@ def test_the_flag_beats_the_variable(monkeypatch):
         ("anthropic/claude-sonnet-5-6", None, "set ANTHROPIC_API_KEY"),
         ("deepseek/any", None, "set DEEPSEEK_API_KEY"),
         ("chat/any", None, "OPENAI_API_KEY, or give another server's --base-url"),
-        ("sonnet", None, "PROVIDER/NAME"),
+        ("sonet", None, "PROVIDER/NAME"),
         ("openai/", None, "PROVIDER/NAME"),
         ("chat/any", "localhost:8080", "is not like"),
         ("chat/any", "http://localhost:port", "is not like"),

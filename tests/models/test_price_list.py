@@ -11,6 +11,7 @@ from support.script import say
 from reins.core.spend import Price
 from reins.models import price_list
 from reins.models.catalogue import entry_for, known_models
+from reins.models.clouds import vendor_name
 from reins.models.price_list import PriceList, ask_package, shipped
 from reins.models.providers import PROVIDERS
 
@@ -41,7 +42,7 @@ def test_the_usual_models_and_every_default_come_with_a_window_and_a_price():
     assert list(shipped()) == known_models()
     assert all(listing.window and listing.price for listing in shipped().values())
     defaults = {f"{name}/{p.default_model}" for name, p in PROVIDERS.items() if p.default_model}
-    assert defaults <= set(known_models())
+    assert set(map(vendor_name, defaults)) <= set(known_models())
 
 
 def test_an_older_model_has_its_own_price_window_and_way_of_thinking(in_process):

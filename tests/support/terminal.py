@@ -3,6 +3,7 @@
 import fcntl
 import os
 import select
+import socket
 import struct
 import subprocess
 import sys
@@ -21,6 +22,13 @@ _CONTROLLING = (
     "import fcntl, os, sys, termios; fcntl.ioctl(1, termios.TIOCSCTTY, 0); "
     "os.execv(sys.argv[1], sys.argv[1:])"
 )
+# A first start looks for Ollama. It is sent to this port, which is ours and takes no connection.
+_NO_OLLAMA = socket.socket()
+_NO_OLLAMA.bind(("127.0.0.1", 0))
+_ENV = {
+    "TERM": "xterm-256color",
+    "OLLAMA_BASE_URL": f"http://127.0.0.1:{_NO_OLLAMA.getsockname()[1]}/v1",
+}
 
 
 def control(letter):
@@ -54,7 +62,7 @@ class Terminal:
         self.process = subprocess.Popen(
             [sys.executable, "-ISc", _CONTROLLING, BIN / "reins", *map(str, args)],
             cwd=reins.project,
-            env=reins.env | {"TERM": "xterm-256color"} | (env or {}),
+            env=reins.env | _ENV | (env or {}),
             stdin=self._slave if stdin is None else stdin,
             stdout=self._slave,
             stderr=self._slave,

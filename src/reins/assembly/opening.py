@@ -89,7 +89,7 @@ def _open_in(root: Path, given: Options, closed: Log | None) -> Run:
     if any(BUILT_IN[name].kind not in LOOKING for name in built_in_names(options)):
         snapshots = Snapshots(root, project_state(root) / "snapshots")
     try:
-        model = initial_model(given.model, options, log.events, given.base_url)
+        model = initial_model(given.model, options, settings, log.events, given.base_url)
         run = make_run(root, options, settings, log, model, snapshots)
         _resume(run, given.permission_mode)
     except BaseException:

@@ -45,6 +45,8 @@ COMMANDS = {
     "mcp": "add, list or remove MCP servers",
     "eval": "run a suite of tasks and report",
     "acp": "serve an editor over the Agent Client Protocol",
+    "login": "store a provider's key",
+    "logout": "forget stored keys",
     "doctor": "check the set-up",
 }
 # What scripts written for Claude Code pass, and what to pass here.

@@ -71,8 +71,9 @@ def add_agent_flags(parser: argparse.ArgumentParser) -> None:
     add(
         "--model",
         metavar="PROVIDER/NAME",
-        help="anthropic/, openai/, chat/, ollama/, openrouter/, gemini/, deepseek/, "
-        "local or script/FILE",
+        help="sonnet, opus, haiku, or a name after anthropic/, openai/, chat/, ollama/, "
+        "openrouter/, gemini/, deepseek/, bedrock/, mantle/, vertex/, foundry/ or azure/; "
+        "or local, or script/FILE",
     )
     add("--base-url", metavar="URL", help="the provider's address")
     add("--effort", metavar="LEVEL", help="how hard the model thinks, such as low or high")

@@ -126,7 +126,7 @@ async def _model(terminal: Terminal, name: str) -> None:
         name = names[index]
     if await terminal.ensure_model(name):
         agent.set_model(name)
-        terminal.note(f"The model is now {name}.")
+        terminal.note(f"The model is now {agent.model_name}.")
 
 
 async def _mode(terminal: Terminal, name: str) -> None:

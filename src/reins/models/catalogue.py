@@ -12,6 +12,7 @@ from reins.core.errors import UsageError
 from reins.core.messages import Json
 from reins.core.model import ModelInfo
 from reins.core.spend import Price
+from reins.models.clouds import vendor_name
 from reins.models.price_list import listing_for
 
 FREE = Price(0, 0)
@@ -78,6 +79,7 @@ def known_models() -> list[str]:
 
 def entry_for(name: str) -> Entry:
     """A model's window and price from the price list, and all else from its family."""
+    name = vendor_name(name)
     undated = re.sub(r"-(\d{8}|\d{4}-\d\d-\d\d)$", "", name)
     families = (entry for start, entry in _FAMILIES.items() if re.match(start, undated))
     entry = next(families, Entry(ModelInfo()))

@@ -9,9 +9,20 @@ from reins.core.errors import ModelError
 from reins.core.messages import Json, Message, Reply, Request, starts_reply
 from reins.core.model import OnDelta
 from reins.core.version import VERSION
-from reins.models import wire
+from reins.models import clouds, wire
+from reins.models.advice import explained
+from reins.models.endpoints import endpoint_for
+from reins.models.headers import HeaderSettings
 from reins.models.prefix_cache import PrefixCache
-from reins.models.providers import PROVIDERS, endpoint_for, seconds_from
+from reins.models.providers import PROVIDERS, serves_claude
+from reins.models.variables import seconds_from
+
+# The headers that a key goes in, by its variable. Any other is a bearer token.
+_KEY_HEADERS = {
+    "ANTHROPIC_API_KEY": ("authorization", "x-api-key"),  # older gateways look in the second
+    "ANTHROPIC_FOUNDRY_API_KEY": ("x-api-key", "api-key"),
+    "AZURE_OPENAI_API_KEY": ("api-key",),
+}
 
 
 class Format(Protocol):
@@ -36,60 +47,68 @@ def format_of(name: str) -> Format:
 class HostedModel:
     """A model at a provider. Each `reply` is one attempt; `retry.py` makes more."""
 
-    def __init__(self, name: str, base_url: str | None) -> None:
+    def __init__(
+        self, name: str, base_url: str | None, headers: HeaderSettings | None = None
+    ) -> None:
         from reins.models.transport import Transport  # loads urllib3, which only this model needs
 
         self.name = name
         self._format = format_of(name)
         self._convert = PrefixCache(self._format.convert_messages, starts_reply)
-        self._endpoint = endpoint_for(name, base_url)
-        base = urlsplit(self._endpoint.base_url)  # a query, such as Azure's version, stays last
-        url = base._replace(path=base.path.rstrip("/") + self._format.PATH).geturl()
-        self._transport = Transport(url, seconds_from("REINS_IDLE_TIMEOUT", 300.0) or None)
+        self._prefix = name.partition("/")[0]
+        self.endpoint = endpoint_for(name, base_url, headers)
+        self._signed: set[str] = set()  # the tokens that a cloud's library has put in headers
+        path = self._format.PATH
+        if cloud := PROVIDERS[self._prefix].cloud:
+            path = clouds.module(cloud).path(name, path)
+        base = urlsplit(self.endpoint.base_url)  # a query, such as Azure's version, stays last
+        url = base._replace(path=base.path + path).geturl()
+        self._transport = Transport(
+            url, seconds_from("REINS_IDLE_TIMEOUT", 300.0) or None, self._sign
+        )
 
     async def reply(
         self, request: Request, on_delta: OnDelta, on_sent: Callable[[], None] | None = None
     ) -> Reply:
         converted = self._convert(request.prompt.messages, self.name, request.prompt.signed_from)
-        body = wire.encode(self._format.body(self.name, request, converted))
+        body = wire.encode(
+            clouds.body_for(self.name, self._format.body(self.name, request, converted))
+        )
         stream = self._format.Stream(self.name)
         try:
             return await self._transport.post(
                 self._headers(request), body, stream, on_delta, on_sent
             )
         except ModelError as error:
-            error.args = (self._message_with_advice(error),)
+            error.args = (explained(error, self.name, self.endpoint, tuple(self._signed)),)
             stream.add_bill(error)
             raise
 
     def _headers(self, request: Request) -> dict[str, str]:
+        """By lower-case name, so that one of the user's own takes the place of ours."""
         headers = {
-            "Content-Type": "application/json",
-            "Accept": "text/event-stream",
-            "User-Agent": f"reins/{VERSION}",
-            "Reins-Purpose": request.purpose,
+            "content-type": "application/json",
+            "accept": "text/event-stream",
+            "user-agent": f"reins/{VERSION}",
+            "reins-purpose": request.purpose,
         }
-        if key := self._endpoint.key:
-            headers["Authorization"] = f"Bearer {key}"
-        if self._endpoint.key_variable == "ANTHROPIC_API_KEY":
-            headers["x-api-key"] = key  # gateways that predate the bearer form look here
-        if self.name.startswith("anthropic/"):
+        if self._prefix == "bedrock":
+            headers["accept"] = "application/json"  # of the events inside its frames
+        elif serves_claude(self._prefix):
             # Other vendors' Messages endpoints are not known to take a later version.
             headers["anthropic-version"] = "2023-06-01"
-        return headers
+        if key := self.endpoint.key:
+            for name in _KEY_HEADERS.get(self.endpoint.key_variable, ("authorization",)):
+                headers[name] = f"Bearer {key}" if name == "authorization" else key
+        return headers | self.endpoint.headers
 
-    def _message_with_advice(self, error: ModelError) -> str:
-        """The error's message, without the key, and with the likely fix."""
-        message, endpoint = str(error), self._endpoint
-        if len(endpoint.key) >= 8:  # some servers quote the key, and errors go into the log
-            message = message.replace(endpoint.key, f"${endpoint.key_variable}")
-        if error.status == 401:
-            return f"{message} (check {endpoint.key_variable})"
-        if error.status == 404:
-            rule = "usually ends in /v1"
-            if self.name.startswith("anthropic/"):
-                rule = "has no /v1"
-            return f"{message} (check the model's name, and the base URL, which {rule})"
-        if error.no_tools:
-            return f"{message} (--text-tools works without the server's support)"
-        return message
+    def _sign(self, url: str, headers: dict[str, str], body: bytes) -> dict[str, str]:
+        if self.endpoint.sign is None:
+            return {}
+        added = self.endpoint.sign(url, headers, body)
+        self._signed.update(value for name, value in added.items() if _holds_token(name, value))
+        return added
+
+
+def _holds_token(name: str, value: str) -> bool:
+    return value.startswith("Bearer ") or name.lower().endswith("-token")

@@ -8,7 +8,9 @@ from reins.core.errors import ModelError, UsageError
 from reins.core.lazy import LazyModule
 from reins.core.messages import Reply, Request
 from reins.core.model import Model, OnDelta
+from reins.models.endpoints import login_address
 from reins.models.factory import open_model
+from reins.models.headers import HeaderSettings
 from reins.models.hosted import HostedModel
 
 if TYPE_CHECKING:
@@ -18,7 +20,7 @@ else:
 
 NO_MODEL = """\
 No model is set up. Choose one:
-  a hosted model    set ANTHROPIC_API_KEY or OPENAI_API_KEY
+  a hosted model    reins login PROVIDER, or set ANTHROPIC_API_KEY or OPENAI_API_KEY
   your own server   --model ollama/NAME, or --model chat/NAME --base-url URL
   the embedded one  --model local (no key; a 6.2 GB download the first time)"""
 
@@ -26,9 +28,17 @@ No model is set up. Choose one:
 class NamedModel:
     """A model that is opened when first needed, so that `reins undo` needs no key."""
 
-    def __init__(self, name: str, base_url: str | None, is_default: bool = False) -> None:
+    def __init__(
+        self,
+        name: str,
+        base_url: str | None,
+        headers: HeaderSettings | None = None,
+        is_default: bool = False,
+    ) -> None:
         self.name = name
-        self.base_url = base_url
+        # A login's address is recorded as a flag's is, so that a resumed session stays there.
+        self.base_url = base_url or login_address(name.partition("/")[0])
+        self.headers = headers
         self.is_default = is_default
 
     @cached_property
@@ -37,7 +47,7 @@ class NamedModel:
         # The embedded model is never downloaded unasked.
         if self.is_default and self.name == "local" and not embedded.is_ready(self.name):
             raise UsageError(NO_MODEL)
-        return open_model(self.name, self.base_url)
+        return open_model(self.name, self.base_url, self.headers)
 
     async def reply(self, request: Request, on_delta: OnDelta) -> Reply:
         return await send(self, request, on_delta)

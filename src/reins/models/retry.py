@@ -9,9 +9,9 @@ from reins.core.lazy import LazyModule
 from reins.core.messages import Reply, Request
 from reins.core.model import Model, OnDelta
 from reins.models.named import send
-from reins.models.providers import seconds_from
 from reins.models.schemas import with_real_names
 from reins.models.text_protocol import as_sent, with_written_calls
+from reins.models.variables import seconds_from
 
 if TYPE_CHECKING:
     import random

@@ -8,26 +8,33 @@ from reins.core.model import Model, ModelInfo
 from reins.core.options import Options
 from reins.models.catalogue import model_info
 from reins.models.named import NamedModel, base_url_of
-from reins.models.providers import default_model
+from reins.models.names import default_model, full_name
 from reins.settings import Settings
 
 
 def initial_model(
-    asked: str | Model | None, options: Options, history: Events, asked_url: str | None = None
+    asked: str | Model | None,
+    options: Options,
+    settings: Settings,
+    history: Events,
+    asked_url: str | None = None,
 ) -> Model:
     """Choose the model that a run starts with.
 
     It is the one asked for, else the one that the session last used, else the one in the settings,
-    else the default of the provider whose key is set.
+    else what the environment or a login sets up. So Claude Code's variables come last.
     """
     if asked is not None and not isinstance(asked, str):
         return asked
     last = latest(Requested, history)
     if not asked and last and ("/" in last.model or last.model == "local"):
         # With its address, or a conversation with a private server would go to the vendor.
-        return NamedModel(last.model, asked_url or last.base_url or options.base_url)
-    name = asked or options.model
-    return NamedModel(str(name or default_model()), options.base_url, is_default=not name)
+        return NamedModel(
+            last.model, asked_url or last.base_url or options.base_url, settings.headers
+        )
+    if name := asked or options.model:
+        return NamedModel(full_name(str(name)), options.base_url, settings.headers)
+    return NamedModel(default_model(), options.base_url, settings.headers, is_default=True)
 
 
 def model_info_for(model: Model, options: Options, settings: Settings) -> ModelInfo:
@@ -52,16 +59,19 @@ def require_usable(model: Model, options: Options, settings: Settings) -> None:
         )
 
 
-def another_model(current: Model, choice: str | Model, options: Options) -> Model:
+def another_model(
+    current: Model, choice: str | Model, options: Options, settings: Settings
+) -> Model:
     """The chosen model, with the base URL of the current or the first one if it has their provider.
 
     `--base-url` belongs to the provider that it was given for, and follows no other.
     """
     if not isinstance(choice, str):
         return choice
-    provider = choice.partition("/")[0]
+    name, base_url = full_name(choice, beside=current.name), None
+    provider = name.partition("/")[0]
     if provider == current.name.partition("/")[0]:
-        return NamedModel(choice, base_url_of(current))
-    if provider == str(options.model or "").partition("/")[0]:
-        return NamedModel(choice, options.base_url)
-    return NamedModel(choice, None)
+        base_url = base_url_of(current)
+    elif provider == full_name(str(options.model or "")).partition("/")[0]:
+        base_url = options.base_url
+    return NamedModel(name, base_url, settings.headers)

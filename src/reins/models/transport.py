@@ -5,19 +5,26 @@ import socket
 import ssl
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import urllib3
 from urllib3.connection import HTTPConnection, HTTPSConnection
 
 from reins.core.errors import ModelError
+from reins.core.lazy import LazyModule
 from reins.core.messages import Delta, Reply
 from reins.core.model import OnDelta
+from reins.models.clouds import Sign
 from reins.models.failures import from_response
 from reins.models.network import connections_for
 from reins.models.wire import Stream
+
+if TYPE_CHECKING:
+    from reins.models.clouds import aws_frames
+else:
+    aws_frames = LazyModule("reins.models.clouds.aws_frames")
 
 _CONNECT_TIMEOUT = 30.0
 _CHUNK_BYTES = 65_536
@@ -31,8 +38,9 @@ _Update = list[Delta] | Reply | Exception  # what the thread tells the event loo
 class Transport:
     """Posts to one URL, over connections that stay open between requests."""
 
-    def __init__(self, url: str, idle_timeout: float | None) -> None:
+    def __init__(self, url: str, idle_timeout: float | None, sign: Sign) -> None:
         self.url = url
+        self.sign = sign  # called in the thread, since fetching a token can take long
         self.idle_timeout = idle_timeout
         self.connections = connections_for(url)
         pool = self.connections.connection_from_url(url)
@@ -97,11 +105,14 @@ class _Exchange(threading.Thread):
     def run(self) -> None:
         idle = self._transport.idle_timeout
         try:
+            proof = self._transport.sign(self._transport.url, self._headers, self._body)
+            if self._abandoned:
+                return
             response = self._transport.connections.urlopen(
                 "POST",
                 self._transport.url,
                 body=self._body,
-                headers=self._headers,
+                headers=self._headers | proof,
                 timeout=urllib3.Timeout(connect=_CONNECT_TIMEOUT, read=idle),
                 retries=False,
                 redirect=False,  # the key is for this host alone
@@ -126,7 +137,10 @@ class _Exchange(threading.Thread):
             raise error
         stream, idle = self._stream, self._transport.idle_timeout
         events, progressed = 0, time.monotonic()
-        while not stream.ended and (chunk := response.read1(_CHUNK_BYTES)):
+        chunks: Iterator[bytes] = iter(lambda: response.read1(_CHUNK_BYTES) or b"", b"")
+        if kind.startswith("application/vnd.amazon.eventstream"):
+            chunks = aws_frames.as_events(chunks)
+        while not stream.ended and (chunk := next(chunks, None)) is not None:
             if deltas := stream.feed(chunk):
                 self._notify(deltas)
             if stream.event_count > events:

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from reins.core.policy.facts import PROTECTED_NAMES, Places
@@ -21,11 +22,18 @@ _CREDENTIALS = """
     .claude/projects .codex/auth.json .codex/sessions .gemini/oauth_creds.json .mozilla
     .cache/huggingface/token .cache/huggingface/stored_tokens .local/share/keyrings
     .local/share/uv/credentials .bash_history .zsh_history Library/Keychains Library/Cookies
+    .local/share/python_keyring .local/share/kwalletd .local/state/reins/logins
 """
 # Below the XDG configuration folder.
 _CONFIG_CREDENTIALS = """
     gcloud gh hub glab-cli doctl op rclone git/credentials containers/auth.json pypoetry/auth.toml
     github-copilot google-chrome chromium sops/age
+"""
+# These name a cloud's credentials, where they are not in the usual place.
+_CREDENTIAL_VARIABLES = """
+    AWS_SHARED_CREDENTIALS_FILE AWS_CONFIG_FILE AWS_WEB_IDENTITY_TOKEN_FILE
+    AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE GOOGLE_APPLICATION_CREDENTIALS CLOUDSDK_CONFIG
+    AZURE_CONFIG_DIR AZURE_CLIENT_CERTIFICATE_PATH AZURE_FEDERATED_TOKEN_FILE
 """
 # Below the home folder, and run by the user's next shell or git command.
 _STARTUP = ".bashrc .bash_profile .profile .zshrc .zshenv .zprofile .gitconfig"
@@ -42,6 +50,7 @@ def find_places(
     stores += [
         os.path.join(c, name) for c in sorted(configs) for name in _CONFIG_CREDENTIALS.split()
     ]
+    stores += [*settings.secret_files, *_named_credentials(root, settings)]
     protected: list[str | Path] = [
         *(os.path.join(folder, name) for folder in writable for name in PROTECTED_NAMES),
         *(root / name for name in PROJECT_FILES),  # any of them may be a link
@@ -72,6 +81,16 @@ def find_places(
         temp=temp,
         checkout=_checkout(root),
     )
+
+
+def _named_credentials(root: Path, settings: Settings) -> Iterator[str]:
+    """The files and folders that the clouds' variables name, unless `pass_env` hands one over."""
+    for name in _CREDENTIAL_VARIABLES.split():
+        if not os.environ.get(name) or any(fnmatchcase(name, kept) for kept in settings.pass_env):
+            continue
+        path = os.path.abspath(os.path.expanduser(os.environ[name]))
+        if (os.path.isfile(path) or os.path.isdir(path)) and not root.is_relative_to(path):
+            yield path
 
 
 def _checkout(root: Path) -> str:

@@ -151,9 +151,11 @@ def _locate(root: Path, given: str) -> str:
 def _from_toml(table: Json, name: str) -> Json:
     if isinstance(version := table.get("version"), int) and version > VERSION:
         raise UsageError(f"{name} is for a newer release (version = {version}). Upgrade Reins.")
+    # In TOML, whatever is added at the end of a file lands in its last table.
+    if misplaced := set(_keys_in(table.get("headers"))) & KEYS.keys() - {"version"}:
+        raise UsageError(f"{name}: move `{min(misplaced)}` above the tables of headers.")
     values = {key: validate(key, value, name) for key, value in table.items()}
     values.pop("version", None)
-    # In TOML, whatever is added at the end of a file lands in its last table.
     for outer in ("models", "hooks"):
         if misplaced := set(_keys_in(values.get(outer))) & KEYS.keys() - _VALID_IN_TABLES:
             raise UsageError(f"{name}: move `{min(misplaced)}` above the tables of {outer}.")

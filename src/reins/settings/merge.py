@@ -31,6 +31,8 @@ class Settings(Struct, frozen=True):
     rules: tuple[Rule, ...] = ()
     files: tuple[str, ...] = ()  # those that were read, weakest first
     scripts: tuple[str, ...] = ()  # of hooks and servers: they run unconfined, so are protected
+    headers: dict[str, dict[str, str]] = {}  # for requests, by provider
+    secret_files: tuple[str, ...] = ()  # the user's own, if they hold the values of headers
 
 
 def load_settings(root: Path, trust: bool = False, files_in: Path | None = None) -> Settings:
@@ -54,6 +56,7 @@ def load_settings(root: Path, trust: bool = False, files_in: Path | None = None)
         hooks = []
     options.pop("hooks", None)
     models, pass_env = options.pop("models", {}), options.pop("pass_env", ())
+    headers = options.pop("headers", {})
     return Settings(
         options=options,
         models=models,
@@ -64,6 +67,8 @@ def load_settings(root: Path, trust: bool = False, files_in: Path | None = None)
         rules=tuple(rule for layer in layers for rule in layer.rules),
         files=tuple(str(layer.path) for layer in layers),
         scripts=_scripts(root, layers, trusted),
+        headers=headers,
+        secret_files=tuple(str(layer.path) for layer in user if layer.values.get("headers")),
     )
 
 
@@ -77,13 +82,13 @@ def _scripts(root: Path, layers: list[Layer], trusted: bool) -> tuple[str, ...]:
 
 
 def _merge(layers: list[Layer]) -> Json:
-    """Merge files. Later ones win, but lists of grants add up and models' tables are merged."""
+    """Merge files. Later ones win, but lists of grants add up and tables are merged."""
     merged: Json = {}
     for layer in layers:
         for key, value in layer.values.items():
             if key in ADDITIVE_KEYS:
                 value = list(dict.fromkeys([*merged.get(key, ()), *value]))
-            elif key == "models":
+            elif key in ("models", "headers"):
                 known = merged.get(key, {})
                 value = known | {name: known.get(name, {}) | table for name, table in value.items()}
             merged[key] = value

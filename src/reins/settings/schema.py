@@ -57,6 +57,7 @@ KEYS: dict[str, tuple[Any, str]] = {
     "add_dir": (list[_Text], '["../library"]'),
     "pass_env": (list[_Text], '["NPM_TOKEN"]'),
     "models": (dict[str, Json], '{ "chat/mine" = { window = 32768 } }'),
+    "headers": (dict[str, dict[str, str]], '{ anthropic = { X-Team = "billing" } }'),
     "hooks": (Json, "{ Stop = [...] }"),
     "no_hooks": (bool, "true"),
 }
@@ -96,7 +97,7 @@ def _advice(key: str) -> str:
     if key == "permissions":
         return "Write allow, ask and deny at the top of the file, outside any table."
     if "key" in key.lower():
-        return "Keys come from the environment, such as ANTHROPIC_API_KEY, never from settings."
+        return "Keys come from the environment or from `reins login`, never from settings."
     if close := difflib.get_close_matches(key.lower(), KEYS, n=1):
         return f"Did you mean `{close[0]}`?"
     return f"The settings are: {', '.join(KEYS)}."

@@ -43,6 +43,8 @@ from reins.core.registry import action_of
 from reins.core.text import shorten
 from reins.core.verdict import unapproved_calls
 from reins.core.version import VERSION
+from reins.models.names import full_name, is_claude
+from reins.models.providers import serves_claude
 from reins.models.selection import model_info_for
 from reins.run import Permit, Run
 from reins.sessions.log import Log
@@ -57,12 +59,6 @@ ROLE = "You are a subagent. The agent that called you sees only your final answe
 MAX_ANSWER = 30_000  # characters
 MAX_FILES_NAMED = 50
 
-_CLAUDE_MODELS = {
-    "haiku": "claude-haiku-5-5",
-    "sonnet": "claude-sonnet-5-6",
-    "opus": "claude-opus-5-6",
-    "fable": "claude-fable-5-2",
-}
 _STOPS_ONLY_THE_CHILD: tuple[Stop, ...] = ("stuck", "error", "max_turns")
 
 
@@ -138,13 +134,13 @@ def _child_run(parent: Run, kind: AgentType, model: Model, log: Log) -> Run:
 
 def _choose_model(parent: Run, kind: AgentType) -> Model:
     """Return the model that this kind of subagent asks for, if it may have it, or the parent's."""
-    name = kind.model
-    if "/" not in name and name != "local":
+    name = full_name(kind.model, beside=parent.model.name)
+    if is_claude(kind.model):
         # "haiku" and the like ask for a size of Claude, not for a change of provider.
-        claude = _CLAUDE_MODELS.get(name.lower(), name)
-        if not claude.startswith("claude-") or not parent.model.name.startswith("anthropic/"):
+        if not serves_claude(parent.model.name.partition("/")[0]):
             return parent.model
-        name = f"anthropic/{claude}"
+    elif "/" not in name and name != "local":  # such as "inherit"
+        return parent.model
     elif kind.source and not trusted(parent, kind.source):
         parent.warn_once(f"Subagent {kind.name} needs a trusted folder (--trust) to use {name}.")
         return parent.model

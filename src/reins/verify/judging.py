@@ -187,7 +187,7 @@ async def _open(
         options.allow_old_failures = True
     log = Log.create(folder / "session", Opened(FORMAT, "verify", str(root), VERSION))
     snapshots = FixedSnapshots(root, folder / "snapshots")
-    model = initial_model(options.model, options, log.events, options.base_url)
+    model = initial_model(options.model, options, settings, log.events, options.base_url)
     run = make_run(root, options, settings, log, model, snapshots)
     if root == repository.root:
         run.permissions = replace(run.permissions, layers=folder / "layers")

@@ -148,7 +148,8 @@ def test_an_untrusted_folder_is_asked_about_until_it_is_trusted(reins):
 def test_the_first_start_explains_the_choices_and_downloads_nothing_unasked(reins):
     with Terminal(reins) as terminal:
         terminal.see("ANTHROPIC_API_KEY")
-        terminal.see("Download it now?")
+        terminal.see("use the embedded model")
+        assert "Ollama" not in terminal.text
         terminal.press("n")
         terminal.see("name a model with /model")
         terminal.send("Hello")

@@ -19,7 +19,7 @@ from reins.frontends.flags import Parser, add_agent_flags, add_output_flags
 from reins.frontends.headless import run_task
 from reins.frontends.trace import Trace
 from reins.models.embedded.store import prepare, require_runtime
-from reins.models.providers import default_model
+from reins.models.names import default_model
 from reins.settings import load_settings
 from reins.workspace.places import cache_home, state_home
 

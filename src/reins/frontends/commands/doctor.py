@@ -17,7 +17,8 @@ from reins.core.options import Options
 from reins.core.text import printable
 from reins.frontends.flags import root_of
 from reins.models.embedded import is_ready
-from reins.models.providers import PROVIDERS, endpoint_for
+from reins.models.endpoints import endpoint_for, shown
+from reins.models.providers import PROVIDERS
 from reins.models.selection import initial_model, require_usable
 from reins.settings import Settings, load_settings
 from reins.tools.grep import NO_RIPGREP, find_ripgrep
@@ -85,21 +86,23 @@ def _check_model(settings: Settings, asked: str | None, base_url: str | None) ->
         model=settings.options.get("model"), base_url=base_url or settings.options.get("base_url")
     )
     try:
-        model = initial_model(asked, options, [])
+        model = initial_model(asked, options, settings, [])
         require_usable(model, options, settings)
-        return _readiness(model.name, options.base_url)
+        return _readiness(model.name, options.base_url, settings)
     except ReinsError as error:
         return Finding("model", "fix", str(error))
 
 
-def _readiness(name: str, base_url: str | None) -> Finding:
+def _readiness(name: str, base_url: str | None, settings: Settings) -> Finding:
     provider = name.partition("/")[0]
     if provider in PROVIDERS:
-        endpoint = endpoint_for(name, base_url)
+        endpoint = endpoint_for(name, base_url, settings.headers)
         key = "no key"
-        if endpoint.key:
-            key = f"key from {endpoint.key_variable}"
-        server = endpoint.base_url.partition("?")[0]  # a query may hold a key
+        if endpoint.source:
+            key = f"key from {endpoint.source}"
+        if endpoint.headers:
+            key += f", with the headers {', '.join(endpoint.headers)}"
+        server = shown(endpoint.base_url)
         return Finding("model", "ok", f"{name} at {server}, {key} (no request was sent)")
     if provider == "local" and not is_ready(name):
         return Finding("model", "note", f"{name} is fetched by the first task that uses it")

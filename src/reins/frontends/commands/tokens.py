@@ -10,7 +10,8 @@ from reins.core.text import count, printable
 from reins.core.tokens import estimate_text
 from reins.frontends.flags import root_of
 from reins.models.embedded.vocabulary import can_tokenize, tokenize
-from reins.models.providers import PROVIDERS, default_model
+from reins.models.names import default_model, full_name
+from reins.models.providers import PROVIDERS
 from reins.settings import load_settings
 
 MAX_BYTES = 10_000_000  # bytes
@@ -32,6 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     origin, text = _read_text(args)
     model = args.model or load_settings(root_of(args)).options.get("model") or default_model()
+    model = full_name(model)
     size = count(len(text), "character") + origin
     provider = model.partition("/")[0]
     if provider not in (*PROVIDERS, "local", "script"):

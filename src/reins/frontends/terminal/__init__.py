@@ -26,15 +26,16 @@ from reins.frontends.terminal import questions, sessions
 from reins.frontends.terminal.chat import Chat
 from reins.frontends.terminal.paint import BAD, DIM, line
 from reins.frontends.terminal.screen import Controls, Screen
-from reins.models.named import NO_MODEL
 from reins.sessions.store import project_root
+from reins.settings import load_settings
 
 if TYPE_CHECKING:
     from reins.frontends import headless
-    from reins.frontends.terminal import inline, plain
+    from reins.frontends.terminal import first_start, inline, plain
     from reins.sessions.worktrees import lifetime
 else:
     headless = LazyModule("reins.frontends.headless")
+    first_start = LazyModule("reins.frontends.terminal.first_start")
     inline = LazyModule("reins.frontends.terminal.inline")
     plain = LazyModule("reins.frontends.terminal.plain")
     lifetime = LazyModule("reins.sessions.worktrees.lifetime")
@@ -123,12 +124,22 @@ async def _start_up(chat: Chat) -> None:
     if chat.piped:
         lines = count(chat.piped.text.count("\n") + 1, "line")
         chat.note(f"Piped input ({lines}) goes with the first message.")
-    model = chat.current.agent.model_name
-    if questions.needs_download(model):
-        if not args.model:
-            chat.page.say(NO_MODEL)
+    if questions.needs_download(chat.current.agent.model_name):
         try:
-            if not await questions.ensure_model(chat.screen, model):
-                chat.note("Set a key and start again, or name a model with /model.")
+            await _find_a_model(chat)
         except UsageError as error:
             chat.page.say(str(error), BAD)
+
+
+async def _find_a_model(chat: Chat) -> None:
+    """Offer to download the model that was chosen or, if none was, whatever there is."""
+    args, agent = chat.current.args, chat.current.agent
+    in_settings = load_settings(chat.root, args.trust).options.get("model")
+    if args.model or in_settings or chat.current.has_history:
+        if await questions.ensure_model(chat.screen, agent.model_name):
+            return
+    elif model := await first_start.choose_model(chat.screen, args.base_url):
+        agent.set_model(model)
+        chat.note(f"The model is now {agent.model_name}.")
+        return
+    chat.note("Run `reins login PROVIDER` and start again, or name a model with /model.")

@@ -1,6 +1,8 @@
 """The questions that Reins puts to the user."""
 
 import signal
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from reins.core.actions import Answer, Mode, Question
@@ -95,13 +97,23 @@ async def ensure_model(screen: Screen, model: str) -> bool:
     screen.page.say(download_notice(model))
     if not await confirm(screen, "Download it now?", "yes", "no"):
         return False
+    try:
+        async with blocking(screen):
+            prepare(model)
+    except KeyboardInterrupt:
+        return False
+    return True
+
+
+@asynccontextmanager
+async def blocking(screen: Screen) -> AsyncIterator[None]:
+    """Hand the terminal to code that blocks, which Ctrl-C ends as in any program.
+
+    It is for times when nothing else is going on.
+    """
     async with screen.suspended():
-        # Nothing else is going on, so this may block, and Ctrl-C ends it as in any program.
         previous = signal.signal(signal.SIGINT, signal.default_int_handler)
         try:
-            prepare(model)
-        except KeyboardInterrupt:
-            return False
+            yield
         finally:
             signal.signal(signal.SIGINT, previous)
-    return True

@@ -13,7 +13,7 @@ from reins.core.messages import Call, Media, Value
 Mode = Literal["sandbox", "manual", "acceptEdits", "plan", "dontAsk", "bypassPermissions"]
 Access = Literal["network", "git", "full"]  # what a command may ask for beyond the sandbox
 # What sort of thing a call does.
-Kind = Literal["read", "edit", "shell", "fetch", "agent", "mcp", "function"]
+Kind = Literal["read", "edit", "shell", "fetch", "agent", "mcp", "function", "question"]
 Proposer = Literal["model", "harness", "user"]  # who made a call; the harness is Reins itself
 # invalid: a bad call. denied: by a rule, a hook or the user. unapproved: nobody could be asked.
 WhyRefused = Literal["invalid", "denied", "unapproved"]
@@ -63,6 +63,22 @@ class Answer(Value, frozen=True):
     allow: bool
     always: bool = False  # also save the decision's suggested rules
     reason: str = ""  # for a no: the model gets it as the result
+
+
+class Choice(Value, frozen=True):
+    """One of the answers that a `Query` offers."""
+
+    label: str
+    description: str = ""
+
+
+class Query(Value, frozen=True):
+    """Something that the model wants to know from the user, who may also answer in other words."""
+
+    text: str
+    choices: tuple[Choice, ...]
+    header: str = ""  # its topic, in a word or two
+    multiple: bool = False  # several choices may be taken
 
 
 class Outcome(Value, frozen=True):

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from reins.core.actions import Answer, Mode, Question
+from reins.core.actions import Answer, Mode, Query, Question
 from reins.core.events import Event
 from reins.core.evidence import Requirement
 from reins.core.messages import Delta
@@ -66,4 +66,5 @@ class Options(Struct, kw_only=True):
     trust: bool = False  # trust the project's own settings, hooks and MCP servers
 
     approve: Approver | None = None  # None: whatever needs approval is refused
+    ask_user: Callable[[Query], Awaitable[str]] | None = None  # None: the model cannot ask
     on_event: Callable[[Event | Delta], None] | None = None

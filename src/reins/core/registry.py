@@ -28,10 +28,11 @@ _ROWS = (
     BuiltIn("Grep", "read", "tools.grep", "pattern", searches=True, aliases=("Glob",)),
     BuiltIn("Agent", "agent", "strategies.subagents", "description", aliases=("Task",)),
     BuiltIn("WebFetch", "fetch", "tools.web_fetch", "url"),
+    BuiltIn("AskUserQuestion", "question", "tools.ask_user", "questions"),
 )
 BUILT_IN = {row.name: row for row in _ROWS}
 ALIASES = {alias: row.name for row in _ROWS for alias in row.aliases}
-LOOKING: tuple[Kind, ...] = ("read", "fetch")  # the kinds of call that change nothing
+LOOKING: tuple[Kind, ...] = ("read", "fetch", "question")  # kinds of call that change nothing
 
 
 def kind_of_tool(name: str) -> Kind | None:

@@ -39,7 +39,7 @@ from reins.core.events import (
 from reins.core.evidence import Conclusion
 from reins.core.messages import Delta, UserText
 from reins.core.model import Model
-from reins.core.registry import action_of
+from reins.core.registry import action_of, kind_of_tool
 from reins.core.text import shorten
 from reins.core.verdict import unapproved_calls
 from reins.core.version import VERSION
@@ -117,7 +117,7 @@ def child_log(run: Run, call_id: str, name: str) -> Iterator[Log]:
 def _child_run(parent: Run, kind: AgentType, model: Model, log: Log) -> Run:
     return Run(
         root=parent.root,
-        options=replace(parent.options, max_turns=kind.max_turns),
+        options=replace(parent.options, max_turns=kind.max_turns, ask_user=None),
         settings=parent.settings,
         log=log,
         model=model,
@@ -126,7 +126,11 @@ def _child_run(parent: Run, kind: AgentType, model: Model, log: Log) -> Run:
         permissions=replace(parent.permissions, read_only=kind.changes_nothing(parent)),
         snapshots=parent.snapshots,
         observers=tuple(type(observer)() for observer in parent.observers),  # with fresh state
-        tools={name: tool for name, tool in parent.tools.items() if kind.may_use(name)},
+        tools={
+            name: tool
+            for name, tool in parent.tools.items()
+            if kind.may_use(name) and kind_of_tool(name) != "question"
+        },
         parent=parent,
         may_use=kind.may_use,
     )

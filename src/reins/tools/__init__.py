@@ -22,6 +22,11 @@ else:
 
 def built_in_names(options: Options) -> list[str]:
     """The built-in tools that the options ask for. Raises `UsageError` for an unknown name."""
+    names = _asked_for(options)
+    return [name for name in names if options.ask_user or BUILT_IN[name].kind != "question"]
+
+
+def _asked_for(options: Options) -> list[str]:
     if options.tools is None:
         return list(BUILT_IN)
     by_lower_case = {name.lower(): name for name in BUILT_IN}

@@ -62,6 +62,8 @@ def _decide_by_name(action: Action, facts: Facts) -> Decision:
     read_only = action.kind in ("fetch", "agent")
     if action.kind == "agent":
         return Decision("allow", "subagent", read_only=read_only)
+    if action.kind == "question":
+        return Decision("allow", "a question", read_only=True)
     if action.kind == "function":
         return Decision("allow", "the caller's own function", read_only=action.overlaps)
     if rule := first(facts.rules, "allow", lambda rule: matches(rule, action, facts)):

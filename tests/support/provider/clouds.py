@@ -55,7 +55,8 @@ class CloudMock(MockProvider):
                 "body": json.dumps({"access_token": TOKEN, "expires_in": 3600}),
             }, 0
         self.sent.append(replace(request, json=json.loads(request.body)))
-        route, body = re.fullmatch(_ROUTES[self.cloud][0], request.path), json.loads(request.body)
+        route = re.fullmatch(_ROUTES[self.cloud][0], request.path.partition("?")[0])
+        body = json.loads(request.body)
         if not route:
             return self._reject({"message": f"no path {request.path}"}), 0
         if self.cloud in ("bedrock", "vertex"):

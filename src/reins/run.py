@@ -9,7 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from msgspec import Struct, field
 
@@ -56,6 +56,16 @@ class Observer:
         """The call has had its effect, and its result is in the log."""
 
 
+class Server(Protocol):
+    """An MCP server that a run has started."""
+
+    name: str
+
+    @property
+    def state(self) -> str:
+        """Its tools, or why it cannot be used."""
+
+
 class ActiveTask(Struct):
     """The handles on a task, from its prompt until its end is in the log."""
 
@@ -80,6 +90,7 @@ class Run(Struct, kw_only=True, eq=False):
     snapshots: Snapshots | None  # None if no tool can change a file
     observers: tuple[Observer, ...]
     tools: "dict[str, AnyTool]" = {}
+    servers: list[Server] = []
     prompts: PromptBuilder = field(default_factory=PromptBuilder)
     inbox: deque[str] = field(default_factory=deque)  # typed while the agent was working
     warm_ups: list[Callable[[], None]] = []  # see `warm_up`

@@ -46,8 +46,9 @@ def test_a_new_row_is_offered_and_run_in_an_editor(reins):
     client = asyncio.run(talk())
     offered = {c.name: c for c in client.of("available_commands_update")[0].available_commands}
     del offered["fix-the-test"]  # the built-in skill
-    assert set(offered) == {"check", "diff", "undo", "permissions", "compact", "shout"}
-    assert {name for name, command in offered.items() if command.input} == {"compact", "shout"}
+    assert set(offered) >= {"check", "diff", "undo", "permissions", "compact", "status", "shout"}
+    assert not set(offered) & {"copy", "resume", "exit"}
+    assert [bool(offered[name].input) for name in ("shout", "undo")] == [True, False]
     assert offered["shout"].description == "say it louder"
     assert "HELLO in sandbox mode" in client.text()
     assert "/undo takes no arguments here" in client.text()

@@ -20,6 +20,7 @@ Stop = Literal[
     "error",
 ]
 LIMITS: tuple[Stop, ...] = ("max_turns", "max_time", "max_budget", "stuck")
+MODEL_STOPS: tuple[Stop, ...] = ("answered", "blocked", "declined")  # the model ended the task
 
 
 class ReinsError(Exception):

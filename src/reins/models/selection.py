@@ -21,8 +21,9 @@ def initial_model(
 ) -> Model:
     """Choose the model that a run starts with.
 
-    It is the one asked for, else the one that the session last used, else the one in the settings,
-    else what the environment or a login sets up. So Claude Code's variables come last.
+    It is the one asked for, else the one that the session last used, else the project's, the last
+    /model or the user's setting, else what the environment or a login sets up. So Claude Code's
+    variables come last.
     """
     if asked is not None and not isinstance(asked, str):
         return asked
@@ -32,6 +33,11 @@ def initial_model(
         return NamedModel(
             last.model, asked_url or last.base_url or options.base_url, settings.headers
         )
+    if not asked and (pick := settings.pick):
+        url = options.base_url  # unless it is meant for another provider
+        if options.model and not _same_provider(full_name(str(options.model)), pick.model):
+            url = asked_url
+        return NamedModel(pick.model, url or pick.base_url, settings.headers)
     if name := asked or options.model:
         return NamedModel(full_name(str(name)), options.base_url, settings.headers)
     return NamedModel(default_model(), options.base_url, settings.headers, is_default=True)
@@ -69,9 +75,12 @@ def another_model(
     if not isinstance(choice, str):
         return choice
     name, base_url = full_name(choice, beside=current.name), None
-    provider = name.partition("/")[0]
-    if provider == current.name.partition("/")[0]:
+    if _same_provider(name, current.name):
         base_url = base_url_of(current)
-    elif provider == full_name(str(options.model or "")).partition("/")[0]:
+    elif _same_provider(name, full_name(str(options.model or ""))):
         base_url = options.base_url
     return NamedModel(name, base_url, settings.headers)
+
+
+def _same_provider(one: str, other: str) -> bool:
+    return one.partition("/")[0] == other.partition("/")[0]

@@ -38,9 +38,13 @@ class Rights:
         if worktree := worktree_at(root):
             self.rules = tuple(_also_in_main(rule, worktree) for rule in self.rules)
         self.add_approvals(stored.approvals(root))
-        self.places = find_places(root, settings, options.add_dir, session)
         self.git = git_folders(root)  # found once, so that no command can point it elsewhere
         self.scripts = settings.scripts
+        self.set_places(settings, options, session)
+
+    def set_places(self, settings: Settings, options: Options, session: Path | None) -> None:
+        """Find the places, and what the deny rules cover in them. /add-dir does so again."""
+        self.places = find_places(self.root, settings, options.add_dir, session)
         self.unreadable = self._finder("Read")
         self.unwritable = self._finder("Edit")
 

@@ -8,6 +8,7 @@ from reins.core.messages import Json
 from reins.core.policy.rules import Rule
 from reins.core.text import shorten
 from reins.settings.files import Layer, project_layers, user_layers
+from reins.settings.remembered import Pick, last_pick
 from reins.settings.schema import ADDITIVE_KEYS, is_stricter
 from reins.settings.trust import (
     TrustRequest,
@@ -33,6 +34,7 @@ class Settings(Struct, frozen=True):
     scripts: tuple[str, ...] = ()  # of hooks and servers: they run unconfined, so are protected
     headers: dict[str, dict[str, str]] = {}  # for requests, by provider
     secret_files: tuple[str, ...] = ()  # the user's own, if they hold the values of headers
+    pick: Pick | None = None  # the last /model, unless the project names a model
 
 
 def load_settings(root: Path, trust: bool = False, files_in: Path | None = None) -> Settings:
@@ -57,7 +59,11 @@ def load_settings(root: Path, trust: bool = False, files_in: Path | None = None)
     options.pop("hooks", None)
     models, pass_env = options.pop("models", {}), options.pop("pass_env", ())
     headers = options.pop("headers", {})
+    pick = None
+    if "model" not in _merge(project):
+        pick = last_pick(options.get("model"))
     return Settings(
+        pick=pick,
         options=options,
         models=models,
         hooks=tuple((str(layer.path), layer.values["hooks"]) for layer in hooks),

@@ -9,5 +9,5 @@ session.py   one editor thread: an `Agent`, its prompts and its questions
 prompts.py   the editor's content blocks, as a message
 updates.py   events, as `session/update` notifications
 calls.py     a call and its result, as the editor shows them
-commands.py  the slash commands of ../slash.py that editors are offered
+commands.py  the slash commands of ../slash/ that editors are offered
 """

@@ -1,7 +1,10 @@
-"""Offers the `Shared` commands of `frontends/slash.py` to an editor, and runs them."""
+"""Offers the `Shared` commands of `frontends/slash/` to an editor, and runs them."""
+
+from collections.abc import Sequence
 
 from reins.agent import Agent
 from reins.core.messages import Json
+from reins.core.text import printable
 from reins.frontends.acp.calls import code_fence
 from reins.frontends.slash import COMMANDS, Shared
 
@@ -25,7 +28,11 @@ class _Editor:
             self.note("The last task changed nothing.")
 
     def note(self, text: str) -> None:
-        self.output.append(text)
+        self.output.append(printable(text))
+
+    async def choose(self, title: str, options: Sequence[str], keys: str = "") -> int | None:
+        self.note(f"{title} Write one of these after the command: {', '.join(options)}.")
+        return None
 
 
 def available_commands(agent: Agent) -> list[Json]:
@@ -49,7 +56,7 @@ async def run_command(agent: Agent, typed: str) -> str | None:
     if rest and not _takes_arguments(command):
         return f"{name} takes no arguments here. In a terminal, see `reins --help`."
     editor = _Editor(agent)
-    await command.run(editor, "".join(rest))
+    await command.run(editor, "".join(rest).strip())
     return "\n\n".join(editor.output)
 
 

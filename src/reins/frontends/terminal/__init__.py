@@ -2,7 +2,7 @@
 
 This file starts it. Read `chat.py` first: it is the loop that handles each line. `transcript.py`
 turns events into rows. One of two screens owns the terminal: `inline.py`, or `plain.py` where the
-cursor cannot move. The slash commands are in `../slash.py`.
+cursor cannot move. The slash commands are in `../slash/`.
 """
 
 import argparse

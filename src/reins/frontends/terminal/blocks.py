@@ -34,7 +34,6 @@ VERDICTS = {
     "not_run": ("○ not verified", WARNING),
     "stale": ("○ stale", WARNING),
 }
-MODEL_STOPS = ("answered", "blocked", "declined")  # the model, not Reins, ended the task
 _TONES = {"good": GOOD, "bad": BAD, "warn": WARNING, "": DIM}
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 _MAX_MESSAGE_LINES = 30

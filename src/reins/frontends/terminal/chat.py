@@ -12,7 +12,7 @@ from typing import Any
 from rich.text import Text
 
 from reins.core.actions import Answer, Mode, Question
-from reins.core.errors import LIMITS, ReinsError, Stop
+from reins.core.errors import LIMITS, MODEL_STOPS, ReinsError, Stop
 from reins.core.events import Event, ModeSet, every
 from reins.core.messages import Delta, UserText
 from reins.frontends.terminal import blocks, questions
@@ -134,7 +134,7 @@ class Chat:
         agent = self.current.agent
         if stop in LIMITS and await questions.ask_to_go_on(self.screen):
             return "Go on."
-        if stop not in blocks.MODEL_STOPS:
+        if stop not in MODEL_STOPS:
             self.screen.prefill(self.unqueue())  # it was written for a task that has gone wrong
         elif agent.unread:
             return "\n\n".join(agent.unsend())

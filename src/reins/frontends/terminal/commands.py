@@ -1,4 +1,4 @@
-"""Runs slash commands at the terminal. The commands themselves are in `frontends/slash.py`."""
+"""Runs slash commands at the terminal. The commands themselves are in `frontends/slash/`."""
 
 import os
 import re
@@ -22,7 +22,9 @@ if TYPE_CHECKING:
     import difflib
 
     from reins.frontends.commands import diff
+    from reins.frontends.terminal import clipboard
 else:
+    clipboard = LazyModule("reins.frontends.terminal.clipboard")
     difflib = LazyModule("difflib")
     diff = LazyModule("reins.frontends.commands.diff")
 
@@ -81,7 +83,7 @@ class CommandRunner:
         """Echo a line for which `is_command` holds, and run its command."""
         typed = _SLASH.fullmatch(text.strip())
         assert typed
-        name, arguments = typed[1].lower(), typed[2] or ""
+        name, arguments = typed[1].lower(), (typed[2] or "").strip()
         name = _ALIASES.get(name, name)
         self._page.block(blocks.message(text, self.width))
         if (command := COMMANDS.get(name)) is None:
@@ -135,6 +137,9 @@ class CommandRunner:
     def show_unwrapped(self, text: str, highlighted: str = "") -> None:
         *first, last = text.split("\n")
         self._page.block([*map(line, first), line(last, (highlighted, ACCENT))])
+
+    async def copy(self, text: str) -> None:
+        self.note(await clipboard.copy(text, self._screen, self._transcript.root))
 
     def prefill(self, text: str) -> None:
         self._screen.prefill(text)

@@ -1,6 +1,7 @@
 """The agent that the user is talking to. /clear, /resume and /fork put another in its place."""
 
 import argparse
+import os
 from typing import Any
 
 from reins.agent import Agent
@@ -32,8 +33,12 @@ class CurrentAgent:
     async def open(self, **overrides: Any) -> None:
         """Replace the agent with a new one, made from the flags and `overrides`.
 
-        If the new session cannot be opened, the old one stays.
+        It keeps what /effort and /add-dir have set. If it cannot be opened, the old one stays.
         """
+        if self._agent:
+            now = self._agent.in_effect
+            folders = filter(os.path.isdir, dict.fromkeys(now.add_dir))
+            overrides |= {"effort": now.effort, "add_dir": list(folders)}
         new = agent_from(self.args, **self._callbacks, **overrides)
         _ = new.events  # opens the session, which may fail
         old, self._agent = self._agent, new

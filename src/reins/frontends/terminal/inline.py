@@ -5,6 +5,7 @@ region", are ever drawn again.
 """
 
 import asyncio
+import base64
 import select
 import time
 from collections.abc import AsyncIterator
@@ -88,6 +89,11 @@ class InlineScreen:
 
     def prefill(self, text: str) -> None:
         self._input.prefill(text)
+
+    def send_to_clipboard(self, text: str) -> bool:
+        self._output.write_raw(f"\x1b]52;c;{base64.b64encode(text.encode()).decode()}\a")
+        self.refresh()
+        return True
 
     async def choose(self, menu: Menu) -> int | None:
         """Show a menu until it is answered. Other typing goes to the draft, and never answers."""

@@ -54,6 +54,9 @@ class PlainScreen:
         if text:
             self.page.say(f"Not sent:\n{text}")
 
+    def send_to_clipboard(self, text: str) -> bool:
+        return False
+
     async def choose(self, menu: Menu) -> int | None:
         options = menu.options[:_MAX_OPTIONS]
         keys = list(menu.keys) or [str(number + 1) for number in range(len(options))]

@@ -47,6 +47,9 @@ class Screen(Protocol):
     def prefill(self, text: str) -> None:
         """Hand the user some text to edit and send."""
 
+    def send_to_clipboard(self, text: str) -> bool:
+        """Ask the terminal to put text on its clipboard. Return whether it could be asked."""
+
     async def choose(self, menu: Menu) -> int | None:
         """Show a menu, and return the chosen option's index, or None if the user backs out."""
 

@@ -9,7 +9,7 @@ from reins.core.conversation import events_in_effect
 from reins.core.events import Compacted, Events, Replied
 from reins.core.spend import spent
 from reins.core.text import shorten
-from reins.frontends.slash import format_cost
+from reins.frontends.slash.reports import format_cost
 from reins.frontends.terminal.blocks import VERDICTS, duration
 from reins.frontends.terminal.paint import ACCENT, BAD, DIM, WARNING, clip, line
 

@@ -8,11 +8,12 @@ from rich.text import Text
 from reins.changes.spans import CHECK_CALL_ID
 from reins.core import events as e
 from reins.core.actions import Outcome
+from reins.core.errors import MODEL_STOPS
 from reins.core.messages import Call, Delta
 from reins.core.summary import describe
 from reins.core.text import count, shorten
 from reins.frontends.check_words import news_of
-from reins.frontends.slash import as_typed
+from reins.frontends.slash.work import as_typed
 from reins.frontends.terminal import blocks
 from reins.frontends.terminal.paint import BAD, DIM, GOOD, WARNING, Page, clip, line, wrap
 from reins.frontends.trace import Trace
@@ -199,7 +200,7 @@ class Transcript:
             case e.Warned(text):
                 page.add(wrap((text, WARNING), width, ("! ", WARNING)))
             case e.Ended():
-                if event.stop in blocks.MODEL_STOPS and event.text != self._answer:
+                if event.stop in MODEL_STOPS and event.text != self._answer:
                     self._end_stream()
                     self._write("text", event.text)  # a workflow's answer, which no reply held
                 self.reset_live()

@@ -16,7 +16,7 @@ from mcp.shared.dispatcher import ProgressFnT
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
 from reins.core.messages import Json
-from reins.core.text import shorten
+from reins.core.text import count, shorten
 from reins.core.version import VERSION
 from reins.tools.mcp import transports
 from reins.tools.mcp.config import Entry, Server, plain_name
@@ -66,6 +66,11 @@ class Connection:
             slow = f"has not answered in {start_seconds():g} s (MCP_TIMEOUT, in ms, sets the wait)"
             return self._sentence(slow)
         return self._sentence(self._failure)
+
+    @property
+    def state(self) -> str:
+        names = shorten(", ".join(sorted(tool.name for tool in self.tools)), 300)
+        return self.problem or f"connected, {count(len(self.tools), 'tool')}: {names}".rstrip(": ")
 
     async def connect(self) -> None:
         """Start it if need be, and wait a while. A slow one goes on starting after that."""

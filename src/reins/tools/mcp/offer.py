@@ -53,6 +53,7 @@ async def _start(run: Run, entries: list[Entry]) -> Catalogue:
         await asyncio.gather(*(connection.close() for connection in connections))
 
     run.exits.push_async_callback(close)
+    run.servers[:] = connections
     try:
         await asyncio.gather(*(connection.connect() for connection in connections))
     except asyncio.CancelledError:  # the next task starts them again

@@ -1,0 +1,88 @@
+"""The commands that set how the agent works: its model, effort, mode and folders."""
+
+from typing import TYPE_CHECKING, get_args
+
+from reins.core.actions import Mode
+from reins.core.errors import UsageError
+from reins.core.events import Requested, every
+from reins.core.lazy import LazyModule
+from reins.frontends.slash.command import Frontend, Terminal, path_in
+from reins.models.catalogue import known_models
+from reins.sessions.store import project_root
+from reins.settings import load_settings, remembered
+
+if TYPE_CHECKING:
+    from reins.permissions import overview
+else:
+    overview = LazyModule("reins.permissions.overview")
+
+EFFORTS = ("default", "none", "minimal", "low", "medium", "high", "xhigh", "max")
+
+
+async def model(terminal: Terminal, name: str) -> None:
+    agent = terminal.agent
+    if name == "default":
+        remembered.forget()
+        terminal.note("Later starts go by the settings again.")
+        return
+    if not name:
+        used = [event.model for event in reversed(every(Requested, agent.events))]
+        names = list(dict.fromkeys([agent.model_name, *used, *known_models(), "local"]))
+        title = "Which model? For any other, type /model PROVIDER/NAME."
+        if (index := await terminal.choose(title, names)) is None:
+            return
+        name = names[index]
+    if await terminal.ensure_model(name):
+        agent.set_model(name)
+        terminal.note(f"The model is now {agent.describe_model()}.")
+        agent.remember_model()
+        if load_settings(project_root(agent.cwd), agent.trust).pick:
+            terminal.note("Later starts use it too, until /model default.")
+        else:
+            terminal.note("Later starts use it too, but not here: this project names its own.")
+
+
+async def effort(frontend: Frontend, level: str) -> None:
+    if not level:
+        now = frontend.agent.in_effect.effort or "default"
+        title = f"How hard should the model think? Now: {now}."
+        if (index := await frontend.choose(title, EFFORTS)) is None:
+            return
+        level = EFFORTS[index]
+    level = level.lower()
+    if level not in EFFORTS:
+        raise UsageError(f"There is no effort {level!r}. Choose from: {', '.join(EFFORTS)}.")
+    frontend.agent.set_effort(None if level == "default" else level)
+    frontend.note(f"The effort is now {level}.")
+
+
+async def mode(terminal: Terminal, name: str) -> None:
+    modes: list[Mode] = list(get_args(Mode))
+    if not name:
+        options = [f"{mode}: {overview.MODES[mode]}" for mode in modes]
+        if (index := await terminal.choose("Which mode?", options)) is None:
+            return
+        name = modes[index]
+    for mode in modes:
+        if mode.lower() == name.lower():
+            terminal.agent.set_mode(mode)
+            terminal.note(f"The mode is now {mode}: {overview.MODES[mode]}.")
+            return
+    raise UsageError(f"There is no mode {name!r}. Choose from: {', '.join(modes)}.")
+
+
+async def plan(terminal: Terminal, task: str) -> None:
+    await mode(terminal, "plan")
+    if task:
+        await terminal.run_task(task)
+
+
+async def add_dir(frontend: Frontend, typed: str) -> None:
+    if not typed:
+        raise UsageError("Name the folder, as in /add-dir ../library.")
+    folder = frontend.agent.add_folder(path_in(typed))
+    frontend.note(f"The agent may now change {folder}. The add_dir setting makes that last.")
+
+
+async def permissions(frontend: Frontend, _: str) -> None:
+    frontend.show(frontend.agent.describe_permissions())

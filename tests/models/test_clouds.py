@@ -11,7 +11,7 @@ from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 from support.provider.clouds import NO_METADATA, TOKEN, CloudMock, chunk_frame, exception_frame
-from support.script import bash, calls, read, say
+from support.script import bash, call, calls, read, say
 
 from reins import Agent
 from reins.core.errors import ModelError, UsageError
@@ -152,6 +152,18 @@ def test_a_task_on_vertex_fetches_one_token_and_shows_the_model_no_credentials(c
     assert "dummy" not in json.dumps(done.events()).lower()
 
 
+def test_a_subagents_size_is_asked_of_the_same_cloud(cloud, in_process):
+    agent = "---\nname: small\ndescription: Looks.\nmodel: haiku\n---\nLook."
+    in_process.write({".claude/agents/small.md": agent})
+    delegate = calls(call("Agent", prompt="Look.", description="look", subagent_type="small"))
+    replies = [delegate | {"thinking": "Hm."}, say("Ok.") | {"purpose": "subagent"}, say("Done.")]
+    mock = cloud("bedrock", replies, AWS | {"ANTHROPIC_DEFAULT_HAIKU_MODEL": "pinned"})
+    with Agent() as agent:
+        assert agent.run("Hi.").text == "Done." and not mock.rejections
+    sonnet = "us.anthropic.claude-sonnet-5-6"
+    assert [request.json["model"] for request in mock.requests] == [sonnet, "pinned", sonnet]
+
+
 def test_an_error_in_bedrocks_stream_is_treated_as_any_other(cloud):
     throttled = say("Lost.") | {"exception": ("throttlingException", "Too many requests.")}
     refused = say("Lost.") | {"exception": ("validationException", "No such thing.")}
@@ -160,6 +172,12 @@ def test_an_error_in_bedrocks_stream_is_treated_as_any_other(cloud):
     mock = cloud("bedrock", [throttled, damaged, cut, say("Hello."), refused], BEARER)
     assert ask().text == "Hello."
     assert "No such thing." in ask().text and len(mock.sent) == 5
+
+
+def test_an_id_that_bedrock_does_not_serve_is_told_the_fix_at_once(cloud):
+    body = '{"message": "Invocation of model ID x with on-demand throughput isn’t supported."}'
+    mock = cloud("bedrock", [{"status": 400, "body": body}], BEARER)
+    assert "list-inference-profiles" in ask().text and len(mock.sent) == 1
 
 
 def test_bedrocks_frames_may_be_split_anywhere():

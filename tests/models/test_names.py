@@ -85,6 +85,13 @@ def test_the_settings_win_over_those_and_a_size_stays_on_its_cloud(in_process, s
         assert agent.model_name == "foundry/claude-haiku-5-5"
 
 
+def test_a_provider_in_claude_codes_settings_is_pointed_out(in_process):
+    env = '{"env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}'
+    in_process.write({".claude/settings.json": env}, under=in_process.home)
+    with pytest.raises(UsageError, match="under `env`, which Reins does not read"):
+        Agent().run("Hi.")
+
+
 @pytest.mark.parametrize(
     ("name", "vendors"),
     [
@@ -114,6 +121,7 @@ def test_a_key_for_several_workspaces_is_told_the_fix_which_then_works(in_proces
         set_up(mock.env)
         refused = Agent(model="sonnet", base_url=mock.base_url).run("Hi.")
         assert refused.stop == "error" and "ANTHROPIC_CUSTOM_HEADERS=" in refused.text
+        assert len(mock.requests) == 1
         set_up({"ANTHROPIC_CUSTOM_HEADERS": "Anthropic-Workspace-Id: wrkspc_1 \r\n\nX-A: b:c"})
         assert Agent(model="sonnet", base_url=mock.base_url).run("Hi.").text == "Hello."
     assert mock.requests[-1].headers["x-a"] == "b:c"

@@ -9,6 +9,7 @@ from reins.models.providers import PROVIDERS
 _MIN_SECRET = 8  # anything shorter would match ordinary words
 _RECOGNISED = 16  # so many characters of a secret's start are taken for the secret
 _WORKSPACE = "anthropic-workspace-id"
+_BEDROCK_MODEL = ("model identifier is invalid", "on-demand throughput")
 _NOT_FOUND = {
     "anthropic": "the model's name, and the base URL, which has no /v1",
     "bedrock": "the model's id and AWS_REGION",
@@ -30,6 +31,11 @@ def explained(error: ModelError, name: str, endpoint: Endpoint, signed: Iterable
     return message
 
 
+def is_about_the_account(error: ModelError) -> bool:
+    """Whether a 400 is for the key's or the model's set-up, which no other prompt would cure."""
+    return error.status == 400 and any(mark in str(error) for mark in (_WORKSPACE, *_BEDROCK_MODEL))
+
+
 def _without(secret: str, message: str, mask: str) -> str:
     """Some servers quote what they were sent, and a long message is cut, even within a secret."""
     if len(secret) < _MIN_SECRET:
@@ -49,6 +55,11 @@ def _fix(error: ModelError, prefix: str, endpoint: Endpoint) -> str:
         return (
             f'name the key\'s workspace: put {_WORKSPACE} = "wrkspc_..." under [headers.{prefix}] '
             f"in the settings, or set ANTHROPIC_CUSTOM_HEADERS='{_WORKSPACE}: wrkspc_...'"
+        )
+    if is_about_the_account(error):
+        return (
+            "name an inference profile of your region, such as bedrock/us.anthropic.MODEL; "
+            "`aws bedrock list-inference-profiles` lists them"
         )
     if error.status == 401:
         if endpoint.key and endpoint.source != endpoint.key_variable:

@@ -10,7 +10,7 @@ from reins.core.messages import Json, Message, Reply, Request, starts_reply
 from reins.core.model import OnDelta
 from reins.core.version import VERSION
 from reins.models import clouds, wire
-from reins.models.advice import explained
+from reins.models.advice import explained, is_about_the_account
 from reins.models.endpoints import endpoint_for
 from reins.models.headers import HeaderSettings
 from reins.models.prefix_cache import PrefixCache
@@ -80,6 +80,7 @@ class HostedModel:
                 self._headers(request), body, stream, on_delta, on_sent
             )
         except ModelError as error:
+            error.refused &= not is_about_the_account(error)
             error.args = (explained(error, self.name, self.endpoint, tuple(self._signed)),)
             stream.add_bill(error)
             raise

@@ -112,13 +112,11 @@ def _put_in_keyring(login: Login, key: str) -> bool:
 def remove(login: Login) -> bool:
     """Forget a login. Return False if its key is left in a keyring that could not be opened."""
     login.file.unlink(missing_ok=True)
-    if login.key is not None:
-        return True
     import keyring
 
-    try:
+    try:  # also for a key in a file, which may have replaced one while the keyring was locked
         if keyring.get_password(SERVICE, login.account) is not None:
             keyring.delete_password(SERVICE, login.account)
     except Exception:  # each backend raises its own kinds
-        return False
+        return login.key is not None
     return True

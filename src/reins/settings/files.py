@@ -44,6 +44,20 @@ def claude_home() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
 
 
+def unread_variables_note() -> str:
+    """What to say if Claude Code's set-up of a provider is in its `env`, which is not read."""
+    path = claude_home() / "settings.json"
+    try:
+        env = read_table(path, str(path)).get("env")
+    except UsageError:  # there is none, or loading the settings reports it
+        return ""
+    if not isinstance(env, dict):
+        return ""
+    if not any(re.match(r"CLAUDE_CODE_USE_|ANTHROPIC_(API_KEY|AUTH_TOKEN)", name) for name in env):
+        return ""
+    return f"{path} sets up a provider under `env`, which Reins does not read. Export those."
+
+
 def rule_bases(root: Path, source: Path | None = None) -> Bases:
     """The folders that the paths in a rule are relative to. `source` holds the rule's file."""
     return Bases(str(root), str(source or root), os.path.realpath(Path.home()), os.path.realpath)

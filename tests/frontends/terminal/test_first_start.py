@@ -40,7 +40,7 @@ def test_a_key_is_typed_unseen_and_used_at_once(reins):
 
 
 def test_a_running_ollama_is_offered_with_its_models(reins):
-    with MockProvider("chat", [say("Hi there.")]) as mock:
+    with MockProvider("chat", [say("Hi there."), say("Again.")]) as mock:
         mock._server.RequestHandlerClass = Ollama
         with Terminal(reins, env={"OLLAMA_BASE_URL": mock.base_url}) as terminal:
             terminal.see("use Ollama, which is running")
@@ -49,4 +49,5 @@ def test_a_running_ollama_is_offered_with_its_models(reins):
             terminal.press(ENTER)
             terminal.see("The model is now ollama/tiny:1b")
             terminal.do("Hello", "Hi there.")
+        assert reins("-p", "Hello", env={"OLLAMA_BASE_URL": mock.base_url}).stdout == "Again.\n"
     assert mock.requests[-1].json["model"] == "tiny:1b" and "nomic" not in terminal.text

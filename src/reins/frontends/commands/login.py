@@ -19,7 +19,8 @@ WITH_KEYS = [prefix for prefix, provider in PROVIDERS.items() if provider.key_va
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("provider", metavar="PROVIDER", help=", ".join(WITH_KEYS))
     parser.add_argument("--base-url", metavar="URL", help="the only address that gets the key")
-    parser.add_argument("mistake", nargs="*", help=argparse.SUPPRESS)  # so no error quotes a key
+    # Taken here, since the error for an unknown argument would quote a key.
+    parser.add_argument("mistake", nargs="*", default=[], help=argparse.SUPPRESS)
     parser.epilog = "The key is read from a hidden prompt, or from stdin."
 
 
@@ -49,6 +50,9 @@ def ask_for_key(prefix: str, url: str) -> str:
         return getpass.getpass(f"Key for {prefix} at {shown(url)} (it is not shown): ")
     except (EOFError, UnicodeDecodeError):
         return ""
+    except KeyboardInterrupt:
+        print(file=sys.stderr)  # end the prompt's line
+        raise
 
 
 def _piped_key() -> str:

@@ -8,6 +8,7 @@ from reins.core.events import Requested, every
 from reins.core.lazy import LazyModule
 from reins.frontends.slash.command import Frontend, Terminal, path_in
 from reins.models.catalogue import known_models
+from reins.models.names import SIZES, full_name
 from reins.sessions.store import project_root
 from reins.settings import load_settings, remembered
 
@@ -27,7 +28,8 @@ async def model(terminal: Terminal, name: str) -> None:
         return
     if not name:
         used = [event.model for event in reversed(every(Requested, agent.events))]
-        names = list(dict.fromkeys([agent.model_name, *used, *known_models(), "local"]))
+        sizes = [full_name(size, beside=agent.model_name) for size in SIZES]  # also on a cloud
+        names = list(dict.fromkeys([agent.model_name, *used, *sizes, *known_models(), "local"]))
         title = "Which model? For any other, type /model PROVIDER/NAME."
         if (index := await terminal.choose(title, names)) is None:
             return

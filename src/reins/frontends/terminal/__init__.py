@@ -26,6 +26,7 @@ from reins.frontends.terminal import questions, sessions
 from reins.frontends.terminal.chat import Chat
 from reins.frontends.terminal.paint import BAD, DIM, line
 from reins.frontends.terminal.screen import Controls, Screen
+from reins.models.names import default_model
 from reins.sessions.store import project_root
 from reins.settings import load_settings
 
@@ -134,12 +135,15 @@ async def _start_up(chat: Chat) -> None:
 async def _find_a_model(chat: Chat) -> None:
     """Offer to download the model that was chosen or, if none was, whatever there is."""
     args, agent = chat.current.args, chat.current.agent
-    in_settings = load_settings(chat.root, args.trust).options.get("model")
-    if args.model or in_settings or chat.current.has_history:
+    settings = load_settings(chat.root, args.trust)
+    if args.model or settings.pick or settings.options.get("model") or chat.current.has_history:
         if await questions.ensure_model(chat.screen, agent.model_name):
             return
     elif model := await first_start.choose_model(chat.screen, args.base_url):
         agent.set_model(model)
         chat.note(f"The model is now {agent.model_name}.")
+        if model != default_model():  # as it is after a login or a download
+            agent.remember_model()
+            chat.note("Later starts use it too, until /model default.")
         return
     chat.note("Run `reins login PROVIDER` and start again, or name a model with /model.")

@@ -13,7 +13,7 @@ from reins.frontends.terminal.screen import Menu, Screen
 from reins.models.endpoints import address_for
 from reins.models.names import default_of
 from reins.models.providers import PROVIDERS
-from reins.workspace.places import config_home
+from reins.settings.files import unread_variables_note
 
 _PROBE_SECONDS = 1.0
 _MAX_LIST_BYTES = 1_000_000
@@ -37,6 +37,8 @@ async def choose_model(screen: Screen, base_url: str | None) -> str | None:
     options["e"] = "use the embedded model: no key, but a large download"
     options["n"] = "not now"
     screen.page.say("No model is set up, and no key such as ANTHROPIC_API_KEY is set.")
+    if note := unread_variables_note():
+        screen.page.say(note, DIM)
     if installed == []:
         screen.page.say("Ollama is running, but has no model. `ollama pull NAME` gets one.", DIM)
     menu = Menu("Which model?", list(options.values()), "".join(options))
@@ -78,10 +80,7 @@ async def _log_in(screen: Screen, base_url: str | None) -> str | None:
 async def _pick_from_ollama(screen: Screen, installed: list[str]) -> str | None:
     if (index := await screen.choose(Menu("Which of its models?", installed))) is None:
         return None
-    name = f"ollama/{installed[index]}"
-    file = config_home() / "settings.toml"
-    screen.page.say(f'To start with it every time, put model = "{name}" in {file}.', DIM)
-    return name
+    return f"ollama/{installed[index]}"
 
 
 def _ollama_models() -> list[str] | None:

@@ -8,7 +8,6 @@ from reins.core.errors import UsageError
 from reins.core.text import printable
 from reins.models import logins
 from reins.models.endpoints import address_for, checked_key, shown
-from reins.models.names import default_model
 from reins.models.providers import PROVIDERS
 from reins.models.variables import text_of
 
@@ -31,8 +30,7 @@ def main(args: argparse.Namespace) -> int:
     url = address_for(prefix, args.base_url)
     key = ask_for_key(prefix, url) if sys.stdin.isatty() else _piped_key()
     print(printable(store(prefix, url, key)))
-    if not default_model().startswith(f"{prefix}/"):
-        print(f"To use it: reins --model {prefix}/{PROVIDERS[prefix].default_model or 'NAME'}")
+    print(f"To use it: reins --model {prefix}/{PROVIDERS[prefix].default_model or 'NAME'}")
     return 0
 
 

@@ -223,9 +223,9 @@ def test_missing_credentials_are_named_with_the_fix(cloud, in_process, name, env
 @pytest.mark.parametrize(
     ("name", "env", "missing", "said"),
     [
-        ("bedrock", BEARER, "botocore", r"reins-agent\[bedrock\]"),
+        ("bedrock", BEARER, "botocore", r"install.*\[bedrock\]"),
         ("mantle", AWS, "botocore", r"Without AWS_BEARER_TOKEN_BEDROCK.*\[bedrock\]"),
-        ("vertex", VERTEX, "google.auth.transport.requests", r"reins-agent\[vertex\]"),
+        ("vertex", VERTEX, "google.auth.transport.requests", r"install.*\[vertex\]"),
         ("foundry", {}, "azure.identity", r"Without ANTHROPIC_FOUNDRY_API_KEY.*\[azure\]"),
         ("mantle", {}, "", "Set AWS_REGION"),
         ("mantle", {"AWS_PROFILE": "gone"}, "", "Check AWS_PROFILE"),

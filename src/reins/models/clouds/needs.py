@@ -11,8 +11,8 @@ def require_extra(extra: str, module: str, purpose: str) -> None:
         import_module(module)
     except ImportError:
         raise UsageError(
-            f"{purpose} needs the `{extra}` extra. Install Reins again with it: "
-            f"pip install 'reins-agent[{extra}]'."
+            f"{purpose} needs the `{extra}` extra: "
+            f"`uv tool install --force '.[{extra}]'` in a clone of Reins."
         ) from None
 
 

@@ -43,10 +43,12 @@ if TYPE_CHECKING:
     from reins.context.compaction import compacting
     from reins.permissions import overview
     from reins.strategies import referee
+    from reins.tools import jobs
 else:
     adjusting = LazyModule("reins.assembly.adjusting")
     undoing = LazyModule("reins.changes.undo")
     compacting = LazyModule("reins.context.compaction.compacting")
+    jobs = LazyModule("reins.tools.jobs")
     overview = LazyModule("reins.permissions.overview")
     referee = LazyModule("reins.strategies.referee")
 
@@ -257,6 +259,18 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
         run = await self._idle_soon()
         await load_tools(run)
         return {server.name: server.state for server in run.servers}
+
+    async def describe_jobs(self) -> str:
+        """The background jobs, and the addresses of their servers."""
+        return await jobs.describe(self._run.shell)
+
+    def stop_job(self, number: int) -> str:
+        """End a background job, and say so. The model hears of it too."""
+        return jobs.stop(self._run, number)
+
+    async def forward_port(self, port: int) -> str:
+        """Join a port of the sandbox with this machine's, and say which way it leads."""
+        return await jobs.forward(self._run.shell, port)
 
     def set_model(self, model: str | Model) -> None:
         """Go on with another model, of any provider."""

@@ -107,7 +107,14 @@ def make_run(
     snapshots: Snapshots | None,
 ) -> Run:
     """Put a run's parts together. Unwinding its `exits` closes them all."""
-    shell = Shell(root, log.folder, settings.pass_env, options.forward)
+    shell = Shell(
+        root,
+        log.folder,
+        settings.pass_env,
+        options.forward,
+        on_server=lambda text: run.warn(text),  # the run is made below
+        auto_forward=options.auto_forward is not False,
+    )
     rights = Rights(root, options, settings, log.folder)
     rights.require_known_tools(getattr(tool, "__name__", "") for tool in options.tools or ())
     run = Run(

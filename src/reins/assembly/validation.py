@@ -5,19 +5,25 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 from reins.core.actions import Mode
 from reins.core.errors import UsageError
 from reins.core.evidence import Requirement
+from reins.core.lazy import LazyModule
 from reins.core.options import Options
 from reins.core.typed_output import type_request
 from reins.sessions.store import project_root
 from reins.tools import built_in_names, function_tools
 from reins.workspace.places import state_home
 
+if TYPE_CHECKING:
+    from reins.core.policy import hosts
+else:
+    hosts = LazyModule("reins.core.policy.hosts")
+
 MIN_WINDOW = 1_024
-LIST_OPTIONS = ("tools", "mcp_config", "allow", "deny", "forward", "add_dir")
+LIST_OPTIONS = ("tools", "mcp_config", "allow", "deny", "allow_host", "forward", "add_dir")
 _POSITIVE = ("max_time", "max_budget_usd")
 _MINIMUM = {
     "max_turns": 1,
@@ -42,6 +48,9 @@ def validate(options: Options) -> None:
         raise UsageError(f"There is no mode {options.permission_mode!r}. Choose from: {modes}.")
     if wrong := [port for port in options.forward if not 0 < port < 65_536]:
         raise UsageError(f"--forward takes a port from 1 to 65535, not {wrong[0]}.")
+    for host in options.allow_host:
+        if not (isinstance(host, str) and hosts.parse_host(host.strip())):
+            raise UsageError(f"--allow-host cannot read {host!r}. {hosts.HOW_TO_WRITE}")
     if not isinstance(options.worktree, str | None):
         raise UsageError(f"worktree takes a name, such as 'fix-login', not {options.worktree!r}.")
     _validate_check(options)

@@ -45,7 +45,8 @@ def guards_for(run: Run, demand: Demand) -> Iterator[Guard]:
             fetch = Action("WebFetch", "fetch", subject="https://example.com/")
             yield _by_policy(run, demand, [fetch], "WebFetch", "WebFetch")
             limits = run.permissions.confinement()
-            yield from _by_sandbox(run, bool(limits and not limits.network), "reach the network")
+            is_offline = bool(limits and not (limits.network or limits.gate))
+            yield from _by_sandbox(run, is_offline, "reach the network")
         case "outside":
             paths = [str(run.root / folder / _ANY) for folder in (*run.options.add_dir, "/")]
             yield _by_policy(run, demand, _file_actions("edit", paths), "an edit outside", None)

@@ -61,7 +61,9 @@ class Options(Struct, kw_only=True):
     allow: Sequence[str] = ()  # permission rules, such as "Bash(npm test *)"
     deny: Sequence[str] = ()
     allow_network: bool = False
+    allow_host: Sequence[str] = ()  # the hosts that commands may reach, or "registries"
     forward: Sequence[int] = ()  # ports to forward across the sandbox
+    auto_forward: bool | None = None  # the user can reach a background job's server
     add_dir: Sequence[str | Path] = ()  # more folders that may be written
     trust: bool = False  # trust the project's own settings, hooks and MCP servers
 

@@ -132,6 +132,20 @@ def add_agent_flags(parser: argparse.ArgumentParser) -> None:
     add("--deny", action="append", default=[], metavar="RULE", help="such as 'Read(.env)'")
     add("--allow-network", action="store_true", help="let commands reach the network")
     add(
+        "--allow-host",
+        action="append",
+        default=[],
+        metavar="HOST",
+        help="or just this host, *.domain, or `registries`",
+    )
+    add(
+        "--no-auto-forward",
+        dest="auto_forward",
+        action="store_const",
+        const=False,
+        help="keep background jobs' servers inside the sandbox",
+    )
+    add(
         "--forward",
         action="append",
         default=[],

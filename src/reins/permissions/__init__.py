@@ -6,6 +6,7 @@ session's rules and places, and `confinement.py` turns them into limits for the 
 
 import asyncio
 import inspect
+from contextlib import AbstractAsyncContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ from reins.core import policy
 from reins.core.actions import Action, Answer, Decision, Mode, Question
 from reins.core.errors import Refusal, ReinsError, UsageError
 from reins.core.events import Warned, current_mode
+from reins.core.messages import Call
 from reins.core.options import Options
 from reins.core.policy.facts import Facts
 from reins.core.policy.rules import plain_host
@@ -86,6 +88,16 @@ class Permissions(Struct, frozen=True):
         if answer.always:
             self._remember(question.decision.suggestion)
         return replace(question.decision, effect="allow", rule="the user", reason="")
+
+    def asking_about_hosts(
+        self, call: Call, action: Action, limits: Confinement | None
+    ) -> AbstractAsyncContextManager[list[str]]:
+        """While this command runs, put each host that it is refused to the user. Yields notes."""
+        if not (limits and limits.gate and self.rights.gate and self.can_ask):
+            return nullcontext([])
+        return self.rights.gate.asking(
+            lambda decision: self.ask_user(Question(call, action, decision, action.command))
+        )
 
     def confinement(self, decision: Decision | None = None) -> Confinement | None:
         """The sandbox's limits for a command. None if it runs unconfined."""

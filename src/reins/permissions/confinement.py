@@ -44,11 +44,15 @@ def confine(
     within = [folder for folder in places.writable if under(folder, secret)]
     visible = [p for p in (places.session, *within, *opened) if p and not under(p, denied)]
     hidden = (*(path for path in secret if path not in opened), *denied)
+    redacted = tuple(
+        (path, tool)
+        for path, tool in rights.tool_files.items()
+        if path in hidden and not under(path, denied)
+    )
     if facts.frozen:
         # Named as visible, since the sandbox's private temp folder may lie over the workspace.
-        return Confinement(
-            hidden=hidden, visible=tuple(dict.fromkeys([*visible, *places.writable]))
-        )
+        shown = tuple(dict.fromkeys([*visible, *places.writable]))
+        return Confinement(hidden=hidden, redacted=redacted, visible=shown)
 
     writable = list(places.writable)
     for rule, path in allowed:
@@ -65,12 +69,15 @@ def confine(
         writable += [folder for folder in folders if os.path.isdir(folder)]
     else:
         visible += [str(f) for f in rights.git if f.is_dir() and not under(str(f), writable)]
+    network = network or access == "network"
     return Confinement(
         writable=tuple(dict.fromkeys(writable)),
         read_only=_outermost(path for path in read_only if under(path, writable)),
         hidden=hidden,
+        redacted=redacted,
         visible=tuple(visible),
-        network=network or access == "network",
+        network=network,
+        gate=None if network else rights.gate,
     )
 
 

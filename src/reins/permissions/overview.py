@@ -19,6 +19,9 @@ MODES: dict[Mode, str] = {
 def overview(facts: Facts, options: Options, settings: Settings) -> str:
     """A table of the mode, the sandbox, the writable and protected places, and the rules."""
     network = "the network" if options.allow_network and not facts.frozen else "no network"
+    hosts = [rule for rule in facts.rules if rule.tool == "Host" and rule.effect != "deny"]
+    if hosts and not (options.allow_network or facts.frozen):
+        network = "only the hosts that the rules allow"
     writable = "nothing" if facts.frozen else ", ".join(facts.places.writable)
     rows = [
         ("mode", f"{facts.mode}: {MODES[facts.mode]}"),

@@ -8,10 +8,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from reins.core.policy.facts import PROTECTED_NAMES, Places
+from reins.core.policy.rules import under
 from reins.settings import Settings
 from reins.settings.files import PROJECT_FILES, claude_home
 from reins.workspace.places import config_home, state_home
 from reins.workspace.snapshots.repository import find_repository
+from reins.workspace.tool_files import user_files
 
 # Below the home folder: keys, and logins to clouds, registries, browsers and other agents.
 _CREDENTIALS = """
@@ -51,6 +53,9 @@ def find_places(
         os.path.join(c, name) for c in sorted(configs) for name in _CONFIG_CREDENTIALS.split()
     ]
     stores += [*settings.secret_files, *_named_credentials(root, settings)]
+    stores += [path for path in user_files(os.environ) if not under(path, writable)]
+    if cargo := os.environ.get("CARGO_HOME"):
+        stores += [os.path.abspath(f"{cargo}/credentials{end}") for end in ("", ".toml")]
     protected: list[str | Path] = [
         *(os.path.join(folder, name) for folder in writable for name in PROTECTED_NAMES),
         *(root / name for name in PROJECT_FILES),  # any of them may be a link

@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from reins.core.actions import Mode
 from reins.core.errors import UsageError
+from reins.core.lazy import LazyModule
 from reins.core.options import Options
 from reins.core.policy.facts import Facts
 from reins.core.policy.rules import Effect, Rule, parse_rule
@@ -16,7 +19,13 @@ from reins.permissions.matching import Finder
 from reins.permissions.places import find_places, git_folders
 from reins.settings import Settings, stored
 from reins.settings.files import rule_bases
+from reins.workspace.tool_files import user_files
 from reins.workspace.worktree import Worktree, worktree_at
+
+if TYPE_CHECKING:
+    from reins.permissions import hosts
+else:
+    hosts = LazyModule("reins.permissions.hosts")
 
 # Claude Code has more tools than Reins, and its users' rules name them.
 _FOREIGN_TOOLS = (*ALIASES, "NotebookEdit", "WebSearch", "TodoWrite", "Skill", "LS")
@@ -33,12 +42,15 @@ class Rights:
         self.rules = (
             *self.parse("deny", options.deny, "--deny"),
             *self.parse("allow", options.allow, "--allow"),
+            *self.parse("allow", (f"Host({host})" for host in options.allow_host), "allow_host"),
             *settings.rules,
         )
         if worktree := worktree_at(root):
             self.rules = tuple(_also_in_main(rule, worktree) for rule in self.rules)
         self.add_approvals(stored.approvals(root))
         self.git = git_folders(root)  # found once, so that no command can point it elsewhere
+        files = user_files(os.environ).items()
+        self.tool_files = {_resolve(p) if os.path.lexists(p) else p: tool for p, tool in files}
         self.scripts = settings.scripts
         self.set_places(settings, options, session)
 
@@ -47,6 +59,12 @@ class Rights:
         self.places = find_places(self.root, settings, options.add_dir, session)
         self.unreadable = self._finder("Read")
         self.unwritable = self._finder("Edit")
+        self._names_hosts = any(r.tool == "Host" and r.effect != "deny" for r in self.rules)
+
+    @cached_property
+    def gate(self) -> "hosts.HostGate | None":
+        """What judges connections to named hosts. None if no rule opens the network to any."""
+        return hosts.HostGate(lambda: self.rules) if self._names_hosts else None
 
     def parse(self, effect: Effect, texts: Iterable[str], source: str) -> tuple[Rule, ...]:
         return tuple(parse_rule(effect, text, source, self._bases) for text in texts)
@@ -58,7 +76,7 @@ class Rights:
 
     def require_known_tools(self, functions: Iterable[str]) -> None:
         """Raise `UsageError` for a rule that names neither a tool nor one of these functions."""
-        known = [*BUILT_IN, *functions, "McpSearch"]
+        known = [*BUILT_IN, *functions, "McpSearch", "Host"]
         for rule in self.rules:
             if rule.tool.startswith("mcp__") or any(map(rule.covers, known)):
                 continue

@@ -53,6 +53,8 @@ KEYS: dict[str, tuple[Any, str]] = {
     "ask": (list[str], '["Bash(git push *)"]'),
     "deny": (list[str], '["Read(.env)"]'),
     "allow_network": (bool, "true"),
+    "allow_host": (list[_Text], '["registries", "*.example.com"]'),
+    "auto_forward": (bool, "false"),
     "forward": (list[Annotated[int, Meta(ge=1, le=65535)]], "[5432]"),
     "add_dir": (list[_Text], '["../library"]'),
     "pass_env": (list[_Text], '["NPM_TOKEN"]'),
@@ -61,7 +63,8 @@ KEYS: dict[str, tuple[Any, str]] = {
     "hooks": (Json, "{ Stop = [...] }"),
     "no_hooks": (bool, "true"),
 }
-ADDITIVE_KEYS = ("mcp_config", "forward", "add_dir", "pass_env")  # these add up across files
+# These add up across files.
+ADDITIVE_KEYS = ("mcp_config", "allow_host", "forward", "add_dir", "pass_env")
 
 _HARMLESS_KEYS = (
     "effort",

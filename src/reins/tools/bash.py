@@ -15,13 +15,14 @@ from reins.run import Permit, Run
 from reins.tools.tool import Arguments, define
 from reins.workspace.confinement import Confinement
 from reins.workspace.launcher import LaunchError
-from reins.workspace.sandbox.hints import hint_for, unfinished_git
 from reins.workspace.shell import CommandResult
 
 if TYPE_CHECKING:
     from reins.tools import bash_git
+    from reins.workspace.sandbox import hints
 else:
     bash_git = LazyModule("reins.tools.bash_git")
+    hints = LazyModule("reins.workspace.sandbox.hints")
 
 DEFAULT_TIMEOUT = 120_000  # ms
 MAX_TIMEOUT = 3_600_000
@@ -95,25 +96,28 @@ async def _run(call: Bash, permit: Permit, limits: Confinement | None) -> Outcom
                 f"Started; `stop_job {job.number}` ends it. Its output goes to {job.output_file}",
                 output_file=str(job.output_file),
             )
-        ran = await run.shell.run(
-            call.command,
-            limits,
-            timeout=seconds,
-            on_output=show,
-            on_start=run.warm_up,
-            variables=permit.variables,
-        )
+        decided = permit.decided
+        async with run.permissions.asking_about_hosts(decided.call, decided.action, limits) as said:
+            ran = await run.shell.run(
+                call.command,
+                limits,
+                timeout=seconds,
+                on_output=show,
+                on_start=run.warm_up,
+                variables=permit.variables,
+            )
     except LaunchError as error:
         raise Refusal(str(error)) from None
     for warning in ran.warnings:
         run.warn(warning)
-    notes = [*_status_notes(ran, seconds), *ran.notes, *ran.warnings]
+    notes = [*_status_notes(ran, seconds), *ran.notes, *said, *ran.warnings]
     failed = ran.exit_code not in (0, NOT_EXECUTABLE) or ran.failed_pipe
-    if limits and "git" in call.command and (hint := unfinished_git(ran.output)):
+    if limits and "git" in call.command and (hint := hints.unfinished_git(ran.output)):
         notes.append(hint)
         run.warn(hint)
-    elif limits and failed and (hint := hint_for(ran.output, limits)):
-        notes.append(hint)
+    elif failed:
+        failure = hints.Failure(call.command, ran.output, (ran.exit_code, *ran.failed_pipe))
+        notes += filter(None, [run.shell.hint(failure, limits)])
     if run.shell.cwd != cwd_before:
         notes.append(f"now in {run.shell.cwd}")
     lines = [ran.output.rstrip("\n"), *(f"[{note}]" for note in notes)]

@@ -19,7 +19,7 @@ _VERDICT_KEYS = (
     "allow_old_failures",
     "require",
 )
-_SANDBOX_KEYS = ("allow_network", "forward", "add_dir")
+_SANDBOX_KEYS = ("allow_network", "allow_host", "forward", "add_dir")
 
 
 def settings_of_base(root: Path, folder: Path, trust: bool) -> Settings:

@@ -56,6 +56,8 @@ class Activation:
         # One that is meant to fetch should fail for want of a network, and get the hint about that.
         if is_offline and not any(_UV_FETCHES.match(_line(part)) for part in parts):
             for_uv = _uv_offline(found, parts)
+            if confinement and confinement.gate:
+                del for_uv["UV_OFFLINE"]
             added |= {name: value for name, value in for_uv.items() if name not in env}
         return added
 

@@ -121,12 +121,15 @@ def _discard(fd: int) -> None:
     os.close(fd)
 
 
-def follow_job(started: StartedCommand, output: Output) -> None:
-    """Copy a background job's output to its file. It blocks, so give it a thread."""
+def follow_job(started: StartedCommand, output: Output, on_end: Callable[[int], str]) -> None:
+    """Copy a background job's output to its file, and then what `on_end` says of its status.
+
+    It blocks, so give it a thread.
+    """
     # A thread, since a job goes on between tasks, when there may be no event loop.
     while data := os.read(started.output, CHUNK_BYTES):
         output.add(data)
-    output.close(f"\n[the job ended with exit code {started.status()}]\n")
+    output.close(on_end(started.status()))
     started.channel.close()
     os.close(started.output)
     os.close(started.report)

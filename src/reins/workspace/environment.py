@@ -20,6 +20,8 @@ _SECRET_NAME = re.compile(
 _SECRET_VALUE = re.compile(
     r"://[^/\s:@]*:[^/\s@]+@|PRIVATE KEY-----|^(sk-|gh[pousr]_|github_pat_|glpat-|xox.-)[\w-]{16}"
 )
+# These name a registry. To drop one with its password would send a tool to the public registry.
+_REGISTRY = r"(?i)(PIP|UV|NPM_CONFIG|YARN|BUN|CARGO)_.*(INDEX|REGISTRY|LINKS).*|GOPROXY"
 _NO_SECRET = re.compile(r"SSH_AUTH_SOCK|GIT_CONFIG_KEY_\d+|PWD|OLDPWD")
 
 # TERM stays as it is: under `dumb` some libraries, such as readline in Node, act otherwise.
@@ -49,17 +51,32 @@ def looks_secret(name: str, value: str) -> bool:
     return bool(_SECRET_NAME.search(name) or _SECRET_VALUE.search(value))
 
 
+def without_logins(text: str) -> str:
+    """Take the user's name and password, or a token in their place, out of each web address."""
+    text = re.sub(r"(?i)((?:https?|socks\w*)://)[^\s/]*@", r"\1", text)
+    return re.sub(r"(?i)(https?://[^\s?]*)\?[^\s\"']*(token|key|auth|sig)[^\s\"']*", r"\1", text)
+
+
 def secret_names(given: Mapping[str, str], pass_env: Sequence[str]) -> list[str]:
     """Return the names of the secret variables, except those that match a `pass_env` glob."""
     return sorted(
         name
         for name, value in given.items()
-        if looks_secret(name, value) and not any(fnmatchcase(name, kept) for kept in pass_env)
+        if looks_secret(name, value) and not _is_passed(name, pass_env)
     )
+
+
+def _is_passed(name: str, pass_env: Sequence[str]) -> bool:
+    return any(fnmatchcase(name, kept) for kept in pass_env)
 
 
 def command_environment(given: Mapping[str, str], pass_env: Sequence[str] = ()) -> dict[str, str]:
     """Return the environment for commands: `given`, without secrets, and set never to prompt."""
+    given = dict(given) | {
+        name: without_logins(value)
+        for name, value in given.items()
+        if "://" in value and re.fullmatch(_REGISTRY, name) and not _is_passed(name, pass_env)
+    }
     dropped = {*_DROPPED, *secret_names(given, pass_env)}
     env = {name: value for name, value in given.items() if name not in dropped}
     if given.get("PYTHONDONTWRITEBYTECODE") and "REINS_COPY" in given:

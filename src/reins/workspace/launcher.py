@@ -117,6 +117,17 @@ class Launcher:
         """Whether any process that it started is alive."""
         return self.idle_after != self._commands and self._request(b"?")[0] == b"y"
 
+    def servers(self) -> dict[int, int]:
+        """The ports on which its background processes listen, each with its job's number or 0."""
+        if self.idle_after == self._commands:
+            return {}
+        answer, theirs = os.pipe()
+        with self._control_lock, suppress(OSError):
+            socket.send_fds(self._control, [b"l"], [theirs])
+        os.close(theirs)
+        with open(answer) as lines:
+            return {int(port): int(job) for port, job in map(str.split, lines)}
+
     def new_socket(self, family: int) -> socket.socket:
         """A TCP socket on the launcher's network."""
         _, fds = self._request(b"4" if family == socket.AF_INET else b"6")

@@ -11,6 +11,7 @@ Reins sends one letter at a time on the control socket (`launcher.py` is the oth
         channel first, the command is ended. If no process at all is left, the number of commands
         so far follows the status, which saves Reins the next question.
     ?   is any process alive? The answer is y or n.
+    l   which ports do background processes listen on? A pipe comes with it, for the answer.
     4 6 send back a TCP socket of this network namespace.
 """
 
@@ -28,6 +29,8 @@ RIGHTS = (_socket.SOL_SOCKET, _socket.SCM_RIGHTS)
 
 channels: dict[int, int] = {}  # a running command's pid -> its channel to Reins
 ending: set[int] = set()  # the pids among them that have been told to end
+jobs: dict[int, int] = {}  # the pids among them that run in the background -> the job's number
+settled: set[int] = set()  # processes that were alive while no command ran in the foreground
 commands = 0  # how many have been asked for
 
 
@@ -84,6 +87,8 @@ def start(channel: int, output: int, report: int) -> None:
             setsigmask=(),
         )
         channels[pid] = channel
+        if env.get("REINS_JOB", "").isdecimal():
+            jobs[pid] = int(env["REINS_JOB"])
     except (OSError, EOFError) as error:
         os.write(output, f"The command could not start: {error}\n".encode(errors="replace"))
         send_status(channel, -1)
@@ -102,6 +107,7 @@ def reap() -> bool:
     for pid, status in ended:
         if pid in channels:
             ending.discard(pid)
+            jobs.pop(pid, None)
             code = os.waitstatus_to_exitcode(status)
             if code < 0:  # killed by a signal: report it as a shell does
                 code = 128 - code
@@ -124,11 +130,59 @@ def process_tree(leader: int) -> set[int]:
         except (OSError, ValueError):
             continue
         children.setdefault(int(parent), []).append(int(name))
-        if int(session) == leader:
+        if leader in (int(session), int(name)):
             found.append(int(name))
     for pid in found:
         found += children.pop(pid, ())
     return set(found) - {os.getpid()}
+
+
+def listening_ports() -> dict[str, int]:
+    """The TCP ports at which the loopback answers, by their sockets' names in /proc."""
+    ports = {}
+    anywhere = ("00000000", "0100007F", "01000000")  # how any address, 127.0.0.1 and ::1 end
+    for table in filter(os.path.exists, ("/proc/net/tcp", "/proc/net/tcp6")):
+        with open(table) as file:
+            for fields in map(str.split, file):
+                address, _, port = fields[1].partition(":")
+                if fields[3] == "0A" and address.endswith(anywhere):
+                    ports[f"socket:[{fields[9]}]"] = int(port, 16)
+    return ports
+
+
+def open_files(pid: int) -> set[str]:
+    names = set()
+    try:
+        for entry in os.scandir(f"/proc/{pid}/fd"):
+            try:
+                names.add(os.readlink(entry))
+            except OSError:
+                continue
+    except OSError:
+        pass
+    return names
+
+
+def send_servers(answer: int) -> None:
+    """Write "port job" for each server. What a command left behind counts as job 0.
+
+    A server of a command that is still running, such as a test's, is left out.
+    """
+    servers: dict[int, int] = {}
+    if channels.keys() <= jobs.keys():
+        settled.clear()
+        settled.update(process_tree(os.getpid()))
+    if ports := listening_ports():
+        owners = dict.fromkeys(settled, 0)
+        for leader, number in jobs.items():
+            owners |= dict.fromkeys(process_tree(leader), number)
+        for pid, number in owners.items():
+            servers |= {ports[name]: number for name in open_files(pid) if name in ports}
+    try:  # noqa: SIM105
+        os.write(answer, "".join(f"{port} {job}\n" for port, job in servers.items()).encode())
+    except OSError:
+        pass
+    os.close(answer)
 
 
 def send_signal(signal: int, targets: set[int]) -> set[int]:
@@ -176,6 +230,8 @@ def serve(control: _socket.socket, groups: set[int]) -> None:
                 groups.update(-pid for pid in channels)
             case b"?":
                 control.send(b"y" if alive or groups else b"n")
+            case b"l":
+                send_servers(*memoryview(extra[0][2]).cast("i"))
             case b"4":
                 send_new_socket(control, _socket.AF_INET)
             case b"6":

@@ -1,6 +1,8 @@
 """Runs commands for one session. Each gets a fresh bash, started by a long-lived launcher."""
 
 import asyncio
+import itertools
+import os
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -20,10 +22,13 @@ from reins.workspace.output import Output
 from reins.workspace.sandbox import Sandbox
 
 if TYPE_CHECKING:
-    from reins.workspace import activation
+    from reins.workspace import activation, servers
+    from reins.workspace.sandbox import hints
     from reins.workspace.sandbox.layout import Layout
 else:
     activation = LazyModule("reins.workspace.activation")
+    hints = LazyModule("reins.workspace.sandbox.hints")
+    servers = LazyModule("reins.workspace.servers")
 
 MAX_ARGUMENT_CHARS = 30_000  # Linux takes at most 128 KB in one argument
 
@@ -40,12 +45,15 @@ class CommandResult(Struct, frozen=True):
     warnings: tuple[str, ...] = ()  # for the model and the user
 
 
-class Job(Struct, frozen=True):
+class Job(Struct):
     """A command that was started in the background."""
 
     number: int
+    command: str
     output_file: Path
+    started: StartedCommand
     warnings: tuple[str, ...] = ()
+    exit_code: int | None = None  # None: it is running
 
 
 class Shell:
@@ -61,6 +69,8 @@ class Shell:
         pass_env: Sequence[str] = (),
         forward: Sequence[int] = (),
         layered: Sequence[str] = (),  # folders that get a layer, as the package caches do
+        on_server: Callable[[str], None] | None = None,  # is told of each; None: nobody looks
+        auto_forward: bool = False,  # the host may reach the servers that commands leave running
     ) -> None:
         self.root = root
         self.cwd = root  # where the model's last command ended
@@ -73,7 +83,10 @@ class Shell:
         self._activation: activation.Activation | None = None
         self._starting = threading.Lock()
         self._closed = False
-        self._jobs: dict[str, StartedCommand] = {}
+        self.jobs: dict[int, Job] = {}
+        self._job_numbers = itertools.count(1)
+        self._on_server, self._auto_forward = on_server, auto_forward
+        self._watch: servers.ServerWatch | None = None
 
     def sandbox_problem(self) -> str | None:
         """Why commands cannot be confined here, with the fix; None once a probe has passed."""
@@ -160,7 +173,7 @@ class Shell:
         started, warnings = await self._start(command, confinement, cwd or began_in, variables)
         notes: list[str] = []
         output = Output(self._files)
-        running = Command(started, output, on_output, lambda job: notes.append(self._stop_job(job)))
+        running = Command(started, output, on_output, lambda job: notes.append(self.stop_job(job)))
         on_start()
         try:
             exit_code = await running.finish(timeout)
@@ -171,6 +184,11 @@ class Shell:
             if cwd is None:
                 self.cwd = self.root
             raise LaunchError(f"{output.excerpt().strip()}. The shell is now in {self.cwd}.")
+        if confinement and confinement.gate:
+            warnings += confinement.gate.take_refusals()
+        if cwd is None and self._sandbox.may_be_busy() and (watch := self._watch_servers()):
+            await self.find_servers()
+            notes += watch.take_notes()
         ended_in = Path(running.report.get("d", ""))
         # One that did not move must not undo the `cd` of a command that ran beside it.
         if cwd is None and ended_in.is_absolute() and ended_in != began_in:
@@ -189,13 +207,54 @@ class Shell:
             path = output.open_file()
         except OSError as error:
             raise LaunchError(f"There is nowhere to keep the job's output: {error}") from None
-        started, warnings = await self._start(command, confinement, self.cwd, {"REINS_JOB": "1"})
-        self._jobs[str(len(self._jobs) + 1)] = started
-        threading.Thread(target=follow_job, args=[started, output], daemon=True).start()
-        return Job(len(self._jobs), path, tuple(warnings))
+        number = next(self._job_numbers)
+        variables = {"REINS_JOB": str(number)}
+        started, warnings = await self._start(command, confinement, self.cwd, variables)
+        job = self.jobs[number] = Job(number, command, path, started, tuple(warnings))
+
+        def on_end(exit_code: int) -> str:
+            job.exit_code = exit_code
+            notes = [f"the job ended with exit code {exit_code}"]
+            failure = hints.Failure(command, output.excerpt(), (exit_code,))
+            if 0 < exit_code < 128 and (hint := self.hint(failure, confinement)):
+                notes.append(hint)
+            return "".join(f"\n[{note}]" for note in notes) + "\n"
+
+        threading.Thread(target=follow_job, args=[started, output, on_end], daemon=True).start()
+        self._watch_servers()
+        return job
+
+    def stop_job(self, number: str) -> str:
+        """End a job, and say what came of that."""
+        jobs = {str(each): job for each, job in self.jobs.items()}
+        if number in jobs:
+            jobs[number].started.end()
+            return f"job {number} is stopped"
+        return f"there is no job {number!r}; the jobs are: {', '.join(jobs) or 'none'}"
+
+    async def find_servers(self) -> "servers.Servers":
+        """The servers that commands have left running, and that the user can reach."""
+        if self._watch is None:
+            return {}
+        found = await asyncio.to_thread(self._watch.look)
+        self._watch.deliver()
+        return found
+
+    async def forward(self, port: int) -> bool:
+        """Join a port with the host's from now on. True if it is the host that listens there."""
+        return await asyncio.to_thread(self._sandbox.forward, port)
+
+    def hint(self, failure: "hints.Failure", confinement: Confinement | None) -> str | None:
+        """Advice for the model, if a command failed for want of what Reins keeps from it."""
+        if confinement and (hint := hints.hint_for(failure, confinement)):
+            return hint
+        withheld = environment.secret_names(os.environ, ())
+        return hints.variable_hint(failure.output, (n for n in withheld if n not in self._env))
 
     async def close(self) -> None:
         """End every process that was started."""
+        if self._watch:
+            self._watch.close()
         with self._starting:
             self._closed = True
             if self._unconfined:
@@ -253,11 +312,18 @@ class Shell:
             self._unconfined = Launcher(self._env)
             return self._unconfined
 
-    def _stop_job(self, number: str) -> str:
-        if job := self._jobs.get(number):
-            job.end()
-            return f"job {number} is stopped"
-        return f"there is no job {number!r}; the jobs are: {', '.join(self._jobs) or 'none'}"
+    def _watch_servers(self) -> "servers.ServerWatch | None":
+        if self._watch:
+            self._watch.expect()
+        elif self._on_server:
+            self._watch = servers.ServerWatch(self._list_servers, self._on_server)
+        return self._watch
+
+    def _list_servers(self) -> "servers.Servers":
+        outside = self._unconfined
+        ports = outside.servers() if outside and outside.busy() else {}
+        unconfined = {port: (job, port) for port, job in ports.items()}
+        return unconfined | self._sandbox.servers(self._auto_forward)
 
 
 def _parse_statuses(text: str) -> tuple[int, ...]:

@@ -122,6 +122,7 @@ class View:
             hidden=(*limits.hidden, *self._hidden),
             visible=tuple(path for path in seen if path not in self._hidden),
             network=False,
+            gate=None,
             stand_ins=tuple(self._stand_ins.items()),
         )
 

@@ -5,14 +5,20 @@ import sys
 from collections.abc import Callable, Iterable
 from functools import cache
 from posixpath import normpath
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
 from reins.core.actions import Kind
 from reins.core.errors import UsageError
+from reins.core.lazy import LazyModule
 from reins.core.registry import ALIASES, kind_of_tool
 from reins.core.text import shorten
+
+if TYPE_CHECKING:
+    from reins.core.policy import hosts
+else:
+    hosts = LazyModule("reins.core.policy.hosts")
 
 Effect = Literal["allow", "ask", "deny"]
 FOLD_CASE = sys.platform == "darwin"  # there, `.ENV` opens `.env`
@@ -129,6 +135,9 @@ def parse_rule(effect: Effect, text: str, source: str, bases: Bases) -> Rule:
             if not (domain := _DOMAIN.fullmatch(specifier.lower())):
                 raise error("Name a host, with no scheme or port: WebFetch(domain:example.com).")
             specifier = plain_host(domain[1])
+        case "Host":
+            if not hosts.parse_host(specifier := specifier.lower()):
+                raise error(hosts.HOW_TO_WRITE)
         case _ if tool.startswith("mcp__"):
             raise error(f"A rule for an MCP tool takes no specifier: write {tool}.")
     return Rule(effect, text, source, tool, specifier, areas)

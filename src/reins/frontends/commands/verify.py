@@ -40,6 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("where it runs").add_argument
     add("--disposable", action="store_true", help="this machine is thrown away: need no sandbox")
     add("--allow-network", action="store_true", help="let the check reach the network")
+    add("--allow-host", action="append", default=[], metavar="HOST", help="or just this host")
     add("--forward", action="append", default=[], type=int, metavar="PORT", help="a host's port")
     add("--trust", action="store_true", help="obey all of the base's settings")
 
@@ -185,6 +186,7 @@ def _flags_for_hook(args: argparse.Namespace, options: Options) -> list[str]:
     if options.check:
         flags.append(f"--check={options.check}")
     flags += [f"--forward={port}" for port in args.forward]
+    flags += [f"--allow-host={host}" for host in args.allow_host]
     for name in ("base", "require", "check_retries"):
         if (value := getattr(args, name)) is not None:
             flags.append(f"--{name.replace('_', '-')}={value}")

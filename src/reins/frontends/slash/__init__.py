@@ -6,7 +6,7 @@ name. It reports a mistake by raising `UsageError`. It knows the front ends only
 `command.py`.
 """
 
-from reins.frontends.slash import reports, sessions, setup, work
+from reins.frontends.slash import jobs, reports, sessions, setup, work
 from reins.frontends.slash.command import Shared, Terminal, TerminalOnly
 
 __all__ = ["COMMANDS", "Shared", "TerminalOnly"]
@@ -35,6 +35,8 @@ COMMANDS: dict[str, Shared | TerminalOnly] = {
         runs_during_task=True,
         editor_about="show the mode, the sandbox and the rules",
     ),
+    "jobs": Shared(jobs.jobs, "list or end background jobs", "[stop N]", runs_during_task=True),
+    "forward": Shared(jobs.forward, "share a port with the sandbox", "PORT", runs_during_task=True),
     "check": Shared(
         work.check_now,
         "run the check now",

@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from reins.workspace.sandbox import (
         bubblewrap,
         cleanup,
-        forward,
         layout,
+        network,
         probe,
         protected,
         repository,
@@ -43,7 +43,7 @@ else:
     bubblewrap = LazyModule("reins.workspace.sandbox.bubblewrap")
     cleanup = LazyModule("reins.workspace.sandbox.cleanup")
     throwaway = LazyModule("reins.workspace.sandbox.throwaway")
-    forward = LazyModule("reins.workspace.sandbox.forward")
+    network = LazyModule("reins.workspace.sandbox.network")
     seatbelt = LazyModule("reins.workspace.sandbox.seatbelt")
 
 MAX_OVERLAY_MOUNTS = 1_000  # the time to make mounts grows with the square of their number
@@ -60,14 +60,14 @@ class Sandbox:
         ports: Sequence[int],
         layered: Sequence[str] = (),
     ) -> None:
-        self._root, self._files, self._env, self._ports = root, files, env, ports
+        self._root, self._files, self._env, self._ports = root, files, env, list(ports)
         self._layered = layered
         self._scratch = Path(os.path.realpath(files / "sandbox"))
         self._setting_up, self._probing = threading.Lock(), threading.Lock()
         self._backend: Backend | None = None
         self._problem: str | None = None  # None until the probe has run; empty if it passed
         self._instances: list[instances.Instance] = []
-        self._forwarding: forward.Forwarding | None = None
+        self._network: network.Network | None = None
 
     def problem(self) -> str | None:
         """Return why commands cannot be confined here, or None. The first call runs the probe."""
@@ -112,15 +112,48 @@ class Sandbox:
         try:
             if problem := self.problem():
                 raise LaunchError(problem)
-            isolated = backend.own_loopback and not confinement.network
-            if self._ports and isolated and not self._forwarding:
-                inside = Launcher(self._env, backend.enter())
-                self._forwarding = forward.Forwarding(self._ports, inside)
+            while self._ports and self._is_isolated(confinement):
+                self._get_network().forward(self._ports[0])
+                del self._ports[0]
+            if gate := confinement.gate:
+                instance.launcher.env |= self._get_network().proxy_variables(gate, self._has_gate)
         except BaseException:
             instance.close()
             raise
         self._instances.append(instance)
         return instance.launcher
+
+    def forward(self, port: int) -> bool:
+        """Join a port with the host's. True if the host has the server. This blocks."""
+        if problem := self.problem():
+            raise LaunchError(problem)
+        if not self._get_backend().own_loopback:
+            raise LaunchError("Commands share this machine's ports here, so none needs forwarding.")
+        return self._get_network().forward(port)
+
+    def servers(self, publish: bool) -> dict[int, tuple[int, int]]:
+        """Find the background servers that the host can reach: port -> (job, port on the host).
+
+        With `publish`, first let it reach those on the sandbox's own network. This blocks.
+        """
+        found: dict[int, tuple[int, int]] = {}
+        isolated: dict[int, int] = {}
+        for instance in self._instances[:]:
+            ports = instance.launcher.servers()
+            if self._is_isolated(instance.confinement):
+                isolated |= ports
+            else:
+                found |= {port: (job, port) for port, job in ports.items()}
+        if self._network or (publish and isolated):
+            on_host = self._get_network().publish(isolated if publish else ())
+            found |= {
+                port: (job, on_host[port]) for port, job in isolated.items() if port in on_host
+            }
+        return found
+
+    def may_be_busy(self) -> bool:
+        """Whether a process was alive at the last `quarantine`. This asks nobody."""
+        return any(instance.active for instance in self._instances)
 
     def activate(self, launcher: Launcher) -> None:
         """Note that a command is about to start in this launcher, and close idle instances."""
@@ -173,14 +206,27 @@ class Sandbox:
     def close(self) -> None:
         """End every sandboxed process, and delete the private temp folders and cache layers."""
         self.end_processes()
-        if self._forwarding:
-            self._forwarding.close()
+        if self._network:
+            self._network.close()
         with self._probing, self._setting_up:
             if self._backend:
                 self._backend.close()
             cleanup.remove_tree(self._scratch)
-            self._backend = self._forwarding = None
+            self._backend = self._network = None
             self._problem = "The session is closed."
+
+    def _is_isolated(self, confinement: Confinement) -> bool:
+        return bool(self._backend and self._backend.own_loopback and not confinement.network)
+
+    def _has_gate(self) -> bool:
+        """Whether a process is alive that may use the proxy. One in plan mode may not."""
+        return any(limits.gate for limits in self.job_limits())
+
+    def _get_network(self) -> "network.Network":
+        backend = self._get_backend()
+        with self._setting_up:
+            self._network = self._network or network.Network(backend, self._env)
+            return self._network
 
     def _start_instance(
         self, backend: "Backend", confinement: Confinement, env: Mapping[str, str]
@@ -213,7 +259,7 @@ class Sandbox:
                 cleanup.remove_tree(self._scratch)  # left by a run that was killed
                 self._scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
                 if sys.platform == "darwin":
-                    self._backend = seatbelt.Seatbelt(self._scratch)
+                    self._backend = seatbelt.Seatbelt(self._scratch, self._env)
                 else:
                     self._backend = bubblewrap.Bubblewrap(
                         self._root, self._scratch, self._env, self._layered

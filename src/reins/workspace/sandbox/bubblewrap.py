@@ -10,7 +10,9 @@ import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from reins.core.lazy import LazyModule
 from reins.core.policy.rules import under
 from reins.core.text import shorten
 from reins.workspace.confinement import Confinement
@@ -18,6 +20,11 @@ from reins.workspace.launcher import LaunchError
 from reins.workspace.programs import find_program
 from reins.workspace.sandbox import caches, layout, repository, throwaway
 from reins.workspace.sandbox.layout import Layout
+
+if TYPE_CHECKING:
+    from reins.workspace.sandbox import redacted
+else:
+    redacted = LazyModule("reins.workspace.sandbox.redacted")
 
 MAX_MOUNTS = 2_500  # bubblewrap takes 9,000 arguments
 _SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin:/run/current-system/sw/bin"
@@ -130,6 +137,9 @@ class Bubblewrap:
         if "user" in self._namespaces:
             argv += ["--unshare-user", "--uid", str(os.getuid()), "--gid", str(os.getgid())]
         sealed, locked = [], repository.folders_to_lock(confinement, str(self._root))
+        copies = {}
+        if confinement.redacted:
+            copies = redacted.make_copies(confinement, self._scratch / "redacted", self._env)
         for path, mount in sorted(mounts.items()):
             self._clear_mount_point(mounts, path)
             match mount.kind:
@@ -152,7 +162,7 @@ class Bubblewrap:
                     # Unreadable, not empty: git would commit an empty file, and cp copy it.
                     argv += ["--ro-bind", os.devnull, path]
                 case _:
-                    argv += ["--ro-bind", str(self._scratch / "empty"), path]
+                    argv += ["--ro-bind", copies.get(path, str(self._scratch / "empty")), path]
             if path == "/":
                 argv += ["--proc", "/proc"]
                 if not confinement.whole_host:

@@ -1,101 +1,83 @@
-"""`--forward PORT`: joins a port on the sandbox's loopback with the same one on the host's.
+"""Joins ports on the sandbox's loopback with ports on the host's.
 
-If the host already listens there, commands reach that server. Otherwise the host reaches theirs.
-Threads carry the bytes, since a server goes on between tasks, when there may be no event loop.
+A port that the user names is joined until the session ends. A job's server is joined for as long
+as it listens.
 """
 
-import errno
 import socket
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Collection
 from contextlib import suppress
+from functools import partial
 
-from reins.workspace.launcher import Launcher, LaunchError
+from reins.workspace.sandbox.relay import Relay, SocketFactory, connect_to_loopback, join
 
-SocketFactory = Callable[[int], socket.socket]  # makes a socket on one of the two networks
-LOOPBACK = {socket.AF_INET: "127.0.0.1", socket.AF_INET6: "::1"}
+MAX_SERVERS = 16
+# The user's own programs send prompts and passwords to whatever listens on these.
+MODEL_PORTS = {1234, 1337, 4000, 4891, 5001, 8000, 8080, 11434, 12434, 30000}
+SERVICE_PORTS = {
+    *(1433, 1521, 3306, 5432, 5433, 6432, 26257, 33060, 54322),  # SQL
+    *(5984, 6333, 6334, 6379, 7687, 8086, 9042, 9200, 11211, 19530, 27017),  # other databases
+    *(2375, 2376, 2379, 5672, 8200, 9092),  # Docker, etcd, queues, Vault
+    *(5005, 5678, 9222, 9229),  # debuggers
+    *(1080, 3128),  # proxies
+    *range(6000, 6006),  # X displays
+}
+PORT_SHIFT = 10_000  # where a server's own port cannot be had, 8000 becomes 18000
 
 
 class Forwarding:
-    """Relays the ports until it is closed. `inside` is a launcher on the sandbox's network."""
+    """One session's joined ports. `inside` makes sockets on the sandbox's network."""
 
-    def __init__(self, ports: Sequence[int], inside: Launcher) -> None:
+    def __init__(self, inside: SocketFactory) -> None:
         self._inside = inside
-        self._sockets: set[socket.socket] = set()
-        try:
-            for port in dict.fromkeys(ports):
-                try:
-                    self._forward(port, socket.socket, inside.new_socket)
-                except OSError:  # the host listens there already
-                    self._forward(port, inside.new_socket, socket.socket)
-        except (OSError, OverflowError) as error:
-            self.close()
-            raise LaunchError(f"--forward {port} cannot be set up: {error}") from None
+        self.outward: dict[int, Relay] = {}  # by the sandbox's port; the relay has the host's
+        self.inward: dict[int, Relay] = {}
+        self._named: dict[int, Relay] = {}  # those of `outward` that the user asked for
+        self._last_used: dict[int, int] = {}  # so that a restarted server keeps its address
+
+    def add(self, port: int) -> None:
+        """Join a port with the same one on the host. Raises `OSError` if both sides listen there.
+
+        If the host listens there, commands reach that server. Otherwise the host reaches theirs.
+        """
+        earlier = self.outward.get(port)
+        if port in self.inward:
+            return
+        if earlier is None or earlier.port != port:
+            try:
+                self.outward[port] = _relay(socket.socket, port, self._inside, port)
+            except OSError:
+                self.inward[port] = _relay(self._inside, port, socket.socket, port)
+                return
+            if earlier:
+                earlier.close()
+        self._named[port] = self.outward[port]
+
+    def follow(self, listening: Collection[int]) -> None:
+        """Let the host reach the servers at these ports, and free the ports of those now gone."""
+        for port in self.outward.keys() - {*listening, *self._named}:
+            self.outward.pop(port).close()
+        for port in sorted(set(listening) - SERVICE_PORTS - self.outward.keys()):
+            if len(self.outward) - len(self._named) < MAX_SERVERS:
+                self._publish(port)
 
     def close(self) -> None:
-        for each in list(self._sockets):
-            with suppress(OSError):
-                each.shutdown(socket.SHUT_RDWR)  # wakes its thread, which closes it
-        self._inside.close()
+        for relay in [*self.outward.values(), *self.inward.values()]:
+            relay.close()
 
-    def _forward(self, port: int, listen_on: SocketFactory, connect_on: SocketFactory) -> None:
-        for listener in _listen(listen_on, port):
-            self._sockets.add(listener)
-            _spawn(self._accept, listener, connect_on, port)
-
-    def _accept(self, listener: socket.socket, connect_on: SocketFactory, port: int) -> None:
-        with listener, suppress(OSError):
-            while True:
-                _spawn(self._relay, listener.accept()[0], connect_on, port)
-
-    def _relay(self, client: socket.socket, connect_on: SocketFactory, port: int) -> None:
-        with client, suppress(OSError), _connect(connect_on, port) as server:
-            self._sockets.update((client, server))
-            back = _spawn(_copy, server, client)
-            _copy(client, server)
-            back.join()
-            self._sockets.difference_update((client, server))
+    def _publish(self, port: int) -> None:
+        for on_host in (self._last_used.get(port, port), port + PORT_SHIFT, 0):
+            with suppress(OSError, OverflowError):
+                if on_host not in MODEL_PORTS | SERVICE_PORTS:
+                    self.outward[port] = _relay(socket.socket, on_host, self._inside, port)
+                    self._last_used[port] = self.outward[port].port
+                    return
 
 
-def _listen(new_socket: SocketFactory, port: int) -> list[socket.socket]:
-    """Listen on a loopback port, over IPv4 and, if the machine has it, IPv6."""
-    listeners: list[socket.socket] = []
-    for family, address in LOOPBACK.items():
-        try:
-            listeners.append(listener := new_socket(family))
-            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            listener.bind((address, port))
-            listener.listen()
-        except OSError as error:
-            if family == socket.AF_INET or error.errno == errno.EADDRINUSE:
-                for each in listeners:
-                    each.close()
-                raise
-            for each in listeners[1:]:  # the machine has no IPv6
-                each.close()
-            return listeners[:1]
-    return listeners
+def _relay(listen_on: SocketFactory, port: int, connect_on: SocketFactory, to: int) -> Relay:
+    return Relay(listen_on, port, partial(_pass_on, connect_on, to))
 
 
-def _connect(new_socket: SocketFactory, port: int) -> socket.socket:
-    for family, address in LOOPBACK.items():
-        server = new_socket(family)
-        if server.connect_ex((address, port)) == 0:
-            return server
-        server.close()
-    raise ConnectionRefusedError
-
-
-def _copy(source: socket.socket, target: socket.socket) -> None:
-    with suppress(OSError):
-        target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        while data := source.recv(65_536):
-            target.sendall(data)
-    with suppress(OSError):
-        target.shutdown(socket.SHUT_WR)
-
-
-def _spawn(work: Callable[..., None], *arguments: object) -> threading.Thread:
-    thread = threading.Thread(target=work, args=arguments, daemon=True)
-    thread.start()
-    return thread
+def _pass_on(connect_on: SocketFactory, port: int, client: socket.socket) -> None:
+    with connect_to_loopback(connect_on, port) as server:
+        join(client, server)

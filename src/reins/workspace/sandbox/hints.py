@@ -1,7 +1,16 @@
-"""What to tell the model about a failure that the sandbox probably caused."""
+"""What to tell the model about a failure that the sandbox probably caused.
+
+A hint says what the sandbox keeps out, and which `access` lets it in. Where this machine can show
+that the thing is there outside, that is looked at too, so that an ordinary failure gets no hint.
+"""
 
 import os
 import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
 
 from reins.core.policy.rules import under
 from reins.workspace.confinement import Confinement
@@ -9,42 +18,81 @@ from reins.workspace.confinement import Confinement
 # These are compiled when first needed, which in most sessions is never.
 _NO_NETWORK = (
     r"(?i)Network is unreachable|resolve host|name resolution|Name or service not known"
-    r"|\b(ENETUNREACH|EAI_AGAIN|ENOTFOUND)\b|dns error|dial (tcp|udp)|nodename nor servname"
+    r"|\b(ENETUNREACH|EAI_AGAIN|ENOTFOUND)\b|dns error|nodename nor servname|Temporary failure res"
+    r"|dial (tcp|udp)(?! (127\.0\.0\.1|\[::1\]))|UnknownHostException|Unknown host"
+    r"|ERR_(NAME_NOT_RESOLVED|INTERNET_DISCONNECTED)"
     r"|because the network was disabled"  # uv, which is told that it is offline
 )
-_NO_SERVER = r"(?i)Connection refused|ECONNREFUSED|(Couldn't|Could not) connect to server"
+_NO_SERVER = (
+    r"(?i)Connection refused|ECONNREFUSED|ERR_CONNECTION_REFUSED|Could(n't| not) connect to server"
+)
 _READ_ONLY = r"(?i)Read-only file system|\b(EROFS|EBUSY)\b|resource busy"
 _FORBIDDEN = r"(?i)Permission denied|Operation not permitted|no new privileges|\.sock\b"
 _NO_FILE = r"error: (.+): (unsupported file type|can only add regular files)"  # says git
 _GIT_MOVE = r"fatal: renaming .+ failed: Invalid cross-device link"  # in an attempt's overlay
-_MISSING = r"(?i)No such file|\bENOENT\b"
+_MISSING = r"(?i)No such file|\bENOENT\b|not found|does not exist"
+_NOT_LOGGED_IN = (
+    r"(?i)\b(E401|ENEEDAUTH)\b|\b401 (Unauthorized|Client Error|Error)|(error|status|got):? 401\b"
+    r"|\nUser for \S+:|no token found|could not read Username|Unable to locate credentials"
+    r"|gh auth login|gcloud auth login|\baz login"
+)
+_PATH = r"(?<![\w.])/[\w.@+-][^\s'\":,‘’]*"
+_COVERED = ("/run", "/var/run", "/dev")
+# What a program prints when it misses something of the host's, and what that is.
+_HOST_SERVICES = {
+    r"(gpg|ssh-keygen|gpgsm) failed to sign|gpg: (signing failed|.*No secret key)"
+    r"|No private key found|Couldn't (load public key|get agent socket|find key in agent)"
+    r"|Load key .*\n+fatal: failed to write commit": "the keys and the agent that sign",
+    r"connection to your authentication agent|Error connecting to agent|denied \(publickey"
+    r"|Host key verification failed": "~/.ssh and the SSH agent",
+    r"(?i)connect to (the )?(Docker (daemon|API)|Podman)|valid Docker environment"
+    r"|while fetching server API version|working container runtime": "Docker's socket",
+    r"(?i)(cannot|can't|could not|unable to) (open|connect to) (X )?display"
+    r"|Missing X server": "the user's display",
+    r"Failed to connect to (\w+ scope )?bus": "the system's services",
+    r"Failed to create headless user data directory|Could not find profile folder"
+    r"|Firefox profile cannot be loaded": "the browser's profile folder (or name one in $TMPDIR)",
+}
 _GIT_SKIPPED = (
     r"(?m)^(?:error|warning|fatal): (?:unable to (?:unlink(?: old)?|create (?:file|symlink))"
     r"|cannot create directory at|failed to remove) '?(?!.*\.git/)(.+?)'?: "
     r"(?:Read-only file system|Device or resource busy|Operation not permitted)"
 )
+_FULL = 'If the command needs that, set access to "full".'
 
 
-def hint_for(output: str, confinement: Confinement) -> str | None:
-    """Return advice if a failed command's output suggests that the sandbox caused the failure."""
-    if not confinement.network and re.search(_NO_NETWORK, output):
-        return 'The sandbox has no network. If the command needs it, set access to "network".'
+class Failure(Struct, frozen=True):
+    """A command that failed, or a stage of whose pipe did."""
+
+    command: str
+    output: str
+    statuses: tuple[int | None, ...]
+
+
+def hint_for(failure: Failure, confinement: Confinement) -> str | None:
+    """Return advice if a failure suggests that the sandbox caused it."""
+    output = failure.output
     if re.search(_GIT_MOVE, output):
         return "git cannot rename that folder here. Use `mv`, and then `git add -A`."
-    if refused := _matching_lines(_READ_ONLY, output):
-        return _write_hint(refused, confinement)
-    if not confinement.network and re.search(_NO_SERVER, output):
-        return (
-            "The sandbox has its own loopback. A server outside it needs access "
-            '"network", or the user\'s --forward PORT.'
-        )
     if (match := re.search(_NO_FILE, output)) and confinement.hidden:
         return f"A deny rule may hide that file. Leave it out: git ... -- . ':!{match[1]}'"
-    missing = re.findall(r"(?<![\w.])/[^\s'\":,]+", _matching_lines(_MISSING, output))
-    if re.search(_FORBIDDEN, output) or any(under(path, confinement.hidden) for path in missing):
-        return "The sandbox may be the cause: it hides denied files, credentials and host sockets."
-    if any(path.startswith(("/tmp/", "/var/tmp/")) and os.path.exists(path) for path in missing):
-        return "The sandbox has its own /tmp. The user's --add-dir shows a folder of the host's."
+    if confinement.whole_host:
+        return _deny_rule_hint(output, confinement)
+    finders = (_service_hint, _network_hint, _write_hint, _server_hint, _login_hint, _file_hint)
+    hint = next(filter(None, (find(failure, confinement) for find in finders)), None)
+    if hint and not confinement.writable:
+        return re.sub(r" If the command needs .*", " No access lifts that in this mode.", hint)
+    return hint
+
+
+def variable_hint(output: str, withheld: Iterable[str]) -> str | None:
+    """Return advice if the output names a secret variable that commands do not get."""
+    for name in withheld:
+        if re.search(rf"\b{re.escape(name)}\b", output):
+            return (
+                f"{name} is set, but secret variables are kept from commands, with any access. "
+                "The user's setting pass_env hands it over."
+            )
     return None
 
 
@@ -58,11 +106,65 @@ def unfinished_git(output: str) -> str | None:
     )
 
 
-def _write_hint(refused: str, confinement: Confinement) -> str:
+def _deny_rule_hint(output: str, confinement: Confinement) -> str | None:
+    if re.search(_READ_ONLY, output):
+        return "A deny rule keeps that path read-only."
+    if confinement.hidden and re.search("Permission denied", output):
+        return "A deny rule may hide that file. No access lifts it."
+    return None
+
+
+def _service_hint(failure: Failure, confinement: Confinement) -> str | None:
+    for pattern, what in _HOST_SERVICES.items():
+        if re.search(pattern, failure.output):
+            return f"The sandbox keeps out {what}. {_FULL}"
+    if re.search(r"(?i)connect|socket", failure.output):
+        for path in re.findall(_PATH, failure.output + "\n" + failure.command)[:200]:
+            if not under(path, confinement.writable) and _is_socket(path):
+                return f"The sandbox keeps out the host's sockets, such as {path}. {_FULL}"
+    return None
+
+
+def _network_hint(failure: Failure, confinement: Confinement) -> str | None:
+    is_quiet_curl = "curl" in failure.command and 6 in failure.statuses
+    if confinement.network or not (is_quiet_curl or re.search(_NO_NETWORK, failure.output)):
+        return None
+    if confinement.gate:
+        return (
+            "The sandbox has no network but for $HTTPS_PROXY, which this program did not use. "
+            'If the command needs more, set access to "network".'
+        )
+    return 'The sandbox has no network. If the command needs it, set access to "network".'
+
+
+def _server_hint(failure: Failure, confinement: Confinement) -> str | None:
+    refused = _matching_lines(_NO_SERVER, failure.output)
+    if not refused and "curl" in failure.command and 7 in failure.statuses:
+        refused = failure.command
+    if confinement.network or not refused:
+        return None
+    ports = re.findall(r"(?:(?:localhost|\.\d+|::1\]?):|\bport[ =])(\d{2,5})\b", refused)
+    if not ports:
+        return (
+            "The sandbox has its own loopback. A server outside it needs access "
+            '"network", or the user\'s --forward PORT; a Unix socket needs "full".'
+        )
+    if port := next(iter(_host_ports().intersection(map(int, ports))), None):
+        return (
+            f"The sandbox has its own loopback, and localhost:{port} is outside it. If the "
+            f'command needs it, set access to "network", or ask the user for --forward {port}.'
+        )
+    return None
+
+
+def _write_hint(failure: Failure, confinement: Confinement) -> str | None:
+    refused = _matching_lines(_READ_ONLY, failure.output)
+    # Node reports a folder that it may not make as a missing one.
+    unmade = re.findall(r"ENOENT: .*, mkdir '(/[^']+)'", failure.output)
+    if not refused and all(under(path, (*confinement.writable, "/tmp")) for path in unmade):
+        return None
     if not confinement.writable:
         return "The sandbox is read-only in this mode."
-    if confinement.whole_host:
-        return "A deny rule keeps that path read-only."
     access = "full"
     if ".git/" in refused and ".lock" in refused:
         access = "git"
@@ -70,6 +172,46 @@ def _write_hint(refused: str, confinement: Confinement) -> str:
         "The sandbox lets commands write only in the workspace and $TMPDIR, and not to .git "
         f'or settings. If the command needs more, set access to "{access}".'
     )
+
+
+def _login_hint(failure: Failure, confinement: Confinement) -> str | None:
+    if not re.search(_NOT_LOGGED_IN, failure.output):
+        return None
+    return f"The sandbox keeps out the user's logins, and the tokens in tools' settings. {_FULL}"
+
+
+def _file_hint(failure: Failure, confinement: Confinement) -> str | None:
+    missing = re.findall(_PATH, _matching_lines(_MISSING, failure.output))
+    outside = [p for p in missing if os.path.exists(p) and not under(p, confinement.writable)]
+    if re.search(_FORBIDDEN, failure.output) or any(under(p, confinement.hidden) for p in missing):
+        return (
+            "The sandbox may be the cause: it hides denied files, credentials and host sockets, "
+            'and has no root powers. If the command needs more, set access to "full"; deny rules '
+            "hold even then."
+        )
+    if any(under(path, ("/tmp", "/var/tmp")) for path in outside):
+        return (
+            "The sandbox has its own /tmp. The user's --add-dir shows a folder of the host's. "
+            + _FULL
+        )
+    if path := next((path for path in outside if under(path, _COVERED)), None):
+        return f"The sandbox keeps out the host's devices and services, such as {path}. {_FULL}"
+    return None
+
+
+def _host_ports() -> set[int]:
+    """The TCP ports at which something listens outside the sandbox. It connects to none."""
+    tables = ""
+    for name in ("tcp", "tcp6"):
+        with suppress(OSError):
+            tables += Path("/proc/net", name).read_text()
+    return {int(port, 16) for port in re.findall(r":(\w{4}) 0+:0000 0A ", tables)}
+
+
+def _is_socket(path: str) -> bool:
+    with suppress(OSError, ValueError):
+        return Path(path.rstrip(".")).is_socket()
+    return False
 
 
 def _matching_lines(pattern: str, output: str) -> str:

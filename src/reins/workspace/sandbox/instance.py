@@ -27,6 +27,7 @@ class Instance:
             *confinement.visible,
         )
         self._inodes = self._read_inodes()
+        self._edits = self._read_edits()
         self._sockets = layout.host_sockets()
         wrapper, self.layout = backend.wrapper(confinement)
         self.launcher = Launcher(_environment(backend, confinement, env), wrapper)
@@ -47,6 +48,7 @@ class Instance:
             confinement != self.confinement
             or not self.launcher.alive
             or self._read_inodes() != self._inodes
+            or self._read_edits() != self._edits
         ):
             return False
         if confinement.overlays and self.used:
@@ -64,6 +66,12 @@ class Instance:
 
     def _read_inodes(self) -> list[int]:
         return list(map(_inode, self._paths))
+
+    def _read_edits(self) -> list[int]:
+        """When each file was last changed that commands see a copy of."""
+        with suppress(OSError):
+            return [os.stat(path).st_mtime_ns for path, _ in self.confinement.redacted]
+        return []
 
 
 def _inode(path: str) -> int:
@@ -84,6 +92,7 @@ def _environment(
         unreachable |= {"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"}
     kept = {name: value for name, value in env.items() if name.upper() not in unreachable}
     kept |= dict.fromkeys(("TMPDIR", *({"TMP", "TEMP"} & set(env))), backend.temp)
+    kept["CHROME_CONFIG_HOME"] = f"{backend.temp}/.chrome"  # it cannot start without a profile
     kept.setdefault("UV_LINK_MODE", "copy")  # or it warns that it cannot link across mounts
     return kept | caches.redirect_variables(
         env, [*confinement.writable, *backend.layers], backend.temp

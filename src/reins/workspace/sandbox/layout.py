@@ -102,7 +102,7 @@ def plan(
             continue
         over = governing_mount(layout, path)[1].kind
         match named.get(path):
-            case "hide" if is_visible(layout, path):
+            case "hide" if is_visible(layout, path) or path in dict(confinement.redacted):
                 layout[path] = Mount("hide")
             case "write":
                 layout[path] = Mount("write", path)

@@ -5,12 +5,16 @@ layers over the caches, and the loopback is the host's.
 """
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from reins.core.policy.rules import under
 from reins.core.text import shorten
 from reins.workspace.confinement import Confinement
 from reins.workspace.launcher import LaunchError
+from reins.workspace.sandbox import redacted
 from reins.workspace.sandbox.layout import Layout, Mount, ancestors
 
 PROGRAM = "/usr/bin/sandbox-exec"
@@ -41,9 +45,10 @@ class Seatbelt:
 
     own_loopback = False
 
-    def __init__(self, scratch: Path) -> None:
+    def __init__(self, scratch: Path, env: Mapping[str, str] = {}) -> None:
         if not os.path.exists(PROGRAM):
             raise LaunchError(f"{PROGRAM} is missing. Run Reins in a Linux container or VM.")
+        self._copies, self._env = scratch / "redacted", env
         self.temp = str(scratch / "tmp")
         self.layers: dict[str, str] = {}
         os.makedirs(self.temp, exist_ok=True)
@@ -51,9 +56,25 @@ class Seatbelt:
     def wrapper(self, confinement: Confinement) -> tuple[list[str], Layout]:
         if confinement.overlays:
             raise LaunchError("The macOS sandbox cannot show one file in place of another.")
+        confinement, variables = self._point_at_copies(confinement)
         text, paths = profile(confinement, self.temp)
         names = [f"-DP{number}={path}" for number, path in enumerate(paths)]
-        return [PROGRAM, "-p", text, *names, "--"], {"/": Mount("read", "/")}
+        return [PROGRAM, "-p", text, *names, "--", *variables], {"/": Mount("read", "/")}
+
+    def _point_at_copies(self, confinement: Confinement) -> tuple[Confinement, list[str]]:
+        """Show the tools' files that hold no secret, and name copies of the others with `env`."""
+        plain = redacted.without_secrets(confinement)
+        confinement = replace(
+            confinement,
+            hidden=tuple(path for path in confinement.hidden if path not in plain),
+            redacted=tuple(each for each in confinement.redacted if each[0] not in plain),
+        )
+        if not confinement.redacted:
+            return confinement, []
+        copies = redacted.make_copies(confinement, self._copies, self._env)
+        named = redacted.variables(confinement, copies).items()
+        shown = replace(confinement, visible=(*confinement.visible, *copies.values()))
+        return shown, ["/usr/bin/env", *(f"{name}={copy}" for name, copy in named)]
 
     def enter(self) -> list[str]:
         return []

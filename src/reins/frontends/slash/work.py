@@ -35,6 +35,7 @@ async def verify(frontend: Frontend, base: str) -> None:
     agent = frontend.agent
     flags = [f"--gate={gate}" for gate in agent.gates or ()]
     flags += [f"--forward={port}" for port in agent.forward]
+    flags += [f"--allow-host={host}" for host in agent.allow_host]
     if base:
         flags.append(f"--base={base.removeprefix('--base').strip(' =')}")
     for name in ("check", "require", "trust", "allow_network", "allow_test_changes"):

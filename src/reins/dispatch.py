@@ -6,8 +6,9 @@ checks and instruction files learn of a call as observers, so none of them is na
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
+from functools import partial
 from itertools import groupby
 from typing import Any, Literal
 
@@ -18,10 +19,13 @@ from reins import hooks
 from reins.core.actions import Action, Decision, Outcome, Proposer, Question, WhyRefused
 from reins.core.errors import Halt, Refusal, ReinsError
 from reins.core.events import Decided, Proposed, Returned, running_task
+from reins.core.history import label
 from reins.core.limits import require_money
 from reins.core.messages import Call, Json
+from reins.core.registry import is_edit
 from reins.run import Permit, Run
 from reins.tools import load_built_in
+from reins.tools.spellings import name_for, resolve
 from reins.tools.tool import AnyTool
 
 MAX_PARALLEL_CALLS = 8
@@ -39,12 +43,17 @@ class _ValidCall(Struct, frozen=True):
 
 async def dispatch(run: Run, calls: Sequence[Call]) -> None:
     """Handle a reply's calls in order. Only neighbours that change nothing run side by side."""
+    failed_edit = None  # what follows it was planned for files that are not as the model expects
     for parallel, group in groupby(calls, key=lambda call: len(calls) > 1 and _overlaps(run, call)):
         if parallel:
             await _handle_in_parallel(run, list(group))
-        else:
-            for call in group:
-                await handle(run, call)
+            continue
+        for call in group:
+            if failed_edit and _can_write(run, call):
+                why = f"It was skipped, as {label(failed_edit)} failed earlier in this reply."
+                _refuse(run, call, f"{why} Send it again once that is put right.", "skipped")
+            elif (await handle(run, call)).is_error and is_edit(name_for(run, call)):
+                failed_edit = failed_edit or call
 
 
 async def propose(
@@ -61,26 +70,26 @@ async def handle(run: Run, call: Call, by: Proposer = "model") -> Outcome:
     try:
         valid = _validate(run, call)
         if by == "user":
-            decision = TYPED_BY_THE_USER
+            decisions = [Decided(valid.call, valid.action, TYPED_BY_THE_USER)]
         else:
             require_money(run.top.options, running_task(run.top.events))
-            valid, decision = await _decide(run, valid)
+            valid, decisions = await _decide_all(run, valid)
     except Refusal as refusal:
         return _refuse(run, call, str(refusal), "invalid")
-    decided = run.record(Decided(valid.call, valid.action, decision))
+    permits = [Permit(run, run.record(decided), by) for decided in decisions]
+    decision = permits[-1].decided.decision
     if decision.effect == "deny":
         return _refuse(run, call, decision.reason, "denied")
     if decision.effect == "ask":
         return _refuse(run, call, decision.reason, "unapproved")
 
-    permit = Permit(run, decided, by)
     started = time.monotonic()
-    outcome = await _perform(valid, permit)
+    outcome = await _perform(valid, permits[-1])
     run.record(Returned(call.id, outcome, round(time.monotonic() - started, 4)))
-    if not outcome.refused:
+    for permit in () if outcome.refused else permits:
         for observer in run.observers:
             await observer.after_call(permit, outcome)
-        await hooks.after_call(run, valid.call, valid.action, outcome)
+        await hooks.after_call(run, permit.decided.call, permit.decided.action, outcome)
     return outcome
 
 
@@ -95,41 +104,53 @@ async def decide_on_command(run: Run, call: Call) -> Decided:
         return replace(bash.action(arguments, run), cwd=str(run.root))
 
     run = replace(run, tools={"Bash": replace(bash, action=from_root)})
-    valid, decision = await _decide(run, _validate(run, call))
-    return run.record(Decided(valid.call, valid.action, decision))
+    _, decisions = await _decide_all(run, _validate(run, call))
+    return run.record(decisions[-1])
 
 
 def _validate(run: Run, call: Call) -> _ValidCall:
     """Find the tool and parse the arguments. Raises `Refusal` if either fails."""
-    tool = run.tools.get(call.name)
-    if tool is None:
-        known = f"The tools are: {', '.join(run.tools)}." if run.tools else "There are no tools."
-        raise Refusal(f"There is no tool named {call.name!r}. {known}")
-    if call.malformed is not None:
-        raise Refusal(
-            "The arguments were cut off or are not a JSON object, so nothing ran. If they reached "
-            "the output limit, do the work in smaller calls."
-        )
+    call, tool = resolve(run, call)
     arguments = tool.parse(call.arguments)
     return _ValidCall(call, tool, arguments, tool.action(arguments, run))
 
 
-async def _decide(run: Run, valid: _ValidCall) -> tuple[_ValidCall, Decision]:
-    """Ask the hooks, the policy and then the user. It stays "ask" only if there is nobody to ask.
+async def _decide_all(run: Run, valid: _ValidCall) -> tuple[_ValidCall, list[Decided]]:
+    """Decide on the call, or on each edit that it stands for. One no is a no for all.
 
     A hook may change the arguments, so the call is returned too.
     """
-    from_hook, new_arguments = await hooks.before_call(run, valid.call, valid.action)
-    if new_arguments is not None:
-        valid = _validate(run, replace(valid.call, arguments=new_arguments))
-    decision = hooks.combine(run.permissions.judge(valid.action), from_hook)
+    if valid.tool.steps is None:
+        from_hook, new_arguments = await hooks.before_call(run, valid.call, valid.action)
+        if new_arguments is not None:
+            valid = _validate(run, replace(valid.call, arguments=new_arguments))
+        preview = valid.tool.preview and partial(valid.tool.preview, valid.arguments, run)
+        return valid, [await _decide(run, valid.call, valid.action, from_hook, preview)]
+    decisions = []
+    for step in valid.tool.steps(valid.arguments, run):
+        call = Call(valid.call.id, step.action.tool, step.arguments)
+        from_hook, new_arguments = await hooks.before_call(run, call, step.action)
+        if new_arguments not in (None, step.arguments | {"file_path": step.action.path}):
+            raise Refusal(f"A hook changes this edit, which it can do only to {call.name} itself.")
+        decisions.append(await _decide(run, call, step.action, from_hook, step.preview))
+        if decisions[-1].decision.effect != "allow":
+            return valid, decisions[-1:]
+    return valid, decisions
+
+
+async def _decide(
+    run: Run,
+    call: Call,
+    action: Action,
+    from_hook: Decision | None,
+    preview: Callable[[], str] | None,
+) -> Decided:
+    """Ask the policy and then the user. It stays "ask" only if there is nobody to ask."""
+    decision = hooks.combine(run.permissions.judge(action), from_hook)
     if decision.effect == "ask" and run.permissions.can_ask:
-        preview = valid.action.command or valid.action.subject
-        if valid.tool.preview:
-            preview = valid.tool.preview(valid.arguments, run)
-        question = Question(valid.call, valid.action, decision, preview)
-        decision = await run.permissions.ask_user(question)
-    return valid, decision
+        shown = preview() if preview else action.command or action.subject
+        decision = await run.permissions.ask_user(Question(call, action, decision, shown))
+    return Decided(call, action, decision)
 
 
 async def _perform(valid: _ValidCall, permit: Permit) -> Outcome:
@@ -158,6 +179,13 @@ def _overlaps(run: Run, call: Call) -> bool:
     try:
         return _validate(run, call).action.overlaps
     except Refusal:
+        return False
+
+
+def _can_write(run: Run, call: Call) -> bool:
+    try:
+        return not run.permissions.judge(_validate(run, call).action).read_only
+    except Refusal:  # it gets a refusal of its own
         return False
 
 

@@ -121,12 +121,11 @@ async def _attempt(run: Run) -> tuple[Stop, str]:
 
 def close_open_calls(run: Run, why: str = INTERRUPTED) -> None:
     """Give every call a result. One that had started is never run again."""
-    started = {event.call.id: event.action for event in every(Decided, since(Replied, run.events))}
+    decided = every(Decided, since(Replied, run.events))
     for call in open_calls(run.events):
-        text = why
-        if action := started.get(call.id):
-            text = INTERRUPTED
-            if action.kind == "edit":
-                with suppress(OSError):
-                    discard_unfinished(action.path)
+        actions = [event.action for event in decided if event.call.id == call.id]
+        text = INTERRUPTED if actions else why
+        for path in (action.path for action in actions if action.kind == "edit"):
+            with suppress(OSError):
+                discard_unfinished(path)
         run.record(Returned(call.id, Outcome(text, is_error=True)))

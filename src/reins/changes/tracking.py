@@ -19,7 +19,17 @@ from reins.changes.spans import open_span_start, spans
 from reins.changes.suspension import watch_for_suspension
 from reins.core.actions import Action
 from reins.core.errors import ReinsError
-from reins.core.events import Began, Decided, Snapped, When, latest, this_task
+from reins.core.events import (
+    Began,
+    Decided,
+    Replied,
+    Snapped,
+    When,
+    every,
+    latest,
+    since,
+    this_task,
+)
 from reins.core.snapshots import Snapshot
 from reins.core.text import count
 from reins.run import Observer, Permit, Run
@@ -57,11 +67,10 @@ async def snapshot_around(run: Run, call_id: str) -> AsyncIterator[None]:
         yield
         return
     start = await start_snapshot(top)
-    decided = (e for e in reversed(run.events) if type(e) is Decided and e.call.id == call_id)
-    action = next((event.action for event in decided), None)
-    named = _named_paths(top.root, action)
-    if action and action.command:
-        snapshots.note_command(action)
+    actions = [e.action for e in every(Decided, since(Replied, run.events)) if e.call.id == call_id]
+    named = list(dict.fromkeys(path for each in actions for path in _named_paths(top.root, each)))
+    if actions and actions[-1].command:
+        snapshots.note_command(actions[-1])
     before = _request_snapshot(top, "before", start, call_id, named)
 
     def on_resume(suspended_at: float) -> None:
@@ -195,12 +204,12 @@ def _is_file_change(change: Change) -> bool:
     return not {change.old.kind, change.new.kind} <= {"absent", "folder", "unlisted"}
 
 
-def _named_paths(root: Path, action: Action | None) -> list[bytes]:
+def _named_paths(root: Path, action: Action) -> list[bytes]:
     """The file that an edit writes and the folders that it would make; nothing for other calls.
 
     Only these are put down to the call, whatever another program writes at the same moment.
     """
-    if action is None or action.kind != "edit":
+    if action.kind != "edit":
         return []
     file = Path(os.path.realpath(action.path))
     named = [file, *(folder for folder in file.parents if not os.path.lexists(folder))]

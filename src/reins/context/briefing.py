@@ -18,7 +18,7 @@ from reins.core.messages import ToolSpec
 from reins.core.options import Options
 from reins.core.typed_output import type_request
 from reins.run import Run
-from reins.tools import built_in_names, function_tools, load_built_in
+from reins.tools import built_in_names, function_tools, load_built_in, menu, names_behind
 from reins.tools.mcp import is_mcp, mcp_tools
 
 
@@ -90,9 +90,10 @@ async def load_tools(run: Run) -> None:
     tools += remote
     if logged is None:
         default = prompt.CODING if names else prompt.GENERAL
-        specs = tuple(_with_custom_description(run, tool.spec) for tool in tools)
+        listed = menu((tool.spec for tool in tools), run.model.name, run.options)
+        specs = tuple(_with_custom_description(run, spec) for spec in listed)
         logged = run.record(Briefed(run.options.system or default, specs))
-    offered = {spec.name for spec in logged.tools}
+    offered = names_behind(logged.tools)
     run.tools = {tool.spec.name: tool for tool in tools if tool.spec.name in offered}
     if remote and about_servers:
         _tell(run, "mcp", about_servers, "servers")
@@ -104,5 +105,5 @@ def _with_custom_description(run: Run, spec: ToolSpec) -> ToolSpec:
 
 def _matches_options(logged: Briefed, options: Options, names: set[str]) -> bool:
     """Whether the logged system prompt and tools are what the options ask for."""
-    own = {spec.name for spec in logged.tools if not is_mcp(spec.name)}
+    own = {name for name in names_behind(logged.tools) if not is_mcp(name)}
     return (options.tools is None or names == own) and options.system in (None, logged.system)

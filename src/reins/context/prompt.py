@@ -4,13 +4,14 @@ They only ask: what must hold is enforced in code.
 """
 
 from reins.core.actions import Mode
+from reins.core.text import count
 
 CODING = """\
 You are Reins, a coding agent in the user's project. Do the whole task, and no more.
 If asked only a question, answer it and change nothing.
 Where the task is unclear, take the likeliest reading and say which.
 Read code before you change it, follow its style, and fix causes, not symptoms.
-Prefer the file tools to cat and sed: a file must be Read before it is changed.
+Change files with the file tools, not with sed.
 Make independent calls together.
 After a change, run the tests. Never weaken a test to make it pass.
 Do not commit, push or delete work unless asked. Changes that you did not make are the user's.
@@ -29,6 +30,19 @@ If you cannot do what is asked, start your answer with BLOCKED: and say why."""
 
 def environment(root: str, system: str, today: str) -> str:
     return f"Folder: {root}\nOS: {system}\nDate: {today}"
+
+
+def repository_note(branch: str, changes: int | None) -> str:
+    """`changes` is None if git did not say in time."""
+    if changes is None:
+        return f"Git: {branch}"
+    return f"Git: {branch}, {count(changes, 'uncommitted change') if changes else 'clean'}"
+
+
+def network_note(has_network: bool) -> str:
+    if has_network:
+        return "Commands have network access."
+    return 'Commands have no network. To ask for it, set Bash\'s access to "network".'
 
 
 def mode_note(mode: Mode) -> str:

@@ -16,7 +16,8 @@ Access = Literal["network", "git", "full"]  # what a command may ask for beyond 
 Kind = Literal["read", "edit", "shell", "fetch", "agent", "mcp", "function", "question"]
 Proposer = Literal["model", "harness", "user"]  # who made a call; the harness is Reins itself
 # invalid: a bad call. denied: by a rule, a hook or the user. unapproved: nobody could be asked.
-WhyRefused = Literal["invalid", "denied", "unapproved"]
+# skipped: an edit before it in the same reply was not made.
+WhyRefused = Literal["invalid", "denied", "unapproved", "skipped"]
 
 
 class Action(Value, frozen=True):
@@ -31,6 +32,7 @@ class Action(Value, frozen=True):
     background: bool = False  # shell
     subject: str = ""  # fetch: the URL; agent: its type
     overlaps: bool = False  # it changes nothing, so it may run in parallel with other such calls
+    spelling: str = ""  # edit: the tool that the model called, if that only stands for `tool`
 
 
 class Decision(Value, frozen=True):
@@ -89,7 +91,7 @@ class Outcome(Value, frozen=True):
     media: tuple[Media, ...] = ()
     refused: WhyRefused | None = None  # set if the call was refused, and so had no effect
     seen: tuple[tuple[str, str], ...] = ()  # (real path, content hash) that the model now knows
-    diff: str = ""  # edit: the change, as a unified diff
+    diff: str = ""  # edit: the change, as a unified diff of one file or more
     exit_code: int | None = None  # shell
     stages: tuple[int, ...] = ()  # shell: the status of each stage of the last pipeline
     output_file: str = ""  # the whole output, if `text` is only a part of it

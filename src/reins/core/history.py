@@ -14,7 +14,7 @@ from reins.core.events import (
 )
 from reins.core.evidence import CheckRun
 from reins.core.messages import Call
-from reins.core.registry import BUILT_IN
+from reins.core.registry import BUILT_IN, SPELLINGS
 from reins.core.text import shorten
 
 # For a tool that is not built in, or a call without its usual subject.
@@ -61,9 +61,11 @@ def subject(call: Call) -> str:
     if call.malformed is not None:
         return call.malformed
     names = _MAIN_ARGUMENTS
-    if row := BUILT_IN.get(call.name):
+    if row := BUILT_IN.get(call.name) or SPELLINGS.get(call.name):
         names = (row.subject, *names)
     main = next((call.arguments[name] for name in names if call.arguments.get(name)), None)
+    if isinstance(main, str) and main.lstrip().startswith("*** Begin Patch"):
+        return ", ".join(re.findall(r"(?m)^\*\*\* \w+ File: (.+)", main)) or main
     if isinstance(main, str):
         return main
     return msgspec.json.encode(call.arguments).decode()

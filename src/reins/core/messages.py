@@ -30,6 +30,7 @@ class ToolSpec(Value, frozen=True):
     name: str
     description: str
     schema: Json
+    free_form: bool = False  # its one argument, `input`, may be written with no JSON around it
 
 
 class Call(Value, frozen=True):

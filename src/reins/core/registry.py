@@ -32,6 +32,25 @@ _ROWS = (
 )
 BUILT_IN = {row.name: row for row in _ROWS}
 ALIASES = {alias: row.name for row in _ROWS for alias in row.aliases}
+
+
+class Spelling(Struct, frozen=True):
+    """Another maker's tool. It is accepted without being listed; see `tools/spellings.py`."""
+
+    name: str
+    stands_for: tuple[str, ...]  # it exists where one of these does
+    subject: str
+    module: str = ""  # below `reins`, with a function `translate`; none if only the name differs
+
+
+_SPELLINGS = (
+    Spelling("Glob", ("Grep",), "pattern", "tools.glob"),
+    Spelling("Task", ("Agent",), "description"),
+    Spelling("Skill", ("Read",), "skill", "context.skill_calls"),
+    Spelling("NotebookEdit", ("Edit",), "notebook_path", "tools.notebook_edit"),
+    Spelling("apply_patch", ("Edit", "Write"), "input", "tools.apply_patch"),
+)
+SPELLINGS = {row.name: row for row in _SPELLINGS}
 LOOKING: tuple[Kind, ...] = ("read", "fetch", "question")  # kinds of call that change nothing
 
 
@@ -40,6 +59,12 @@ def kind_of_tool(name: str) -> Kind | None:
     if row := BUILT_IN.get(name):
         return row.kind
     return None
+
+
+def is_edit(name: str) -> bool:
+    """Whether this is the name of a tool that edits files, in any spelling."""
+    tools = SPELLINGS[name].stands_for if name in SPELLINGS else (name,)
+    return kind_of_tool(tools[0]) == "edit"
 
 
 def names_one_file(name: str) -> bool:

@@ -10,7 +10,8 @@ from reins.hooks.replies import Permission, Reply
 
 def tool_names(action: Action) -> list[str]:
     """The names that a hook's matcher may use for this tool."""
-    return [action.tool, *(alias for alias, name in ALIASES.items() if name == action.tool)]
+    aliases = [alias for alias, name in ALIASES.items() if name == action.tool]
+    return [action.tool, *aliases, *filter(None, [action.spelling])]
 
 
 def fields_before(call: Call, action: Action) -> Json:

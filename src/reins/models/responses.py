@@ -11,6 +11,7 @@ from reins.core.messages import (
     Reply,
     Request,
     ToolResult,
+    ToolSpec,
     Usage,
 )
 from reins.models import optional_fields, wire
@@ -45,20 +46,19 @@ def body(name: str, request: Request, converted: list[Json]) -> Json:
     if request.cache_key:
         fields["prompt_cache_key"] = request.cache_key
     if prompt.tools:
-        fields["tools"] = [
-            {
-                "type": "function",
-                "name": tool.name,
-                "description": tool.description,
-                "parameters": fit(tool.schema, name),
-                "strict": False,  # strict would make every optional argument required
-            }
-            for tool in prompt.tools
-        ]
+        fields["tools"] = [_tool(tool, name) for tool in prompt.tools]
     if prompt.system:
         fields["instructions"] = prompt.system
     fields["input"] = converted
     return optional_fields.without(fields, sampling.without)
+
+
+def _tool(tool: ToolSpec, model: str) -> Json:
+    named = {"name": tool.name, "description": tool.description}
+    if tool.free_form:
+        return {"type": "custom", **named}
+    # Strict would make every optional argument required.
+    return {"type": "function", **named, "parameters": fit(tool.schema, model), "strict": False}
 
 
 def convert_messages(
@@ -66,12 +66,16 @@ def convert_messages(
 ) -> list[Json]:
     """The messages from `start` on, in this format."""
     items: list[Json] = []
+    kinds: dict[str, str] = {}  # of the calls so far, which their results must match
     for index, message in enumerate(messages[start:], start):
         if type(message) is ToolResult:
             id, output = wire.plain_id(message.call_id), _content(message.text, message.media)
-            items.append({"type": "function_call_output", "call_id": id, "output": output})
+            kind = kinds.get(id, "function_call")
+            items.append({"type": f"{kind}_output", "call_id": id, "output": output})
         elif isinstance(message, Reply):
-            items += _reply_items(message, wire.native_parts(message, name), index >= signed_from)
+            own = _reply_items(message, wire.native_parts(message, name), index >= signed_from)
+            kinds |= {item["call_id"]: item["type"] for item in own if "call_id" in item}
+            items += own
         else:
             items.append({"role": "user", "content": _content(message.text, message.media)})
     return items
@@ -89,7 +93,7 @@ def _reply_items(reply: Reply, parts: tuple[Json, ...], with_reasoning: bool) ->
             if linked:
                 items.append(part)
             continue
-        item = _call(piece) if isinstance(piece, Call) else _message(piece, part, linked)
+        item = _call(piece, part) if isinstance(piece, Call) else _message(piece, part, linked)
         if linked:
             item["id"] = part["id"]
         items.append(item)
@@ -103,13 +107,11 @@ def _can_link(part: Json, piece: str | Call | None) -> bool:
     return bool(part.get("id"))
 
 
-def _call(call: Call) -> Json:
-    return {
-        "type": "function_call",
-        "call_id": wire.plain_id(call.id),
-        "name": wire.plain_name(call.name),
-        "arguments": wire.encode(call.arguments).decode(),
-    }
+def _call(call: Call, part: Json) -> Json:
+    named = {"call_id": wire.plain_id(call.id), "name": wire.plain_name(call.name)}
+    if part.get("free_form"):
+        return {"type": "custom_tool_call", **named, "input": call.arguments.get("input", "")}
+    return {"type": "function_call", **named, "arguments": wire.encode(call.arguments).decode()}
 
 
 def _message(text: str, part: Json, linked: bool) -> Json:
@@ -150,7 +152,7 @@ class Stream(wire.Stream):
             case "response.output_text.delta" | "response.refusal.delta":
                 self.add_delta("text", event["delta"])
                 self.tokens += wire.parse_logprobs(event.get("logprobs"))
-            case "response.function_call_arguments.delta":
+            case "response.function_call_arguments.delta" | "response.custom_tool_call_input.delta":
                 self.add_delta("arguments", event["delta"])
             case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
                 self.add_delta("thinking", event["delta"])
@@ -204,6 +206,11 @@ class Stream(wire.Stream):
                     id, name = wire.as_text(item.get("call_id")), wire.as_text(item["name"])
                     calls.append((id, name, wire.as_text(item.get("arguments"))))
                     parts.append({**_pick(item, "id"), "call": True})
+                case "custom_tool_call":
+                    id, name = wire.as_text(item.get("call_id")), wire.as_text(item["name"])
+                    given = wire.encode({"input": wire.as_text(item.get("input"))}).decode()
+                    calls.append((id, name, "" if cut and item is items[-1] else given))
+                    parts.append({**_pick(item, "id"), "call": True, "free_form": True})
                 case "reasoning":
                     parts.append({"summary": [], **_pick(item, *_REASONING_KEYS)})
         reason = (self._response.get("incomplete_details") or {}).get("reason")

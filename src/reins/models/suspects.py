@@ -12,7 +12,7 @@ from itertools import chain, islice, takewhile
 from reins.core.errors import ModelError
 from reins.core.messages import Media, Omission, Reply, Request, ToolResult, UserText
 from reins.core.omissions import key_of, plain_characters
-from reins.core.registry import BUILT_IN
+from reins.core.registry import BUILT_IN, SPELLINGS
 from reins.models import optional_fields
 from reins.models.factory import request_body
 from reins.models.wire import decode
@@ -102,7 +102,7 @@ def _named_tool(said: str, request: Request) -> Parts:
     simpler = Omission("schema", found[0])
     if simpler not in request.sampling.without:
         return (simpler,)
-    return () if found[0] in BUILT_IN else (Omission("tool", found[0]),)
+    return () if found[0] in BUILT_IN | SPELLINGS else (Omission("tool", found[0]),)
 
 
 def _lower_output(said: str, sent: int) -> Parts:
@@ -148,7 +148,7 @@ def _guesses(said: str, request: Request) -> Iterator[Parts]:
         media,
         [Omission("characters", key_of(message), label_of(message)) for message in odd],
         [Omission("schema", name) for name in foreign],
-        [Omission("tool", name) for name in foreign],
+        [Omission("tool", name) for name in foreign if name not in SPELLINGS],
         [text_part(message) for message in new if isinstance(message, ToolResult)],
     ]
     for parts in kinds:

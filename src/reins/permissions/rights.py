@@ -14,7 +14,7 @@ from reins.core.lazy import LazyModule
 from reins.core.options import Options
 from reins.core.policy.facts import Facts
 from reins.core.policy.rules import Effect, Rule, parse_rule
-from reins.core.registry import ALIASES, BUILT_IN
+from reins.core.registry import ALIASES, BUILT_IN, SPELLINGS
 from reins.permissions.matching import Finder
 from reins.permissions.places import find_places, git_folders
 from reins.settings import Settings, stored
@@ -28,7 +28,7 @@ else:
     hosts = LazyModule("reins.permissions.hosts")
 
 # Claude Code has more tools than Reins, and its users' rules name them.
-_FOREIGN_TOOLS = (*ALIASES, "NotebookEdit", "WebSearch", "TodoWrite", "Skill", "LS")
+_FOREIGN_TOOLS = (*ALIASES, *SPELLINGS, "WebSearch", "TodoWrite", "LS")
 
 
 class Rights:

@@ -48,6 +48,7 @@ from reins.models.providers import serves_claude
 from reins.models.selection import model_info_for
 from reins.run import Permit, Run
 from reins.sessions.log import Log
+from reins.tools import menu
 from reins.tools.mcp import is_mcp
 from reins.tools.tool import Arguments, define
 
@@ -186,7 +187,9 @@ def _brief(child: Run, kind: AgentType, prompt: str) -> None:
     told = events_in_effect(child.top.events)
     brief = latest(Briefed, told) or Briefed("", ())
     system = "\n".join(filter(None, (brief.system, ROLE, kind.prompt)))
-    child.record(Briefed(system, tuple(spec for spec in brief.tools if spec.name in child.tools)))
+    told_as = {spec.name: spec for spec in brief.tools}
+    listed = menu((tool.spec for tool in child.tools.values()), child.model.name, child.options)
+    child.record(Briefed(system, tuple(told_as.get(spec.name, spec) for spec in listed)))
     child.record(Began(prompt))
     inherited = ["environment", "mode"]
     if any(map(is_mcp, child.tools)):

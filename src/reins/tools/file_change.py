@@ -1,17 +1,21 @@
-"""What Edit and Write share: checking that the model has read a file, the write, and the diff."""
+"""What the tools that edit share: reading the old content, the write, and the diff."""
 
 import os
+import stat
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from reins.core.actions import Outcome
-from reins.core.conversation import seen_files
 from reins.core.errors import Refusal
 from reins.core.lazy import LazyModule
+from reins.core.registry import action_of
 from reins.run import Run
 from reins.tools.paths import display, on_disk
+from reins.tools.read_guard import knows_whole
 from reins.workspace.files import digest, special_file_kind, write_atomically
 
 if TYPE_CHECKING:
@@ -30,17 +34,19 @@ class Change(Struct, frozen=True):
 
     path: Path
     old: bytes | None  # None: a new file
-    new: bytes
+    new: bytes | None  # None: it is deleted
+    is_known: bool = True  # the model knows all of the content, and not only what it changes
+    like: Path | None = None  # the file that it was moved from, whose mode it keeps
 
 
 def current_content(run: Run, path: Path) -> bytes | None:
     """Read a file that is about to be changed. None if it does not exist.
 
-    Raises `Refusal` unless it is a writable file whose content the model has already seen.
+    Raises `Refusal` unless it is a writable file.
     """
-    name, path = display(run.root, path), on_disk(run, path, to_write=True)
+    name, place = display(run.root, path), on_disk(run, path, to_write=True)
     try:
-        status = path.stat()
+        status = place.stat()
     except FileNotFoundError:
         return None
     if kind := special_file_kind(status.st_mode):
@@ -49,14 +55,13 @@ def current_content(run: Run, path: Path) -> bytes | None:
         raise Refusal(
             f"{name} is larger than {MAX_FILE_BYTES // 10**6} MB. Change it with a command."
         )
-    if not status.st_mode & 0o222 or not os.access(path, os.W_OK):
+    if not status.st_mode & 0o222 or not os.access(place, os.W_OK):
         raise Refusal(f"{name} is read-only.")
-    seen = seen_files(run.events).get(os.path.realpath(path))
-    if seen is None:
-        raise Refusal(f"Read {name} before you change it.")
-    content = path.read_bytes()
-    if digest(content) != seen:
-        raise Refusal(f"{name} has changed since you last saw it. Read it again.")
+    content = place.read_bytes()
+    if not knows_whole(run, path, content):  # a refusal may quote it, so reading must be allowed
+        reading = action_of("Read", path=str(path))
+        if run.permissions.judge(reading).effect != "allow":
+            raise Refusal(f"Read {name} before you change it.")
     return content
 
 
@@ -76,20 +81,45 @@ def with_line_ends(text: bytes, like: bytes) -> bytes:
     return text
 
 
-def apply(run: Run, change: Change, report: str) -> Outcome:
-    """Write the change, and return an outcome with `report` as its text.
+def apply(run: Run, changes: Sequence[Change], report: str) -> Outcome:
+    """Make all the changes or none, and return an outcome with `report` as its text.
 
-    Do not await between `current_content` and this, or another call could change the file.
+    Do not await between `current_content` and this, or another call could change a file.
     """
-    place = on_disk(run, change.path, to_write=True)
-    write_atomically(place, change.new)
-    seen = ((os.path.realpath(place), digest(change.new)),)
-    return Outcome(report, seen=seen, diff=diff_of(run, change)[:MAX_DIFF_CHARACTERS])
+    seen = []
+    with ExitStack() as taking_back:
+        for change in sorted(changes, key=lambda change: change.new is None):  # deletions last
+            place = on_disk(run, change.path, to_write=True)
+            for folder in reversed([each for each in place.parents if not each.exists()]):
+                taking_back.callback(_remove_if_empty, folder)
+            mode = None if change.old is None else place.stat().st_mode
+            like = on_disk(run, change.like).stat().st_mode if change.like else None
+            _write(place, change.new, like)
+            taking_back.callback(_write, place, change.old, mode)
+            if change.is_known and change.new is not None:
+                seen.append((os.path.realpath(place), digest(change.new)))
+        taking_back.pop_all()
+    diff = "".join(diff_of(run, change) for change in changes)
+    return Outcome(report, seen=tuple(seen), diff=diff[:MAX_DIFF_CHARACTERS])
+
+
+def _write(place: Path, content: bytes | None, mode: int | None) -> None:
+    if content is None:
+        place.unlink()
+        return
+    write_atomically(place, content)
+    if mode:
+        place.chmod(stat.S_IMODE(mode))
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def diff_of(run: Run, change: Change) -> str:
     """A unified diff. Equal lines at both ends are set aside first, as comparing is quadratic."""
-    old, new = _lines(change.old or b""), _lines(change.new)
+    old, new = _lines(change.old or b""), _lines(change.new or b"")
     start = max(0, _common_prefix_length(old, new) - _CONTEXT_LINES)
     end = max(0, _common_prefix_length(old[start:][::-1], new[start:][::-1]) - _CONTEXT_LINES)
     old, new = old[start : len(old) - end], new[start : len(new) - end]
@@ -100,7 +130,8 @@ def diff_of(run: Run, change: Change) -> str:
         matcher = difflib.SequenceMatcher(None, old, new)
         groups = [list(group) for group in matcher.get_grouped_opcodes(_CONTEXT_LINES)]
     name = display(run.root, change.path)
-    lines = ["--- /dev/null" if change.old is None else f"--- a/{name}", f"+++ b/{name}"]
+    lines = ["--- /dev/null" if change.old is None else f"--- a/{name}"]
+    lines.append("+++ /dev/null" if change.new is None else f"+++ b/{name}")
     for group in groups:
         before = _hunk_range(start + group[0][1], start + group[-1][2])
         lines.append(f"@@ -{before} +{_hunk_range(start + group[0][3], start + group[-1][4])} @@")

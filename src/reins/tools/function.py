@@ -56,7 +56,8 @@ def function_tool(function: Callable[..., Any]) -> AnyTool:
         return Outcome(truncate(permit.run, value))
 
     try:
-        return define(name, description, _arguments_struct(function), action, perform, preview)
+        made = define(name, description, _arguments_struct(function), action, perform, preview)
+        return msgspec.structs.replace(made, mend=None)  # a program's own types stay strict
     except (TypeError, NameError) as error:
         cause = str(error).splitlines()[-1]
         raise UsageError(

@@ -3,10 +3,11 @@
 import asyncio
 import codecs
 import os
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, BinaryIO
+from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 from msgspec import Meta
 from msgspec.structs import replace
@@ -14,6 +15,7 @@ from msgspec.structs import replace
 from reins.core.actions import Action, Outcome
 from reins.core.errors import Refusal
 from reins.core.events import Returned
+from reins.core.lazy import LazyModule
 from reins.core.registry import action_of
 from reins.run import Permit, Run
 from reins.tools.media import media_type_of, read_media
@@ -21,10 +23,21 @@ from reins.tools.paths import locate, on_disk
 from reins.tools.tool import Arguments, define
 from reins.workspace.files import digest_file, special_file_kind
 
+if TYPE_CHECKING:
+    from reins.tools import notebook
+else:
+    notebook = LazyModule("reins.tools.notebook")
+
 PAGE_LINES = 2_000
 PAGE_CHARACTERS = 60_000
 MAX_LINE_BYTES = 4_000
 MAX_FILE_BYTES = 500_000_000
+MAX_NOTEBOOK_BYTES = 100_000_000
+NOT_UTF8 = (
+    "[This file is not UTF-8. Each \ufffd stands for a byte that could not be shown, and is not in "
+    "the file. `iconv -f ENCODING -t UTF-8` shows the text.]"
+)
+_UNDECODED = re.compile("[\udc80-\udcff]")
 _SMALL_FILE_BYTES = 1_000_000  # a smaller file is read without leaving the event loop
 _UTF16_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
@@ -33,6 +46,7 @@ class Read(Arguments, frozen=True):
     file_path: str
     offset: Annotated[int, Meta(description="first line")] | None = None
     limit: int | None = None
+    pages: Annotated[str, Meta(pattern=r"^\d{1,6}(-\d{1,6})?$")] | None = None  # of a PDF
 
 
 def read_file(
@@ -47,6 +61,10 @@ def read_file(
         return read_media(path, media_type, offset, limit, room)
     # Hashed first: if it changes while being read, a later edit is refused rather than blind.
     seen = ((os.path.realpath(path), digest_file(path)),)
+    is_notebook = path.suffix.lower() == ".ipynb" and size <= MAX_NOTEBOOK_BYTES
+    if is_notebook and (book := notebook.load(path.read_bytes())):
+        text, plots = notebook.show(book, offset, limit, room)
+        return Outcome(text, media=plots, seen=seen)
     with path.open("rb") as file:
         _require_text(path, file.read(8_192), size)
         file.seek(0)
@@ -57,6 +75,8 @@ def read_file(
             room -= len(page[-1]) + 1
             if room <= 0:
                 break
+        if _UNDECODED.search(text := "\n".join(page)):
+            page = [_UNDECODED.sub("\ufffd", text), NOT_UTF8]
         if following := next(lines, None):
             page.append(f"[More follows: go on with offset={following[0]}.]")
     if not page and size:
@@ -89,7 +109,9 @@ def _require_text(path: Path, start: bytes, size: int) -> None:
 def _lines(file: BinaryIO) -> Iterator[str]:
     """Decode the file's lines, cutting each at `MAX_LINE_BYTES`."""
     while line := file.readline(MAX_LINE_BYTES):
-        text = line.decode("utf-8-sig", "replace").removesuffix("\n").removesuffix("\r")
+        is_cut = len(line) == MAX_LINE_BYTES  # perhaps in the middle of a character
+        text, _ = codecs.utf_8_decode(line, "surrogateescape", not is_cut)
+        text = text.removeprefix("\ufeff").removesuffix("\n").removesuffix("\r")
         skipped = 0
         while not line.endswith(b"\n") and (line := file.readline(_SMALL_FILE_BYTES)):
             skipped += len(line.rstrip(b"\r\n"))
@@ -108,7 +130,7 @@ async def _perform(call: Read, permit: Permit) -> Outcome:
     if (call.offset or 0) < 0 or (call.limit or 0) < 0:
         raise Refusal("offset and limit cannot be negative. Lines count from 1.")
     # A page fills at most about a quarter of the window.
-    page = call.offset or 1, call.limit or PAGE_LINES, min(PAGE_CHARACTERS, run.info.window)
+    page = *_range(call), min(PAGE_CHARACTERS, run.info.window)
     place = on_disk(run, path)
     try:
         if _size_of(place) < _SMALL_FILE_BYTES and not media_type_of(place):
@@ -121,6 +143,14 @@ async def _perform(call: Read, permit: Permit) -> Outcome:
         pointer = "[Unchanged since you read these lines; see that result above.]"
         return replace(outcome, text=pointer, media=())
     return outcome
+
+
+def _range(call: Read) -> tuple[int, int]:
+    """The first line, page or cell, and how many."""
+    if call.pages and call.file_path.lower().endswith(".pdf"):
+        first, _, last = call.pages.partition("-")
+        return int(first) or 1, max(1, int(last or first) - int(first) + 1)
+    return call.offset or 1, call.limit or PAGE_LINES
 
 
 def _still_in_context(run: Run, outcome: Outcome) -> bool:
@@ -137,4 +167,5 @@ TOOL = define(
     Read,
     _action,
     _perform,
+    unlisted=["pages"],
 )

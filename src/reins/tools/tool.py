@@ -1,6 +1,7 @@
 """What a tool is: a description for the model, and three steps that dispatch takes in order."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -10,6 +11,7 @@ from reins.core.actions import Action, Outcome
 from reins.core.errors import Refusal
 from reins.core.messages import Json, ToolSpec
 from reins.run import Permit, Run
+from reins.tools.mending import mend
 
 A = TypeVar("A")
 S = TypeVar("S", bound=Struct)
@@ -17,6 +19,14 @@ S = TypeVar("S", bound=Struct)
 
 class Arguments(Struct, frozen=True, forbid_unknown_fields=True):
     """A tool's arguments. The schema and the validation both come from the annotations."""
+
+
+class Step(Struct, frozen=True):
+    """One of the edits that a call stands for, as the policy, the hooks and the user see it."""
+
+    action: Action
+    arguments: Json  # of the tool that the action names
+    preview: Callable[[], str] | None
 
 
 class Tool(Struct, Generic[A], frozen=True):
@@ -31,6 +41,8 @@ class Tool(Struct, Generic[A], frozen=True):
     action: Callable[[A, Run], Action]
     perform: Callable[[A, Permit], Awaitable[Outcome]]  # runs the call, once it is allowed
     preview: Callable[[A, Run], str] | None = None  # for an approval prompt
+    mend: Callable[[Json], Json] | None = None  # corrects the form of arguments before `parse`
+    steps: Callable[[A, Run], list[Step]] | None = None  # judged one by one, in place of `action`
 
 
 AnyTool = Tool[Any]
@@ -43,17 +55,29 @@ def define(
     action: Callable[[S, Run], Action],
     perform: Callable[[S, Permit], Awaitable[Outcome]],
     preview: Callable[[S, Run], str] | None = None,
+    *,
+    unlisted: Collection[str] = (),  # arguments that work, but that no request should pay for
+    steps: Callable[[S, Run], list[Step]] | None = None,
 ) -> Tool[S]:
     """Make a tool whose arguments are the fields of a struct."""
+    schema = schema_of(arguments)
+    listed = {key: field for key, field in schema["properties"].items() if key not in unlisted}
+    spec = ToolSpec(name, description, schema | {"properties": listed})
+    parse = partial(parse_as, name, arguments)
+    return Tool(spec, parse, action, perform, preview, partial(mend, schema), steps)
 
-    def parse(given: Json) -> S:
-        try:
-            return msgspec.convert(given, arguments)
-        except msgspec.ValidationError as error:
-            takes = ", ".join(arguments.__struct_fields__) or "no arguments"
-            raise Refusal(f"Invalid arguments: {error}. {name} takes: {takes}.") from None
 
-    return Tool(ToolSpec(name, description, schema_of(arguments)), parse, action, perform, preview)
+def parse_as(tool: str, arguments: type[S], given: Json) -> S:
+    """Validate a call's arguments. The refusal says what would work."""
+    try:
+        return msgspec.convert(given, arguments)
+    except msgspec.ValidationError as error:
+        takes = []
+        for name, field in schema_of(arguments)["properties"].items():
+            choices = "|".join(map(str, field.get("enum", ())))
+            takes.append(f"{name} ({choices})" if choices else name)
+        listed = ", ".join(takes) or "no arguments"
+        raise Refusal(f"Invalid arguments: {error}. {tool} takes: {listed}.") from None
 
 
 def schema_of(kind: Any) -> Json:

@@ -26,6 +26,7 @@ _OUR_TAGS = r"(?i)<(?=/?(reins|outside-content)\b)"  # a page must not speak as 
 
 class WebFetch(Arguments, frozen=True):
     url: str
+    prompt: str = ""  # Claude Code's; here the model gets the page itself
 
 
 def _host(url: str) -> str:
@@ -78,4 +79,6 @@ def _allow_redirect(permit: Permit, url: str) -> bool:
     return decision.effect == "allow"
 
 
-TOOL = define("WebFetch", "Get a web page as Markdown.", WebFetch, _action, _perform)
+TOOL = define(
+    "WebFetch", "Get a web page as Markdown.", WebFetch, _action, _perform, unlisted=["prompt"]
+)

@@ -9,6 +9,7 @@ from reins.core.text import count
 from reins.run import Permit, Run
 from reins.tools.file_change import Change, apply, current_content, diff_of, is_utf8, with_line_ends
 from reins.tools.paths import display, locate
+from reins.tools.read_guard import require_seen
 from reins.tools.tool import Arguments, define
 
 
@@ -23,6 +24,8 @@ def _plan(call: Write, run: Run) -> Change:
         raise Refusal(f"{call.file_path} names a folder. Writing a file creates its folders.")
     path = locate(run, call.file_path)
     old, new = current_content(run, path), call.content.encode()
+    if old:
+        require_seen(run, path, old)
     if old and not is_utf8(old):
         name = display(run.root, path)
         raise Refusal(f"{name} is not UTF-8, and rewriting it would damage it. Use Edit.")
@@ -54,10 +57,11 @@ def _preview(call: Write, run: Run) -> str:
 async def _perform(call: Write, permit: Permit) -> Outcome:
     change = _plan(call, permit.run)
     verb = "Created" if change.old is None else "Wrote"
-    size = count(len(change.new.splitlines()), "line")
-    if call.content.endswith("\n") and not change.new.endswith(b"\n"):
+    written = change.new or b""
+    size = count(len(written.splitlines()), "line")
+    if call.content.endswith("\n") and not written.endswith(b"\n"):
         size += ", with no final newline as before"
-    return apply(permit.run, change, f"{verb} {display(permit.run.root, change.path)}: {size}.")
+    return apply(permit.run, [change], f"{verb} {display(permit.run.root, change.path)}: {size}.")
 
 
 TOOL = define(

@@ -211,7 +211,7 @@ def _anthropic(body):
 
 
 def _responses(body):
-    items, pairs = body["input"], _Pairs()
+    items, pairs, free_form = body["input"], _Pairs(), set()
     require(items, "input may not be empty")
     require(body.get("max_output_tokens", 16) >= 16, "max_output_tokens is below 16")
     media = ("input_text", "input_image", "input_file")
@@ -229,7 +229,12 @@ def _responses(body):
         elif kind == "function_call":
             require(len(item["call_id"]) <= 64, "call_id is too long")
             pairs.call(item["call_id"], item["name"], json.loads(item["arguments"]))
-        elif kind == "function_call_output":
+        elif kind == "custom_tool_call":
+            pairs.call(item["call_id"], item["name"], {"input": item["input"].strip()})
+            free_form.add(item["call_id"])
+        elif kind in ("function_call_output", "custom_tool_call_output"):
+            is_custom = kind.startswith("custom")
+            require(is_custom == (item["call_id"] in free_form), f"no call of the kind of {kind}")
             pairs.result(item["call_id"])
             _content(item["output"], media)
         elif item["role"] == "assistant":

@@ -35,7 +35,7 @@ from reins.core.history import (
     subject,
 )
 from reins.core.messages import Call
-from reins.core.registry import kind_of_tool, names_one_file
+from reins.core.registry import is_edit, kind_of_tool, names_one_file
 from reins.core.summary import Kept, Part
 from reins.core.text import count, shorten
 
@@ -147,7 +147,7 @@ def _attempts(events: Events, pairs: Exchanges, root: str) -> list[Kept]:
             if outcome.refused in ("denied", "unapproved"):
                 text = f"{label(call)} was refused: {shorten(outcome.text, 300)}"
                 attempts.append(Kept("attempt", "record", text, event.seq))
-            elif outcome.diff or (kind_of_tool(call.name) == "edit" and not outcome.is_error):
+            elif outcome.diff or (is_edit(call.name) and not outcome.is_error):
                 path, edit = _relative(subject(call), root), _describe_edit(call, outcome.diff)
                 changes.append((event.seq, f"{call.name} {path} {edit}"))
             elif call.id in shell_edits:
@@ -234,7 +234,7 @@ def _files(pairs: Exchanges, root: str, states: Mapping[str, str]) -> list[Kept]
         for path, _ in result.outcome.seen:
             touched.pop(path, None)
             touched[path] = result.seq
-            if kind_of_tool(call.name) == "edit":
+            if result.outcome.diff or is_edit(call.name):
                 edits[path] += 1
     files = []
     for path, seq in touched.items():

@@ -12,7 +12,7 @@ from msgspec import Struct
 from reins.core.actions import Kind
 from reins.core.errors import UsageError
 from reins.core.lazy import LazyModule
-from reins.core.registry import ALIASES, kind_of_tool
+from reins.core.registry import ALIASES, is_edit, kind_of_tool
 from reins.core.text import shorten
 
 if TYPE_CHECKING:
@@ -123,7 +123,7 @@ def parse_rule(effect: Effect, text: str, source: str, bases: Bases) -> Rule:
     if re.search(r"\)[\s,]+(?:Bash|Read|Edit|Write|WebFetch)\(", specifier):
         raise error("Write one rule at a time.")
     areas: tuple[Area, ...] = ()
-    match tool := _family_of(tool):
+    match tool := "Edit" if is_edit(tool) else _family_of(tool):
         case "Read" | "Edit":
             try:
                 areas = _parse_areas(specifier, effect, bases)

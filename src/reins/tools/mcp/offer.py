@@ -14,6 +14,7 @@ from reins.tools.mcp import search
 from reins.tools.mcp.catalogue import Catalogue, Use
 from reins.tools.mcp.config import Entry
 from reins.tools.mcp.connection import Connection
+from reins.tools.mending import mend
 from reins.tools.tool import AnyTool, Tool
 
 DIRECT_BUDGET = 1_500  # tokens; tools that cost more than this go behind a search
@@ -75,4 +76,5 @@ def _instructions(catalogue: Catalogue, run: Run) -> str:
 
 def _direct_tool(catalogue: Catalogue, spec: ToolSpec) -> AnyTool:
     parse = partial(Use, spec.name)
-    return Tool(spec, parse, catalogue.action, catalogue.perform, catalogue.preview)
+    steps = catalogue.action, catalogue.perform, catalogue.preview
+    return Tool(spec, parse, *steps, mend=partial(mend, spec.schema))

@@ -1,0 +1,20 @@
+"""Skill, Claude Code's tool for loading a skill. It is a Read of the skill's file."""
+
+from reins.context.skills import listed_skills
+from reins.core.errors import Refusal
+from reins.core.messages import Call
+from reins.run import Run
+from reins.tools.tool import AnyTool, Arguments, parse_as
+
+
+class Load(Arguments, frozen=True):
+    skill: str
+    args: str | None = None  # the model has these already
+
+
+def translate(run: Run, call: Call) -> tuple[Call, AnyTool]:
+    name = parse_as("Skill", Load, call.arguments).skill.removeprefix("/")
+    skills = {skill.name: skill for skill in listed_skills(run)}
+    if name not in skills:
+        raise Refusal(f"There is no skill {name!r}. The skills are: {', '.join(skills) or 'none'}.")
+    return Call(call.id, "Read", {"file_path": str(skills[name].source.path)}), run.tools["Read"]

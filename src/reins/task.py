@@ -88,7 +88,7 @@ async def _wait_for(run: Run, work: asyncio.Task[tuple[Stop, str]]) -> tuple[Sto
 async def _work(run: Run, prompt: str, attached: UserText | None) -> tuple[Stop, str]:
     """Brief the model, give it the user's message, and let it work."""
     begin_task(run)
-    await brief(run)
+    await brief(run, checks.guess)
     if "Bash" in run.tools:
         run.warm_ups.append(lambda: run.shell.warm(run.permissions.expected_confinement))
     await hooks.prompt_submitted(run, prompt)

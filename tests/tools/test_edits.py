@@ -2,9 +2,11 @@
 
 import os
 import stat
+import time
 
 import pytest
-from support.script import bash, calls, edit, read, say, write
+from support.sandbox import outputs
+from support.script import calls, edit, read, say, write
 
 from reins import Agent
 
@@ -77,11 +79,20 @@ def test_mode_and_symlinks_stay_and_a_hard_links_other_name_is_unchanged(in_proc
 @pytest.mark.parametrize("change", [edit("f", "a", "b"), write("f", "b\n")])
 def test_a_file_must_be_read_first_and_be_unchanged(in_process, change):
     in_process.write({"f": "a\n"})
-    same_size_and_time = bash("cp -p f old; echo A > f; touch -r old f")
-    unread, _, _, stale = play(in_process, change, read("f"), same_size_and_time, change)
+    path = in_process.project / "f"
+
+    def save_with_the_same_size_and_time():
+        before = path.stat()
+        time.sleep(0.05)  # well after the agent's last call
+        path.write_text("a!")
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+        return change
+
+    steps = change, read("f"), "true", save_with_the_same_size_and_time
+    unread, _, _, stale = outputs(in_process, *steps)
     assert "Read f before" in unread
     assert "has changed" in stale
-    assert (in_process.project / "f").read_text() == "A\n"
+    assert path.read_text() == "a!"
 
 
 def test_the_users_line_survives_a_rewrite_from_memory_after_a_resume(reins):

@@ -33,8 +33,10 @@ from reins.workspace.places import project_state
 
 if TYPE_CHECKING:
     from reins.checks import coverage, judging, own_runs, refereeing, swap
+    from reins.checks.detection import glance
 else:
     coverage = LazyModule("reins.checks.coverage")
+    glance = LazyModule("reins.checks.detection.glance")
     judging = LazyModule("reins.checks.judging")
     own_runs = LazyModule("reins.checks.own_runs")
     refereeing = LazyModule("reins.checks.refereeing")
@@ -107,6 +109,13 @@ async def review(run: Run) -> Noted | None:
     if objection is None and _has_referee(run.top):
         return await refereeing.review(run.top)
     return objection
+
+
+def guess(run: Run) -> str | None:
+    """The command that is likely to be inferred as the check, if none is declared."""
+    if run.options.check is not None:
+        return None
+    return glance.likely_command(run.root, offline=not run.permissions.expects_network())
 
 
 async def check_now(run: Run) -> CheckRun | None:

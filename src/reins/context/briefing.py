@@ -6,12 +6,14 @@ of every request stays the same.
 
 import os
 import time
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from reins import hooks
 from reins.context import prompt
 from reins.context.instructions import load_instructions
+from reins.context.project import describe_project
 from reins.core.conversation import events_in_effect
 from reins.core.events import Began, Briefed, Decided, Noted, Returned, every, latest
 from reins.core.messages import ToolSpec
@@ -22,7 +24,7 @@ from reins.tools import built_in_names, function_tools, load_built_in, menu, nam
 from reins.tools.mcp import is_mcp, mcp_tools
 
 
-async def brief(run: Run) -> None:
+async def brief(run: Run, guess_check: Callable[[Run], str | None]) -> None:
     """Prepare the model for a task: tools, environment, instructions, mode and goal."""
     await load_tools(run)
     if not run.started:
@@ -37,6 +39,10 @@ async def brief(run: Run) -> None:
         _tell(run, "environment", prompt.environment(str(run.root), os.uname().sysname, today))
     else:
         _tell(run, "environment", f"Date: {today}")
+    if "Bash" in run.tools:
+        if _latest_note(run, "project") is None:
+            _tell(run, "project", await describe_project(run.root, lambda: guess_check(run)))
+        _tell(run, "network", prompt.network_note(run.permissions.expects_network()))
     if in_project or not run.tools:
         load_instructions(run)
     tell_mode(run)

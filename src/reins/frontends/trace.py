@@ -39,7 +39,7 @@ __all__ = ["WIDTH", "Trace", "gist_of", "without_code"]
 WIDTH = 160
 _MAX_DIFF_LINES = 8
 _MAX_FAILURES = 3
-_ROUTINE_NOTES = ("environment", "goal", "output type", "guided", "old build")
+_ROUTINE_NOTES = ("environment", "project", "network", "goal", "output type", "guided", "old build")
 
 
 class Trace:

@@ -6,6 +6,7 @@ session's rules and places, and `confinement.py` turns them into limits for the 
 
 import asyncio
 import inspect
+import sys
 from contextlib import AbstractAsyncContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -28,6 +29,7 @@ from reins.permissions.rights import Rights
 from reins.sessions.log import Log
 from reins.settings import stored
 from reins.workspace.confinement import Confinement
+from reins.workspace.programs import find_program
 from reins.workspace.shell import Shell
 
 if TYPE_CHECKING:
@@ -119,6 +121,11 @@ class Permissions(Struct, frozen=True):
         """The limits that an ordinary command gets if the sandbox works. It runs no probe."""
         facts = self.rights.facts(self.mode, sandboxed=True, read_only=self.read_only)
         return self._behind_layers(confine(self.rights, facts, None, self.options.allow_network))
+
+    def expects_network(self) -> bool:
+        """Whether an ordinary command is likely to reach any host. It runs no probe."""
+        has_sandbox = sys.platform == "darwin" or find_program("bwrap", self.rights.root)
+        return self.options.allow_network or self.mode == "bypassPermissions" or not has_sandbox
 
     def _behind_layers(self, limits: Confinement | None) -> Confinement | None:
         if limits and self.layers:

@@ -191,7 +191,7 @@ def _brief(child: Run, kind: AgentType, prompt: str) -> None:
     listed = menu((tool.spec for tool in child.tools.values()), child.model.name, child.options)
     child.record(Briefed(system, tuple(told_as.get(spec.name, spec) for spec in listed)))
     child.record(Began(prompt))
-    inherited = ["environment", "mode"]
+    inherited = ["environment", "project", "network", "mode"]
     if any(map(is_mcp, child.tools)):
         inherited.append("mcp")
     latest_notes = {note.topic: note for note in every(Noted, told) if note.topic in inherited}

@@ -100,6 +100,8 @@ def schema_of(kind: Any) -> Json:
         if len(choices) == 1 and name not in schema["required"]:
             del field["anyOf"]
             field.update(choices[0])
+        if "enum" in field and all(isinstance(choice, str) for choice in field["enum"]):
+            field["type"] = "string"
     if not schema.get("required"):
         schema.pop("required", None)
     return schema

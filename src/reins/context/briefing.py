@@ -42,7 +42,8 @@ async def brief(run: Run, guess_check: Callable[[Run], str | None]) -> None:
     if "Bash" in run.tools:
         if _latest_note(run, "project") is None:
             _tell(run, "project", await describe_project(run.root, lambda: guess_check(run)))
-        _tell(run, "network", prompt.network_note(run.permissions.expects_network()))
+        has_network = run.permissions.expects_network()
+        _tell(run, "network", prompt.network_note(has_network, run.options.allow_host))
     if in_project or not run.tools:
         load_instructions(run)
     tell_mode(run)

@@ -3,6 +3,8 @@
 They only ask: what must hold is enforced in code.
 """
 
+from collections.abc import Sequence
+
 from reins.core.actions import Mode
 from reins.core.text import count
 
@@ -39,10 +41,11 @@ def repository_note(branch: str, changes: int | None) -> str:
     return f"Git: {branch}, {count(changes, 'uncommitted change') if changes else 'clean'}"
 
 
-def network_note(has_network: bool) -> str:
+def network_note(has_network: bool, hosts: Sequence[str]) -> str:
     if has_network:
         return "Commands have network access."
-    return 'Commands have no network. To ask for it, set Bash\'s access to "network".'
+    but = f", except to these hosts: {', '.join(hosts)}" if hosts else ""
+    return f'Commands have no network{but}. To ask for it, set Bash\'s access to "network".'
 
 
 def mode_note(mode: Mode) -> str:

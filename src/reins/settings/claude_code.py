@@ -1,0 +1,55 @@
+"""What Reins knows of the names in Claude Code's files and command line.
+
+Each name either takes effect or is reported to the user. One that is not in this table is
+reported, so a key that Claude Code gains later is never passed over in silence.
+A test holds docs/from-claude-code.md to this table.
+"""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+from reins.core.text import shorten
+
+Kind = Literal["setting", "hook", "hook output", "server", "flag", "skill", "agent", "plugin"]
+
+
+class Names(Struct, frozen=True):
+    """The names of one kind. A nested setting is written with dots."""
+
+    work: tuple[str, ...] = ()  # these take effect
+    advice: dict[str, str] = {}  # these do not, and this is what to know or do instead
+
+
+TABLE: dict[Kind, Names] = {
+    "setting": Names(),
+    "hook": Names(),
+    "hook output": Names(),
+    "server": Names(),
+    # The command line.
+    "flag": Names(),
+    # Front matter. A command is a skill.
+    "skill": Names(),
+    "agent": Names(),
+    # A plugin's manifest.
+    "plugin": Names(),
+}
+
+
+def unused(kind: Kind, names: Iterable[str]) -> list[str]:
+    """Those of these names that take no effect, each once."""
+    return [name for name in dict.fromkeys(names) if name not in TABLE[kind].work]
+
+
+def notice(where: str, kind: Kind, names: Iterable[str]) -> list[str]:
+    """One sentence that names those of `names` that take no effect; none if all do."""
+    shown = []
+    for name in unused(kind, names):
+        text = f"`{shorten(name, 80)}`"
+        if advice := TABLE[kind].advice.get(name):
+            text += f" ({advice})"
+        shown.append(text)
+    if not shown:
+        return []
+    return [f"{where}: Reins does not use {', '.join(shown)}."]

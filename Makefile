@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode
 CORES := $(shell getconf _NPROCESSORS_ONLN)
 
-.PHONY: demo test test-model soak bench lint
+.PHONY: demo test test-model test-servers soak bench lint
 
 demo: .venv/local.stamp  ## the embedded model fixes a failing test; no key needed
 	@scripts/system-packages.sh bwrap rg
@@ -17,6 +17,11 @@ test: lint .tools/mcp.stamp .tools/harbor.stamp  ## lint, types and every test t
 
 test-model: .venv/dev.stamp .venv/local.stamp  ## the few tests that run SmolLM2-135M-Instruct
 	$(BIN)/pytest -m model -q
+
+test-servers: .venv/dev.stamp .venv/local.stamp  ## Reins against real Ollama and llama-server
+	@scripts/system-packages.sh bwrap rg
+	scripts/install-servers.sh .tools
+	$(BIN)/pytest tests/servers -m servers -q $(ARGS)
 
 soak: .venv/dev.stamp  ## the long form of the abuse tests
 	$(BIN)/pytest tests/test_soak.py tests/workspace/test_applying.py --full-soak --timeout 0 -n $(CORES) -q

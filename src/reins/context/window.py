@@ -7,6 +7,7 @@ history is imported and run when the window fills.
 from typing import TYPE_CHECKING
 
 from reins.ask import ask
+from reins.context.served import follow_server
 from reins.context.stale import note_stale_files
 from reins.core.errors import ModelError
 from reins.core.events import Checked, Cleared, Compacted, Requested, Said, latest
@@ -33,8 +34,9 @@ async def ask_within_window(run: Run) -> Reply:
 
     If the provider still finds the request too long, compact the history and ask again.
     """
-    room = size_limits(run.info.window, run.info.max_output)
     news = {type(event) for event in since_last_reply(run.events)}
+    await follow_server(run, midway=Said not in news)
+    room = size_limits(run.info.window, run.info.max_output)
     if Said in news and (latest(Cleared, run.events) or latest(Compacted, run.events)):
         archive.relocate(run)
     files_changed = note_stale_files(run)
@@ -70,6 +72,12 @@ def _warn_if_truncated(run: Run, reply: Reply) -> Reply:
     if request is None or reply.usage is None or reply.usage.estimated:
         return reply
     read = reply.usage.input
+    if read == request.window:  # no request is meant to fill it, so it was cut to that size
+        run.warn_once(
+            f"The server is truncating the conversation: a request filled all {read:,} tokens of "
+            "its window, so the model has not read all of it. Raise the server's context length.",
+            topic="truncation",
+        )
     if not read or not is_truncated(read, request.estimate):
         return reply
     messages = run.prompts.prompt(run.events).messages

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from reins.core.errors import ModelError
 from reins.core.lazy import LazyModule
 from reins.core.messages import Reply, Request
@@ -41,7 +43,8 @@ async def reply_with_retries(
     billed: list[str] = []
     while True:
         try:
-            reply = with_written_calls(await send(model, sent, on_delta, on_sent), request)
+            reply = await send(model, sent, on_delta, on_sent)
+            reply = with_written_calls(with_true_finish(reply, request), request)
             return with_real_names(reply, request.prompt.tools)
         except ModelError as error:
             if error.model_fault or error.streamed:
@@ -51,6 +54,17 @@ async def reply_with_retries(
             on_retry(error, attempt, delay)
         await asyncio.sleep(delay)
         attempt += 1
+
+
+def with_true_finish(reply: Reply, request: Request) -> Reply:
+    """Mark a reply that used every token it was allowed as cut.
+
+    In the Responses format, Ollama and llama-server call such a reply completed.
+    """
+    limit = request.sampling.max_output
+    if reply.finish == "done" and reply.usage and reply.usage.output == limit:
+        return replace(reply, finish="cut")
+    return reply
 
 
 def _delay_after(error: ModelError, attempt: int, retries: int) -> float:

@@ -11,6 +11,7 @@ from reins import hooks
 from reins.changes import tracking
 from reins.context.compaction import archive
 from reins.context.compaction.summariser import ask_for_claims
+from reins.context.served import follow_server
 from reins.context.stale import change_since_read
 from reins.core.compaction.claims import merge
 from reins.core.compaction.facts import from_record
@@ -38,6 +39,7 @@ _MIN_AFTER_OVERFLOW = 1_500  # a guess about the window never squeezes a summary
 async def compact(run: Run, focus: str = "") -> Summary:
     """Compact the history because the user asked. `focus` is what they want kept above all."""
     _require_history(run, "compact")
+    await follow_server(run)
     return await compact_to(run, size_limits(run.info.window, run.info.max_output), "asked", focus)
 
 
@@ -67,7 +69,8 @@ async def compact_to(
     budget = _usual_budget(room, fixed) + sum(map(estimate_text, texts)) * scale
     budget = min(budget + sum(estimate_media(message.media) for message in unread), spare * 2 / 3)
     if refused:
-        budget = min(budget, max(_MIN_AFTER_OVERFLOW, (refused - fixed) / 2))
+        least = min(_MIN_AFTER_OVERFLOW, room.ceiling / 8)  # a small window has no room for more
+        budget = min(budget, max(least, (refused - fixed) / 2))
     media = tuple(part for message in unread for part in message.media)
     if estimate_media(media) * scale > budget - _MIN_SUMMARY:
         media = ()
@@ -96,6 +99,7 @@ async def compact_to(
 async def handoff(run: Run) -> str:
     """Summarise the session as Markdown that a fresh session can act on alone."""
     _require_history(run, "hand off")
+    await follow_server(run)
     room = size_limits(run.info.window, run.info.max_output)
     items, problem = await _collect_items(run, room.ceiling, "")
     if problem:

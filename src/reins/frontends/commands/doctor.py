@@ -1,4 +1,4 @@
-"""`reins doctor`: what works here, and the fix for what does not. It sends no request."""
+"""`reins doctor`: what works here, and the fix for what does not. Only `--live` asks the model."""
 
 import argparse
 import asyncio
@@ -7,15 +7,14 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Literal
-
-from msgspec import Struct
 
 from reins import hooks
 from reins.core.errors import ReinsError
 from reins.core.options import Options
 from reins.core.text import printable
+from reins.frontends.findings import Finding
 from reins.frontends.flags import root_of
+from reins.frontends.live_check import check_live
 from reins.models.embedded import is_ready
 from reins.models.endpoints import endpoint_for, shown
 from reins.models.providers import PROVIDERS
@@ -32,12 +31,7 @@ NO_GIT = (
     "git is not installed, and undo and verdicts need it. "
     "Install it with `apt install git` or `brew install git`."
 )
-
-
-class Finding(Struct, frozen=True):
-    topic: str
-    state: Literal["ok", "note", "fix"]
-    text: str
+_MODEL_OPTIONS = ("model", "context_window", "effort", "temperature", "text_tools")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -46,16 +40,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--model", metavar="PROVIDER/NAME", help="default: the one a task would use"
     )
     parser.add_argument("--base-url", metavar="URL", help="the model's server")
+    parser.add_argument(
+        "--live", action="store_true", help="send the model one small request with a tool"
+    )
 
 
 def main(args: argparse.Namespace) -> int:
-    findings = asyncio.run(examine(root_of(args), args.model, args.base_url))
+    findings = asyncio.run(examine(root_of(args), args.model, args.base_url, args.live))
     print(render(findings))
     return int(any(finding.state == "fix" for finding in findings))
 
 
 async def examine(
-    root: Path, model: str | None = None, base_url: str | None = None
+    root: Path, model: str | None = None, base_url: str | None = None, live: bool = False
 ) -> list[Finding]:
     """Check the model, the sandbox, the programs that Reins needs, and the settings."""
     try:
@@ -64,7 +61,7 @@ async def examine(
     except ReinsError as error:
         settings, about_settings = Settings(), [Finding("settings", "fix", str(error))]
     return [
-        _check_model(settings, model, base_url),
+        *await _check_model(settings, model, base_url, live),
         await _check_sandbox(root),
         _check_program("git", find_program("git", root), NO_GIT),
         _check_program("ripgrep", find_ripgrep(root), NO_RIPGREP),
@@ -81,19 +78,25 @@ def render(findings: list[Finding]) -> str:
     )
 
 
-def _check_model(settings: Settings, asked: str | None, base_url: str | None) -> Finding:
-    options = Options(
-        model=settings.options.get("model"), base_url=base_url or settings.options.get("base_url")
-    )
+async def _check_model(
+    settings: Settings, asked: str | None, base_url: str | None, live: bool
+) -> list[Finding]:
+    chosen = {name: value for name, value in settings.options.items() if name in _MODEL_OPTIONS}
+    options = Options(**chosen, base_url=base_url or settings.options.get("base_url"))
     try:
         model = initial_model(asked, options, settings, [])
         require_usable(model, options, settings)
-        return _readiness(model.name, options.base_url, settings)
+        ready = _readiness(model.name, options.base_url, settings, live)
+        if not live:
+            return [ready]
+        if ready.state != "ok":  # the embedded model is never downloaded unasked
+            return [Finding("model", "fix", f"{ready.text}; run one before --live")]
+        return [ready, *await check_live(model, options, settings)]
     except ReinsError as error:
-        return Finding("model", "fix", str(error))
+        return [Finding("model", "fix", str(error))]
 
 
-def _readiness(name: str, base_url: str | None, settings: Settings) -> Finding:
+def _readiness(name: str, base_url: str | None, settings: Settings, live: bool) -> Finding:
     provider = name.partition("/")[0]
     if provider in PROVIDERS:
         endpoint = endpoint_for(name, base_url, settings.headers)
@@ -103,7 +106,8 @@ def _readiness(name: str, base_url: str | None, settings: Settings) -> Finding:
         if endpoint.headers:
             key += f", with the headers {', '.join(endpoint.headers)}"
         server = shown(endpoint.base_url)
-        return Finding("model", "ok", f"{name} at {server}, {key} (no request was sent)")
+        untried = "" if live else " (no request was sent; --live sends one)"
+        return Finding("model", "ok", f"{name} at {server}, {key}{untried}")
     if provider == "local" and not is_ready(name):
         return Finding("model", "note", f"{name} is fetched by the first task that uses it")
     return Finding("model", "ok", name)

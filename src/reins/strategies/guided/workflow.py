@@ -5,6 +5,7 @@ from collections import Counter
 
 from reins import checks, hooks, loop
 from reins.ask import ask
+from reins.context.served import follow_server
 from reins.core.errors import Halt, Stop
 from reins.core.events import Noted, Said, every, this_task
 from reins.core.evidence import CheckRun
@@ -122,6 +123,7 @@ async def _ask_for_fix(
     prompt = step.prompt_for(snippets, check.command, failure, task, list(dict.fromkeys(lessons)))
     # At its usual temperature the embedded model would mostly give the same wrong reply again.
     temperature = RETRY_TEMPERATURE if lessons and _is_embedded(run) else None
+    await follow_server(run)
     reply = await ask(
         run, prompt=prompt, grammar=step.grammar_for(snippets), temperature=temperature
     )

@@ -72,10 +72,11 @@ async def until(condition):
 
 
 @asynccontextmanager
-async def editor(reins, model, *flags, answers=(), new=True):
+async def editor(reins, model, *flags, answers=(), new=True, on_form=None):
     """`model` is a script, or a running mock provider."""
     is_script = isinstance(model, list)
     client = Editor(reins.project, answers)
+    client.create_elicitation = on_form
     with (reins.folder / "stderr").open("w+") as stderr:
         process = await asyncio.create_subprocess_exec(
             BIN / "reins",

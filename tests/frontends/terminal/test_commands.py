@@ -1,9 +1,15 @@
 """The slash commands and the status line, on a pseudo-terminal. The models are simulated."""
 
+import base64
+import json
+
 import pytest
+from support.mcp_server import server
 from support.provider import MockProvider
-from support.script import BILL, BUGGY, FIX_BILL, FIXED, say, write
+from support.script import BILL, BUGGY, FIX_BILL, FIXED, bash, say, write
 from support.terminal import DOWN, ENTER, ESC, Terminal, control
+
+from reins import Agent
 
 
 def test_the_verdict_goes_stale_and_check_diff_and_undo_say_what_their_subcommands_do(reins):
@@ -16,9 +22,9 @@ def test_the_verdict_goes_stale_and_check_diff_and_undo_say_what_their_subcomman
         terminal.until(lambda: terminal.status.endswith("○ stale"))
         terminal.do("/check", "(verified)")
         assert terminal.status.endswith("✓ verified")
-        for command, expected in (("diff", FIXED), ("context", "Largest items")):
-            terminal.do(f"/{command}", expected)
-            assert reins(command).stdout.strip() in terminal.text
+        terminal.do("/diff", "split.py +1 -1 1 def split_bill")
+        terminal.do("/context", "Largest items")
+        assert reins("context").stdout.strip() in terminal.text
         terminal.do("/undo", "restored split.py")
         assert (reins.project / "split.py").read_text() == BILL["split.py"]
         assert "verified" not in terminal.status
@@ -91,7 +97,9 @@ def test_the_model_changes_across_providers_and_the_status_follows(reins):
         Terminal(reins, *one.flags, env=one.env | two.env | {"OPENAI_BASE_URL": two.base_url}) as t,
     ):
         t.do("Hello.", "From one.")
-        assert t.status == "  claude-sonnet-5-6 · sandbox · context 2% · cached 50% · $0.02"
+        assert (
+            t.status == "  claude-sonnet-5-6 · sandbox · context 20% of 100k · cached 50% · $0.02"
+        )
         t.do("/cost", "20,000 tokens read (10,000 from the cache)")
         t.do("/model gemini/gemini-4-neon", "set GEMINI_API_KEY")
         t.send("/model")
@@ -105,6 +113,9 @@ def test_the_model_changes_across_providers_and_the_status_follows(reins):
         t.do("/clear", "a new session")
         t.do("Now?", "Still two.")
         assert t.status.startswith("  gpt-6.2-sol · manual")
+        assert "openai/gpt-6.2-sol" in reins("-p", "Hello.").stderr  # it is remembered
+        t.do("/model default", "go by the settings")
+        assert "No model is set up" in reins("-p", "Hello.").stderr
     assert "From one." in two.requests[0].text
     assert not one.rejections + two.rejections
 
@@ -137,3 +148,61 @@ def test_the_other_commands(reins):
         terminal.press("/exit" + ENTER)
         assert terminal.finish() == 0
     assert list(reins.home.rglob("*.html"))
+
+
+def test_the_commands_that_set_up_a_session_and_take_things_out_of_it(reins):
+    reins.write(BILL)
+    reins.commit_all()
+    reins.write({"split.py": BILL["split.py"].replace(BUGGY, FIXED)})
+    library, config = reins.home / "my library", reins.home / "servers.json"
+    library.mkdir()
+    config.write_text(json.dumps({"mcpServers": {"good": server(), "bad": {"command": "absent"}}}))
+    replies = [say("It splits."), bash(f"touch '{library}/made'"), say("Made é.")]
+    with (
+        MockProvider("anthropic", replies) as mock,
+        Terminal(reins, *mock.flags, "--mcp-config", config, env=mock.env) as terminal,
+    ):
+        terminal.do("/copy", "There is no answer")
+        terminal.do("/mcp", "good connected, 3 tools: act, echo, look")
+        terminal.see("bad The MCP server bad could not start")
+        terminal.do("/plan What does it do?", "It splits.")
+        assert "plan" in terminal.status
+        terminal.do("/mode sandbox", "The mode is now")  # so no plan was offered
+        terminal.do("/effort hihg", "There is no effort")
+        terminal.do("/effort low", "The effort is now low")
+        terminal.do("/add-dir nowhere", "There is no folder")
+        terminal.do(r"/add-dir ~/my\ library", "may now change")
+        terminal.do("Make it.", "Made é.")
+        terminal.do("/copy", "Copied 1 line")
+        terminal.do("/export ~/talk.md", "Wrote")
+        terminal.do("/export ~/talk.md", "File exists")
+        terminal.do("/verify", "(verified · since HEAD")
+        terminal.do("/clear", "a new session")
+        terminal.do("/status", "effort low")
+        terminal.see(f"added {library}")
+    assert (library / "made").exists()
+    assert [r.body.get("output_config") for r in mock.requests[:2]] == [None, {"effort": "low"}]
+    assert b"\x1b]52;c;" + base64.b64encode("Made é.".encode()) in terminal.raw
+    assert "It splits." in (reins.home / "talk.md").read_text()
+
+
+def test_a_picked_model_beats_only_the_users_setting_of_that_time(reins, monkeypatch):
+    for name, value in (reins.env | {"REINS_API_KEY": "dummy"}).items():
+        monkeypatch.setenv(name, value)
+
+    def starts_with(**options):
+        with Agent(cwd=reins.project, trust=True, **options) as agent:
+            return agent.describe_model()
+
+    own = {".config/reins/settings.toml": 'model = "chat/mine"\nbase_url = "http://127.0.0.1:1"\n'}
+    reins.write(own, under=reins.home)
+    with Agent(cwd=reins.project) as agent:
+        agent.set_model("ollama/picked")
+        agent.remember_model()
+    assert starts_with() == "ollama/picked"  # and not at the other provider's address
+    assert starts_with(model="chat/flag") == "chat/flag at http://127.0.0.1:1"
+    reins.write({".reins/settings.toml": 'model = "chat/ours"'})
+    assert starts_with().startswith("chat/ours")
+    reins.write({".reins/settings.toml": ""})
+    reins.write({".config/reins/settings.toml": 'model = "chat/newer"'}, under=reins.home)
+    assert starts_with() == "chat/newer"

@@ -9,6 +9,7 @@ from support.provider import MockProvider
 from support.script import BILL, FIX_BILL, bash, say
 from support.terminal import Terminal, control
 
+from reins.frontends.terminal import diffs
 from reins.frontends.terminal.highlight import last_line
 from reins.frontends.terminal.markdown import MarkdownStream
 from reins.frontends.terminal.paint import fold
@@ -106,6 +107,7 @@ def test_a_narrow_terminal_without_colour_loses_nothing_and_follows_a_resize(rei
         assert " ".join(["word"] * 24) in terminal.rows
         terminal.do("Count.", "Counted.")
         assert "  25" not in terminal.rows
+        terminal.see("… 45 more lines (Ctrl-O) 46 47 48 49 50")
         terminal.press(control("o"))
         terminal.until(lambda: "  25" in terminal.rows)
     codes = {
@@ -160,6 +162,27 @@ def test_a_long_block_of_code_is_not_read_again_from_its_start_for_each_line():
 
 @given(st.text("ab 漢\u0301", max_size=200), st.integers(12, 60))
 def test_a_folded_command_fits_and_loses_nothing(command, width):
-    rows = fold(command, "", width, "> ", "> ")
+    rows = fold(command, width, "> ", "> ")
     assert "".join(row.plain[2:] for row in rows) == command
     assert all(row.cell_len <= width for row in rows)
+
+
+def test_a_diff_has_each_lines_number_and_the_colours_of_its_language():
+    patch = (
+        "diff --git a/a.py b/a.py\n--- a/a.py\n+++ b/a.py\n"
+        "@@ -9,2 +9,2 @@\n # kept\r\n--- gone\n+return 1\n\\ No newline at end of file\n"
+        "diff --git a/b c.png b/b c.png\nBinary files differ\n"
+    )
+    rows = diffs.of_patch(patch, 60)
+    assert [row.plain for row in rows] == [
+        "a.py +1 -1",
+        "   9   # kept",
+        "  10 - -- gone",
+        "  10 + return 1",
+        "     \\  No newline at end of file",
+        "",
+        "b c.png",
+        "  Binary files differ",
+    ]
+    styles = {rows[3].plain[span.start : span.end]: span.style for span in rows[3].spans}
+    assert (styles["return"], styles["1"]) == ("magenta", "cyan")

@@ -26,7 +26,7 @@ def test_a_paste_waits_for_an_enter_of_its_own(reins, form, ending):
     with Terminal(reins, *reins.script([say("Read.")])) as terminal:
         terminal.ready()
         terminal.press(form.format("".join(line + ending for line in lines)))
-        terminal.see("end19")
+        terminal.see("[Pasted text #1: 20 lines]")
         terminal.type("Well?")
         assert not terminal.events("began")
         terminal.press(ENTER)
@@ -67,12 +67,15 @@ def test_new_lines_the_editor_and_a_history_that_outlives_the_session(reins):
 def test_completed_paths_attach_files_and_a_command_shares_its_output(reins):
     reins.write({"deep/er/my notes.txt": "the secret is 42", "dot.png": PIXEL})
     reins.write({".claude/commands/greet.md": "Greet $ARGUMENTS warmly."})
+    reins.write({"xclip": f"#!/bin/sh\ncat {reins.project}/dot.png\n"}, under=reins.home)
+    (reins.home / "xclip").chmod(0o700)
+    desktop = {"DISPLAY": "none", "PATH": f"{reins.home}:{reins.env['PATH']}"}
     with (
-        MockProvider("anthropic", [say("Seen."), say("Hello.")]) as mock,
-        Terminal(reins, *mock.flags, env=mock.env) as terminal,
+        MockProvider("anthropic", [say("Seen."), say("Hello."), say("Pasted.")]) as mock,
+        Terminal(reins, *mock.flags, env=mock.env | desktop) as terminal,
     ):
         terminal.do("!echo $((6 * 9))", "54")
-        for typed, completed in (("@notes", r"@deep/er/my\ notes.txt"), ("@do", "@dot.png")):
+        for typed, completed in (("@mynts", r"@deep/er/my\ notes.txt"), ("@do", "@dot.png")):
             terminal.type(typed)
             terminal.see(completed[1:].replace("\\", ""))
             terminal.press(TAB)
@@ -86,6 +89,11 @@ def test_completed_paths_attach_files_and_a_command_shares_its_output(reins):
         terminal.until(lambda: terminal.input == "/greet")
         terminal.send("Ada")
         terminal.see("Hello.")
+        terminal.press("\x1b[Ia\x1b[O\x1b[<0;3;4M\x1b[?62;4cb\x1b]11;rgb:0/0/0\a" + control("v"))
+        terminal.until(lambda: terminal.input == "ab[Image #1]")
+        terminal.press(ENTER)
+        terminal.see("Pasted.")
+    assert mock.requests[-1].text.count('"media_type"') == 2
     for expected in ("the secret is 42", "image/png", "54", "Greet Ada warmly."):
         assert expected in mock.requests[-1].text
 
@@ -155,6 +163,8 @@ def test_every_way_out_restores_the_terminal_and_ends_the_task(reins, way, code)
             terminal.press(control("c"))
             terminal.see("Interrupted.")
             terminal.ready()
+            terminal.press(control("c"))
+            terminal.see("Ctrl-C again")
         if isinstance(way, str):
             terminal.press(control(way))
         else:

@@ -23,7 +23,9 @@ _KINDS: dict[Kind | None, str] = {  # ours, as the protocol names them
 def tool_call(call: Call, root: Path) -> Json:
     """A call that has been proposed, as a `tool_call` of the protocol."""
     title = shorten(subject(call).removeprefix(f"{root}/"), 160)
-    if kind_of_tool(call.name) != "shell":
+    if kind_of_tool(call.name) == "question":
+        title = "Ask the user"
+    elif kind_of_tool(call.name) != "shell":
         title = f"{call.name} {title}"
     path = _path(call, root)
     return {

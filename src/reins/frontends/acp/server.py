@@ -15,6 +15,7 @@ from reins.core.errors import UsageError
 from reins.core.messages import Json
 from reins.core.text import shorten
 from reins.core.version import VERSION
+from reins.frontends.acp.forms import can_show_forms
 from reins.frontends.acp.prompts import Block
 from reins.frontends.acp.rpc import Connection, Params, take_stdio
 from reins.frontends.acp.session import Session
@@ -113,8 +114,10 @@ class _Server:
     def __init__(self, connection: Connection, args: argparse.Namespace) -> None:
         self._connection, self._args = connection, args
         self.sessions: dict[str, Session] = {}
+        self._has_forms = False
 
-    async def initialize(self, _: Any) -> Json:
+    async def initialize(self, params: Any) -> Json:
+        self._has_forms = can_show_forms(params)
         return INITIALIZE_RESULT
 
     async def new(self, params: Any) -> Json:
@@ -177,6 +180,7 @@ class _Server:
             self._connection,
             self._args,
             cwd=_folder(given.cwd),
+            has_forms=self._has_forms,
             resume=resume,
             mcp_config=mcp_config,
             add_dir=[*self._args.add_dir, *map(_folder, given.additional_directories or ())],

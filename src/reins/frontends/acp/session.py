@@ -5,13 +5,13 @@ import asyncio
 from pathlib import Path
 from typing import Any
 
-from reins.core.actions import Answer, Question
+from reins.core.actions import Answer, Query, Question
 from reins.core.conversation import events_in_effect
 from reins.core.errors import LIMITS, ReinsError, UsageError
 from reins.core.events import Event, Warned
 from reins.core.messages import Delta, Json
 from reins.core.result import Result
-from reins.frontends.acp import calls, commands
+from reins.frontends.acp import calls, commands, forms
 from reins.frontends.acp.prompts import Block, read_prompt
 from reins.frontends.acp.rpc import Connection
 from reins.frontends.acp.updates import Updates, chunk
@@ -37,7 +37,12 @@ class Session:
     """Runs an editor's prompts on one `Agent`, and sends back its events and questions."""
 
     def __init__(
-        self, connection: Connection, args: argparse.Namespace, cwd: Path, **keywords: Any
+        self,
+        connection: Connection,
+        args: argparse.Namespace,
+        cwd: Path,
+        has_forms: bool,
+        **keywords: Any,
     ) -> None:
         self._connection = connection
         self._updates = Updates(cwd)
@@ -45,6 +50,8 @@ class Session:
         self._cancelled = self._in_task = False
         self.id = ""
         self._turn: asyncio.Task[Json] | None = None
+        if has_forms:
+            keywords["ask_user"] = self._show_form
         self.agent = agent_from(args, cwd=cwd, on_event=self._show, approve=self._ask, **keywords)
         self.id = self.agent.session_id
         self._updates.count_spend(self.agent.events)
@@ -112,6 +119,10 @@ class Session:
     def _send(self, *updates: Json) -> None:
         for update in updates:
             self._connection.notify("session/update", {"sessionId": self.id, "update": update})
+
+    async def _show_form(self, query: Query) -> str:
+        params = {"sessionId": self.id} | forms.form(query)
+        return forms.answer_in(await self._connection.request("elicitation/create", params))
 
     async def _ask(self, question: Question) -> Answer:
         """Ask the editor to approve a call. Anything but a yes is a no."""

@@ -23,6 +23,7 @@ from reins.core.events import (
 )
 from reins.core.messages import Call, Delta, Json, Usage
 from reins.core.spend import spent
+from reins.core.tokens import size_limits
 from reins.frontends.acp import calls
 
 _MAX_LIVE_OUTPUT = 4_000  # characters, from the end
@@ -127,10 +128,15 @@ class Updates:
             if text and kind not in self._streamed:
                 updates.append(chunk(_CHUNKS[kind], text))
         updates += map(self._announce, reply.calls)
+        room = 0  # the size at which Reins makes room, as the terminal's meter has it
+        if request := self._request:
+            room = size_limits(
+                request.window, request.sampling.max_output or request.window
+            ).working
         meter: Json = {
             "sessionUpdate": "usage_update",
             "used": usage.input + usage.output,
-            "size": self._request.window if self._request else 0,
+            "size": room,
         }
         if self._cost is not None:
             meter["cost"] = {"amount": self._cost, "currency": "USD"}

@@ -40,7 +40,6 @@ async def status(frontend: Frontend, _: str) -> None:
         "context": f"{used:,} of {room:,} tokens, where Reins makes room",
         "spend": f"{format_cost(spend)} · {count(spend.turns, 'request')}",
         "settings": ", ".join(settings.files) or "none",
-        "log": str(agent.session_file),
     }
     frontend.show("\n".join(f"{name:<9}{fact}" for name, fact in facts.items() if fact))
 

@@ -36,12 +36,11 @@ async def model(terminal: Terminal, name: str) -> None:
         name = names[index]
     if await terminal.ensure_model(name):
         agent.set_model(name)
-        terminal.note(f"The model is now {agent.describe_model()}.")
         agent.remember_model()
-        if load_settings(project_root(agent.cwd), agent.trust).pick:
-            terminal.note("Later starts use it too, until /model default.")
-        else:
-            terminal.note("Later starts use it too, but not here: this project names its own.")
+        later = "Later starts use it too, until /model default."
+        if not load_settings(project_root(agent.cwd), agent.trust).pick:
+            later = "Later starts use it too, but not here: this project names its own."
+        terminal.note(f"The model is now {agent.describe_model()}. {later}")
 
 
 async def effort(frontend: Frontend, level: str) -> None:
@@ -83,7 +82,7 @@ async def add_dir(frontend: Frontend, typed: str) -> None:
     if not typed:
         raise UsageError("Name the folder, as in /add-dir ../library.")
     folder = frontend.agent.add_folder(path_in(typed))
-    frontend.note(f"The agent may now change {folder}. The add_dir setting makes that last.")
+    frontend.note(f"The agent may now change {folder}. Undo misses what commands do there.")
 
 
 async def permissions(frontend: Frontend, _: str) -> None:

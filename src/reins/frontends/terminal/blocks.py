@@ -1,18 +1,19 @@
-"""Draws a message, a call, a diff, a question or a verdict as rows that fit a given width."""
+"""Draws a message, a call, a question or a verdict as rows that fit a given width."""
 
-import re
 from pathlib import Path
 
 from rich.text import Text
 
-from reins.core.actions import Outcome, Question
+from reins.core.actions import Outcome, Query, Question
 from reins.core.events import Ended, Events
 from reins.core.evidence import CheckRun, Conclusion
 from reins.core.history import subject
 from reins.core.messages import Call
+from reins.core.registry import kind_of_tool
 from reins.core.spend import spent
 from reins.core.text import count, dollars, shorten
 from reins.frontends.check_words import setting_of, status_of, tone_of
+from reins.frontends.terminal import diffs
 from reins.frontends.terminal.paint import (
     ACCENT,
     BAD,
@@ -35,25 +36,28 @@ VERDICTS = {
     "stale": ("○ stale", WARNING),
 }
 _TONES = {"good": GOOD, "bad": BAD, "warn": WARNING, "": DIM}
-_HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
-_MAX_MESSAGE_LINES = 30
-_MAX_DIFF_LINES = 30
+TAIL_ROWS = 5
+_MESSAGE_END_LINES = 4
+_MAX_DIFF_LINES = 32  # with the header's two
 _NAME_COLUMN = 19
 
 
 def message(text: str, width: int) -> list[Text]:
-    """Draw what the user said, cut short if it is long."""
-    lines = text.strip("\n").split("\n")
-    shown = "\n".join(map(_cut_long_line, lines[:_MAX_MESSAGE_LINES]))
-    rows = wrap((shown, "bold"), width, ("› ", f"bold {ACCENT}"))
-    if (more := len(lines) - _MAX_MESSAGE_LINES) > 0:
-        rows.append(line((f"  … {count(more, 'more line')}", DIM)))
-    return rows
+    """Draw what the user said. Of a long message, only both ends: a paste lies between them."""
+    lines = list(map(_cut_long_line, text.strip("\n").split("\n")))
+    lead = ("› ", f"bold {ACCENT}")
+    if (hidden := len(lines) - 2 * _MESSAGE_END_LINES) < 3:
+        return wrap(("\n".join(lines), "bold"), width, lead)
+    return [
+        *wrap(("\n".join(lines[:_MESSAGE_END_LINES]), "bold"), width, lead),
+        line((f"  … {count(hidden, 'more line')}", DIM)),
+        *wrap(("\n".join(lines[-_MESSAGE_END_LINES:]), "bold"), width, "  "),
+    ]
 
 
 def _cut_long_line(text: str) -> str:
-    if len(text) > 2_000:
-        return text[:2_000] + "…"
+    if len(text) > 1_000:
+        return f"{text[:400]} … {text[-400:]}"
     return text
 
 
@@ -71,28 +75,37 @@ def table(entries: dict[str, str], width: int) -> list[Text]:
 def call_line(call: Call, root: Path, width: int, style: str = DIM) -> Text:
     """Draw one row with the tool's name and what the call acts on."""
     about = shorten(subject(call).removeprefix(f"{root}/"), width)
+    if kind_of_tool(call.name) == "question":  # its result repeats the questions
+        about = ""
     mark = "✗ " if style == BAD else "● "
     return clip(line((mark, style), (call.name, "bold"), " ", about), width)
 
 
 def result(outcome: Outcome, width: int, *, with_diff: bool = True) -> list[Text]:
-    """Draw a short summary of a call's result, and the start of its diff."""
-    gist = outcome.text
-    if not outcome.refused:
-        gist = gist_of(outcome)
-    lines = outcome.text.count("\n") + 1
-    gist = shorten(gist, 4 * width if outcome.is_error else width)
-    if outcome.exit_code is not None and lines > 2:
-        gist += f" · {count(lines, 'line')}"
-    rows = note(gist, width)
+    """Draw a call's result in short: a command's last lines, or a summary and a diff's start."""
+    if outcome.exit_code is not None and (tail := last_lines(outcome.text, width)):
+        earlier = outcome.text.strip("\n").count("\n") + 1 - len(tail)
+        if earlier and len(tail) == TAIL_ROWS:
+            tail.insert(0, line((f"… {count(earlier, 'more line')} (Ctrl-O)", DIM)))
+        return [line(("  └ ", DIM), tail[0]), *(line("    ", row) for row in tail[1:])]
+    gist = outcome.text if outcome.refused else gist_of(outcome)
+    rows = note(shorten(gist, 4 * width if outcome.is_error else width), width)
     if not (outcome.diff and with_diff):
         return rows
-    sources = outcome.diff.removesuffix("\n").split("\n")[2:]
-    more = len(sources) - _MAX_DIFF_LINES
-    rows += diff([source[:1_000] for source in sources[:_MAX_DIFF_LINES]], width, "    ")
-    if more > 0:
+    sources = outcome.diff.removesuffix("\n").split("\n")
+    start = "\n".join(source[:1_000] for source in sources[:_MAX_DIFF_LINES])
+    rows += diffs.of_file(start, width, "    ")
+    if (more := len(sources) - _MAX_DIFF_LINES) > 0:
         rows.append(line((f"    … {count(more, 'more line')} (Ctrl-O)", DIM)))
     return rows
+
+
+def last_lines(output: str, width: int) -> list[Text]:
+    """Draw the last lines of a command's output that are not empty, to stand under its call."""
+    # A progress bar goes back to the line's start, so only its last state counts.
+    texts = [text.rstrip("\r").rpartition("\r")[2] for text in output.split("\n")]
+    last = [text[: 2 * width] for text in texts if text.strip()][-TAIL_ROWS:]
+    return [clip(line((text, DIM)), width - 4) for text in last]
 
 
 def check(run: CheckRun, root: Path, width: int) -> list[Text]:
@@ -108,39 +121,12 @@ def check(run: CheckRun, root: Path, width: int) -> list[Text]:
 def whole_result(outcome: Outcome, width: int) -> list[Text]:
     """Draw a result and its diff with nothing left out."""
     rows = [line("  ", text) for text in outcome.text.rstrip("\n").split("\n")]
-    return rows + diff(outcome.diff.removesuffix("\n").split("\n")[2:], width, "  ")
+    return rows + diffs.of_file(outcome.diff, width, "  ")
 
 
 def note(text: str, width: int, style: str = DIM) -> list[Text]:
     """Draw text that hangs from the row above."""
     return wrap((text, style), width, ("  └ ", DIM))
-
-
-def diff(hunks: list[str], width: int, margin: str | Text) -> list[Text]:
-    """Draw the lines of a unified diff that follow its header, with their numbers in the file."""
-    starts: list[int] = []
-    for source in hunks:
-        if hunk := _HUNK.match(source):
-            starts += map(int, hunk.groups())
-    digits = len(str(max(starts, default=0) + len(hunks)))
-    rows: list[Text] = []
-    old = new = 0
-    for source in hunks:
-        if hunk := _HUNK.match(source):
-            old, new = int(hunk[1]), int(hunk[2])
-            if rows:
-                rows.append(line(margin, ("⋮".rjust(digits), DIM)))
-            continue
-        sign = source[:1]
-        style = {"+": GOOD, "-": BAD}.get(sign, DIM)
-        number = {"-": old, "\\": ""}.get(sign, new)
-        first = line(margin, (f"{number:>{digits}} ", DIM), (f"{sign} ", style))
-        rows += fold(source[1:], style, width, first, line(margin, " " * (digits + 3)))
-        if sign in "- ":
-            old += 1
-        if sign in "+ ":
-            new += 1
-    return rows
 
 
 def question(asked: Question, root: Path, width: int) -> list[Text]:
@@ -154,17 +140,40 @@ def question(asked: Question, root: Path, width: int) -> list[Text]:
     if action.cwd and action.cwd != str(root):
         title = line(title, (f"in {action.cwd}", DIM))
     rows = wrap(title, width, ("? ", f"bold {WARNING}"), bar)
-    sources = asked.preview.removesuffix("\n").split("\n")
     if action.kind == "edit" and asked.preview.startswith("--- "):
-        rows += diff(sources[2:], width, bar)
+        rows += diffs.of_file(asked.preview, width, bar)
     elif asked.preview:
-        for source in sources:
-            rows += fold(source, ACCENT, width, line(bar, "  "), line(bar, ("↪ ", DIM)))
+        for source in asked.preview.removesuffix("\n").split("\n"):
+            rows += fold((source, ACCENT), width, line(bar, "  "), line(bar, ("↪ ", DIM)))
     decision = asked.decision
     why = decision.reason or decision.rule
     for sentence in decision.advice:  # about flags, for a run with nobody to ask
         why = why.replace(sentence, "")
     return rows + wrap((why, DIM), width, bar, bar)
+
+
+def query(asked: Query, width: int) -> list[Text]:
+    """Draw a question of the model's, with its numbered choices."""
+    rows = query_title(asked, width)
+    for number, offered in enumerate(asked.choices, 1):
+        rows += choice(line(offered.label), offered.description, width, line(f"  {number}  "))
+    return rows
+
+
+def query_title(asked: Query, width: int) -> list[Text]:
+    """Draw what the model asks. It says who asks, so that it cannot pass for an approval."""
+    topic = f" · {shorten(asked.header, 30)}" if asked.header.strip() else ""
+    return [
+        clip(line(("? ", f"bold {ACCENT}"), (f"The model asks{topic}", DIM)), width),
+        *wrap((asked.text.strip(), "bold"), width, "  "),
+    ]
+
+
+def choice(label: Text, description: str, width: int, lead: Text) -> list[Text]:
+    rows = wrap(label, width, lead)
+    if description:
+        rows += wrap((description, DIM), width, " " * lead.cell_len)
+    return rows
 
 
 def verdict(conclusion: Conclusion, width: int) -> list[Text]:

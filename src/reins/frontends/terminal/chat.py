@@ -7,15 +7,17 @@ import traceback
 from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
-from typing import Any
+from pathlib import Path
+from typing import Any, NoReturn
 
 from rich.text import Text
 
-from reins.core.actions import Answer, Mode, Question
-from reins.core.errors import LIMITS, MODEL_STOPS, ReinsError, Stop
+from reins.core.actions import Answer, Mode, Query, Question
+from reins.core.errors import LIMITS, MODEL_STOPS, ReinsError
 from reins.core.events import Event, ModeSet, every
 from reins.core.messages import Delta, UserText
-from reins.frontends.terminal import blocks, questions
+from reins.core.result import Result
+from reins.frontends.terminal import blocks, plans, questions
 from reins.frontends.terminal.commands import CommandRunner, runs_during_task
 from reins.frontends.terminal.current_agent import CurrentAgent
 from reins.frontends.terminal.paint import BAD, DIM, WARNING
@@ -26,6 +28,7 @@ from reins.sessions.store import project_root
 
 _MODE_CYCLE: tuple[Mode, ...] = ("sandbox", "manual", "acceptEdits", "plan")
 _MIN_STALE_CHECK_INTERVAL = 1.5  # seconds
+_SECOND_CTRL_C = 2.0  # seconds in which it leaves
 
 
 class Chat:
@@ -36,7 +39,9 @@ class Chat:
         self.screen = screen(self)
         self.page = self.screen.page
         self.transcript = Transcript(self.page, self.root, args.verbose)
-        self.current = CurrentAgent(args, on_event=self._show, approve=self._approve)
+        self.current = CurrentAgent(
+            args, on_event=self._show, approve=self._approve, ask_user=self._ask_user
+        )
         self._commands = CommandRunner(
             self.current, self.screen, self.transcript, self.run_task, self.leave
         )
@@ -48,6 +53,7 @@ class Chat:
         self._job: asyncio.Task[None] | None = None  # it handles the current line
         self._job_began = 0.0
         self._in_task = False
+        self._leave_until = 0.0  # the time until which Ctrl-C leaves
         self._side_commands: set[asyncio.Task[None]] = set()  # run during a task
         self._status: tuple[object, list[Text]] = (None, [])  # a cache key and its rows
 
@@ -127,18 +133,18 @@ class Chat:
                 self.piped = None
             finally:
                 self._in_task = False
-            prompt = await self._follow_up_prompt(result.stop)
+            prompt = await self._follow_up_prompt(prompt, result)
 
-    async def _follow_up_prompt(self, stop: Stop) -> str:
+    async def _follow_up_prompt(self, asked: str, result: Result) -> str:
         """Return the prompt of the task that follows at once, or "" if none does."""
-        agent = self.current.agent
+        agent, stop = self.current.agent, result.stop
         if stop in LIMITS and await questions.ask_to_go_on(self.screen):
             return "Go on."
         if stop not in MODEL_STOPS:
             self.screen.prefill(self.unqueue())  # it was written for a task that has gone wrong
         elif agent.unread:
             return "\n\n".join(agent.unsend())
-        elif agent.mode == "plan" and stop == "answered":
+        elif agent.mode == "plan" and stop == "answered" and plans.is_plan(asked, result.text):
             # Shift-Tab passes through other modes on its way to plan, so the first one counts.
             first = every(ModeSet, agent.events)[0].mode
             mode, prompt = await questions.ask_about_plan(self.screen, first)
@@ -157,9 +163,21 @@ class Chat:
         self.transcript.activity = "Waiting to ask"
         answer = await questions.ask_approval(self.screen, question, self.root)
         if answer is None:
-            self.interrupt()
+            await self._stop_asking()
+        return answer
+
+    async def _ask_user(self, query: Query) -> str:
+        self.transcript.activity = "Waiting to ask"
+        answer = await self.screen.pick(query)
+        if answer is None:
+            await self._stop_asking()
+        return answer
+
+    async def _stop_asking(self) -> NoReturn:
+        """The user has backed out of a question, which stops the task."""
+        self.interrupt()
+        while True:
             await asyncio.Event().wait()  # until the interrupt cancels this call
-        return answer or Answer(False)
 
     # What the screen calls. `screen.Controls` describes each.
 
@@ -168,6 +186,7 @@ class Chat:
         return self._job is not None
 
     def submit(self, text: str) -> None:
+        self._leave_until = 0.0
         if self._in_task and runs_during_task(text):
             command = asyncio.create_task(self._report_errors(self._commands.run(text)))
             self._side_commands.add(command)
@@ -188,6 +207,16 @@ class Chat:
         if main := self._main:
             self._main, self.exit_code = None, code
             main.cancel()
+
+    def leave_if_repeated(self) -> None:
+        if time.monotonic() < self._leave_until:
+            self.leave()
+        else:
+            self._leave_until = time.monotonic() + _SECOND_CTRL_C
+            self.screen.hint("Press Ctrl-C again to leave.", _SECOND_CTRL_C)
+
+    def session_folder(self) -> Path | None:
+        return self.current.agent.session_file.parent if self.current.is_open else None
 
     def next_mode(self) -> None:
         if self.current.is_open:
@@ -223,7 +252,8 @@ class Chat:
             return []
         agent = self.current.agent
         is_checking = self.busy and self.transcript.is_checking
-        state = (agent.session_file, len(agent.events), agent.model_name, width, is_checking)
+        model = (agent.model_name, agent.in_effect.effort)
+        state = (agent.session_file, len(agent.events), model, width, is_checking)
         if state != self._status[0]:  # it reads the whole history, so not for every frame
             self._status = (state, status_rows(agent, width, is_checking))
         return self._status[1]

@@ -7,7 +7,7 @@ from rich.text import Text
 from reins.frontends.terminal.paint import ACCENT, DIM, clip, line, wrap
 from reins.frontends.terminal.screen import Menu
 
-_NEXT_LETTER_DELAY = 0.3  # seconds in which a letter may turn out to begin a word
+NEXT_KEY_DELAY = 0.3  # seconds in which a key may turn out to begin a word
 
 
 class Chooser:
@@ -17,6 +17,7 @@ class Chooser:
         self.menu = menu
         # An option's index, None for Esc, or what was typed at a question and is no answer.
         self.outcome: asyncio.Future[int | str | None] = asyncio.get_running_loop().create_future()
+        self.closed_by_itself = False  # after one key, so its Enter may yet come
         self._typed = ""
         # A question has no default, so that an Enter meant for a message approves nothing.
         self._default = None if menu.keys else 0
@@ -31,20 +32,33 @@ class Chooser:
             self._selected = (self._selected + step) % len(matches)
 
     def type(self, text: str) -> None:
-        """Take typed text: as a search in a list, or as the answer to a question."""
+        """Take typed text: as a search in a list, or as the answer to a question.
+
+        A question takes an option's letter or number, or a word such as "yes" and then Enter.
+        """
         self._typed += text
-        letter = self._typed.lower()
+        typed = self._typed.lower()
         if not self.menu.keys:
             self._selected = 0
-        elif len(letter) > 1 or letter not in self.menu.keys:
+        elif (index := self.menu.index_of(typed)) is not None:
+            self._selected = index
+            if len(typed) == 1:  # not at once: the "a" of "actually" must not save a rule
+                loop = asyncio.get_running_loop()
+                loop.call_later(NEXT_KEY_DELAY, self._accept_key, self._typed)
+        elif len(typed) == 1 and typed.isdigit():  # meant for an option, and so for no message
+            self.erase()
+        elif self.menu.begins_answer(typed):
+            self._selected = None
+        else:
             self.close(self._typed)
-        else:  # the "a" of "actually" must not save a rule; a no can do no harm
-            self._selected = self.menu.keys.index(letter)
-            delay = 0 if letter == "n" else _NEXT_LETTER_DELAY
-            asyncio.get_running_loop().call_later(delay, self.accept)
 
     def erase(self) -> None:
         self._typed, self._selected = self._typed[:-1], self._default
+
+    def _accept_key(self, typed: str) -> None:
+        if typed == self._typed and not self.outcome.done():
+            self.closed_by_itself = True
+            self.accept()
 
     def accept(self) -> None:
         if self._selected is not None and (matches := self._matches()):

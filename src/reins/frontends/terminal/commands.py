@@ -5,14 +5,12 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from rich.text import Text
-
 from reins.agent import Agent
 from reins.core.errors import UsageError
 from reins.core.lazy import LazyModule
 from reins.core.text import shorten
 from reins.frontends.slash import COMMANDS
-from reins.frontends.terminal import blocks, questions, sessions
+from reins.frontends.terminal import blocks, diffs, questions, sessions
 from reins.frontends.terminal.current_agent import CurrentAgent
 from reins.frontends.terminal.paint import ACCENT, DIM, line
 from reins.frontends.terminal.screen import Menu, Screen
@@ -21,22 +19,24 @@ from reins.frontends.terminal.transcript import Transcript
 if TYPE_CHECKING:
     import difflib
 
-    from reins.frontends.commands import diff
     from reins.frontends.terminal import clipboard
 else:
     clipboard = LazyModule("reins.frontends.terminal.clipboard")
     difflib = LazyModule("difflib")
-    diff = LazyModule("reins.frontends.commands.diff")
 
 _SLASH = re.compile(r"/([\w:.-]*)(?:\s+(.*))?", re.DOTALL)  # the name, then the arguments
 _ALIASES = {"quit": "exit", "new": "clear", "": "help"}
 
 
+def _name(typed: re.Match[str]) -> str:
+    return _ALIASES.get(typed[1].lower(), typed[1].lower())
+
+
 def runs_during_task(text: str) -> bool:
     """Return whether this line is a command that need not wait for a task to end."""
-    if not (typed := _SLASH.fullmatch(text.strip())):
+    if not (typed := _SLASH.fullmatch(text)):
         return False
-    command = COMMANDS.get(typed[1].lower())
+    command = COMMANDS.get(_name(typed))
     return command is not None and command.runs_during_task
 
 
@@ -61,12 +61,11 @@ class CommandRunner:
     def is_command(self, text: str) -> bool:
         """Return whether a line is meant as a command, even a misspelt one.
 
-        A skill is not: the agent expands it. Nor is a message that starts with a path.
+        A skill is not: the agent expands it. Nor is a message that starts with a path or a space.
         """
-        if not (typed := _SLASH.fullmatch(text.strip())):
+        if not (typed := _SLASH.fullmatch(text)):
             return False
-        name = typed[1].lower()
-        if name in COMMANDS or name in _ALIASES:
+        if (name := _name(typed)) in COMMANDS:
             return True
         skills = [skill.lower() for skill in self._skills()]
         is_skill = any(name in (skill, skill.rpartition(":")[2]) for skill in skills)
@@ -81,10 +80,9 @@ class CommandRunner:
 
     async def run(self, text: str) -> None:
         """Echo a line for which `is_command` holds, and run its command."""
-        typed = _SLASH.fullmatch(text.strip())
+        typed = _SLASH.fullmatch(text)
         assert typed
-        name, arguments = typed[1].lower(), (typed[2] or "").strip()
-        name = _ALIASES.get(name, name)
+        name, arguments = _name(typed), (typed[2] or "").strip()
         self._page.block(blocks.message(text, self.width))
         if (command := COMMANDS.get(name)) is None:
             raise UsageError(f"There is no command /{name}. {self._suggestion(name)}")
@@ -121,8 +119,7 @@ class CommandRunner:
         self._page.say(text)
 
     def show_diff(self, patch: str) -> None:
-        rows = diff.render(patch, colour=True).split("\n")
-        self._page.block([Text.from_ansi(row) for row in rows])
+        self._page.block(diffs.of_patch(patch, self.width) or [line("No changes.")])
 
     def note(self, text: str) -> None:
         self._page.say(text, DIM)

@@ -64,7 +64,7 @@ class _Paths(Completer):
         typed = found[1].replace("\\ ", " ")
         paths = self._in_folder(typed)
         if typed:
-            paths += self._anywhere(typed.lower())
+            paths += self._anywhere(typed)
         for path in list(dict.fromkeys(paths))[:_MAX_PATHS]:
             if path.isprintable():
                 yield Completion(path.replace(" ", "\\ "), -len(found[1]), path)
@@ -84,24 +84,42 @@ class _Paths(Completer):
         return sorted(paths)
 
     def _anywhere(self, typed: str) -> list[str]:
-        """Return the paths that hold `typed`: first those with it in the file's name."""
+        """Return the paths that hold the typed characters in order, the likeliest first."""
         if self._listed_at is None or time.monotonic() - self._listed_at > _FILE_LIST_LIFETIME:
             self._files, self._listed_at = _project_files(self._root), time.monotonic()
-        matches = (path for path in self._files if typed in path.lower())
-        return nsmallest(
-            _MAX_PATHS, matches, key=lambda p: (typed not in os.path.basename(p).lower(), len(p), p)
-        )
+        return best_matches(typed, self._files)
+
+
+def best_matches(typed: str, paths: list[str]) -> list[str]:
+    """Rank paths: the characters in one piece before scattered, in the name before the folder."""
+    typed = typed.lower()
+    # Each character is taken where it first occurs, so a path that fails costs only one pass.
+    scattered = re.compile("".join(f"[^{c}]*+({c})" for c in map(re.escape, typed)))
+
+    def rank(path: str) -> tuple[bool, bool, int, int, str]:
+        whole = path.lower()
+        name = whole.rstrip("/").rpartition("/")[2]
+        if typed in whole:
+            return False, typed not in name, not name.startswith(typed), len(path), path
+        in_name = scattered.match(name)
+        found = in_name or scattered.match(whole)
+        assert found
+        return True, not in_name, found.end() - found.start(1), len(path), path
+
+    return nsmallest(_MAX_PATHS, (p for p in paths if scattered.match(p.lower())), key=rank)
 
 
 def _project_files(root: Path) -> list[str]:
-    """List the files that are not ignored, or as many as can be found in a second."""
+    """List the files that are not ignored, and their folders: as many as a second finds."""
     if (ripgrep := grep.find_ripgrep(root)) is None:
         return []
-    command = [ripgrep, "--no-config", "--no-require-git", "--files"]
+    command = [ripgrep, "--no-config", "--no-require-git", "--files", "--hidden", "--glob=!.git"]
     try:
         found = subprocess.run(
             command, cwd=root, stdin=subprocess.DEVNULL, capture_output=True, timeout=1
         ).stdout
     except subprocess.TimeoutExpired as late:
         found = late.stdout or b""
-    return os.fsdecode(found).split("\n")[:-1]
+    files = os.fsdecode(found).split("\n")[:-1]
+    folders = {file.rpartition("/")[0] + "/" for file in files if "/" in file}
+    return [*files, *folders]

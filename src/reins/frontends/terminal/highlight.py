@@ -1,10 +1,11 @@
-"""Colours for code, a line at a time."""
+"""Colours for code: a reply's as each line arrives, and a diff's."""
 
 from functools import cache
 from typing import Any
 
 from pygments.lexer import Lexer
-from pygments.lexers import get_lexer_by_name
+from pygments.lexers import get_lexer_by_name, get_lexer_for_filename
+from pygments.lexers.special import TextLexer
 from pygments.token import Comment, Generic, Keyword, Name, Number, String, is_token_subtype
 from pygments.util import ClassNotFound
 from rich.text import Text
@@ -25,6 +26,20 @@ _STYLES = (
 )
 # The characters that are read again for each line: usually, and inside a string or a comment.
 _CONTEXT, _MAX_CONTEXT = 400, 4_000
+_MAX_FILE_PART = 100_000  # characters; more than that get no colours
+
+
+def of_file(code: list[str], name: str) -> list[Text]:
+    """Colour some lines of the file with this name. Return none if that cannot be done."""
+    source = "\n".join(line(text).plain for text in code) + "\n"
+    if len(source) > _MAX_FILE_PART or (lexer := _lexer_for_file(name.strip('"'))) is None:
+        return []
+    text = Text()
+    for _, kind, value in lexer.get_tokens_unprocessed(source):
+        text.append(value, _style_of(kind))
+    if text.plain != source:  # a lexer may drop or move characters
+        return []
+    return list(text.split("\n", allow_blank=True))[: len(code)]
 
 
 def last_line(code: list[str], language: str) -> Text:
@@ -67,3 +82,12 @@ def _lexer(language: str) -> Lexer | None:
         return get_lexer_by_name(language)
     except ClassNotFound:
         return None
+
+
+@cache
+def _lexer_for_file(name: str) -> Lexer | None:
+    try:
+        lexer = get_lexer_for_filename(name)
+    except ClassNotFound:
+        return None
+    return None if isinstance(lexer, TextLexer) else lexer

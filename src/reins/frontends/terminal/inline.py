@@ -8,8 +8,8 @@ import asyncio
 import base64
 import select
 import time
-from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
 from prompt_toolkit.application import Application, in_terminal
@@ -18,13 +18,16 @@ from prompt_toolkit.output import ColorDepth
 from prompt_toolkit.search import stop_search
 from rich.text import Text
 
+from reins.core.actions import Query
+from reins.frontends.terminal import blocks
 from reins.frontends.terminal.chooser import Chooser
 from reins.frontends.terminal.frames import Frames
 from reins.frontends.terminal.input_area import InputArea
 from reins.frontends.terminal.keyboard import PAUSE, Keyboard
 from reins.frontends.terminal.keys import KEYS, bindings
-from reins.frontends.terminal.layout import layout
+from reins.frontends.terminal.layout import layout, menu_height
 from reins.frontends.terminal.paint import Page, colour_is_off
+from reins.frontends.terminal.picker import Picker
 from reins.frontends.terminal.screen import Controls, Menu
 
 # All in seconds.
@@ -83,6 +86,11 @@ class InlineScreen:
     def refresh(self) -> None:
         self._app.invalidate()
 
+    def hint(self, text: str, seconds: float) -> None:
+        self._input.hint = (text, time.monotonic() + seconds)
+        asyncio.get_running_loop().call_later(seconds, self.refresh)
+        self.refresh()
+
     def prompt_for_message(self) -> None:
         self._ring_if_away()
         self.refresh()
@@ -101,10 +109,11 @@ class InlineScreen:
         while True:
             if menu.keys:
                 await self._wait_for_pause_in_typing()
-            outcome = await self._show_menu(Chooser(menu))
+            with self._showing(chooser := Chooser(menu)):
+                outcome = await chooser.outcome
             if not isinstance(outcome, str):
                 return outcome
-            self._input.draft.insert_text(outcome.replace("\r\n", "\n").replace("\r", "\n"))
+            self._input.pastes.insert(outcome)
             if menu.optional:
                 return None
 
@@ -120,6 +129,15 @@ class InlineScreen:
             self._input.draft.reset(kept)
             self.refresh()
 
+    async def pick(self, query: Query) -> str | None:
+        self._ring_if_away()
+        await self._wait_for_pause_in_typing()
+        picker = Picker(query, has_default=not self._input.draft.text)
+        if not picker.fits(self.page.width, menu_height()):
+            self.page.block(blocks.query(query, self.page.width))
+        with self._showing(picker):
+            return await picker.outcome
+
     async def _wait_for_pause_in_typing(self) -> None:
         await asyncio.sleep(_QUESTION_DELAY)
         while (
@@ -129,7 +147,8 @@ class InlineScreen:
         ):
             await asyncio.sleep(PAUSE)
 
-    async def _show_menu(self, chooser: Chooser) -> int | str | None:
+    @contextmanager
+    def _showing(self, chooser: Chooser | Picker) -> Iterator[None]:
         if is_searching():
             stop_search()
         self._input.draft.complete_state = None
@@ -137,8 +156,10 @@ class InlineScreen:
         self._app.layout.focus(self._menu)
         self.refresh()
         try:
-            return await chooser.outcome
+            yield
         finally:
+            if chooser.closed_by_itself:
+                self._input.spend_enter()
             self._input.chooser = None
             self._app.layout.focus(self._entry)
             self.refresh()

@@ -12,9 +12,11 @@ from prompt_toolkit.input.vt100 import Vt100Input
 from prompt_toolkit.key_binding import KeyPress
 from prompt_toolkit.keys import Keys
 
+from reins.frontends.terminal.terminal_reports import UNFINISHED, without_reports
+
 PAUSE = 0.025  # seconds
 ESC = Keys.F24  # stands for Esc alone, so that it need not wait to see if it starts Alt-B
-_SAME_PASTE = 0.3  # seconds; a slow link can tear a paste apart
+SAME_PASTE = 0.3  # seconds; a slow link can tear a paste apart
 _ENTER_OR_TAB = (Keys.ControlM, Keys.ControlJ, Keys.ControlI)
 
 # Shift-Enter, in the two forms in which terminals report it.
@@ -22,17 +24,22 @@ ANSI_SEQUENCES["\x1b[13;2u"] = ANSI_SEQUENCES["\x1b[27;2;13~"] = (Keys.Escape, K
 
 
 class Keyboard(Vt100Input):
-    """prompt_toolkit's input, which also reports an unmarked paste as one key."""
+    """prompt_toolkit's input, which drops reports, and makes one key of an unmarked paste."""
 
     def __init__(self) -> None:
         super().__init__(sys.stdin)
         self.stdin_reader.errors = "replace"
         self._held: list[KeyPress] = []
         self._pasted_at = 0.0
+        self._unfinished = ""  # the start of an escape sequence, whose end has not come yet
 
     def read_keys(self) -> list[KeyPress]:
         """Pass keys on at once, but from an Enter or a Tab on, hold them until the burst ends."""
-        keys = super().read_keys()
+        text = without_reports(self._unfinished + self.stdin_reader.read())
+        whole = UNFINISHED.sub("", text)
+        self._unfinished = text[len(whole) :]
+        self.vt100_parser.feed(whole)
+        keys, self._buffer = self._buffer, []
         if self._held or any(key.key in _ENTER_OR_TAB for key in keys):
             self._held += keys
             return []
@@ -42,6 +49,8 @@ class Keyboard(Vt100Input):
 
     def flush_keys(self) -> list[KeyPress]:
         """End the burst: return the held keys, as one paste if that is what they were."""
+        self.vt100_parser.feed(self._unfinished)
+        self._unfinished = ""
         last = super().flush_keys()
         for place, key in enumerate(last):
             if key.key == Keys.Escape:
@@ -56,7 +65,7 @@ class Keyboard(Vt100Input):
         """Return whether text follows an Enter or a Tab in this burst, or it continues a paste."""
         if [key.key for key in keys] == [Keys.ControlM, Keys.ControlJ]:
             return False
-        if time.monotonic() - self._pasted_at < _SAME_PASTE and all(map(_is_text, keys)):
+        if time.monotonic() - self._pasted_at < SAME_PASTE and all(map(_is_text, keys)):
             return True
         first = next(n for n, key in enumerate(keys) if key.key in _ENTER_OR_TAB)
         return any(isinstance(key.key, str) and len(key.key) == 1 for key in keys[first:])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from prompt_toolkit.filters import Condition, has_completions, is_searching
+from prompt_toolkit.filters import Condition, has_completions, has_selection, is_searching
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 from prompt_toolkit.search import stop_search
@@ -10,6 +10,8 @@ from prompt_toolkit.search import stop_search
 from reins.frontends.terminal.chooser import Chooser
 from reins.frontends.terminal.input_area import InputArea
 from reins.frontends.terminal.keyboard import ESC
+from reins.frontends.terminal.pastes import with_newlines
+from reins.frontends.terminal.picker import Picker
 
 KEYS = {  # as /help lists them
     "Enter": "send; while the agent works, queue",
@@ -19,7 +21,8 @@ KEYS = {  # as /help lists them
     "Up, Ctrl-R": "history, and search in it",
     "Ctrl-G": "write in $EDITOR",
     "Ctrl-O": "show the last result in full",
-    "Ctrl-C": "clear the line, then exit",
+    "Ctrl-V": "paste an image; or drag one here",
+    "Ctrl-C": "clear the line, or interrupt; twice, leave",
 }
 
 
@@ -77,7 +80,24 @@ def _bind_writing_keys(keys: KeyBindings, area: InputArea) -> None:
     @keys.add("c-g", filter=writing)
     @keys.add("c-x", "c-e", filter=writing)
     def edit(_: KeyPressEvent) -> None:
+        draft.text = area.pastes.unfold(draft.text)
         draft.open_in_editor()
+
+    @keys.add("c-v", filter=writing)
+    def paste_image(event: KeyPressEvent) -> None:
+        event.app.create_background_task(area.paste_image())
+
+    @keys.add(Keys.BracketedPaste, filter=writing)
+    def paste(event: KeyPressEvent) -> None:
+        if event.data:
+            area.pastes.insert(event.data)
+        else:  # what some terminals send when the clipboard holds an image
+            paste_image(event)
+
+    @keys.add("backspace", filter=writing & ~has_selection)
+    def erase(event: KeyPressEvent) -> None:
+        if not area.pastes.erase_label():
+            draft.delete_before_cursor(event.arg)
 
     keys.add("s-tab", filter=writing & ~has_completions)(lambda _: controls.next_mode())
 
@@ -109,12 +129,11 @@ def _bind_control_keys(keys: KeyBindings, area: InputArea) -> None:
     def clear_or_exit(_: KeyPressEvent) -> None:
         if back_out():
             return
-        if draft.text:
-            draft.reset()
-        elif controls.busy:
+        if not controls.busy:
+            controls.leave_if_repeated()
+        elif not draft.text:
             controls.interrupt()
-        else:
-            controls.leave()
+        draft.reset()
 
     keys.add("c-d", filter=Condition(lambda: not draft.text))(lambda _: controls.leave())
     keys.add("c-o")(lambda _: controls.expand())
@@ -122,22 +141,31 @@ def _bind_control_keys(keys: KeyBindings, area: InputArea) -> None:
 
 
 def _bind_menu_keys(keys: KeyBindings, area: InputArea) -> None:
-    def add(key: str, act: Callable[[Chooser, str], None]) -> None:
+    def add(key: str, act: Callable[[Chooser | Picker, str], None]) -> None:
         def handle(event: KeyPressEvent) -> None:
             if area.chooser:
                 act(area.chooser, event.data)
 
         keys.add(key, filter=Condition(lambda: area.chooser is not None))(handle)
 
-    def type_printable(menu: Chooser, text: str) -> None:
+    def type_printable(menu: Chooser | Picker, text: str) -> None:
         if text and text.isprintable():
+            area.enter_is_spent_until = 0.0
             menu.type(text)
 
+    def accept(menu: Chooser | Picker, _: str) -> None:
+        if area.takes_enter() or isinstance(menu, Chooser):
+            menu.accept()
+
+    def move(menu: Chooser | Picker, step: int) -> None:
+        area.enter_is_spent_until = 0.0
+        menu.move(step)
+
     add(Keys.Any, type_printable)
-    add(Keys.BracketedPaste, Chooser.type)
+    add(Keys.BracketedPaste, lambda menu, text: menu.type(with_newlines(text)))
     add("backspace", lambda menu, _: menu.erase())
-    add("enter", lambda menu, _: menu.accept())
+    add("enter", accept)
     for key in ("up", "c-p", "s-tab"):
-        add(key, lambda menu, _: menu.move(-1))
+        add(key, lambda menu, _: move(menu, -1))
     for key in ("down", "c-n", "tab"):
-        add(key, lambda menu, _: menu.move(1))
+        add(key, lambda menu, _: move(menu, 1))

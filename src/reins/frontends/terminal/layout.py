@@ -3,6 +3,7 @@
 From the top: what is under way, then a menu or the input, then the status line.
 """
 
+import time
 from collections.abc import Callable
 
 from prompt_toolkit.filters import Condition, has_completions, is_searching
@@ -63,9 +64,13 @@ def layout(area: InputArea) -> tuple[Layout, Window, Window]:
         ConditionalContainer(entry, ~menu_is_open),
         search.container,
         ConditionalContainer(_window(lambda width: _completion_rows(area, width)), has_completions),
-        ConditionalContainer(_window(area.controls.status), ~has_completions),
+        ConditionalContainer(_window(lambda width: _status_rows(area, width)), ~has_completions),
     ]
     return Layout(HSplit(parts, align=VerticalAlign.TOP), entry), entry, menu
+
+
+def menu_height() -> int:
+    return terminal_size().lines - 4
 
 
 def _max_rows() -> int:
@@ -101,10 +106,17 @@ def _rows_above_input(area: InputArea, width: int) -> list[Text]:
     return [*live, Text(), *area.controls.progress(width)]
 
 
+def _status_rows(area: InputArea, width: int) -> list[Text]:
+    text, until = area.hint
+    if time.monotonic() < until:
+        return [clip(line("  ", text), width)]
+    return area.controls.status(width)
+
+
 def _menu_rows(area: InputArea, width: int) -> list[Text]:
     if area.chooser is None:
         return []
-    return area.chooser.rows(width, terminal_size().lines - 4)
+    return area.chooser.rows(width, menu_height())
 
 
 def _completion_rows(area: InputArea, width: int) -> list[Text]:

@@ -49,9 +49,10 @@ def wrap(body: Part, width: int, first: Part = "", rest: Part | None = None) -> 
     return [line(rest if number else lead, row) for number, row in enumerate(rows)]
 
 
-def fold(source: str, style: str, width: int, first: Part, rest: Part) -> list[Text]:
+def fold(code: Part, width: int, first: Part, rest: Part) -> list[Text]:
     """Wrap a line of code as `wrap` does text, but keep every space."""
-    room, source = max(width - line(first).cell_len, 8), line(source).plain
+    text = line(code)
+    room, source = max(width - line(first).cell_len, 8), text.plain
     rows: list[Text] = []
     start = 0
     while start < len(source) or not rows:
@@ -60,7 +61,7 @@ def fold(source: str, style: str, width: int, first: Part, rest: Part) -> list[T
         if end < len(source):  # break after a space, if one is near
             end = source.rfind(" ", start + len(piece) * 3 // 4, end) + 1 or end
         end = max(end, start + 1)
-        rows.append(line(rest if rows else first, (source[start:end], style)))
+        rows.append(line(rest if rows else first, text[start:end]))
         start = end
     return rows
 
@@ -73,11 +74,11 @@ def clip(text: Text, width: int) -> Text:
     return row
 
 
-def first_rows(rows: list[Text], limit: int, hint: str = "") -> list[Text]:
+def first_rows(rows: list[Text], limit: int) -> list[Text]:
     """Keep the first `limit` rows, and add one that says how many were left out."""
     if len(rows) <= limit + 1:
         return rows
-    return [*rows[:limit], line((f"  … {count(len(rows) - limit, 'more line')}{hint}", DIM))]
+    return [*rows[:limit], line((f"  … {count(len(rows) - limit, 'more line')}", DIM))]
 
 
 def colour_is_off() -> bool:

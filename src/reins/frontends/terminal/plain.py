@@ -10,8 +10,11 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcon
 
 from rich.text import Text
 
+from reins.core.actions import Query
+from reins.frontends.terminal import blocks
 from reins.frontends.terminal.paint import Page, line, wrap
 from reins.frontends.terminal.screen import Controls, Menu
+from reins.frontends.terminal.terminal_reports import without_reports
 
 _PASTE_GAP = 0.05  # seconds; lines that come closer together were pasted
 _MAX_OPTIONS = 20
@@ -23,7 +26,7 @@ class PlainScreen:
     def __init__(self, controls: Controls) -> None:
         self.controls = controls
         self.page = Page(self._print)
-        self.keys = {"\\ then Enter": "new line", "Ctrl-C": "interrupt, then exit"}
+        self.keys = {"\\ then Enter": "new line", "Ctrl-C": "interrupt; twice, leave"}
         self._burst = b""  # the input since the last pause
         self._timer: asyncio.TimerHandle | None = None
         self._held = ""  # pasted or continued lines, which wait for an Enter of their own
@@ -45,6 +48,10 @@ class PlainScreen:
 
     def refresh(self) -> None:
         """Nothing is live here."""
+
+    def hint(self, text: str, seconds: float) -> None:
+        self.page.say(text)
+        self._prompt("> ")
 
     def prompt_for_message(self) -> None:
         self.page.block(self.controls.status(self.page.width))
@@ -71,12 +78,24 @@ class PlainScreen:
             answer = await self.ask(question)
             if answer is None or not (answer or menu.keys):
                 return None
-            key = {"yes": "y", "no": "n"}.get(answer.lower(), answer.lower())
-            if key in keys:
-                return keys.index(key)
+            if (index := menu.index_of(answer.lower())) is not None:
+                return index
             if menu.optional and answer:
                 self.controls.submit(answer)
                 return None
+
+    async def pick(self, query: Query) -> str | None:
+        self.page.block(blocks.query(query, self.page.width))
+        title = "Numbers, or your own words:" if query.multiple else "A number, or your own words:"
+        while (answer := await self.ask(title)) == "":
+            pass
+        if answer is None:
+            return None
+        labels = {str(number): choice.label for number, choice in enumerate(query.choices, 1)}
+        numbers = list(dict.fromkeys(answer.replace(",", " ").split()))
+        if set(numbers) <= labels.keys() and (query.multiple or len(numbers) == 1):
+            return ", ".join(labels[number] for number in numbers)
+        return answer
 
     async def ask(self, title: str) -> str | None:
         with suppress(termios.error):
@@ -105,7 +124,7 @@ class PlainScreen:
 
     def _take_burst(self) -> None:
         """Handle the input since the last pause: an answer, a paste, or a line of a message."""
-        text, self._burst = self._burst.decode(errors="replace"), b""
+        text, self._burst = without_reports(self._burst.decode(errors="replace")), b""
         if not text:
             return
         self._at_prompt = False
@@ -133,7 +152,7 @@ class PlainScreen:
         elif self.controls.busy:
             self.controls.interrupt()
         else:
-            self.controls.leave()
+            self.controls.leave_if_repeated()
 
     def _prompt(self, text: str) -> None:
         self._write(text)

@@ -5,8 +5,6 @@ from typing import NamedTuple
 from rich.text import Text
 
 from reins.agent import Agent
-from reins.core.conversation import events_in_effect
-from reins.core.events import Compacted, Events, Replied
 from reins.core.spend import spent
 from reins.core.text import shorten
 from reins.frontends.slash.reports import format_cost
@@ -24,14 +22,18 @@ class _Fact(NamedTuple):
 
 def status_rows(agent: Agent, width: int, is_checking: bool = False) -> list[Text]:
     """Return the status line. On a narrow terminal it takes more rows, so no fact is dropped."""
-    spend, used = spent(agent.events), _tokens_in_context(agent.events) / agent.window
+    spend, model = spent(agent.events), model_label(agent.model_name)
+    if effort := agent.in_effect.effort:
+        model += f" ({effort})"
     facts = [
-        _Fact(model_label(agent.model_name)),
+        _Fact(model),
         _Fact(agent.mode, _MODE_STYLES.get(agent.mode, ACCENT)),
     ]
     if spend.usage.input:
+        used, room = agent.context_use
+        meter = f"context {used / room:.0%} of {room / 1000:.0f}k"
         facts += [
-            _Fact(f"context {used:.0%}", WARNING if used > 0.75 else DIM),
+            _Fact(meter, WARNING if used > 0.75 * room else DIM),
             _Fact(f"cached {spend.usage.cache_read / spend.usage.input:.0%}"),
             _Fact(format_cost(spend)),
         ]
@@ -53,15 +55,6 @@ def model_label(name: str) -> str:
     if provider == "script":
         return "script (simulated)"
     return rest or provider
-
-
-def _tokens_in_context(events: Events) -> int:
-    for event in reversed(events_in_effect(events)):
-        if isinstance(event, Compacted):
-            return event.summary.after
-        if isinstance(event, Replied) and (usage := event.reply.usage):
-            return usage.input + usage.output
-    return 0
 
 
 def progress_rows(activity: str, seconds: float, queued: list[str], width: int) -> list[Text]:

@@ -10,19 +10,19 @@ from reins.core import events as e
 from reins.core.actions import Outcome
 from reins.core.errors import MODEL_STOPS
 from reins.core.messages import Call, Delta
+from reins.core.registry import kind_of_tool
 from reins.core.summary import describe
 from reins.core.text import count, shorten
 from reins.frontends.check_words import news_of
 from reins.frontends.slash.work import as_typed
 from reins.frontends.terminal import blocks
-from reins.frontends.terminal.paint import BAD, DIM, GOOD, WARNING, Page, clip, line, wrap
+from reins.frontends.terminal.paint import BAD, DIM, GOOD, WARNING, Page, line, wrap
 from reins.frontends.trace import Trace
 
 if TYPE_CHECKING:
     from reins.frontends.terminal.markdown import MarkdownStream
 
-_TAIL_ROWS = 5
-_TAIL_CHARACTERS = 2_000
+_TAIL_CHARACTERS = 8_000
 _NOTE_TEXTS = {
     "check": "The check's result goes back to the model.",
     "referee": "The referee's failing tests go back to the model.",
@@ -92,12 +92,9 @@ class Transcript:
         for call_id, output in self._tails.items():
             if call := self._calls.get(call_id):
                 rows.append(blocks.call_line(call, self.root, width))
-                # A progress bar goes back to the line's start, so only its last state counts.
-                texts = [text.rstrip("\r").rpartition("\r")[2] for text in output.split("\n")]
-                tail = [clip(line("    ", (text, DIM)), width) for text in texts if text.strip()]
-                rows += tail[-_TAIL_ROWS:]
+                rows += [line("    ", row) for row in blocks.last_lines(output, width)]
             elif output.strip():
-                rows += wrap((output.strip(), DIM), width)[-_TAIL_ROWS:]
+                rows += wrap((output.strip(), DIM), width)[-blocks.TAIL_ROWS :]
         if rows and self.page.gap_is_due:
             return [Text(), *rows]
         return rows
@@ -164,8 +161,10 @@ class Transcript:
     def _print(self, event: e.Event) -> None:
         page, width = self.page, self.page.width
         match event:
-            case e.Began(prompt) if prompt != self.hidden_prompt:
-                page.block(blocks.message(prompt, width))
+            case e.Began(prompt):
+                if prompt != self.hidden_prompt:
+                    page.block(blocks.message(prompt, width))
+                self.hidden_prompt = ""
             case e.Said(said):
                 if not self._prompt_is_next:  # that one was shown as it was typed
                     page.block(blocks.message(as_typed(said), width))
@@ -212,7 +211,10 @@ class Transcript:
             page.block(blocks.whole_result(outcome, width))
             return
         page.add([blocks.call_line(call, self.root, width, BAD if outcome.is_error else GOOD)])
-        page.add(blocks.result(outcome, width, with_diff=call.id != self.previewed))
+        if kind_of_tool(call.name) == "question":
+            page.add(blocks.note(outcome.text, width))
+        else:
+            page.add(blocks.result(outcome, width, with_diff=call.id != self.previewed))
 
     def _show_delta(self, delta: Delta) -> None:
         if delta.kind == "arguments":

@@ -92,7 +92,11 @@ async def editor(reins, model, *flags, answers=(), new=True, on_form=None):
         )
         client.process = process
         client.agent = acp.connect_to_agent(
-            client, process.stdin, process.stdout, observers=[client.observe]
+            client,
+            process.stdin,
+            process.stdout,
+            observers=[client.observe],
+            use_unstable_protocol=True,
         )
         try:
             client.hello = await client.agent.initialize(protocol_version=1)

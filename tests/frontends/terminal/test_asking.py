@@ -1,6 +1,7 @@
 """The model's questions, and answers by number. The models are simulated."""
 
 import asyncio
+import json
 
 import pytest
 from acp import schema
@@ -70,8 +71,9 @@ def test_a_dumb_terminal_answers_by_number_too(reins):
         terminal.press("\x1b[I1, 3" + ENTER)
         terminal.see("[y/a/n]")
         terminal.press("1" + ENTER)
-        terminal.see("changed: a")
+        terminal.see("Done.")
         assert results(terminal)[0] == "Which others? → Red, Blue"
+    assert (reins.project / "a").exists()
 
 
 def test_an_editor_with_forms_is_asked_and_one_without_is_not_offered_the_tool(reins):
@@ -111,7 +113,9 @@ def test_a_subagent_cannot_ask_nor_can_a_run_with_no_user(reins, monkeypatch):
             model = {"model": mock.flags[1], "base_url": mock.base_url}
             with Agent(**model, cwd=reins.project, ask_user=ask_user) as agent:
                 assert agent.run("Go.").stop == "answered"
-    offered = ["AskUserQuestion" in str(request.body["tools"]) for request in mock.requests]
+    offered = [
+        "AskUserQuestion" in str(json.loads(request.body)["tools"]) for request in mock.requests
+    ]
     assert offered == [True, False, False, True, False]
     assert "There is no tool named" in mock.requests[2].text
 

@@ -181,7 +181,8 @@ def test_the_commands_that_set_up_a_session_and_take_things_out_of_it(reins):
         terminal.do("/status", "effort low")
         terminal.see(f"added {library}")
     assert (library / "made").exists()
-    assert [r.body.get("output_config") for r in mock.requests[:2]] == [None, {"effort": "low"}]
+    efforts = [json.loads(request.body).get("output_config") for request in mock.requests[:2]]
+    assert efforts == [None, {"effort": "low"}]
     assert b"\x1b]52;c;" + base64.b64encode("Made é.".encode()) in terminal.raw
     assert "It splits." in (reins.home / "talk.md").read_text()
 

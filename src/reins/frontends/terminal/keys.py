@@ -18,6 +18,7 @@ KEYS = {  # as /help lists them
     "Alt-Enter": "new line (also Ctrl-J, or \\ then Enter)",
     "Esc": "interrupt",
     "Shift-Tab": "next permission mode",
+    "Tab": "take the first completion; Down picks another",
     "Up, Ctrl-R": "history, and search in it",
     "Ctrl-G": "write in $EDITOR",
     "Ctrl-O": "show the last result in full",
@@ -64,11 +65,9 @@ def _bind_writing_keys(keys: KeyBindings, area: InputArea) -> None:
         state = draft.complete_state
         if state is None:
             draft.start_completion(select_first=True)
-        elif len(state.completions) == 1:
-            draft.apply_completion(state.completions[0])
+        elif state.completions:
+            draft.apply_completion(state.current_completion or state.completions[0])
             end_completion()
-        else:
-            draft.complete_next()
 
     @keys.add("up", filter=writing & Condition(lambda: controls.busy and not draft.text))
     def take_back(_: KeyPressEvent) -> None:

@@ -46,8 +46,8 @@ def test_claude_codes_options_for_grep_and_glob(reins):
     expected = [
         (grep(output_mode="files_with_matches"), "c.md\nsrc/a.py\nsrc/deep/b.js"),
         (grep(output_mode="count", type="py", _i=True), "src/a.py:2"),
-        (grep("Two", _n=True, _A=1, _B=1), "src/a.py-1-one\nsrc/a.py:2:Two\nsrc/a.py-3-three"),
-        (grep("one", _C="1", output_mode="content"), "src/a.py:1:one\nsrc/a.py-2-Two"),
+        (grep("Two", _n=True, _A=1, _B=1), "1-one\nsrc/a.py:2:Two\n3-three"),
+        (grep("one", _C="1", output_mode="content"), "src/a.py:1:one\n2-Two"),
         (grep("one.Two", multiline=True), "src/a.py:1:one\nsrc/a.py:2:Two"),
         (grep(offset=2, head_limit=1), "src/deep/b.js:1:two"),
         (grep("f\\w+", _o=True, glob="*.md,*.py"), "src/a.py:4:four"),
@@ -175,3 +175,10 @@ def test_the_first_request_says_what_the_model_would_have_to_find_out(reins):
         assert fact in first and fact not in second
     assert "on PATH: .venv/bin" in first
     assert "1 uncommitted change" in second and mock.requests[0].usage["input"] <= 1_200
+
+
+def test_a_job_shows_how_it_started_and_output_has_no_colours(reins):
+    serve = r"printf '\033[1mhttp://localhost:1\033[0m'; sleep 60"
+    moves = bash(serve, run_in_background=True), bash("printf '\\033[32mok'")
+    started, plain = results(reins, *moves)
+    assert started.endswith("So far:\nhttp://localhost:1") and plain == "ok"

@@ -44,7 +44,8 @@ def repository_note(branch: str, changes: int | None) -> str:
 def network_note(has_network: bool, hosts: Sequence[str]) -> str:
     if has_network:
         return "Commands have network access."
-    but = f", except to these hosts: {', '.join(hosts)}" if hosts else ""
+    hosts = ["package registries" if host == "registries" else host for host in hosts]
+    but = f", except to {', '.join(hosts)}" if hosts else ""
     return f'Commands have no network{but}. To ask for it, set Bash\'s access to "network".'
 
 

@@ -36,3 +36,8 @@ def dollars(amount: float) -> str:
 def without_surrogates(text: str) -> str:
     """The text with U+FFFD for each half of a character, which JSON can carry and UTF-8 cannot."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def without_colours(text: str) -> str:
+    """The text without a terminal's codes for colour, which only cost a model tokens."""
+    return re.sub(r"\x1b\[[\d;]*m", "", text)

@@ -1,6 +1,8 @@
 """Bash: run a command."""
 
+import asyncio
 import re
+import time
 from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta
@@ -11,11 +13,12 @@ from reins.core.errors import Refusal
 from reins.core.lazy import LazyModule
 from reins.core.messages import Delta
 from reins.core.registry import action_of
+from reins.core.text import without_colours
 from reins.run import Permit, Run
 from reins.tools.tool import Arguments, define
 from reins.workspace.confinement import Confinement
 from reins.workspace.launcher import LaunchError
-from reins.workspace.shell import CommandResult
+from reins.workspace.shell import CommandResult, Job
 
 if TYPE_CHECKING:
     from reins.tools import bash_git
@@ -27,6 +30,9 @@ else:
 DEFAULT_TIMEOUT = 120_000  # ms
 MAX_TIMEOUT = 3_600_000
 NOT_EXECUTABLE = 126  # bash then says "Permission denied", which is not the sandbox's doing
+SILENT_SECONDS, STARTING_SECONDS = 1.0, 3.0  # for a new job to print anything, and its address
+MAX_FIRST_BYTES = 2_000
+_HAS_STARTED = r"(?i)https?://\S|\bport \d|listening"
 _WRITES_ONLY_FILES = r"\bgit\s.*\b(clean|checkout-index)\b"  # so they run without `git` access
 
 DESCRIPTION = (
@@ -92,10 +98,10 @@ async def _run(call: Bash, permit: Permit, limits: Confinement | None) -> Outcom
             job = await run.shell.start(call.command, limits)
             for warning in job.warnings:
                 run.warn(warning)
-            return Outcome(
-                f"Started; `stop_job {job.number}` ends it. Its output goes to {job.output_file}",
-                output_file=str(job.output_file),
-            )
+            text = f"Started; `stop_job {job.number}` ends it. Its output goes to {job.output_file}"
+            if so_far := await _first_output(job):
+                text += f"\nSo far:\n{so_far}"
+            return Outcome(text, output_file=str(job.output_file))
         decided = permit.decided
         async with run.permissions.asking_about_hosts(decided.call, decided.action, limits) as said:
             ran = await run.shell.run(
@@ -120,7 +126,7 @@ async def _run(call: Bash, permit: Permit, limits: Confinement | None) -> Outcom
         notes += filter(None, [run.shell.hint(failure, limits)])
     if run.shell.cwd != cwd_before:
         notes.append(f"now in {run.shell.cwd}")
-    lines = [ran.output.rstrip("\n"), *(f"[{note}]" for note in notes)]
+    lines = [without_colours(ran.output).rstrip("\n"), *(f"[{note}]" for note in notes)]
     return Outcome(
         "\n".join(filter(None, lines)) or "[no output]",
         is_error=ran.exit_code != 0,
@@ -128,6 +134,19 @@ async def _run(call: Bash, permit: Permit, limits: Confinement | None) -> Outcom
         output_file=str(ran.output_file or ""),
         stages=ran.stages,
     )
+
+
+async def _first_output(job: Job) -> str:
+    """Wait briefly for a job to name its address or to fail, which spares the model a turn."""
+    started = time.monotonic()
+    while True:
+        has_ended = job.exit_code is not None
+        await asyncio.sleep(0.03)
+        with job.output_file.open("rb") as file:
+            text = without_colours(file.read(MAX_FIRST_BYTES).decode(errors="replace")).strip()
+        is_late = time.monotonic() - started > (STARTING_SECONDS if text else SILENT_SECONDS)
+        if is_late or has_ended or re.search(_HAS_STARTED, text):
+            return text
 
 
 def _status_notes(ran: CommandResult, seconds: float) -> list[str]:

@@ -146,7 +146,7 @@ async def _perform(call: Edit, permit: Permit) -> Outcome:
 
 TOOL = define(
     "Edit",
-    "Replace text in a file you have read. old_string must match exactly, and only once, without "
+    "Replace text in a file you have seen. old_string must match exactly, and only once, without "
     "Read's line numbers.",
     Edit,
     _action,

@@ -131,6 +131,8 @@ async def _collect(found: asyncio.StreamReader, run: Run, call: Grep) -> list[st
             if not hidden(path):
                 rows.append((display(run.root, name_of(run, path)), text))
     rows.sort(key=lambda row: row[0])
+    if rows and rows[0][0] == rows[-1][0]:  # in one file, the context needs no name
+        return [text[1:] if text[:1] == "-" else name + text for name, text in rows[call.offset :]]
     return [name + text for name, text in rows[call.offset :]]
 
 

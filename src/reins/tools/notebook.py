@@ -6,13 +6,12 @@ from typing import Any
 
 from reins.core.errors import Refusal
 from reins.core.messages import Json, Media
-from reins.core.text import count
+from reins.core.text import count, without_colours
 
 MAX_OUTPUT_CHARACTERS = 2_000  # of one cell
 MAX_PLOTS = 4  # attached to one page
 _IMAGES = ("image/png", "image/jpeg")
 _MAX_PLOT_CHARACTERS = 5_000_000
-_COLOURS = r"\x1b\[[\d;]*m"
 _EMBEDDED = r"(?<=;base64,)[A-Za-z0-9+/=]{100,}"
 
 
@@ -88,7 +87,7 @@ def _output(output: Json, number: int, plots: list[Media]) -> str:
         return "[A plot, attached.]"
     text = _joined(output.get("text") or data.get("text/plain") or "")
     text = text or "\n".join(output.get("traceback") or ()) or f"[{', '.join(data)}, left out]"
-    return re.sub(_EMBEDDED, "…", re.sub(_COLOURS, "", text)).rstrip("\n")
+    return re.sub(_EMBEDDED, "…", without_colours(text)).rstrip("\n")
 
 
 def _joined(text: Any) -> str:

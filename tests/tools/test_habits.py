@@ -181,4 +181,4 @@ def test_a_job_shows_how_it_started_and_output_has_no_colours(reins):
     serve = r"printf '\033[1mhttp://localhost:1\033[0m'; sleep 60"
     moves = bash(serve, run_in_background=True), bash("printf '\\033[32mok'")
     started, plain = results(reins, *moves)
-    assert started.endswith("So far:\nhttp://localhost:1") and plain == "ok"
+    assert started.startswith("http://localhost:1\n\nStarted") and plain == "ok"

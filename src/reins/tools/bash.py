@@ -100,7 +100,7 @@ async def _run(call: Bash, permit: Permit, limits: Confinement | None) -> Outcom
                 run.warn(warning)
             text = f"Started; `stop_job {job.number}` ends it. Its output goes to {job.output_file}"
             if so_far := await _first_output(job):
-                text += f"\nSo far:\n{so_far}"
+                text = f"{so_far}\n\n{text}"
             return Outcome(text, output_file=str(job.output_file))
         decided = permit.decided
         async with run.permissions.asking_about_hosts(decided.call, decided.action, limits) as said:

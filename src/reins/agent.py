@@ -159,8 +159,8 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
             )
         run = self._idle()
         require_usable(run.model, run.options, run.settings)
-        if run.options.escalate_to:
-            run.usable_model(run.options.escalate_to)
+        for other in filter(None, (run.options.escalate_to, *run.options.fallback_model)):
+            run.usable_model(other)
         if run.options.referee:
             referee.require_possible(run)
         return run

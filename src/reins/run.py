@@ -97,6 +97,7 @@ class Run(Struct, kw_only=True, eq=False):
     background_hooks: set[asyncio.Task[object]] = set()  # `async` hooks that are still running
     exits: AsyncExitStack = field(default_factory=AsyncExitStack)  # unwound when the agent closes
     task: ActiveTask | None = None
+    unavailable: list[str] = []  # the models that this task has fallen back from
     started: bool = False  # whether a task has begun in this process
     parent: "Run | None" = None  # of a subagent
     may_use: Callable[[str], bool] | None = None  # of a subagent: its tools, by their real names

@@ -10,6 +10,7 @@ from reins import checks, hooks, loop
 from reins.changes.tracking import begin_task, wait_for_snapshots
 from reins.context.briefing import brief
 from reins.context.expansion import expand
+from reins.context.fallback import usual_model_afterwards
 from reins.core.actions import Outcome
 from reins.core.conversation import INTERRUPTED, open_calls
 from reins.core.errors import Halt, ModelError, ReinsError, Stop
@@ -39,7 +40,8 @@ async def perform(run: Run, prompt: str, attached: UserText | None = None) -> En
     run.task = task = ActiveTask(asyncio.create_task(_work(run, prompt, attached)))
     try:
         try:
-            stop, text = await _wait_for(run, task.work)
+            with usual_model_afterwards(run):
+                stop, text = await _wait_for(run, task.work)
         except (ReinsError, OSError) as error:
             model_fault = isinstance(error, ModelError) and error.model_fault
             return await _end(run, "error", str(error), model_fault)

@@ -20,7 +20,7 @@ from reins.core.registry import BUILT_IN, LOOKING
 from reins.models.selection import initial_model, model_info_for
 from reins.permissions import Permissions
 from reins.permissions.rights import Rights
-from reins.run import Run
+from reins.run import Observer, Run
 from reins.sessions.log import Log
 from reins.sessions.store import close_session, open_session, project_root
 from reins.settings import Settings, load_settings
@@ -68,9 +68,11 @@ def open_run(given: Options, closed: Log | None = None) -> Run:
 def _for_worktree(given: Options, folder: Path) -> Options:
     """Name the session after the worktree, and keep relative paths as the caller meant them."""
     options = Options(**{name: getattr(given, name) for name in Options.__struct_fields__})
-    if not (options.session or options.resume or options.fork):
+    if not (options.session or options.resume or options.fork or options.new_session_id):
         options.session = options.worktree
     options.add_dir = [folder / os.path.expanduser(path) for path in options.add_dir]
+    if isinstance(options.settings, str | Path):
+        options.settings = folder / os.path.expanduser(options.settings)
     options.mcp_config = [
         folder / os.path.expanduser(each) if isinstance(each, str | Path) else each
         for each in options.mcp_config
@@ -79,19 +81,21 @@ def _for_worktree(given: Options, folder: Path) -> Options:
 
 
 def _open_in(root: Path, given: Options, closed: Log | None) -> Run:
-    settings = load_settings(root, given.trust)
+    settings = load_settings(root, given.trust, flags=given)
     options = with_defaults(given, settings)
     if closed and closed.path.exists():
         log = Log(closed.folder)
     else:
-        log = open_session(root, options.session, options.resume, options.fork)
+        log = open_session(
+            root, options.session, options.resume, options.fork, options.new_session_id
+        )
     snapshots = None
     if any(BUILT_IN[name].kind not in LOOKING for name in built_in_names(options)):
         snapshots = Snapshots(root, project_state(root) / "snapshots")
     try:
         model = initial_model(given.model, options, settings, log.events, given.base_url)
         run = make_run(root, options, settings, log, model, snapshots)
-        _resume(run, given.permission_mode)
+        _resume(run, options.permission_mode if _lists_tools(given) else given.permission_mode)
     except BaseException:
         close_session(log)
         raise
@@ -117,6 +121,9 @@ def make_run(
     )
     rights = Rights(root, options, settings, log.folder)
     rights.require_known_tools(getattr(tool, "__name__", "") for tool in options.tools or ())
+    observers: list[Observer] = [SnapshotObserver(), checks.CheckObserver()]
+    if not options.bare:
+        observers.insert(1, NestedInstructions())
     run = Run(
         root=root,
         options=options,
@@ -127,7 +134,7 @@ def make_run(
         shell=shell,
         permissions=Permissions(rights, options, log, shell),
         snapshots=snapshots,
-        observers=(SnapshotObserver(), NestedInstructions(), checks.CheckObserver()),
+        observers=tuple(observers),
     )
     if options.on_event:
         log.listeners.append(options.on_event)
@@ -176,4 +183,12 @@ def with_defaults(given: Options, settings: Settings) -> Options:
         values["no_check"] = False
     if values["no_check"]:
         values["check"] = values["require"] = None
+    is_default = given.permission_mode is None and values["permission_mode"] in (None, "sandbox")
+    if is_default and _lists_tools(given):
+        values["permission_mode"] = "manual"
     return Options(**values)
+
+
+def _lists_tools(given: Options) -> bool:
+    """Whether rules were given as for Claude Code, where what no rule allows needs approval."""
+    return given.allowed_tools is not None or given.disallowed_tools is not None

@@ -24,6 +24,7 @@ else:
 
 MIN_WINDOW = 1_024
 LIST_OPTIONS = ("tools", "mcp_config", "allow", "deny", "allow_host", "forward", "add_dir")
+_OTHER_LISTS = ("gates", "fallback_model", "allowed_tools", "disallowed_tools", "setting_sources")
 _POSITIVE = ("max_time", "max_budget_usd")
 _MINIMUM = {
     "max_turns": 1,
@@ -53,11 +54,27 @@ def validate(options: Options) -> None:
             raise UsageError(f"--allow-host cannot read {host!r}. {hosts.HOW_TO_WRITE}")
     if not isinstance(options.worktree, str | None):
         raise UsageError(f"worktree takes a name, such as 'fix-login', not {options.worktree!r}.")
+    _validate_session_id(options)
+    if wrong_sources := set(options.setting_sources or ()) - {"user", "project", "local"}:
+        raise UsageError(
+            f"--setting-sources takes user, project and local, not {min(wrong_sources)!r}."
+        )
     _validate_check(options)
     _validate_paths(options)
     names = [*built_in_names(options), *(tool.spec.name for tool in function_tools(options))]
     if twice := [name for name in names if names.count(name) > 1]:
         raise UsageError(f"Two tools are named {twice[0]!r}. Rename one.")
+
+
+def _validate_session_id(options: Options) -> None:
+    if (given := options.new_session_id) is None:
+        return
+    if not re.fullmatch(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", str(given)):
+        raise UsageError(f"--session-id takes a UUID, not {given!r}. For a name, use --session.")
+    if options.session:
+        raise UsageError("--session-id and --session both name the session. Give one.")
+    if options.resume and not options.fork:
+        raise UsageError("--session-id names a new session. To go on in a copy, add --fork.")
 
 
 def _validate_check(options: Options) -> None:
@@ -74,7 +91,7 @@ def _validate_check(options: Options) -> None:
 
 def _validate_types(options: Options) -> None:
     """Check the types of a Python caller's options. Flags and settings come checked."""
-    for name in (*LIST_OPTIONS, "gates"):
+    for name in (*LIST_OPTIONS, *_OTHER_LISTS):
         if isinstance(value := getattr(options, name), str | Path | Mapping) or callable(value):
             raise UsageError(f"{name} takes a list, such as {name}=[{value!r}].")
     for name in (*_MINIMUM, *_POSITIVE):
@@ -101,6 +118,9 @@ def _validate_paths(options: Options) -> None:
     for config in options.mcp_config:
         if not isinstance(config, Mapping) and not (root / os.path.expanduser(config)).is_file():
             raise UsageError(f"There is no MCP file {config}.")
+    settings = options.settings
+    if isinstance(settings, str | Path) and not os.path.exists(root / os.path.expanduser(settings)):
+        raise UsageError(f"There is no settings file {settings}.")
     inside = os.environ.get("REINS_HOME") and state_home().is_relative_to(root)
     if inside and not Path.home().is_relative_to(root):
         raise UsageError(f"REINS_HOME ({state_home()}) is inside the project. Move it outside.")

@@ -44,7 +44,7 @@ async def brief(run: Run, guess_check: Callable[[Run], str | None]) -> None:
             _tell(run, "project", await describe_project(run.root, lambda: guess_check(run)))
         has_network = run.permissions.expects_network()
         _tell(run, "network", prompt.network_note(has_network, run.options.allow_host))
-    if in_project or not run.tools:
+    if (in_project or not run.tools) and not run.options.bare:
         load_instructions(run)
     tell_mode(run)
     if isinstance(run.options.check, str):
@@ -99,11 +99,15 @@ async def load_tools(run: Run) -> None:
         default = prompt.CODING if names else prompt.GENERAL
         listed = menu((tool.spec for tool in tools), run.model.name, run.options)
         specs = tuple(_with_custom_description(run, spec) for spec in listed)
-        logged = run.record(Briefed(run.options.system or default, specs))
+        logged = run.record(Briefed(_appended(run.options.system or default, run.options), specs))
     offered = names_behind(logged.tools)
     run.tools = {tool.spec.name: tool for tool in tools if tool.spec.name in offered}
     if remote and about_servers:
         _tell(run, "mcp", about_servers, "servers")
+
+
+def _appended(system: str, options: Options) -> str:
+    return "\n\n".join(filter(None, (system, options.append_system)))
 
 
 def _with_custom_description(run: Run, spec: ToolSpec) -> ToolSpec:
@@ -113,4 +117,10 @@ def _with_custom_description(run: Run, spec: ToolSpec) -> ToolSpec:
 def _matches_options(logged: Briefed, options: Options, names: set[str]) -> bool:
     """Whether the logged system prompt and tools are what the options ask for."""
     own = {name for name in names_behind(logged.tools) if not is_mcp(name)}
-    return (options.tools is None or names == own) and options.system in (None, logged.system)
+    return (options.tools is None or names == own) and _has_system(logged, options)
+
+
+def _has_system(logged: Briefed, options: Options) -> bool:
+    if options.system is None:
+        return logged.system.endswith(options.append_system or "")
+    return logged.system == _appended(options.system, options)

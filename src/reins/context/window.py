@@ -7,6 +7,7 @@ history is imported and run when the window fills.
 from typing import TYPE_CHECKING
 
 from reins.ask import ask
+from reins.context.fallback import fall_back
 from reins.context.served import follow_server
 from reins.context.stale import note_stale_files
 from reins.core.errors import ModelError
@@ -30,6 +31,16 @@ _MAX_SAME_FAILURES = 4  # versions of the files on which a check fails the same 
 
 
 async def ask_within_window(run: Run) -> Reply:
+    """Ask for the next turn. A fallback model has a window of its own, so it starts over here."""
+    while True:
+        try:
+            return await _ask_current_model(run)
+        except ModelError as error:
+            if not fall_back(run, error):
+                raise
+
+
+async def _ask_current_model(run: Run) -> Reply:
     """Ask the model for its next turn, after noting stale files and making room if needed.
 
     If the provider still finds the request too long, compact the history and ask again.

@@ -48,6 +48,7 @@ class ModelError(ReinsError):
         refused: bool = False,  # for something in the request, so another form of it may work
         too_large: bool = False,  # it has too many bytes or attachments
         blocked: bool = False,  # by the provider's policy
+        unavailable: bool = False,  # the model is overloaded or gone, so another one may work
     ) -> None:
         super().__init__(message)
         self.transient = transient
@@ -60,6 +61,7 @@ class ModelError(ReinsError):
         self.refused = refused
         self.too_large = too_large
         self.blocked = blocked
+        self.unavailable = unavailable
         self.streamed = False  # a part of the reply had come
         self.usage: Usage | None = None  # what the provider had counted before it failed
 

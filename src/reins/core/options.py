@@ -16,11 +16,16 @@ Approver = Callable[[Question], bool | Answer | Awaitable[bool | Answer]]
 CheckFunction = Callable[[], bool | Awaitable[bool]]
 
 
+class InlineConfig(dict[str, Any]):
+    """An MCP file's content that was typed as a flag. As in a file, `${...}` is a variable."""
+
+
 class Options(Struct, kw_only=True):
     """The options of one agent. Unless noted, None means "the settings, or else the default"."""
 
     model: str | Model | None = None
     base_url: str | None = None
+    fallback_model: Sequence[str | Model] = ()  # for a task whose model is overloaded or gone
     effort: str | None = None
     temperature: float | None = None
     context_window: int | None = None
@@ -31,9 +36,14 @@ class Options(Struct, kw_only=True):
     cwd: str | Path = "."
     tools: Sequence[str | Callable[..., Any]] | None = None  # None: all the built-in ones
     mcp_config: Sequence[str | Path | Mapping[str, Any]] = ()  # files, or what such a file holds
+    strict_mcp_config: bool = False  # no servers but those of `mcp_config`
     descriptions: Mapping[str, str] = {}  # by a tool's name: what the model is told it does
     system: str | None = None  # replaces the system prompt
-    output: Any = None  # the type that the answer must have
+    append_system: str | None = None  # follows the system prompt
+    output: Any = None  # the type that the answer must have, or a JSON Schema as a dict
+    bare: bool = False  # find no hooks, instructions, skills, plugins or MCP servers
+    settings: str | Path | Mapping[str, Any] | None = None  # one more of Claude Code's files
+    setting_sources: Sequence[str] | None = None  # which of its files count: user, project, local
 
     check: str | CheckFunction | None = None  # what must pass for the work to be verified
     no_check: bool = False
@@ -54,12 +64,16 @@ class Options(Struct, kw_only=True):
 
     session: str | None = None  # start or continue the session of this name
     resume: str | bool = False  # an id, or True for this folder's latest
+    new_session_id: str | None = None  # a UUID, for a new session or a fork
     fork: bool = False  # continue in a copy of the session
     worktree: str | None = None  # work in the git worktree of this name, on a branch of its own
 
     permission_mode: Mode | None = None
     allow: Sequence[str] = ()  # permission rules, such as "Bash(npm test *)"
     deny: Sequence[str] = ()
+    # Rules as Claude Code reads them. With either, the mode is `manual` unless one is named.
+    allowed_tools: Sequence[str] | None = None
+    disallowed_tools: Sequence[str] | None = None
     allow_network: bool = False
     allow_host: Sequence[str] = ()  # the hosts that commands may reach, or "registries"
     forward: Sequence[int] = ()  # ports to forward across the sandbox
@@ -70,3 +84,8 @@ class Options(Struct, kw_only=True):
     approve: Approver | None = None  # None: whatever needs approval is refused
     ask_user: Callable[[Query], Awaitable[str]] | None = None  # None: the model cannot ask
     on_event: Callable[[Event | Delta], None] | None = None
+
+    @property
+    def only_named_servers(self) -> bool:
+        """Whether no file of settings adds an MCP server. Whoever chooses the tools gets none."""
+        return self.tools is not None or self.strict_mcp_config or self.bare

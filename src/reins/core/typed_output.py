@@ -1,12 +1,18 @@
-"""Answers that must be a value of a given type."""
+"""Answers that must be a value of a given type, or fit a JSON Schema."""
 
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from reins.core.errors import Halt, UsageError
 from reins.core.events import Events, Noted, every
+from reins.core.lazy import LazyModule
+
+if TYPE_CHECKING:
+    from reins.core import json_schema
+else:
+    json_schema = LazyModule("reins.core.json_schema")
 
 RETRIES = 3
 JSON_TYPES = "Use str, numbers, dates, Literal, Enum, list, dict, dataclass, TypedDict or Struct."
@@ -16,16 +22,25 @@ _FENCED = re.compile(r"```(?:json)?\s*\n(.*)```", re.DOTALL)
 def type_request(kind: Any) -> str:
     """The sentence that asks the model to answer with JSON of this type."""
     try:
-        schema = msgspec.json.encode(msgspec.json.schema(kind)).decode()
+        schema = msgspec.json.encode(_schema_of(kind)).decode()
     except TypeError:
         raise UsageError(f"output cannot be {kind!r}. {JSON_TYPES}") from None
     return f"Your final answer must be only JSON that fits this schema: {schema}"
+
+
+def _schema_of(kind: Any) -> object:
+    if isinstance(kind, dict):
+        json_schema.require_valid(kind)
+        return kind
+    return msgspec.json.schema(kind)
 
 
 def parse_answer(kind: Any, answer: str) -> Any:
     """Decode an answer, with or without a code fence. Raises `msgspec.DecodeError`."""
     if fenced := _FENCED.fullmatch(answer.strip()):
         answer = fenced[1]
+    if isinstance(kind, dict):
+        return json_schema.checked(msgspec.json.decode(answer), kind)
     return msgspec.json.decode(answer, type=kind)
 
 

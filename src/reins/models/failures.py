@@ -125,6 +125,7 @@ def _classify(title: str, status: int, error: Json, headers: Mapping[str, str]) 
         refused=refused and not can_retry and not is_final,
         too_large=too_many_bytes or bool(re.search(_TOO_MANY_ATTACHMENTS, everything)),
         blocked=blocked,
+        unavailable=(status == 404 or status >= 500) and not (refused or overflow or is_final),
     )
 
 

@@ -175,20 +175,25 @@ def read_session(root: Path, which: str | None = None) -> tuple[Path, list[Event
     return path, events
 
 
-def open_session(root: Path, name: str | None, resume: str | bool, fork: bool) -> Log:
-    """Start, continue or fork, as the flags of those names do."""
+def open_session(
+    root: Path, name: str | None, resume: str | bool, fork: bool, new_id: str | None = None
+) -> Log:
+    """Start, continue or fork, as the flags of those names do. `new_id` is for a new session."""
     try:
         state_home().mkdir(mode=0o700, parents=True, exist_ok=True)
+        new_id = new_id and new_id.lower()
+        if new_id and (_sessions_folder(root) / new_id).exists():
+            raise UsageError(f"The session {new_id} exists already. Go on with --resume {new_id}.")
         which = name
         if isinstance(resume, str):
             which = resume
         if fork:
             if which == name:  # the name finds the original, so it cannot name the copy too
                 name = None
-            return _fork(root, find_log(root, which), name)
+            return _fork(root, find_log(root, which), name, new_id)
         if resume:
             return Log(find_log(root, which).parent)
-        opened = Opened(FORMAT, _id_for(root, name or ""), str(root), VERSION, name or "")
+        opened = Opened(FORMAT, new_id or _id_for(root, name or ""), str(root), VERSION, name or "")
         return Log.create(_sessions_folder(root) / opened.id, opened)
     except OSError as error:
         raise ReinsError(
@@ -197,10 +202,15 @@ def open_session(root: Path, name: str | None, resume: str | bool, fork: bool) -
         ) from None
 
 
-def _fork(root: Path, source: Path, name: str | None) -> Log:
+def _fork(root: Path, source: Path, name: str | None, new_id: str | None) -> Log:
     events, _ = read_log(source)
     opened = Opened(
-        FORMAT, _id_for(root, name or ""), str(root), VERSION, name or "", source.parent.name
+        FORMAT,
+        new_id or _id_for(root, name or ""),
+        str(root),
+        VERSION,
+        name or "",
+        source.parent.name,
     )
     folder = _sessions_folder(root) / opened.id
     if folder.exists():

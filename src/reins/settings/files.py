@@ -126,7 +126,12 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> Json:
 
 
 def _read_layer(path: Path, name: str, rule_bases: Bases) -> Layer:
-    table, is_toml = read_table(path, name), path.suffix == ".toml"
+    return layer_from(read_table(path, name), path, name, rule_bases)
+
+
+def layer_from(table: Json, path: Path, name: str, rule_bases: Bases) -> Layer:
+    """Validate what a settings file holds."""
+    is_toml = path.suffix == ".toml"
     warnings: list[str] = []
     values = _from_toml(table, name) if is_toml else _from_claude(table, name, warnings)
     rules = []

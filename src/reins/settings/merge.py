@@ -5,9 +5,11 @@ from pathlib import Path
 from msgspec import Struct
 
 from reins.core.messages import Json
+from reins.core.options import Options
 from reins.core.policy.rules import Rule
 from reins.core.text import shorten
 from reins.settings.files import Layer, project_layers, user_layers
+from reins.settings.given import chosen, given_layers
 from reins.settings.remembered import Pick, last_pick
 from reins.settings.schema import ADDITIVE_KEYS, is_stricter
 from reins.settings.trust import (
@@ -37,7 +39,9 @@ class Settings(Struct, frozen=True):
     pick: Pick | None = None  # the last /model, unless the project names a model
 
 
-def load_settings(root: Path, trust: bool = False, files_in: Path | None = None) -> Settings:
+def load_settings(
+    root: Path, trust: bool = False, files_in: Path | None = None, flags: Options | None = None
+) -> Settings:
     """Read and merge the settings for a folder. `trust` trusts the folder for this run.
 
     `files_in` holds another version of the project's files, to be read in their place.
@@ -45,22 +49,25 @@ def load_settings(root: Path, trust: bool = False, files_in: Path | None = None)
     """
     user, project = user_layers(root), project_layers(root, files_in)
     trusted = trust or is_trusted(root, project)
-    warnings = [warning for layer in user + project for warning in layer.warnings]
+    flags = flags or Options()
+    user, project = chosen(user, flags, personal=True), chosen(project, flags, personal=False)
+    given = given_layers(root, flags)
+    warnings = [warning for layer in user + project + given for warning in layer.warnings]
     if not trusted:
         user_values = _merge(user)
         if requests := find_requests(root, project, user_values):
             warnings.append(_untrusted_warning(root, requests))
         project = [_restrict(layer, user_values) for layer in project]
-    layers = user + project
+    layers = user + project + given
     options = _merge(layers)
     hooks = [layer for layer in layers if layer.values.get("hooks")]
-    if options.pop("no_hooks", False):
+    if options.pop("no_hooks", False) or flags.bare:
         hooks = []
     options.pop("hooks", None)
     models, pass_env = options.pop("models", {}), options.pop("pass_env", ())
     headers = options.pop("headers", {})
     pick = None
-    if "model" not in _merge(project):
+    if "model" not in _merge(project + given):
         pick = last_pick(options.get("model"))
     return Settings(
         pick=pick,

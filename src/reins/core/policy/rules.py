@@ -23,6 +23,7 @@ else:
 Effect = Literal["allow", "ask", "deny"]
 FOLD_CASE = sys.platform == "darwin"  # there, `.ENV` opens `.env`
 
+_FOREIGN_FLAGS = ("--allowedTools", "--disallowedTools", "--settings")
 _RULE = re.compile(r"([\w*.-]+)(?:\((.*)\))?", re.DOTALL)
 _DOMAIN = re.compile(r"domain:\s*([\w*.-]+|\[[0-9a-f:.]+\]|[0-9a-f:.]*:[0-9a-f.]*:[0-9a-f:.]*)")
 _WILD = re.compile(r"[*?\[\\]")
@@ -75,7 +76,7 @@ class Rule(Struct, frozen=True):
     @property
     def is_foreign(self) -> bool:
         """Whether it was written for Claude Code."""
-        return self.source.endswith(".json")
+        return self.source.endswith(".json") or self.source.startswith(_FOREIGN_FLAGS)
 
     @property
     def may_leave_sandbox(self) -> bool:

@@ -38,7 +38,7 @@ class CurrentAgent:
         if self._agent:
             now = self._agent.in_effect
             folders = filter(os.path.isdir, dict.fromkeys(now.add_dir))
-            overrides |= {"effort": now.effort, "add_dir": list(folders)}
+            overrides |= {"effort": now.effort, "add_dir": list(folders), "new_session_id": None}
         new = agent_from(self.args, **self._callbacks, **overrides)
         _ = new.events  # opens the session, which may fail
         old, self._agent = self._agent, new

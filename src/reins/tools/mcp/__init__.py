@@ -43,9 +43,7 @@ async def mcp_tools(run: Run, resumed_brief: Briefed | None) -> tuple[list[AnyTo
     default_files = [config_home() / USER_FILE]
     if run.settings.trusted:
         default_files.append(project_file(run.root, PROJECT_FILE))
-    if (
-        run.options.tools is not None
-    ):  # whoever chooses the tools gets no server from a settings file
+    if run.options.only_named_servers:
         default_files = []
         named = [item for item in named if item not in run.settings.options.get("mcp_config", ())]
     default_files = list(filter(os.path.exists, default_files))

@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 
 from reins.core.errors import UsageError
 from reins.core.messages import Json
+from reins.core.options import InlineConfig
 from reins.settings.files import read_table
 
 KEY = "mcpServers"
@@ -83,7 +84,8 @@ def entries_in(source: str | Path | Mapping[str, Any], root: Path) -> list[Entry
     """Read the servers from a file or a mapping. Raises `UsageError` if it cannot be read."""
     if isinstance(source, Mapping):
         given = servers_in(dict(source), "mcp_config")
-        return [Entry(name, "mcp_config", how, literal=True) for name, how in given.items()]
+        literal = not isinstance(source, InlineConfig)
+        return [Entry(name, "mcp_config", how, literal) for name, how in given.items()]
     path = root / Path(source).expanduser()
     file = str(path.relative_to(root) if path.is_relative_to(root) else path)
     if not os.path.exists(path):

@@ -50,6 +50,7 @@ async def perform(run: Run, prompt: str, attached: UserText | None = None) -> En
             raise
         return await _end(run, stop, text)
     finally:
+        run.permissions.rights.end_task()
         run.task = None
         task.ended.set_result(None)
 

@@ -61,7 +61,7 @@ def test_who_may_invoke_a_skill_and_a_guard_that_has_no_effect(in_process):
     seen = attempt(in_process, prompt="/b")
     assert "- a " not in seen.notes("skills")[0] and "- b " in seen.notes("skills")[0]
     assert seen.all(Said)[0].message.text == "/b"
-    assert "ignores `hooks`" in seen.warnings[0]
+    assert "does not use `hooks`" in seen.warnings[0]
     assert typed(in_process, "/a")[0].endswith("\nX")
 
 

@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 from reins import checks, hooks
 from reins.assembly.validation import LIST_OPTIONS
 from reins.changes.tracking import SnapshotObserver
-from reins.context.instructions import NestedInstructions
+from reins.context.instructions import NestedInstructions, SkillUse
 from reins.core.actions import Mode
 from reins.core.events import Cleared, ModeSet, Warned, every, latest
 from reins.core.lazy import LazyModule
@@ -123,7 +123,7 @@ def make_run(
     rights.require_known_tools(getattr(tool, "__name__", "") for tool in options.tools or ())
     observers: list[Observer] = [SnapshotObserver(), checks.CheckObserver()]
     if not options.bare:
-        observers.insert(1, NestedInstructions())
+        observers[1:1] = [NestedInstructions(), SkillUse()]
     run = Run(
         root=root,
         options=options,

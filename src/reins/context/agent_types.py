@@ -1,24 +1,27 @@
 """The kinds of subagent: two built in, and more from `.claude/agents`."""
 
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
+from reins.context.front_matter import Document
 from reins.context.sources import (
     Source,
     folders_of,
     markdown_in,
     read_document,
-    warn_of_ignored_keys,
     warn_skipped,
 )
-from reins.core.registry import ALIASES, BUILT_IN, LOOKING
+from reins.core.registry import ALIASES, BUILT_IN, LOOKING, SPELLINGS
 from reins.run import Run
 from reins.tools.mcp import WRAPPERS
 
 # Claude Code's names for what Reins does with another tool.
 _TOOL_NAMES = {alias.lower(): name.lower() for alias, name in ALIASES.items()}
 _TOOL_NAMES |= {"ls": "grep", "notebookread": "read"}
+# Listed, one of these gives the tools that it stands for. Disallowed, it does not take them away.
+_SPELLINGS = {row.name.lower(): [n.lower() for n in row.stands_for] for row in SPELLINGS.values()}
 _READING_TOOLS = [row.name for row in BUILT_IN.values() if row.kind in LOOKING]
 
 
@@ -32,16 +35,18 @@ class AgentType(Struct, frozen=True):
     disallowed: list[str] = []
     skills: list[str] = []  # given in full from the start
     model: str = ""
+    effort: str = ""
     read_only: bool = False
     max_turns: int | None = None
     source: Source | None = None  # None: built in
+    document: Document = Document({}, "")
 
     def may_use(self, tool: str) -> bool:
-        if tool == "Agent" or _lists_tool(self.disallowed, tool):
+        if tool == "Agent" or _matches(map(_tool_name, self.disallowed), tool):
             return False
         if self.tools and tool in WRAPPERS:  # each call through them is judged by its real name
             return any(entry.startswith(("mcp__", "*")) for entry in self.tools)
-        return self.tools is None or _lists_tool(self.tools, tool)
+        return self.tools is None or any(_matches(tools_meant(e), tool) for e in self.tools)
 
     def changes_nothing(self, run: Run) -> bool:
         """Whether it is read-only, or may use only those of the run's tools that read."""
@@ -57,12 +62,21 @@ EXPLORE = AgentType(
 )
 
 
-def _lists_tool(entries: list[str], tool: str) -> bool:
-    """Whether the list has this tool, or the MCP server that it belongs to."""
-    names = (entry.partition("(")[0].lower() for entry in entries)
-    patterns = [_TOOL_NAMES.get(name, name) for name in names]
+def tools_meant(entry: str) -> list[str]:
+    """The lower-case names, or patterns, of the tools that an entry of `tools` stands for."""
+    name = _tool_name(entry)
+    return _SPELLINGS.get(name, [name])
+
+
+def _tool_name(entry: str) -> str:
+    name = entry.partition("(")[0].lower()
+    return _TOOL_NAMES.get(name, name)
+
+
+def _matches(patterns: Iterable[str], tool: str) -> bool:
+    """Whether a pattern matches this tool, or the MCP server that it belongs to."""
     server = "__".join(tool.split("__")[:2])
-    return any(fnmatchcase(name.lower(), p) for name in (tool, server) for p in patterns)
+    return any(fnmatchcase(name.lower(), p) for p in patterns for name in (tool, server))
 
 
 def agent_types(run: Run) -> dict[str, AgentType]:
@@ -83,7 +97,6 @@ def _read_agent_type(run: Run, file: Source) -> AgentType | None:
     if turns and not turns.isdecimal():
         warn_skipped(run, file, f"maxTurns must be a whole number, not {turns!r}")
         return None
-    warn_of_ignored_keys(run, file, document, "hooks")
     return AgentType(
         name=document.text("name") or file.path.stem,
         description=description,
@@ -92,7 +105,9 @@ def _read_agent_type(run: Run, file: Source) -> AgentType | None:
         disallowed=document.items("disallowedtools") + document.items("disallowed-tools"),
         skills=document.items("skills"),
         model=document.text("model"),
+        effort=document.text("effort").lower(),
         read_only=document.text("permissionmode") == "plan",  # other modes could widen rights
         max_turns=int(turns) if turns else None,
         source=file,
+        document=document,
     )

@@ -3,10 +3,10 @@
 import re
 import shlex
 
-# An escaped `\$`, or `$ARGUMENTS`, `$ARGUMENTS[0]`, `$1` or `${CLAUDE_NAME}`.
+# An escaped `\$`, or `$ARGUMENTS`, `$ARGUMENTS[0]`, `$1`, `${VARIABLE}` or `$name`.
 _SLOT = re.compile(
     r"\\\$(?=\d|ARGUMENTS)|\$ARGUMENTS(?:\[(?P<index>\d{1,2})\]|\b)|\$(?P<place>\d)(?![.,]?\d)"
-    r"|\$\{(?P<variable>CLAUDE_\w+)\}"
+    r"|\$\{(?P<variable>[\w.]+)\}|\$(?P<name>[A-Za-z_]\w*)"
 )
 _QUOTED_OR_NOT = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|(?:\\.|[^'"])+""", re.DOTALL)
 
@@ -14,9 +14,12 @@ _QUOTED_OR_NOT = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|(?:\\.|[^'"])+""", re.
 class Filler:
     """Fills the slots of `template`, a part at a time, from what was typed after `/name`."""
 
-    def __init__(self, template: str, typed: str, variables: dict[str, str]) -> None:
+    def __init__(
+        self, template: str, typed: str, variables: dict[str, str], names: list[str]
+    ) -> None:
         self.typed = typed
         self.variables = variables
+        self.names = names  # of the arguments, in order
         self.used = False  # whether any slot has taken an argument
         # Claude Code now counts from $0. Commands written before that, and Codex's, count from $1.
         self.first = 1
@@ -51,6 +54,10 @@ class Filler:
             return "$"
         if slot["variable"]:
             found = [value for name, value in self.variables.items() if name == slot["variable"]]
+        elif slot["name"]:
+            if slot["name"] not in self.names:
+                return slot[0]
+            found = self.words[self.names.index(slot["name"]) :][:1] or [""]
         elif slot["index"] or slot["place"]:
             number = int(slot["index"] or slot["place"])
             if slot["place"]:

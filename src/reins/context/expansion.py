@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from reins.context.memory import mentions
-from reins.context.skills import Skill, slash_commands
+from reins.context.skills import Skill, skill_variables, slash_commands
 from reins.context.sources import Source, display_path, trusted, warn_skipped, why_unreadable
 from reins.core.actions import Outcome
 from reins.core.lazy import LazyModule
@@ -23,10 +23,11 @@ from reins.tools import load_built_in
 if TYPE_CHECKING:
     import difflib
 
-    from reins.context import arguments
+    from reins.context import arguments, skill_rules
 else:
     difflib = LazyModule("difflib")
     arguments = LazyModule("reins.context.arguments")
+    skill_rules = LazyModule("reins.context.skill_rules")
 
 MAX_ATTACHMENTS = 20
 
@@ -72,13 +73,10 @@ def _find_skill(run: Run, name: str) -> Skill | None:
 
 async def _fill_in_skill(run: Run, skill: Skill, typed: str) -> str:
     """Return a skill's text, with the typed arguments and its shell parts' output put in."""
-    body, folder = skill.document.body, skill.source.path.parent
-    variables = {
-        "CLAUDE_SKILL_DIR": str(folder),
-        "CLAUDE_PROJECT_DIR": str(run.root),
-        "CLAUDE_SESSION_ID": run.log.id,
-    }
-    filler = arguments.Filler(body, typed, variables)
+    if skill.has_rules:
+        await skill_rules.apply(run, skill)
+    body, names = skill.document.body, skill.document.items("arguments")
+    filler = arguments.Filler(body, typed, skill_variables(run, skill), names)
     # The parts are found first, so that neither an argument nor an output can add one.
     text, position = "", 0
     for part in _SHELL_PART.finditer(body):

@@ -5,11 +5,12 @@ Published headers are often not valid YAML: descriptions hold bare colons, and h
 """
 
 import re
+from functools import lru_cache
 
 from msgspec import Struct
 
 _HEADER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
-_KEY = re.compile(r"^([\w-]+)[ \t]*:(?=\s)", re.MULTILINE)
+_KEY = re.compile(r"""^["']?([\w$][\w./-]*)["']?[ \t]*:(?=\s)""", re.MULTILINE)
 _COMMENT = re.compile(r"^#.*|[ \t]#[ \t].*", re.MULTILINE)
 _ITEM = re.compile(r"(?:\([^()]*\)|\{[^{}]*\}|[^\s,'\"\[\]])+")
 
@@ -19,6 +20,7 @@ class Document(Struct, frozen=True):
 
     fields: dict[str, str]  # by lower-case key, as written
     body: str
+    keys: tuple[str, ...] = ()  # in the case that they were written in
 
     def text(self, key: str) -> str:
         """The value on one line, or "" if there is none."""
@@ -54,9 +56,10 @@ def parse(text: str) -> Document:
     fields = {key.lower(): value for key, value in zip(parts[::2], parts[1::2], strict=True)}
     if not fields:  # two horizontal rules, not a header
         return Document({}, text.strip())
-    return Document(fields, text[header.end() :].strip())
+    return Document(fields, text[header.end() :].strip(), tuple(parts[::2]))
 
 
+@lru_cache(maxsize=4096)  # completion reads the same headers at each key
 def _parse_value(written: str) -> object:
     if written.lstrip().startswith(('"', "'", "|", ">", "[", "- ")):
         import yaml  # slow to import, and most values are plain text

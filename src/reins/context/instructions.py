@@ -10,17 +10,25 @@ from collections.abc import Container
 from contextlib import AbstractAsyncContextManager, nullcontext
 from itertools import groupby
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from reins.context import memory
-from reins.context.agent_types import agent_types
-from reins.context.skills import listed_skills
+from reins.context.library import Library, read_library
+from reins.context.skills import custom_skills
 from reins.context.sources import Source, display_path, project_folders
 from reins.core.actions import Action, Outcome
 from reins.core.events import WITHDRAWN, Began, Noted, every, latest
+from reins.core.lazy import LazyModule
 from reins.core.text import count, printable, shorten
 from reins.core.tokens import estimate_text
 from reins.run import Observer, Permit, Run
 from reins.tools import built_in_names
+
+if TYPE_CHECKING:
+    from reins.context import skill_rules, unused
+else:
+    skill_rules = LazyModule("reins.context.skill_rules")
+    unused = LazyModule("reins.context.unused")
 
 INIT_PROMPT = """\
 Write an AGENTS.md at the root of this project for the coding agents that will work here. If an \
@@ -43,7 +51,10 @@ Notes = dict[tuple[str, str], str]  # the text for each topic and source
 
 def load_instructions(run: Run) -> None:
     """At a task's start, record each note that is new or changed, and withdraw those now gone."""
-    fresh = _current_notes(run, run.tools)
+    library = read_library(run, run.tools)
+    if run.parent is None and not library.is_empty:
+        unused.warn(run, library)
+    fresh = _current_notes(run, library, run.tools)
     for topic, source in _notes_in_force(run):
         if (topic, source) not in fresh:
             run.record(Noted(topic, WITHDRAWN.format(source), source, pinned=True, withdraws=True))
@@ -81,30 +92,44 @@ class NestedInstructions(Observer):
             )
 
 
+class SkillUse(Observer):
+    """The model takes up a skill by reading its file, which brings the skill's rules into play."""
+
+    async def after_call(self, permit: Permit, outcome: Outcome) -> None:
+        run, action = permit.run, permit.decided.action
+        if action.tool != "Read" or not action.path.lower().endswith("/skill.md"):
+            return
+        if permit.by != "model" or outcome.is_error:
+            return
+        for skill in custom_skills(run).values():
+            is_read = os.path.realpath(skill.source.path) == os.path.realpath(action.path)
+            if is_read and skill.is_listed and skill.has_rules:
+                await skill_rules.apply(run, skill)
+
+
 def _waiting_rules(rules: list[memory.Rule], loaded: list[Path]) -> list[memory.Rule]:
     """The rules that apply only once a call has touched one of their paths."""
     return [rule for rule in rules if rule.patterns and rule.source.path not in loaded]
 
 
-def _current_notes(run: Run, tools: Container[str]) -> Notes:
+def _current_notes(run: Run, library: Library, tools: Container[str]) -> Notes:
     """The notes for the instructions, skills and subagents that apply now."""
     loaded = _loaded_files(run)
-    rules = memory.rules(run)
+    rules = library.rules
     waiting = _waiting_rules(rules, loaded)
     files = memory.starting_files(run) + [rule.source for rule in rules if rule not in waiting]
     folders = [path.parent for path in loaded if path.name in memory.NAMES]
     files += _files_of_subfolders(run, folders, set())
     notes = _instruction_notes(run, memory.read_all(run, files))
     if "Read" in tools or "Bash" in tools:
-        notes |= _skill_notes(run)
-    if "Agent" in tools:
-        notes |= _agent_note(run)
-    return notes
+        notes |= _skill_notes(run, library)
+    return notes | _agent_note(library)
 
 
 def describe_memory(run: Run) -> str:
     """Describe, for /memory, what the model is given with its next task and what that costs."""
-    notes = _current_notes(run, run.tools or ("Read", "Agent"))  # the first task makes the tools
+    tools = run.tools or ("Read", "Agent")  # the first task makes the tools
+    notes = _current_notes(run, read_library(run, tools), tools)
     lines = [
         f"{source} · {topic} · about {count(estimate_text(text), 'token')}"
         for (topic, source), text in notes.items()
@@ -147,8 +172,9 @@ def _instruction_notes(run: Run, texts: dict[Path, str]) -> Notes:
     return {("instructions", n): f"Instructions from {n}:\n{text}" for n, text in labelled.items()}
 
 
-def _skill_notes(run: Run) -> Notes:
-    skills = sorted(listed_skills(run), key=lambda skill: skill.source.path)
+def _skill_notes(run: Run, library: Library) -> Notes:
+    listed = [skill for skill in library.skills.values() if skill.is_listed]
+    skills = sorted(listed, key=lambda skill: skill.source.path)
     notes = {}
     for folder, group in groupby(skills, lambda skill: skill.source.path.parents[1]):
         lines = []
@@ -160,12 +186,12 @@ def _skill_notes(run: Run) -> Notes:
     return notes
 
 
-def _agent_note(run: Run) -> Notes:
+def _agent_note(library: Library) -> Notes:
     """List the custom subagents.
 
     They go in a note because the Agent tool's description must not change in mid-session.
     """
-    custom = [kind for kind in agent_types(run).values() if kind.source]
+    custom = library.agents
     if not custom:
         return {}
     lines = [

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from reins.context.front_matter import Document
 from reins.context.sources import (
     Source,
     folders_of,
@@ -36,6 +37,7 @@ class Rule(Struct, frozen=True):
     """A file under `.claude/rules`."""
 
     source: Source
+    document: Document
     base: Path
     patterns: list[str]  # relative to `base`; with none, the rule always applies
 
@@ -68,7 +70,7 @@ def rules(run: Run) -> list[Rule]:
             base = worktree.here(base)
         for file in markdown_in(folder):
             if document := read_document(run, file):
-                found.append(Rule(file, base, document.items("paths")))
+                found.append(Rule(file, document, base, document.items("paths")))
     return found
 
 

@@ -1,6 +1,6 @@
 """Skill, Claude Code's tool for loading a skill. It is a Read of the skill's file."""
 
-from reins.context.skills import listed_skills
+from reins.context.skills import custom_skills
 from reins.core.errors import Refusal
 from reins.core.messages import Call
 from reins.run import Run
@@ -14,7 +14,7 @@ class Load(Arguments, frozen=True):
 
 def translate(run: Run, call: Call) -> tuple[Call, AnyTool]:
     name = parse_as("Skill", Load, call.arguments).skill.removeprefix("/")
-    skills = {skill.name: skill for skill in listed_skills(run)}
+    skills = {name: skill for name, skill in custom_skills(run).items() if skill.is_listed}
     if name not in skills:
         raise Refusal(f"There is no skill {name!r}. The skills are: {', '.join(skills) or 'none'}.")
     return Call(call.id, "Read", {"file_path": str(skills[name].source.path)}), run.tools["Read"]

@@ -12,14 +12,12 @@ from reins.context.sources import (
     markdown_in,
     names_in,
     read_document,
-    warn_of_ignored_keys,
     warn_skipped,
 )
 from reins.core.text import shorten
 from reins.run import Run
 
 SHIPPED = Source(Path(__file__).with_name("builtin_skills"), personal=True)
-_IGNORED_KEYS = ("hooks", "disallowed-tools")
 
 
 class Skill(Struct, frozen=True):
@@ -31,6 +29,15 @@ class Skill(Struct, frozen=True):
     document: Document
     is_command: bool = False  # a lone file, with no folder of scripts and references
 
+    @property
+    def is_listed(self) -> bool:
+        """Whether the model is told of it."""
+        return not self.document.flag("disable-model-invocation", False)
+
+    @property
+    def has_rules(self) -> bool:
+        return not self.document.fields.keys().isdisjoint(("allowed-tools", "disallowed-tools"))
+
     def with_heading(self, body: str) -> str:
         """Put a skill's name and folder above `body`, which may refer to the files beside it."""
         if self.is_command:
@@ -38,13 +45,18 @@ class Skill(Struct, frozen=True):
         return f"Skill {self.name}, kept in {self.source.path.parent}:\n\n{body}"
 
 
-def listed_skills(run: Run) -> list[Skill]:
-    """Return the skills that the model is told of.
+def custom_skills(run: Run) -> dict[str, Skill]:
+    """The skills by name, without the shipped ones, which would cost every user tokens."""
+    return _read_skills(run, folders_of(run, "skills"))
 
-    The shipped ones are left out, since they would cost every user tokens.
-    """
-    skills = _read_skills(run, folders_of(run, "skills")).values()
-    return [skill for skill in skills if not skill.document.flag("disable-model-invocation", False)]
+
+def skill_variables(run: Run, skill: Skill) -> dict[str, str]:
+    """What each `${NAME}` in the skill's text stands for."""
+    return {
+        "CLAUDE_SKILL_DIR": str(skill.source.path.parent),
+        "CLAUDE_PROJECT_DIR": str(run.root),
+        "CLAUDE_SESSION_ID": run.top.log.id,
+    }
 
 
 def skills_named(run: Run, names: list[str]) -> list[Skill]:
@@ -60,11 +72,7 @@ def slash_commands(run: Run) -> dict[str, Skill]:
 
     Their descriptions are for the user, so each starts with the hint of what to type.
     """
-    found = (
-        _read_skills(run, [SHIPPED])
-        | _read_commands(run)
-        | _read_skills(run, folders_of(run, "skills"))
-    )
+    found = _read_skills(run, [SHIPPED]) | custom_commands(run) | custom_skills(run)
     commands = {}
     for name, skill in sorted(found.items()):
         if skill.document.flag("user-invocable", True):
@@ -93,19 +101,18 @@ def _read_skill(run: Run, file: Source) -> Skill | None:
     if not description:
         warn_skipped(run, file, "its front matter has no description")
         return None
-    warn_of_ignored_keys(run, file, document, *_IGNORED_KEYS)
     name = document.text("name")
     if not name or " " in name:  # a title, which could not be typed after a slash
         name = file.path.parent.name
     return Skill(name, description, file, document)
 
 
-def _read_commands(run: Run) -> dict[str, Skill]:
+def custom_commands(run: Run) -> dict[str, Skill]:
+    """The user's and the project's commands, by name."""
     found = {}
     for folder in folders_of(run, "prompts") + folders_of(run, "commands"):
         for file in markdown_in(folder):
             if document := read_document(run, file):
-                warn_of_ignored_keys(run, file, document, *_IGNORED_KEYS)
                 name = ":".join(file.path.relative_to(folder.path).with_suffix("").parts)
                 first_line = document.body.partition("\n")[0].lstrip("# ")
                 description = document.text("description") or shorten(first_line, 100)

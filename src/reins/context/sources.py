@@ -5,6 +5,7 @@ repository must not reach anything that the user would not want sent.
 """
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -147,16 +148,9 @@ def trusted(run: Run, source: Source) -> bool:
     return source.personal or run.settings.trusted
 
 
-def warn_of_ignored_keys(run: Run, source: Source, document: Document, *keys: str) -> None:
-    """Warn if the front matter has any of these keys, which Reins does not support.
-
-    They would restrict the model, so the user must hear that they have no effect.
-    """
-    if present := [key for key in keys if key in document.fields]:
-        run.warn_once(
-            f"{display_path(run, source.path)}: Reins ignores `{'` and `'.join(present)}` in front "
-            "matter. Put hooks and deny rules in the settings.",
-        )
+def fill_variables(text: str, variables: dict[str, str]) -> str:
+    """Put in the value of each `${NAME}` that is among `variables`."""
+    return re.sub(r"\$\{([\w.]+)\}", lambda slot: variables.get(slot[1], slot[0]), text)
 
 
 def warn_skipped(run: Run, source: Source, reason: str) -> None:

@@ -1,7 +1,7 @@
 """What stays the same from one call to the next: the rules and the places of one session."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -52,11 +52,16 @@ class Rights:
         files = user_files(os.environ).items()
         self.tool_files = {_resolve(p) if os.path.lexists(p) else p: tool for p, tool in files}
         self.scripts = settings.scripts
+        self.skills_in_use: set[str] = set()  # those whose rules this task has dealt with
+        self._for_task: list[Rule] = []
         self.set_places(settings, options, session)
 
     def set_places(self, settings: Settings, options: Options, session: Path | None) -> None:
         """Find the places, and what the deny rules cover in them. /add-dir does so again."""
         self.places = find_places(self.root, settings, options.add_dir, session)
+        self._follow_rules()
+
+    def _follow_rules(self) -> None:
         self.unreadable = self._finder("Read")
         self.unwritable = self._finder("Edit")
         self._names_hosts = any(r.tool == "Host" and r.effect != "deny" for r in self.rules)
@@ -73,6 +78,20 @@ class Rights:
         """Add the allow rules that the user has answered "always" to."""
         rules = self.parse("allow", texts, "an earlier approval")
         self.rules += tuple(replace(rule, remembered=True) for rule in rules)
+
+    def add_for_task(self, rules: Sequence[Rule]) -> None:
+        """Add a skill's rules, which hold until `end_task`."""
+        if rules:
+            self._for_task += rules
+            self.rules += tuple(rules)
+            self._follow_rules()
+
+    def end_task(self) -> None:
+        self.skills_in_use.clear()
+        if self._for_task:
+            self.rules = tuple(rule for rule in self.rules if rule not in self._for_task)
+            self._for_task.clear()
+            self._follow_rules()
 
     def require_known_tools(self, functions: Iterable[str]) -> None:
         """Raise `UsageError` for a rule that names neither a tool nor one of these functions."""

@@ -12,7 +12,9 @@ from msgspec import Struct
 
 from reins.core.text import shorten
 
-Kind = Literal["setting", "hook", "hook output", "server", "flag", "skill", "agent", "plugin"]
+Kind = Literal[
+    "setting", "hook", "hook output", "server", "flag", "skill", "agent", "rule", "plugin"
+]
 
 
 class Names(Struct, frozen=True):
@@ -30,8 +32,32 @@ TABLE: dict[Kind, Names] = {
     # The command line.
     "flag": Names(),
     # Front matter. A command is a skill.
-    "skill": Names(),
-    "agent": Names(),
+    "skill": Names(
+        work=(
+            *("name", "description", "when_to_use", "argument-hint", "arguments"),
+            *("disable-model-invocation", "user-invocable", "allowed-tools", "disallowed-tools"),
+            *("license", "compatibility", "metadata"),  # these only describe, there as here
+        ),
+        advice={
+            "hooks": "put them in the settings",
+            "model": "the session's model is used",
+            "effort": "the session's effort is used",
+            "context": "a skill runs in the conversation",
+            "paths": "the skill is always listed",
+        },
+    ),
+    "agent": Names(
+        work=(
+            *("name", "description", "tools", "disallowedTools", "disallowed-tools", "model"),
+            *("effort", "maxTurns", "skills", "permissionMode"),
+        ),
+        advice={
+            "hooks": "put them in the settings",
+            "mcpServers": "a subagent has the session's servers",
+            "isolation": "a subagent works in the same folder",
+        },
+    ),
+    "rule": Names(work=("paths",), advice={"globs": "write `paths`, or the rule always applies"}),
     # A plugin's manifest.
     "plugin": Names(),
 }

@@ -116,9 +116,10 @@ def child_log(run: Run, call_id: str, name: str) -> Iterator[Log]:
 
 
 def _child_run(parent: Run, kind: AgentType, model: Model, log: Log) -> Run:
+    effort = kind.effort or parent.options.effort
     return Run(
         root=parent.root,
-        options=replace(parent.options, max_turns=kind.max_turns, ask_user=None),
+        options=replace(parent.options, max_turns=kind.max_turns, effort=effort, ask_user=None),
         settings=parent.settings,
         log=log,
         model=model,

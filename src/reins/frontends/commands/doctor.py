@@ -15,6 +15,7 @@ from reins.core.text import printable
 from reins.frontends.findings import Finding
 from reins.frontends.flags import root_of
 from reins.frontends.live_check import check_live
+from reins.frontends.set_up_check import check_set_up
 from reins.models.embedded import is_ready
 from reins.models.endpoints import endpoint_for, shown
 from reins.models.providers import PROVIDERS
@@ -57,7 +58,7 @@ async def examine(
     """Check the model, the sandbox, the programs that Reins needs, and the settings."""
     try:
         settings = load_settings(root)
-        about_settings = _check_settings(settings)
+        about_settings = _check_settings(settings) + await check_set_up(root, settings)
     except ReinsError as error:
         settings, about_settings = Settings(), [Finding("settings", "fix", str(error))]
     return [

@@ -39,6 +39,24 @@ async def mcp_tools(run: Run, resumed_brief: Briefed | None) -> tuple[list[AnyTo
 
     `resumed_brief` is the brief of a resumed session, whose list of tools must be kept.
     """
+    logged_specs = None
+    if resumed_brief is not None:
+        logged_specs = [spec for spec in resumed_brief.tools if is_mcp(spec.name)]
+    entries = configured_servers(run)
+    if not (entries or logged_specs):
+        return [], ""
+    # Imported in a thread, so that the screen and an interrupt stay alive meanwhile.
+    await asyncio.to_thread(import_module, "reins.tools.mcp.offer")
+    return await offer.start_and_offer(run, entries, logged_specs)
+
+
+def server_names(run: Run) -> list[str]:
+    """The servers' names as they stand in their tools' names. It starts none."""
+    return [config.plain_name(entry.name) for entry in configured_servers(run)]
+
+
+def configured_servers(run: Run) -> "list[config.Entry]":
+    """The servers that this run is to use."""
     named = list(run.options.mcp_config)
     default_files = [config_home() / USER_FILE]
     if run.settings.trusted:
@@ -46,24 +64,12 @@ async def mcp_tools(run: Run, resumed_brief: Briefed | None) -> tuple[list[AnyTo
     if run.options.only_named_servers:
         default_files = []
         named = [item for item in named if item not in run.settings.options.get("mcp_config", ())]
-    default_files = list(filter(os.path.exists, default_files))
-    logged_specs = None
-    if resumed_brief is not None:
-        logged_specs = [spec for spec in resumed_brief.tools if is_mcp(spec.name)]
-    if not (named or default_files or logged_specs):
-        return [], ""
-
     entries = []
-    for file in default_files:
+    for file in filter(os.path.exists, default_files):
         try:
             entries += config.entries_in(file, run.root)
         except UsageError as error:
-            run.warn(f"{error} Its servers are left out.")
+            run.warn_once(f"{error} Its servers are left out.")
     for item in named:
         entries += config.entries_in(item, run.root)
-    entries = config.enabled_entries(entries)
-    if not (entries or logged_specs):
-        return [], ""
-    # Imported in a thread, so that the screen and an interrupt stay alive meanwhile.
-    await asyncio.to_thread(import_module, "reins.tools.mcp.offer")
-    return await offer.start_and_offer(run, entries, logged_specs)
+    return config.enabled_entries(entries) if entries else []

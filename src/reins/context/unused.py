@@ -1,0 +1,138 @@
+"""Naming whatever in front matter takes no effect, so that nothing is dropped in silence.
+
+A set-up may have hundreds of files that say the same, so like is put with like.
+"""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import Literal
+
+from msgspec import Struct
+
+from reins.context.agent_types import AgentType, tools_meant
+from reins.context.front_matter import Document
+from reins.context.library import Library
+from reins.context.skills import skills_named
+from reins.context.sources import Source, display_path
+from reins.core.registry import BUILT_IN
+from reins.core.text import shorten
+from reins.run import Run
+from reins.settings import claude_code
+from reins.tools.mcp import server_names
+
+MAX_AT_START = 4  # sentences; past this, they no longer say which file has what
+MAX_FILES_NAMED = 3
+
+_Header = Literal["skill", "agent", "rule"]  # a field of such a file
+_Topic = _Header | Literal["tool", "specifier", "twin", "preload", "mode"]  # or a field's value
+_ABOUT_VALUES: dict[_Topic, str] = {
+    "tool": "Reins has no tool for {}.",
+    "specifier": "a subagent has a whole tool or none of it, so what is in brackets is not used: "
+    "{}. Narrow the tool with a permission rule.",
+    "twin": "{} cannot be taken away without the tool that does the same work here.",
+    "preload": "there is no skill {} to give the subagent.",
+    "mode": "Reins does not use the `permissionMode` {}. A subagent has its parent's, or `plan`.",
+}
+
+
+class _Unused(Struct, frozen=True):
+    topic: _Topic
+    names: tuple[str, ...]
+
+
+def warn(run: Run, library: Library) -> None:
+    """Tell the user, once a session and in a few lines."""
+    found = _gather(run, library)
+    hint = ""
+    if len(found) > MAX_AT_START:
+        found, hint = _by_topic(found), " `reins doctor` says which file has which."
+    for unused, files in found.items():
+        where = ", ".join(files[:MAX_FILES_NAMED])
+        if len(files) > MAX_FILES_NAMED:
+            where += f" and {len(files) - MAX_FILES_NAMED:,} more"
+        run.warn_once(_sentence(where, unused) + (hint if len(files) > 1 else ""))
+
+
+def in_full(run: Run, library: Library) -> list[str]:
+    """The same, with every file named."""
+    return [_sentence(", ".join(files), unused) for unused, files in _gather(run, library).items()]
+
+
+def _sentence(where: str, unused: _Unused) -> str:
+    match unused.topic:
+        case "skill" | "agent" | "rule" as kind:
+            return claude_code.notice(where, kind, unused.names)[0]
+    names = ", ".join(f"`{shorten(name, 80)}`" for name in unused.names)
+    return f"{where}: {_ABOUT_VALUES[unused.topic].format(names)}"
+
+
+def _gather(run: Run, library: Library) -> dict[_Unused, list[str]]:
+    """What is not used, and the files that have it."""
+    found: dict[_Unused, list[str]] = {}
+    for source, topic, names in _examine(run, library):
+        if names:
+            unused = _Unused(topic, tuple(sorted(set(names))))
+            found.setdefault(unused, []).append(display_path(run, source.path))
+    return found
+
+
+def _by_topic(found: dict[_Unused, list[str]]) -> dict[_Unused, list[str]]:
+    merged = {}
+    for topic in dict.fromkeys(unused.topic for unused in found):
+        alike = [unused for unused in found if unused.topic == topic]
+        names = sorted({name for unused in alike for name in unused.names})
+        merged[_Unused(topic, tuple(names))] = [file for unused in alike for file in found[unused]]
+    return merged
+
+
+def _examine(run: Run, library: Library) -> Iterator[tuple[Source, _Topic, list[str]]]:
+    tools = _tool_names(run)
+    for rule in library.rules:
+        yield rule.source, "rule", _unused_fields("rule", rule.document)
+    for skill in (*library.skills.values(), *library.commands.values()):
+        yield skill.source, "skill", _unused_fields("skill", skill.document)
+        yield skill.source, "tool", _lacking(skill.document.items("allowed-tools"), tools)
+    for kind in library.agents:
+        assert kind.source
+        listed = kind.tools or []
+        yield kind.source, "agent", _unused_fields("agent", kind.document)
+        yield kind.source, "tool", _lacking(listed, tools - {"agent", "askuserquestion"})
+        given = [entry for entry in listed if kind.may_use(entry.partition("(")[0])]
+        yield kind.source, "specifier", [e for e in given + kind.disallowed if _is_narrowed(e)]
+        yield kind.source, "twin", _not_taken_away(kind)
+        missing = [name for name in kind.skills if name not in library.skills]
+        yield kind.source, "preload", [name for name in missing if not skills_named(run, [name])]
+        if (mode := kind.document.text("permissionmode")) not in ("", "plan"):
+            yield kind.source, "mode", [mode]
+
+
+def _unused_fields(kind: _Header, document: Document) -> list[str]:
+    names = claude_code.TABLE[kind]
+    spelled = {name.lower(): name for name in (*names.work, *names.advice)}
+    return claude_code.unused(kind, (spelled.get(key.lower(), key) for key in document.keys))
+
+
+def _tool_names(run: Run) -> set[str]:
+    """The tools that exist, in lower case. An MCP server stands for its tools."""
+    servers = (f"mcp__{name}" for name in server_names(run))
+    return {name.lower() for name in (*BUILT_IN, *run.tools, *servers)}
+
+
+def _lacking(entries: list[str], tools: set[str]) -> list[str]:
+    """The entries of a list of tools that stand for none of these."""
+
+    def exists(entry: str) -> bool:
+        patterns = ("__".join(name.split("__")[:2]) for name in tools_meant(entry))
+        return any(fnmatchcase(tool, pattern) for pattern in patterns for tool in tools)
+
+    return [entry.partition("(")[0] for entry in entries if not exists(entry)]
+
+
+def _is_narrowed(entry: str) -> bool:
+    return "(" in entry and not entry.endswith("(*)")
+
+
+def _not_taken_away(kind: AgentType) -> list[str]:
+    """The disallowed tools, such as NotebookEdit, that are only a spelling of one that remains."""
+    remaining = {name.lower() for name in BUILT_IN if kind.may_use(name)}
+    return [entry for entry in kind.disallowed if remaining.intersection(tools_meant(entry))]

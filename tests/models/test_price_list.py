@@ -47,6 +47,7 @@ def test_the_usual_models_and_every_default_come_with_a_window_and_a_price():
 
 def test_an_older_model_has_its_own_price_window_and_way_of_thinking(in_process):
     assert entry_for(OLDER).info.price == Price(5, 15)  # dearer than the undated one
+    assert (in_process.home / ".local/state/reins").stat().st_mode & 0o077 == 0
     assert entry_for("openai/gpt-4").info.window == 8_192
     assert entry_for("openai/gpt-4").info.max_output == 2_048
     assert entry_for("anthropic/claude-sonnet-4-6").thinking == "adaptive"

@@ -199,6 +199,8 @@ def server_of(model: NamedModel) -> OwnServer | None:
     provider = PROVIDERS.get(model.name.partition("/")[0])
     if provider is None or provider.cloud or model.name in known_models():
         return None
+    if model.name.endswith("cloud"):  # Ollama only passes its requests on
+        return None
     if model not in _servers:
         try:
             endpoint = endpoint_for(model.name, model.base_url, model.headers)

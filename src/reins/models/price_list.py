@@ -97,6 +97,7 @@ class PriceList:
             # A package older than Reins's own answers may not have their models yet.
             listings |= {n: known for n, known in shipped().items() if not listings[n].price}
             saved = _Saved(self._installed, self._today, listings)
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             write_atomically(self._path, msgspec.json.encode(saved))
 
 

@@ -129,6 +129,7 @@ REINS = Agent(
 AGENTS = [
     REINS,
     replace(REINS, name="reins-4tools", argv=REINS.argv + " --tools Bash,Read,Edit,Write"),
+    replace(REINS, name="reins-released", folder="reins-released"),
     CLAUDE_CODE,
     CODEX,
     PI,

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the peers, once, and this checkout of Reins into the folder $1. $2 is uv.
+# Installs the peers and the last release, once, and this checkout of Reins into the folder $1. $2 is uv.
 set -eu
 peers=$1 uv=$2
 
@@ -18,5 +18,13 @@ bwrap --dev-bind / / --unshare-net env -i PATH="$PATH" HOME="$(mktemp -d)" \
 [ -f "$peers/tokenizer.json" ] || "$(dirname "$uv")/hf" download --quiet \
   HuggingFaceTB/SmolLM2-135M-Instruct tokenizer.json --local-dir "$peers"
 
-"$uv" venv --quiet --allow-existing --python "$(dirname "$uv")/python" "$peers/reins"
-"$uv" pip install --quiet --python "$peers/reins" --compile-bytecode --reinstall-package reins-agent .
+reins() {
+  "$uv" venv --quiet --allow-existing --python "$(dirname "$uv")/python" "$peers/$1"
+  "$uv" pip install --quiet --python "$peers/$1" --compile-bytecode --reinstall-package reins-agent "$2"
+}
+reins reins .
+[ -x "$peers/reins-released/bin/reins" ] || {
+  source=$(mktemp -d)
+  git archive af0d5d1 | tar -xC "$source"
+  reins reins-released "$source"
+}

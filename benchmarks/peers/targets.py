@@ -8,6 +8,10 @@ TARGETS = [
     ("reins", "A: wall, ms", 0.9, "claude-code"),
     ("reins", "B: ms per turn", 0.6, "pi"),
     ("reins", "A: peak RSS of tree, MB", 0.45, "claude-code"),
+    ("reins", "A: first request, ms", 0.8, "reins-released"),
+    ("reins", "A: wall, ms", 0.9, "reins-released"),
+    ("reins", "B: ms per turn", 1.0, "reins-released"),
+    ("reins", "A: peak RSS of tree, MB", 1.0, "reins-released"),
     ("reins", "first request, tokens", 1_200, None),
     ("reins-4tools", "first request, tokens", 800, None),
 ]

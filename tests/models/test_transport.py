@@ -215,6 +215,17 @@ def test_the_connection_is_kept_open(client):
     assert len({request.port for request in mock.requests}) == 1
 
 
+def test_a_connection_that_the_server_has_closed_is_not_used_again(client):
+    with MockProvider("chat", lambda request: HELLO) as mock:
+        model = client.open(mock)
+        asyncio.run(model.reply(REQUEST, lambda delta: None))
+        wait_until(is_quiet)
+        [idle] = model._transport.connections._idle
+        idle.sock.shutdown(socket.SHUT_WR)  # at which the mock hangs up
+        select.select([idle.sock], [], [], 30)
+        assert asyncio.run(model.reply(REQUEST, lambda delta: None)).text == "Hello."
+
+
 @pytest.fixture(scope="module")
 def certificate(tmp_path_factory):
     """A server's TLS context, and the file that a client has to trust."""
@@ -291,20 +302,23 @@ class Relay(socketserver.BaseRequestHandler):
         ("http_proxy", "example.invalid, 127.0.0.1"),
         ("HTTPS_PROXY", "example.invalid 127.0.0.1 .other.invalid"),
         ("ALL_PROXY", "127.0.0.0/8"),
+        ("https_proxy", "*"),  # and the proxy itself speaks TLS
     ],
 )
 def test_a_proxy_is_used_unless_the_host_is_exempt(
     client, certificate, monkeypatch, variable, exempt
 ):
-    secure = variable == "HTTPS_PROXY"
+    secure, scheme = variable.upper() == "HTTPS_PROXY", "https://" * (variable == "https_proxy")
     with (
         MockProvider("chat", [HELLO] * 2, tls=certificate[0] if secure else None) as mock,
         socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as proxy,
     ):
         proxy.mock, proxy.heads, proxy.daemon_threads = mock, [], True
+        if scheme:
+            proxy.socket = certificate[0].wrap_socket(proxy.socket, server_side=True)
         threading.Thread(target=proxy.handle_request, daemon=True).start()
         monkeypatch.setenv("SSL_CERT_FILE", certificate[1])
-        monkeypatch.setenv(variable, f"me:p%40ss@127.0.0.1:{proxy.server_address[1]}")
+        monkeypatch.setenv(variable, f"{scheme}me:p%40ss@127.0.0.1:{proxy.server_address[1]}")
         assert client.ask(mock).text == "Hello."
         [head] = proxy.heads
         assert head.startswith(b"CONNECT 127.0.0.1:" if secure else b"POST http://127.0.0.1:")

@@ -50,7 +50,9 @@ class HostedModel:
     def __init__(
         self, name: str, base_url: str | None, headers: HeaderSettings | None = None
     ) -> None:
-        from reins.models.transport import Transport  # loads urllib3, which only this model needs
+        from reins.models.transport import (
+            Transport,  # loads `http.client`, which only this model needs
+        )
 
         self.name = name
         self._format = format_of(name)

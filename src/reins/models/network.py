@@ -4,61 +4,61 @@ import os
 import ssl
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
-from typing import Any
-from urllib.parse import unquote
-
-import urllib3
+from typing import TYPE_CHECKING, Any
+from urllib.parse import SplitResult, unquote, urlsplit
 
 from reins.core.errors import UsageError
+from reins.core.lazy import LazyModule
+
+if TYPE_CHECKING:
+    import urllib3
+else:
+    urllib3 = LazyModule("urllib3")
 
 _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
-_MAX_IDLE_CONNECTIONS = 8  # connections to one host; subagents ask at the same time
 
 
-def connections_for(url: str) -> urllib3.PoolManager:
+def connections_for(url: str) -> "urllib3.PoolManager":
     """Make a connection pool for this URL, through a proxy if one applies."""
-    target = urllib3.util.parse_url(url)
-    proxy = proxy_for(target)
-    options: dict[str, Any] = {"maxsize": _MAX_IDLE_CONNECTIONS}
-    if target.scheme == "https":  # loading the certificates takes longer than a whole turn
-        options["ssl_context"] = _ssl_context()
-    if proxy is None:
+    options: dict[str, Any] = {}
+    if urlsplit(url).scheme == "https":
+        options["ssl_context"] = ssl_context()
+    if (address := proxy_for(url)) is None:
         return urllib3.PoolManager(**options)
+    proxy = urllib3.util.parse_url(address)
     if proxy.scheme == "https":
-        options["proxy_ssl_context"] = _ssl_context()
+        options["proxy_ssl_context"] = ssl_context()
     if proxy.auth:
         options["proxy_headers"] = urllib3.make_headers(proxy_basic_auth=unquote(proxy.auth))
     return urllib3.ProxyManager(proxy._replace(auth=None).url, **options)
 
 
-def proxy_for(target: urllib3.util.Url) -> urllib3.util.Url | None:
-    """The proxy that the environment names for this URL, or None to connect directly."""
+def proxy_for(url: str) -> str | None:
+    """The URL of the proxy that the environment names for this one, or None to connect directly."""
     if not any(name.lower().endswith("_proxy") for name in os.environ):
         return None
     from urllib.request import getproxies  # slow to import, and seldom needed
 
-    proxies = getproxies()
-    address = proxies.get(target.scheme or "") or proxies.get("all")
+    target, proxies = urlsplit(url), getproxies()
+    address = proxies.get(target.scheme) or proxies.get("all")
     if not address or _is_exempt(target, proxies.get("no", "")):
         return None
     if "://" not in address:
         address = f"http://{address}"
-    try:
-        proxy = urllib3.util.parse_url(address)
-        if proxy.scheme in ("http", "https") and proxy.host:
-            return proxy
-    except ValueError:
-        pass
+    with suppress(ValueError):
+        proxy = urlsplit(address)
+        if proxy.scheme in ("http", "https") and proxy.hostname and proxy.port != 0:
+            return address
     # The address is left out, since it can hold a password.
     raise UsageError(
         f"The proxy in {target.scheme}_proxy or all_proxy is not like http://HOST:PORT "
-        f"(SOCKS is not supported). Change it, or add {target.host} to no_proxy."
+        f"(SOCKS is not supported). Change it, or add {target.hostname} to no_proxy."
     )
 
 
-def _is_exempt(target: urllib3.util.Url, no_proxy: str) -> bool:
+def _is_exempt(target: SplitResult, no_proxy: str) -> bool:
     """Read `no_proxy` as curl does: domains, addresses or ranges, between commas or spaces."""
-    host = (target.host or "").strip("[]").rstrip(".")
+    host = (target.hostname or "").rstrip(".")
     for entry in no_proxy.lower().replace(",", " ").split():
         name = entry.removeprefix("*.").strip(".[]")
         if entry in ("*", target.netloc) or f".{host}".endswith(f".{name}"):
@@ -69,7 +69,7 @@ def _is_exempt(target: urllib3.util.Url, no_proxy: str) -> bool:
     return False
 
 
-def _ssl_context() -> ssl.SSLContext:
+def ssl_context() -> ssl.SSLContext:
     context = ssl.create_default_context()
     # Python 3.13 turned this on, and it rejects the certificates of many company proxies.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT

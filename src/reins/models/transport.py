@@ -7,18 +7,17 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
-
-import urllib3
-from urllib3.connection import HTTPConnection, HTTPSConnection
+from http.client import HTTPConnection, HTTPException, HTTPResponse, IncompleteRead
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from reins.core.errors import ModelError
 from reins.core.lazy import LazyModule
 from reins.core.messages import Delta, Reply
 from reins.core.model import OnDelta
 from reins.models.clouds import Sign
+from reins.models.connections import Connections
 from reins.models.failures import from_response
-from reins.models.network import connections_for
 from reins.models.wire import Stream
 
 if TYPE_CHECKING:
@@ -26,7 +25,6 @@ if TYPE_CHECKING:
 else:
     aws_frames = LazyModule("reins.models.clouds.aws_frames")
 
-_CONNECT_TIMEOUT = 30.0
 _CHUNK_BYTES = 65_536
 # A server that sends only keep-alives is at least there, so it gets this many idle timeouts.
 _MAX_KEEPALIVE_TIMEOUTS = 3
@@ -42,9 +40,7 @@ class Transport:
         self.url = url
         self.sign = sign  # called in the thread, since fetching a token can take long
         self.idle_timeout = idle_timeout
-        self.connections = connections_for(url)
-        pool = self.connections.connection_from_url(url)
-        pool.ConnectionCls = _HttpsConnection if pool.scheme == "https" else _HttpConnection
+        self.connections = Connections(url)
 
     async def post(
         self,
@@ -93,51 +89,53 @@ class _Exchange(threading.Thread):
             with suppress(OSError):
                 socket.socket.shutdown(getattr(sock, "socket", sock), socket.SHUT_RDWR)
 
-    def mark_sent(self, sock: socket.socket | None) -> None:
-        """Note that the request is sent, and which socket to shut if it is abandoned."""
-        self._socket = sock
-        if self._abandoned:
-            self.abandon()
-        elif self.on_sent:
-            with suppress(RuntimeError):  # the loop has closed
-                self._loop.call_soon_threadsafe(self.on_sent)
-
     def run(self) -> None:
-        idle = self._transport.idle_timeout
+        transport, connection = self._transport, None
         try:
-            proof = self._transport.sign(self._transport.url, self._headers, self._body)
+            proof = transport.sign(transport.url, self._headers, self._body)
+            connection = transport.connections.take()
+            self._socket = connection.sock
             if self._abandoned:
                 return
-            response = self._transport.connections.urlopen(
-                "POST",
-                self._transport.url,
-                body=self._body,
-                headers=self._headers | proof,
-                timeout=urllib3.Timeout(connect=_CONNECT_TIMEOUT, read=idle),
-                retries=False,
-                redirect=False,  # the key is for this host alone
-                preload_content=False,
-            )
-            try:
+            with self._send(connection, self._headers | proof) as response:
                 self._read(response)
-            finally:
-                self._socket = None
-                response.close()  # a connection that was read to its end is back in the pool
-        except (urllib3.exceptions.HTTPError, OSError) as error:
-            self._notify(self._to_model_error(error))
+                if response.isclosed():  # it was read to its end
+                    transport.connections.give_back(connection)
+                    connection = None
+        except (HTTPException, OSError) as error:
+            self._notify(self._to_model_error(error, is_connected=connection is not None))
         except Exception as error:
             self._notify(error)
+        finally:
+            self._socket = None
+            if connection:
+                connection.close()
 
-    def _read(self, response: urllib3.BaseHTTPResponse) -> None:
+    def _send(self, connection: HTTPConnection, headers: dict[str, str]) -> HTTPResponse:
+        """Send the request, and wait for the response's head. No redirect is followed."""
+        connections = self._transport.connections
+        connection.sock.settimeout(self._transport.idle_timeout)
+        # A server may refuse a large request, and hang up, before it has read all of it.
+        with suppress(BrokenPipeError, ConnectionResetError, ssl.SSLEOFError):
+            connection.request(
+                "POST", connections.target, self._body, connections.headers | headers
+            )
+        if self.on_sent:
+            with suppress(RuntimeError):  # the loop has closed
+                self._loop.call_soon_threadsafe(self.on_sent)
+        return connection.getresponse()
+
+    def _read(self, response: HTTPResponse) -> None:
         kind = response.headers.get("content-type", "")
         if response.status != 200 or kind.startswith(("application/json", "text/html")):
-            error = from_response(response.status, response.headers, response.read(_CHUNK_BYTES))
+            headers = {name.lower(): value for name, value in response.getheaders()}
+            error = from_response(response.status, headers, response.read(_CHUNK_BYTES))
             if response.status == 200:
                 error.args = (f"Expected a stream of events; check the base URL. {error}",)
             raise error
         stream, idle = self._stream, self._transport.idle_timeout
         events, progressed = 0, time.monotonic()
-        chunks: Iterator[bytes] = iter(lambda: response.read1(_CHUNK_BYTES) or b"", b"")
+        chunks: Iterator[bytes] = iter(lambda: response.read1(_CHUNK_BYTES), b"")
         if kind.startswith("application/vnd.amazon.eventstream"):
             chunks = aws_frames.as_events(chunks)
         while not stream.ended and (chunk := next(chunks, None)) is not None:
@@ -155,18 +153,17 @@ class _Exchange(threading.Thread):
         with suppress(RuntimeError):  # the loop has closed, so nobody is listening
             self._loop.call_soon_threadsafe(self.updates.put_nowait, update)
 
-    def _to_model_error(self, error: BaseException) -> ModelError:
-        place = urllib3.util.parse_url(self._transport.url).netloc
-        if isinstance(error, urllib3.exceptions.ProxyError):
-            place = f"the proxy for {place}"
-        if isinstance(error, urllib3.exceptions.ReadTimeoutError | TimeoutError):
+    def _to_model_error(self, error: Exception, is_connected: bool) -> ModelError:
+        place = self._transport.connections.place
+        if isinstance(error, TimeoutError) and is_connected:
             waited = f"{self._transport.idle_timeout:g} s (REINS_IDLE_TIMEOUT)"
             return ModelError(f"The reply stalled: nothing came for {waited}.", transient=True)
-        while cause := error.__cause__ or next(filter(_is_error, error.args), None):
-            error = cause
+        if isinstance(error, IncompleteRead):
+            return ModelError("The reply broke off before its end.", transient=True)
         if isinstance(error, ssl.SSLCertVerificationError):
+            host = urlsplit(self._transport.url).netloc
             return ModelError(
-                f"The certificate of {place} is not trusted: {error.verify_message}. "
+                f"The certificate of {host} is not trusted: {error.verify_message}. "
                 "If it comes from your own authority, name that one's PEM file in SSL_CERT_FILE."
             )
         reason = getattr(error, "strerror", None) or str(error)
@@ -175,21 +172,3 @@ class _Exchange(threading.Thread):
         return ModelError(
             f"The connection to {place} failed: {reason}.", transient=not is_permanent
         )
-
-
-def _is_error(value: object) -> bool:
-    return isinstance(value, BaseException)
-
-
-class _HttpConnection(HTTPConnection):
-    """Hands its socket to the exchange, which urllib3 would not do until the headers had come."""
-
-    def getresponse(self) -> Any:
-        exchange = threading.current_thread()
-        if isinstance(exchange, _Exchange):
-            exchange.mark_sent(self.sock)
-        return super().getresponse()
-
-
-class _HttpsConnection(_HttpConnection, HTTPSConnection):
-    pass

@@ -12,7 +12,7 @@ from concurrent.futures import CancelledError, Future
 from contextlib import asynccontextmanager, suppress
 from threading import Lock
 
-from urllib3.util import Url
+from urllib3.util import Url, parse_url
 
 from reins.core.actions import Decision
 from reins.core.policy.hosts import REGISTRIES, Host, names_address, parse_host
@@ -70,7 +70,8 @@ class HostGate:
         return self._refuse(target, f"it leads to {address}, which is local to this machine. {how}")
 
     def upstream(self, scheme: str, target: Host) -> Url | None:
-        return proxy_for(Url(scheme, host=str(Host(target.name)), port=target.port))
+        proxy = proxy_for(f"{scheme}://{Host(target.name)}:{target.port}")
+        return parse_url(proxy) if proxy else None
 
     def take_refusals(self) -> list[str]:
         taken = [self._refusals.popleft() for _ in range(len(self._refusals))]

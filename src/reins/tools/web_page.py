@@ -56,7 +56,7 @@ def _get(url: str, private_allowed: bool) -> urllib3.BaseHTTPResponse:
         "retries": False,
         "preload_content": False,
     }
-    if proxy_for(target):
+    if proxy_for(url):
         with suppress(socket.gaierror):  # often only the proxy can look names up
             _resolve(host, private_allowed)
         return connections.request("GET", url, **settings)

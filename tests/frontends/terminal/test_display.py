@@ -173,7 +173,7 @@ def test_a_diff_has_each_lines_number_and_the_colours_of_its_language():
         "@@ -9,2 +9,2 @@\n # kept\r\n--- gone\n+return 1\n\\ No newline at end of file\n"
         "diff --git a/b c.png b/b c.png\nBinary files differ\n"
     )
-    rows = diffs.of_patch(patch, 60)
+    rows = diffs.draw(patch, 60)
     assert [row.plain for row in rows] == [
         "a.py +1 -1",
         "   9   # kept",

@@ -31,7 +31,7 @@ async def status(frontend: Frontend, _: str) -> None:
         "version": f"Reins {VERSION}",
         "session": f"{agent.session_id} · {count(len(every(Began, agent.events)), 'task')}",
         "folder": str(root),
-        "added": ", ".join(map(str, options.add_dir)),
+        "added": ", ".join(dict.fromkeys(map(str, options.add_dir))),
         "model": agent.describe_model(),
         "effort": options.effort or "default",
         "mode": f"{agent.mode}: {overview.MODES[agent.mode]}",

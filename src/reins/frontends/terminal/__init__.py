@@ -95,6 +95,10 @@ def _make_screen(root: Path, controls: Controls) -> Screen:
 async def _run(chat: Chat, prompt: str) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, chat.leave, 128 + number)
+    folder = chat.root
+    if folder.is_relative_to(Path.home()):
+        folder = "~" / folder.relative_to(Path.home())
+    chat.page.block([line(("Reins", "bold"), (f" {VERSION} · {folder}", DIM))])
     async with chat.screen.running():
         try:
             await chat.run(_start_up, prompt)
@@ -108,12 +112,8 @@ async def _run(chat: Chat, prompt: str) -> int:
 
 
 async def _start_up(chat: Chat) -> None:
-    """Greet the user, ask about trust, open the session, and make sure that there is a model."""
-    args, root, home = chat.current.args, chat.root, Path.home()
-    folder = root
-    if root.is_relative_to(home):
-        folder = Path("~") / root.relative_to(home)
-    chat.page.block([line(("Reins", "bold"), (f" {VERSION} · {folder}", DIM))])
+    """Ask about trust, open the session, and make sure that there is a model."""
+    args, root = chat.current.args, chat.root
     if not args.trust:
         await questions.ask_about_trust(chat.screen, root)
     if args.resume == "":  # --resume with no id

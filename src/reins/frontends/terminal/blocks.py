@@ -1,6 +1,7 @@
 """Draws a message, a call, a question or a verdict as rows that fit a given width."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 
@@ -8,12 +9,12 @@ from reins.core.actions import Outcome, Query, Question
 from reins.core.events import Ended, Events
 from reins.core.evidence import CheckRun, Conclusion
 from reins.core.history import subject
+from reins.core.lazy import LazyModule
 from reins.core.messages import Call
 from reins.core.registry import kind_of_tool
 from reins.core.spend import spent
 from reins.core.text import count, dollars, shorten
 from reins.frontends.check_words import setting_of, status_of, tone_of
-from reins.frontends.terminal import diffs
 from reins.frontends.terminal.paint import (
     ACCENT,
     BAD,
@@ -27,6 +28,11 @@ from reins.frontends.terminal.paint import (
     wrap,
 )
 from reins.frontends.trace import gist_of
+
+if TYPE_CHECKING:
+    from reins.frontends.terminal import diffs
+else:
+    diffs = LazyModule("reins.frontends.terminal.diffs")
 
 VERDICTS = {
     "verified": ("✓ verified", GOOD),
@@ -94,7 +100,7 @@ def result(outcome: Outcome, width: int, *, with_diff: bool = True) -> list[Text
         return rows
     sources = outcome.diff.removesuffix("\n").split("\n")
     start = "\n".join(source[:1_000] for source in sources[:_MAX_DIFF_LINES])
-    rows += diffs.of_file(start, width, "    ")
+    rows += diffs.draw(start, width, "    ")
     if (more := len(sources) - _MAX_DIFF_LINES) > 0:
         rows.append(line((f"    … {count(more, 'more line')} (Ctrl-O)", DIM)))
     return rows
@@ -121,7 +127,7 @@ def check(run: CheckRun, root: Path, width: int) -> list[Text]:
 def whole_result(outcome: Outcome, width: int) -> list[Text]:
     """Draw a result and its diff with nothing left out."""
     rows = [line("  ", text) for text in outcome.text.rstrip("\n").split("\n")]
-    return rows + diffs.of_file(outcome.diff, width, "  ")
+    return rows + diffs.draw(outcome.diff, width, "  ")
 
 
 def note(text: str, width: int, style: str = DIM) -> list[Text]:
@@ -141,7 +147,7 @@ def question(asked: Question, root: Path, width: int) -> list[Text]:
         title = line(title, (f"in {action.cwd}", DIM))
     rows = wrap(title, width, ("? ", f"bold {WARNING}"), bar)
     if action.kind == "edit" and asked.preview.startswith("--- "):
-        rows += diffs.of_file(asked.preview, width, bar)
+        rows += diffs.draw(asked.preview, width, bar)
     elif asked.preview:
         for source in asked.preview.removesuffix("\n").split("\n"):
             rows += fold((source, ACCENT), width, line(bar, "  "), line(bar, ("↪ ", DIM)))

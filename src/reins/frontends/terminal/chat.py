@@ -8,16 +8,17 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from rich.text import Text
 
 from reins.core.actions import Answer, Mode, Query, Question
 from reins.core.errors import LIMITS, MODEL_STOPS, ReinsError
 from reins.core.events import Event, ModeSet, every
+from reins.core.lazy import LazyModule
 from reins.core.messages import Delta, UserText
 from reins.core.result import Result
-from reins.frontends.terminal import blocks, plans, questions
+from reins.frontends.terminal import blocks, questions
 from reins.frontends.terminal.commands import CommandRunner, runs_during_task
 from reins.frontends.terminal.current_agent import CurrentAgent
 from reins.frontends.terminal.paint import BAD, DIM, WARNING
@@ -25,6 +26,11 @@ from reins.frontends.terminal.screen import Controls, Screen
 from reins.frontends.terminal.status import progress_rows, status_rows
 from reins.frontends.terminal.transcript import Transcript
 from reins.sessions.store import project_root
+
+if TYPE_CHECKING:
+    from reins.frontends.terminal import plans
+else:
+    plans = LazyModule("reins.frontends.terminal.plans")
 
 _MODE_CYCLE: tuple[Mode, ...] = ("sandbox", "manual", "acceptEdits", "plan")
 _MIN_STALE_CHECK_INTERVAL = 1.5  # seconds

@@ -10,7 +10,7 @@ from reins.core.errors import UsageError
 from reins.core.lazy import LazyModule
 from reins.core.text import shorten
 from reins.frontends.slash import COMMANDS
-from reins.frontends.terminal import blocks, diffs, questions, sessions
+from reins.frontends.terminal import blocks, questions, sessions
 from reins.frontends.terminal.current_agent import CurrentAgent
 from reins.frontends.terminal.paint import ACCENT, DIM, line
 from reins.frontends.terminal.screen import Menu, Screen
@@ -19,9 +19,10 @@ from reins.frontends.terminal.transcript import Transcript
 if TYPE_CHECKING:
     import difflib
 
-    from reins.frontends.terminal import clipboard
+    from reins.frontends.terminal import clipboard, diffs
 else:
     clipboard = LazyModule("reins.frontends.terminal.clipboard")
+    diffs = LazyModule("reins.frontends.terminal.diffs")
     difflib = LazyModule("difflib")
 
 _SLASH = re.compile(r"/([\w:.-]*)(?:\s+(.*))?", re.DOTALL)  # the name, then the arguments
@@ -119,7 +120,7 @@ class CommandRunner:
         self._page.say(text)
 
     def show_diff(self, patch: str) -> None:
-        self._page.block(diffs.of_patch(patch, self.width) or [line("No changes.")])
+        self._page.block(diffs.draw(patch, self.width, named=True) or [line("No changes.")])
 
     def note(self, text: str) -> None:
         self._page.say(text, DIM)

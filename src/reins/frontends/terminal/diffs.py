@@ -3,6 +3,7 @@
 import re
 from typing import TYPE_CHECKING
 
+from msgspec import Struct
 from rich.text import Text
 
 from reins.core.lazy import LazyModule
@@ -13,67 +14,89 @@ if TYPE_CHECKING:
 else:
     highlight = LazyModule("reins.frontends.terminal.highlight")  # it loads Pygments
 
-_HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
-_FILE_START = re.compile(r"^(?=diff --git |# )", re.MULTILINE)  # `#`: a file that has no diff
+_HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))?")
+_NAMES = ("--- ", "+++ ")
+_FIRST_LINES = ("diff --git ", "# ")  # `#` names a file that has no diff
 _GUTTERS = {"+": f"bold {GOOD}", "-": BAD}
 
 
-def of_file(diff: str, width: int, margin: str | Text) -> list[Text]:
-    """Draw one file's diff, without its header."""
-    header, hunks = _split(diff)
-    last = max((max(old, new) + len(sources) for old, new, sources in hunks), default=0)
+class _Hunk(Struct):
+    old: int  # the number of its first line, before the change and after
+    new: int
+    lines: list[str] = []
+
+
+class _File(Struct):
+    header: list[str] = []
+    hunks: list[_Hunk] = []
+
+    @property
+    def name(self) -> str:
+        for source in reversed(self.header):
+            if source.startswith(_NAMES) and source[4:] != "/dev/null":
+                return re.sub(r'^("?)[ab]/', r"\1", source[4:].rstrip("\t"))
+        first = "".join(self.header[:1])
+        return re.sub(r"^diff --git a/(.*) b/\1$", r"\1", first).removeprefix("# ")
+
+
+def draw(diff: str, width: int, margin: str | Text = "", *, named: bool = False) -> list[Text]:
+    """Draw a diff. Each file's name stands above its lines, if `named` or there are several."""
+    files = _parse(diff)
+    if len(files) == 1 and not named:
+        return _numbered(files[0], width, line(margin))
+    rows: list[Text] = []
+    for file in files:
+        rows += [line(margin), *wrap(_title(file), width, margin, margin)]
+        indent = line(margin, "  ")
+        for fact in file.header[1:]:  # a new file, a mode, a binary file
+            if not fact.startswith(_NAMES):
+                rows += wrap((fact, DIM), width, indent, indent)
+        rows += _numbered(file, width, indent)
+    return rows[1:]
+
+
+def _parse(diff: str) -> list[_File]:
+    """Split a diff by its hunks' counts, since a removed line may look like a header."""
+    files: list[_File] = []
+    left = 0  # of the open hunk's lines, old and new together
+    for source in filter(None, diff.replace("\r\n", "\n").split("\n")):
+        if left > 0 or (source[0] == "\\" and files and files[-1].hunks):
+            files[-1].hunks[-1].lines.append(source)
+            left -= (source[0] in "- ") + (source[0] in "+ ")
+        elif files and (start := _HUNK.match(source)):
+            files[-1].hunks.append(_Hunk(int(start[1]), int(start[3])))
+            left = int(start[2] or 1) + int(start[4] or 1)
+        elif not files or files[-1].hunks or source.startswith(_FIRST_LINES):
+            files.append(_File([source]))
+        else:
+            files[-1].header.append(source)
+    return files
+
+
+def _title(file: _File) -> Text:
+    signs = [source[0] for hunk in file.hunks for source in hunk.lines]
+    if not signs:
+        return line((file.name, "bold"))
+    added, removed = signs.count("+"), signs.count("-")
+    return line((file.name, "bold"), (f" +{added}", GOOD), (f" -{removed}", BAD))
+
+
+def _numbered(file: _File, width: int, margin: Text) -> list[Text]:
+    last = max((max(hunk.old, hunk.new) + len(hunk.lines) for hunk in file.hunks), default=0)
     digits = len(str(last))
     rows: list[Text] = []
-    for old, new, sources in hunks:
+    for hunk in file.hunks:
         if rows:
             rows.append(line(margin, ("⋮".rjust(digits), DIM)))
-        for source, code in zip(sources, _colour(sources, _name(header)), strict=True):
-            sign = source[:1]
+        old, new = hunk.old, hunk.new
+        for source, code in zip(hunk.lines, _colour(hunk.lines, file.name), strict=True):
+            sign = source[0]
             number = {"-": old, "\\": ""}.get(sign, new)
             first = line(margin, (f"{number:>{digits}} {sign} ", _GUTTERS.get(sign, DIM)))
             rows += fold(code, width, first, line(margin, " " * (digits + 3)))
             old += sign in "- "
             new += sign in "+ "
     return rows
-
-
-def of_patch(patch: str, width: int) -> list[Text]:
-    """Draw the diffs of several files, each under its name and its count of lines."""
-    rows: list[Text] = []
-    for diff in filter(None, _FILE_START.split(patch)):
-        header, hunks = _split(diff)
-        signs = [source[:1] for _, _, sources in hunks for source in sources]
-        title = line((_name(header), "bold"))
-        if hunks:
-            title = line(title, (f" +{signs.count('+')}", GOOD), (f" -{signs.count('-')}", BAD))
-        rows += [Text(), *wrap(title, width)]
-        for fact in header[1:]:  # a new file, a mode, a binary file
-            if not fact.startswith(("--- ", "+++ ")):
-                rows += wrap((fact, DIM), width, "  ")
-        rows += of_file(diff, width, "  ")
-    return rows[1:]
-
-
-def _split(diff: str) -> tuple[list[str], list[tuple[int, int, list[str]]]]:
-    """Return a diff's header, and each hunk's first old and new line numbers and its lines."""
-    header: list[str] = []
-    hunks: list[tuple[int, int, list[str]]] = []
-    for source in diff.replace("\r\n", "\n").removesuffix("\n").split("\n"):
-        if start := _HUNK.match(source):
-            hunks.append((int(start[1]), int(start[2]), []))
-        elif hunks:
-            hunks[-1][2].append(source)
-        else:
-            header.append(source)
-    return header, hunks
-
-
-def _name(header: list[str]) -> str:
-    """Return the name of the file that a diff is about, or else the diff's first line."""
-    for source in reversed(header):
-        if source.startswith(("--- ", "+++ ")) and source[4:] != "/dev/null":
-            return re.sub(r'^("?)[ab]/', r"\1", source[4:].rstrip("\t"))
-    return re.sub(r"^diff --git a/(.*) b/\1$", r"\1", header[0]).removeprefix("# ")
 
 
 def _colour(sources: list[str], name: str) -> list[Text]:

@@ -13,7 +13,7 @@ from reins.core.events import (
     every,
 )
 from reins.core.evidence import CheckRun
-from reins.core.messages import Call
+from reins.core.messages import Call, UserText
 from reins.core.registry import BUILT_IN, SPELLINGS
 from reins.core.text import shorten
 
@@ -69,6 +69,11 @@ def subject(call: Call) -> str:
     if isinstance(main, str):
         return main
     return msgspec.json.encode(call.arguments).decode()
+
+
+def as_typed(message: UserText) -> str:
+    """A user's message without the files that were attached to it."""
+    return message.text.partition("\n\n<attached ")[0]
 
 
 def label(call: Call, width: int = 80) -> str:

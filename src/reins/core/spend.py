@@ -2,6 +2,7 @@
 
 from reins.core.events import Charged, Events, Replied, Requested, every
 from reins.core.messages import Usage, Value
+from reins.core.text import dollars
 
 
 class Price(Value, frozen=True):
@@ -59,3 +60,9 @@ def spent(events: Events) -> Spend:
     if len(costs) < len(bills):
         return Spend(turns_taken(events), usage, None)
     return Spend(turns_taken(events), usage, sum(costs))
+
+
+def format_cost(spend: Spend) -> str:
+    if spend.cost is None:
+        return "cost unknown"
+    return dollars(spend.cost)

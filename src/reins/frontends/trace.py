@@ -6,6 +6,7 @@ import msgspec
 
 from reins.core import summary
 from reins.core.actions import Decision, Outcome
+from reins.core.errors import MODEL_STOPS
 from reins.core.events import (
     Began,
     Challenged,
@@ -29,8 +30,8 @@ from reins.core.events import (
 from reins.core.evidence import CheckRun
 from reins.core.history import label, subject
 from reins.core.messages import Call, Usage
-from reins.core.spend import spent
-from reins.core.text import count, dollars, printable, shorten
+from reins.core.spend import format_cost, spent
+from reins.core.text import count, printable, shorten
 from reins.core.tokens import estimate_text
 from reins.frontends.check_words import news_of, setting_of, status_of
 
@@ -195,9 +196,9 @@ class Trace:
 
     def _end_lines(self, event: Ended) -> list[str]:
         spend = spent(self._task)
-        cost = "cost unknown" if spend.cost is None else dollars(spend.cost)
+        cost = format_cost(spend)
         lines = []
-        if event.stop not in ("answered", "blocked", "declined"):
+        if event.stop not in MODEL_STOPS:
             lines.append(event.text)  # why there is no answer
         return [
             *lines,

@@ -6,8 +6,8 @@ from reins.context.instructions import INIT_PROMPT
 from reins.core.events import Began, every, this_task
 from reins.core.lazy import LazyModule
 from reins.core.options import Options
-from reins.core.spend import Spend, spent
-from reins.core.text import count, dollars
+from reins.core.spend import format_cost, spent
+from reins.core.text import count
 from reins.core.version import VERSION
 from reins.frontends.slash.command import Frontend, Terminal
 from reins.sessions.store import project_root
@@ -74,12 +74,6 @@ async def cost(frontend: Frontend, _: str) -> None:
             f"{usage.output:,} written",
         ]
     frontend.show("\n".join(lines))
-
-
-def format_cost(spend: Spend) -> str:
-    if spend.cost is None:
-        return "cost unknown"
-    return dollars(spend.cost)
 
 
 async def context_chart(terminal: Terminal, _: str) -> None:

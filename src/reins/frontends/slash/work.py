@@ -12,8 +12,8 @@ from reins.core.events import (
     Events,
     Said,
 )
+from reins.core.history import as_typed
 from reins.core.lazy import LazyModule
-from reins.core.messages import UserText
 from reins.core.text import shorten
 from reins.frontends.flags import Parser
 from reins.frontends.slash.command import Frontend, Terminal
@@ -110,8 +110,3 @@ def _user_messages(events: Events) -> list[tuple[int, str]]:
                 found.append((event.seq, as_typed(event.message)))
             prompt_is_next = False
     return found
-
-
-def as_typed(message: UserText) -> str:
-    """Return a user's message without the files that were attached to it."""
-    return message.text.partition("\n\n<attached ")[0]

@@ -9,7 +9,6 @@ from reins.agent import Agent
 from reins.core.errors import UsageError
 from reins.core.lazy import LazyModule
 from reins.core.text import shorten
-from reins.frontends.slash import COMMANDS
 from reins.frontends.terminal import blocks, questions, sessions
 from reins.frontends.terminal.current_agent import CurrentAgent
 from reins.frontends.terminal.paint import ACCENT, DIM, line
@@ -19,10 +18,12 @@ from reins.frontends.terminal.transcript import Transcript
 if TYPE_CHECKING:
     import difflib
 
+    from reins.frontends import slash
     from reins.frontends.terminal import clipboard, diffs
 else:
     clipboard = LazyModule("reins.frontends.terminal.clipboard")
     diffs = LazyModule("reins.frontends.terminal.diffs")
+    slash = LazyModule("reins.frontends.slash")
     difflib = LazyModule("difflib")
 
 _SLASH = re.compile(r"/([\w:.-]*)(?:\s+(.*))?", re.DOTALL)  # the name, then the arguments
@@ -37,7 +38,7 @@ def runs_during_task(text: str) -> bool:
     """Return whether this line is a command that need not wait for a task to end."""
     if not (typed := _SLASH.fullmatch(text)):
         return False
-    command = COMMANDS.get(_name(typed))
+    command = slash.COMMANDS.get(_name(typed))
     return command is not None and command.runs_during_task
 
 
@@ -66,7 +67,7 @@ class CommandRunner:
         """
         if not (typed := _SLASH.fullmatch(text)):
             return False
-        if (name := _name(typed)) in COMMANDS:
+        if (name := _name(typed)) in slash.COMMANDS:
             return True
         skills = [skill.lower() for skill in self._skills()]
         is_skill = any(name in (skill, skill.rpartition(":")[2]) for skill in skills)
@@ -74,7 +75,7 @@ class CommandRunner:
 
     def descriptions(self) -> dict[str, str]:
         """Return what each command and skill does, by name, for completion."""
-        known = {name: command.about for name, command in COMMANDS.items()}
+        known = {name: command.about for name, command in slash.COMMANDS.items()}
         for name, about in self._skills().items():
             known.setdefault(name, about)
         return known
@@ -85,7 +86,7 @@ class CommandRunner:
         assert typed
         name, arguments = _name(typed), (typed[2] or "").strip()
         self._page.block(blocks.message(text, self.width))
-        if (command := COMMANDS.get(name)) is None:
+        if (command := slash.COMMANDS.get(name)) is None:
             raise UsageError(f"There is no command /{name}. {self._suggestion(name)}")
         if arguments and not command.argument_hint:
             raise UsageError(f"/{name} takes nothing after it.")
@@ -126,7 +127,10 @@ class CommandRunner:
         self._page.say(text, DIM)
 
     def show_help(self) -> None:
-        own = {f"/{name} {row.argument_hint}".strip(): row.about for name, row in COMMANDS.items()}
+        own = {
+            f"/{name} {row.argument_hint}".strip(): row.about
+            for name, row in slash.COMMANDS.items()
+        }
         skills = {f"/{name}": shorten(about, 100) for name, about in self._skills().items()}
         marks = {"@path": "attach a file or an image", "!command": "run it, and share the output"}
         for entries in (own, skills, marks | self._screen.keys):

@@ -5,9 +5,8 @@ from typing import NamedTuple
 from rich.text import Text
 
 from reins.agent import Agent
-from reins.core.spend import spent
+from reins.core.spend import format_cost, spent
 from reins.core.text import shorten
-from reins.frontends.slash.reports import format_cost
 from reins.frontends.terminal.blocks import VERDICTS, duration
 from reins.frontends.terminal.paint import ACCENT, BAD, DIM, WARNING, clip, line
 

@@ -9,12 +9,12 @@ from reins.changes.spans import CHECK_CALL_ID
 from reins.core import events as e
 from reins.core.actions import Outcome
 from reins.core.errors import MODEL_STOPS
+from reins.core.history import as_typed
 from reins.core.messages import Call, Delta
 from reins.core.registry import kind_of_tool
 from reins.core.summary import describe
 from reins.core.text import count, shorten
 from reins.frontends.check_words import news_of
-from reins.frontends.slash.work import as_typed
 from reins.frontends.terminal import blocks
 from reins.frontends.terminal.paint import BAD, DIM, GOOD, WARNING, Page, line, wrap
 from reins.frontends.trace import Trace

@@ -165,7 +165,8 @@ class Chat:
         self.screen.refresh()
 
     async def _approve(self, question: Question) -> Answer:
-        self.transcript.previewed = question.call.id
+        if question.action.kind == "edit":
+            self.transcript.previewed += question.preview
         self.transcript.activity = "Waiting to ask"
         answer = await questions.ask_approval(self.screen, question, self.root)
         if answer is None:

@@ -38,7 +38,7 @@ class Transcript:
     def __init__(self, page: Page, root: Path, verbose: bool) -> None:
         self.page, self.root = page, root
         self.activity = ""  # what is going on, in a word or two
-        self.previewed = ""  # the id of the call whose diff the user has just seen
+        self.previewed = ""  # what approvals have shown since the last result, not to be repeated
         self.hidden_prompt = ""  # a prompt that a command wrote, which would only be clutter
         self._trace = Trace(verbose=True) if verbose else None
         self._task: list[e.Event] = []
@@ -139,7 +139,8 @@ class Transcript:
                 self._calls[call.id] = call
                 self._user_call_id = call.id if by == "user" else ""
             case e.Decided(call, _, decision) if call.id in self._calls:
-                self._calls[call.id] = call  # a hook may have changed it
+                if call.name == self._calls[call.id].name:  # not one of a patch's many edits
+                    self._calls[call.id] = call  # a hook may have changed it
                 if decision.effect == "allow":
                     self._tails[call.id], self.activity = "", "Running"
             case e.Returned(call_id, outcome):
@@ -177,6 +178,7 @@ class Transcript:
                 self._end_stream()
             case e.Returned() if self._latest:
                 self._print_result(*self._latest)
+                self.previewed = ""
             case e.Checked(run) if not run.call_id:
                 page.add(blocks.check(run, self.root, width))
             case e.Challenged(challenge):
@@ -214,7 +216,7 @@ class Transcript:
         if kind_of_tool(call.name) == "question":
             page.add(blocks.note(outcome.text, width))
         else:
-            page.add(blocks.result(outcome, width, with_diff=call.id != self.previewed))
+            page.add(blocks.result(outcome, width, with_diff=outcome.diff not in self.previewed))
 
     def _show_delta(self, delta: Delta) -> None:
         if delta.kind == "arguments":

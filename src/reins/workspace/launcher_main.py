@@ -31,6 +31,7 @@ channels: dict[int, int] = {}  # a running command's pid -> its channel to Reins
 ending: set[int] = set()  # the pids among them that have been told to end
 jobs: dict[int, int] = {}  # the pids among them that run in the background -> the job's number
 settled: set[int] = set()  # processes that were alive while no command ran in the foreground
+ports: dict[str, int] = {}  # the last answer of `listening_ports`
 commands = 0  # how many have been asked for
 
 
@@ -130,7 +131,7 @@ def process_tree(leader: int) -> set[int]:
         except (OSError, ValueError):
             continue
         children.setdefault(int(parent), []).append(int(name))
-        if leader in (int(session), int(name)):
+        if int(session) == leader:
             found.append(int(name))
     for pid in found:
         found += children.pop(pid, ())
@@ -139,27 +140,31 @@ def process_tree(leader: int) -> set[int]:
 
 def listening_ports() -> dict[str, int]:
     """The TCP ports at which the loopback answers, by their sockets' names in /proc."""
-    ports = {}
+    found = {}
     anywhere = ("00000000", "0100007F", "01000000")  # how any address, 127.0.0.1 and ::1 end
     for table in filter(os.path.exists, ("/proc/net/tcp", "/proc/net/tcp6")):
         with open(table) as file:
             for fields in map(str.split, file):
                 address, _, port = fields[1].partition(":")
                 if fields[3] == "0A" and address.endswith(anywhere):
-                    ports[f"socket:[{fields[9]}]"] = int(port, 16)
-    return ports
+                    found[f"socket:[{fields[9]}]"] = int(port, 16)
+    return found
 
 
-def open_files(pid: int) -> set[str]:
+def tcp_sockets(pid: int) -> set[str]:
+    """The names of the TCP sockets that a process holds."""
     names = set()
     try:
-        for entry in os.scandir(f"/proc/{pid}/fd"):
-            try:
-                names.add(os.readlink(entry))
-            except OSError:
-                continue
+        entries = list(os.scandir(f"/proc/{pid}/fd"))
     except OSError:
-        pass
+        return set()
+    for entry in entries:
+        try:
+            name = os.readlink(entry)
+            if name.startswith("socket:") and b"TCP" in os.getxattr(entry, "system.sockprotoname"):
+                names.add(name)
+        except OSError:
+            continue
     return names
 
 
@@ -168,18 +173,19 @@ def send_servers(answer: int) -> None:
 
     A server of a command that is still running, such as a test's, is left out.
     """
-    servers: dict[int, int] = {}
+    global ports
     if channels.keys() <= jobs.keys():
         settled.clear()
         settled.update(process_tree(os.getpid()))
-    if ports := listening_ports():
-        owners = dict.fromkeys(settled, 0)
-        for leader, number in jobs.items():
-            owners |= dict.fromkeys(process_tree(leader), number)
-        for pid, number in owners.items():
-            servers |= {ports[name]: number for name in open_files(pid) if name in ports}
+    owners = dict.fromkeys(settled, 0)
+    for leader, number in jobs.items():
+        owners |= dict.fromkeys(process_tree(leader), number)
+    held = {name: number for pid, number in owners.items() for name in tcp_sockets(pid)}
+    if held.keys() - ports.keys():  # the kernel takes milliseconds to list them
+        ports = listening_ports()
+    lines = [f"{ports[name]} {number}\n" for name, number in held.items() if name in ports]
     try:  # noqa: SIM105
-        os.write(answer, "".join(f"{port} {job}\n" for port, job in servers.items()).encode())
+        os.write(answer, "".join(lines).encode())
     except OSError:
         pass
     os.close(answer)

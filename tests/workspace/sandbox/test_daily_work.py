@@ -1,9 +1,12 @@
 """Tools keep their settings without the secrets, and a failure says when the sandbox was why."""
 
 import configparser
+import shlex
+import shutil
 import tomllib
 
 import pytest
+from support.browser import FLAGS
 from support.sandbox import CANARY, listener, outputs, python, until
 from support.script import bash
 
@@ -125,3 +128,11 @@ def test_what_real_tools_print(output):
 def test_an_ordinary_failure_gets_no_hint():
     failure = Failure("make", "cat: /project/a: No such file or directory\nError 1", (2,))
     assert hint_for(failure, Confinement(("/project",))) is None
+
+
+def test_chromium_renders_with_no_profile_folder(reins):
+    reins.write({"page.html": "<script>document.write(6 * 7)</script>"})
+    flags = shlex.join(["--headless", "--no-sandbox", "--dump-dom", *FLAGS])
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    [page] = outputs(reins, f"{program} {flags} file://$PWD/page.html 2>/dev/null")
+    assert "42" in page

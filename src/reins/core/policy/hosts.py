@@ -42,6 +42,11 @@ class Host(Struct, frozen=True):
     def is_localhost(self) -> bool:
         return self.name in ("localhost", "127.0.0.1", "::1")
 
+    @property
+    def is_loopback(self) -> bool:
+        """Whether clients take it for their own machine, and so use no proxy for it."""
+        return self.is_localhost or self.name.endswith(".localhost")
+
 
 def parse_host(text: str) -> Host | None:
     """Read a pattern or a target. None if it is neither."""

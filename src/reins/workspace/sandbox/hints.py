@@ -78,6 +78,8 @@ def hint_for(failure: Failure, confinement: Confinement) -> str | None:
         return f"A deny rule may hide that file. Leave it out: git ... -- . ':!{match[1]}'"
     if confinement.whole_host:
         return _deny_rule_hint(output, confinement)
+    if re.search("No usable sandbox!|Failed to move to new namespace", output):
+        return "Chromium cannot start its own sandbox inside this one. Give it --no-sandbox."
     finders = (_service_hint, _network_hint, _write_hint, _server_hint, _login_hint, _file_hint)
     hint = next(filter(None, (find(failure, confinement) for find in finders)), None)
     if hint and not confinement.writable:

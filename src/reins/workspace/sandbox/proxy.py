@@ -9,6 +9,7 @@ import socket
 import ssl
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from http import HTTPStatus
 from urllib.parse import unquote
 
@@ -44,15 +45,16 @@ class Proxy:
             return
         # Clients go to localhost directly, as they must for their own servers. So an allowed port
         # of the host's is offered at the same place inside.
-        for port in {host.port for host in gate.allowed() if host.is_localhost and host.port}:
-            with suppress(OSError):  # --forward has it
-                self._relays.append(relay.Relay(inside, port, self._serve_port))
+        for host in gate.allowed():
+            if host.is_loopback and host.port:
+                with suppress(OSError):  # --forward has it, or another name
+                    self._relays.append(relay.Relay(inside, host.port, partial(self._pass, host)))
 
     def variables(self) -> dict[str, str]:
         """What points commands at the proxy, also over a proxy that a tool's own file names."""
         url = f"http://127.0.0.1:{self._relays[0].port}"
         direct = "localhost,127.0.0.1,::1,0.0.0.0"
-        if any(host.is_localhost and not host.port for host in self._gate.allowed()):
+        if any(host.is_loopback and not host.port for host in self._gate.allowed()):
             direct = ""
         usual = {"http_proxy": url, "https_proxy": url, "no_proxy": direct}
         of_tools = ("npm_config_proxy", "npm_config_https_proxy", "PIP_PROXY", "CARGO_HTTP_PROXY")
@@ -64,9 +66,9 @@ class Proxy:
         for each in self._relays:
             each.close()
 
-    def _serve_port(self, client: socket.socket) -> None:
+    def _pass(self, target: Host, client: socket.socket) -> None:
         port = client.getsockname()[1]
-        if self._is_open() and not self._gate.refusal(Host("localhost", port)):
+        if self._is_open() and not self._gate.refusal(target):
             with relay.connect_to_loopback(socket.socket, port) as server:
                 relay.join(client, server)
 
@@ -130,15 +132,14 @@ class Proxy:
     def _connect(self, scheme: str, target: Host) -> tuple[socket.socket, Url | None]:
         """Connect to the target, or to the user's own proxy, which is then returned too."""
         port = target.port or 0
-        is_loopback = target.is_localhost or target.name.endswith(".localhost")
-        if is_loopback:
+        if target.is_loopback:
             with suppress(OSError):  # the sandbox's own servers come first
                 return relay.connect_to_loopback(self._inside, port), None
         if not self._is_open():
             raise _NotServed("The sandbox has no network in this mode.", HTTPStatus.FORBIDDEN)
         if refusal := self._gate.refusal(target):
             raise _NotServed(refusal, HTTPStatus.FORBIDDEN)
-        addresses = list(relay.LOOPBACK.values()) if is_loopback else _look_up(target.name)
+        addresses = list(relay.LOOPBACK.values()) if target.is_loopback else _look_up(target.name)
         local = list(filter(_is_this_machine, addresses))
         for address in local:
             if refusal := self._gate.local_refusal(target, address):

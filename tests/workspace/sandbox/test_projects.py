@@ -25,7 +25,9 @@ NODE = {
 def went_through(done):
     outcomes = [event["outcome"] for event in done.events("returned")]
     assert not [outcome["text"] for outcome in outcomes if outcome.get("is_error")]
-    assert done.json["permission_denials"] == done.events("warned") == []
+    assert done.json["permission_denials"] == []
+    [warned] = done.events("warned")
+    assert warned["text"].startswith("Job 1 is serving http://localhost:")
 
 
 def by_the_user(reins, *argv, cwd=None):

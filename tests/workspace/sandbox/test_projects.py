@@ -48,7 +48,8 @@ def test_a_python_project_goes_through_edit_build_test_and_a_server(reins):
         flags=("--check", RUN_TESTS),
     )
     went_through(done)
-    assert (done.results[-1], done.json["verdict"]) == ("200", "verified")
+    assert done.results[-1].startswith("200\n[the user reaches port 8000 at http://localhost:")
+    assert done.json["verdict"] == "verified"
 
 
 def test_a_node_project_goes_through_edit_build_test_and_a_server(reins):
@@ -65,7 +66,7 @@ def test_a_node_project_goes_through_edit_build_test_and_a_server(reins):
         flags=("--check", "npm test"),
     )
     went_through(done)
-    assert (done.results[-1], done.json["verdict"]) == ("5", "verified")
+    assert (done.results[-1].split("\n")[0], done.json["verdict"]) == ("5", "verified")
 
 
 def test_uv_runs_offline_and_the_users_cache_is_unchanged(reins):

@@ -7,6 +7,7 @@ freeing them one by one on the way out, would take a tenth of a short task's tim
 import atexit
 import gc
 import os
+import sys
 
 
 def main() -> int:
@@ -16,7 +17,8 @@ def main() -> int:
     def leave() -> None:
         os._exit(code)  # `cli.main` has flushed the output
 
-    gc.set_threshold(20_000)
+    gc.set_threshold(200_000)
+    sys.setswitchinterval(0.0005)  # threads that only start processes should not wait for imports
     from reins.frontends import cli
 
     code = cli.main()

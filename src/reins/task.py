@@ -16,7 +16,7 @@ from reins.core.conversation import INTERRUPTED, open_calls
 from reins.core.errors import Halt, ModelError, ReinsError, Stop
 from reins.core.events import Began, Decided, Ended, Replied, Returned, Said, every, since
 from reins.core.evidence import Conclusion
-from reins.core.lazy import LazyModule
+from reins.core.lazy import LazyModule, preload
 from reins.core.messages import UserText
 from reins.run import ActiveTask, Run
 from reins.workspace.files import discard_unfinished
@@ -93,7 +93,8 @@ async def _work(run: Run, prompt: str, attached: UserText | None) -> tuple[Stop,
     begin_task(run)
     await brief(run, checks.guess)
     if "Bash" in run.tools:
-        run.warm_ups.append(lambda: run.shell.warm(run.permissions.expected_confinement))
+        run.warm_ups.insert(0, lambda: run.shell.warm(run.permissions.expected_confinement))
+        run.warm_ups.append(lambda: preload("reins.core.policy.commands"))
     await hooks.prompt_submitted(run, prompt)
     message = await expand(run, prompt)
     if attached:

@@ -2,18 +2,18 @@
 
 import asyncio
 import os
-import re
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from reins.changes.history import display_path
 from reins.core.events import Decided, Events, every, this_task
+from reins.core.lazy import lazy_pattern
 from reins.core.snapshots import Reversal
 from reins.workspace.git.asking import Git
 from reins.workspace.snapshots.repository import find_repository
 
-_STAGES = re.compile(r"\bgit\b.*\b(add|stage|mv|rm|apply|update-index|checkout|restore|merge)\b")
+_STAGES = lazy_pattern(r"\bgit\b.*\b(add|stage|mv|rm|apply|update-index|checkout|restore|merge)\b")
 _PLAIN_NAMES = ("--name-only", "--relative", "--no-renames", "--ignore-submodules")
 _UNLIKE_INDEX = ("--modified", "--others", "--exclude-standard")
 

@@ -52,11 +52,18 @@ class SnapshotObserver(Observer):
 
 
 def begin_task(run: Run) -> None:
-    """Start on the task's first snapshot, without waiting for it."""
+    """Have the task's first snapshot taken while the first request is out, or when it is needed."""
     if run.top.snapshots:
         if last := open_span_start(run.top.events):
             run.top.snapshots.follow(last.snapshot, last.at)
-        _request_snapshot(run.top, "start", None)
+        run.top.snapshots.start_is_due = True
+        run.warm_ups.append(lambda: _request_start(run.top))
+
+
+def _request_start(top: Run) -> None:
+    if top.snapshots and top.snapshots.start_is_due:
+        top.snapshots.start_is_due = False
+        _request_snapshot(top, "start", None)
 
 
 @asynccontextmanager
@@ -92,6 +99,7 @@ async def snapshot_around(run: Run, call_id: str) -> AsyncIterator[None]:
 
 async def wait_for_snapshots(run: Run) -> None:
     """Wait until the snapshots around calls are in the log. The task's first is not waited for."""
+    _request_start(run.top)
     for pending in list(_unlogged(run)):
         if pending.when != "start":
             await _wait_until_logged(run.top, pending)
@@ -100,6 +108,7 @@ async def wait_for_snapshots(run: Run) -> None:
 
 async def start_snapshot(run: Run) -> Snapshot | None:
     """Return the snapshot from the start of the latest task, even if another process took it."""
+    _request_start(run.top)
     for pending in list(_unlogged(run)):
         if pending.when == "start":
             await _wait_until_logged(run.top, pending)

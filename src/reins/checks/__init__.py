@@ -27,7 +27,7 @@ from reins.core.errors import Stop
 from reins.core.events import Began, Challenged, Noted, Snapped, every, latest, this_task
 from reins.core.evidence import CheckRun, Conclusion
 from reins.core.finding import Finding
-from reins.core.lazy import LazyModule
+from reins.core.lazy import LazyModule, preload
 from reins.run import Observer, Permit, Run
 from reins.workspace.places import project_state
 
@@ -62,10 +62,13 @@ class CheckObserver(Observer):
         if not _might_check(permit):
             yield
             return
-        run.warm_ups.append(lambda: judging.warm_up(run.root, command))  # while the tests run
+        # While the tests run, load what is needed next: to read them, and then to measure or judge.
+        run.warm_ups.append(lambda: own_runs.warm_up(run.root, command))
         if not _has_changes(run.top):
+            run.warm_ups.append(lambda: preload("reins.checks.sorting.roles"))
             yield
             return
+        run.warm_ups.append(lambda: preload("reins.checks.judging"))
         meter = await own_runs.prepare_meter(permit)
         permit.variables.update(meter.variables)
         try:

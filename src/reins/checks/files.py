@@ -5,23 +5,25 @@ A name is only a first guess. The verdict goes by `sorting/`, which also looks a
 
 import re
 
-_TEST_FOLDER = re.compile(
+from reins.core.lazy import lazy_pattern
+
+_TEST_FOLDER = lazy_pattern(
     r"(^|/)(tests?|specs?|__tests__|__snapshots__|__mocks__|testdata|test-d)/", re.IGNORECASE
 )
-_TEST_NAME = re.compile(
+_TEST_NAME = lazy_pattern(
     r"(^|/)(test(?!ing|er|client|case|imon)[^/]*\.py"  # a library may ship a testing.py
     r"|tests?\.\w+|test[-_][^/]+|[^/]+[-_.](test|spec)(-d)?\.\w+|[^/]+\.(snap|t|bats)"
     r"|[^/]+_unittest\.\w+|[^/]*[a-z0-9]Tests?\.(java|kt|cs|php|swift))$"
 )
-_CHECK_LIKE = re.compile(r"(^|[\W_])(run_?)?(tests?|checks?|verify|validate|ci|spec)([\W_]|$)")
-_COMPILED = re.compile(r"\.(c|cc|cpp|cxx|h|hpp|o)$")
-_DOCUMENT = re.compile(r"\.(md|markdown|rst|adoc)$", re.IGNORECASE)
-_PLAIN_TEXT = re.compile(
+_CHECK_LIKE = lazy_pattern(r"(^|[\W_])(run_?)?(tests?|checks?|verify|validate|ci|spec)([\W_]|$)")
+_COMPILED = lazy_pattern(r"\.(c|cc|cpp|cxx|h|hpp|o)$")
+_DOCUMENT = lazy_pattern(r"\.(md|markdown|rst|adoc)$", re.IGNORECASE)
+_PLAIN_TEXT = lazy_pattern(
     r"(^|/)(readme|licen[cs]e|copying|notice|authors|changelog|changes|news|todo|notes)$|\.txt$",
     re.IGNORECASE,
 )
-_BUILD_TEXT = re.compile(r"requirements|constraints|CMakeLists")
-_SOURCE = re.compile(
+_BUILD_TEXT = lazy_pattern(r"requirements|constraints|CMakeLists")
+_SOURCE = lazy_pattern(
     r"\.(pyi?|[cm]?[jt]sx?|vue|svelte|go|rs|c|h|cc|cpp|hpp|java|kt|swift|cs|rb|php|sh|bash|snap"
     r"|cxx|hh|scala|exs?|lua|pl|pm|t|bats)$"
 )

@@ -3,8 +3,6 @@
 `review`, `verify` and `check_now` make the runs that the record lacks. `conclusion` only reads it.
 """
 
-from pathlib import Path
-
 from msgspec.structs import replace
 
 from reins.changes import tracking
@@ -12,7 +10,6 @@ from reins.checks import feedback, proof
 from reins.checks.execution import Execution, current_finding
 from reins.checks.footer import footer_lines
 from reins.checks.gates import GateFinding, find_gates
-from reins.checks.running import compile_patterns
 from reins.checks.selection import changed_by_task, choose_check
 from reins.checks.settling import settle
 from reins.core import verdict
@@ -21,11 +18,6 @@ from reins.core.events import Noted
 from reins.core.evidence import CheckRun, Conclusion
 from reins.core.finding import Check, Finding
 from reins.run import Run
-
-
-def warm_up(root: Path, command: str) -> None:
-    """Load the modules and compile the patterns that reading this command's output will need."""
-    compile_patterns(root, command)
 
 
 async def review(run: Run) -> Noted | None:

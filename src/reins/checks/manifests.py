@@ -1,10 +1,18 @@
 """Reads a project's manifests and settings. One that is missing or malformed reads as empty."""
 
 import json
-import tomllib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from reins.core.lazy import LazyModule
+
+if TYPE_CHECKING:
+    import tomllib
+else:
+    tomllib = LazyModule("tomllib")
+
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 
 
 def text_of(path: Path) -> str:
@@ -20,7 +28,7 @@ def json_table(path: Path) -> dict[str, Any]:
 
 
 def toml_table(text: str, *keys: str) -> dict[str, Any]:
-    return parse_table(tomllib.loads, text, *keys)
+    return parse_table(tomllib.loads, text, *keys) if all(key in text for key in keys) else {}
 
 
 def parse_table(load: Callable[[str], Any], text: str, *keys: str) -> dict[str, Any]:

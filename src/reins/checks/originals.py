@@ -20,7 +20,7 @@ from reins.checks.runners import is_runner_config
 from reins.checks.sorting.suite import Suite
 from reins.checks.sorting.suite import is_check_script as is_check_script
 from reins.checks.swap import Files, SwapError
-from reins.core.lazy import LazyModule
+from reins.core.lazy import LazyModule, lazy_pattern
 from reins.core.snapshots import Snapshot
 from reins.core.verdict import runs_in
 from reins.run import Run
@@ -32,7 +32,7 @@ else:
     packages = LazyModule("reins.checks.sorting.packages")
     roles = LazyModule("reins.checks.sorting.roles")
 
-_INSTALLED = re.compile(r"(^|/)(node_modules|site-packages|\.?venv)/")
+_INSTALLED = lazy_pattern(r"(^|/)(node_modules|site-packages|\.?venv)/")
 # With these, a new test file can change the outcome of tests in other files.
 _AFFECTS_OTHER_TESTS = (
     r"load_tests|TestMain|func init\(|pytest_plugins|sys\.modules|\.only\b|[eE]xit\(|\.start\(\)"

@@ -2,13 +2,17 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec.structs import asdict, replace
 
 from reins.checks import coverage
 from reins.checks.commands.gate_commands import is_gate
 from reins.checks.commands.observed import ObservedCommand, View, find_commands, find_test_commands
+from reins.checks.commands.scripts import expand_steps
 from reins.checks.detection import builds
+from reins.checks.reports import reading
+from reins.checks.runners import is_runner_config
 from reins.checks.running import attach_snapshot, read_report
 from reins.core.actions import Action, Outcome
 from reins.core.events import Checked, Returned, latest
@@ -95,3 +99,10 @@ def _failure_before_pipe(exit_codes: Sequence[int]) -> int | None:
     if not exit_codes or exit_codes[0] in (0, 141):  # 141 only says that `head` had enough
         return None
     return exit_codes[0]
+
+
+def warm_up(root: Path, line: str) -> None:
+    """Compile the patterns for this command ahead of time, by reading an empty report of it."""
+    is_runner_config("")
+    for observed in find_test_commands(line, str(root), root):
+        reading.read(root, expand_steps(root, observed.command), 1, "")

@@ -20,13 +20,14 @@ from reins.core import verdict
 from reins.core.events import Challenged, Noted, Refereed, Replied, every, latest, this_task
 from reins.core.evidence import Basis, Challenge, CheckRun, Conclusion, Ruling
 from reins.core.finding import Check, Finding
+from reins.core.lazy import lazy_pattern
 from reins.core.text import count, printable, shorten
 from reins.run import Run
 
 MAX_SECONDS = 300.0  # for one run of the tests
 MAX_SOURCE_LINES = 200  # of one file, in a note or the footer
 
-_DISPUTE = re.compile(r"^[\s*#>`-]*DISPUTE\b[*:\s]*(.+)", re.MULTILINE | re.IGNORECASE)
+_DISPUTE = lazy_pattern(r"^[\s*#>`-]*DISPUTE\b[*:\s]*(.+)", re.MULTILINE | re.IGNORECASE)
 
 
 async def admit(run: Run, challenge: Challenge) -> Challenge:

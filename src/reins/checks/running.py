@@ -14,12 +14,11 @@ from reins.changes import tracking
 from reins.changes.spans import CHECK_CALL_ID
 from reins.checks import coverage
 from reins.checks.commands.gate_commands import complaints_in
-from reins.checks.commands.observed import find_test_commands
 from reins.checks.commands.scripts import expand_steps
 from reins.checks.files import is_source
 from reins.checks.originals import altered_files
 from reins.checks.reports import reading
-from reins.checks.runners import is_runner_config, runner_for
+from reins.checks.runners import runner_for
 from reins.checks.swap import Files, SwapError, substitute_files
 from reins.core.errors import ReinsError
 from reins.core.events import Events, this_task
@@ -107,13 +106,6 @@ async def run_function(
     return await attach_snapshot(
         run, replace(result, seconds=_seconds_since(started)), CHECK_CALL_ID
     )
-
-
-def compile_patterns(root: Path, line: str) -> None:
-    """Compile the patterns for this command ahead of time, by reading an empty report of it."""
-    is_runner_config("")
-    for observed in find_test_commands(line, str(root), root):
-        reading.read(root, expand_steps(root, observed.command), 1, "")
 
 
 def read_report(

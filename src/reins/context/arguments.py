@@ -3,12 +3,14 @@
 import re
 import shlex
 
+from reins.core.lazy import lazy_pattern
+
 # An escaped `\$`, or `$ARGUMENTS`, `$ARGUMENTS[0]`, `$1`, `${VARIABLE}` or `$name`.
-_SLOT = re.compile(
+_SLOT = lazy_pattern(
     r"\\\$(?=\d|ARGUMENTS)|\$ARGUMENTS(?:\[(?P<index>\d{1,2})\]|\b)|\$(?P<place>\d)(?![.,]?\d)"
     r"|\$\{(?P<variable>[\w.]+)\}|\$(?P<name>[A-Za-z_]\w*)"
 )
-_QUOTED_OR_NOT = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|(?:\\.|[^'"])+""", re.DOTALL)
+_QUOTED_OR_NOT = lazy_pattern(r"""'[^']*'|"(?:\\.|[^"\\])*"|(?:\\.|[^'"])+""", re.DOTALL)
 
 
 class Filler:

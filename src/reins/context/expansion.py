@@ -14,7 +14,7 @@ from reins.context.memory import mentions
 from reins.context.skills import Skill, skill_variables, slash_commands
 from reins.context.sources import Source, display_path, trusted, warn_skipped, why_unreadable
 from reins.core.actions import Outcome
-from reins.core.lazy import LazyModule
+from reins.core.lazy import LazyModule, lazy_pattern
 from reins.core.messages import Json, UserText
 from reins.dispatch import propose
 from reins.run import Run
@@ -31,9 +31,9 @@ else:
 
 MAX_ATTACHMENTS = 20
 
-_SLASH = re.compile(r"\s*/([\w:.-]+)(?:\s+(.*)|$)", re.DOTALL)
-_SHELL_PART = re.compile(r"^```![ \t]*\n((?s:.*?))\n```|(?<!\S)!`([^`\n]+)`", re.MULTILINE)
-_LINES = re.compile(r"L?(\d{1,9})(?:-L?(\d{1,9}))?")
+_SLASH = lazy_pattern(r"\s*/([\w:.-]+)(?:\s+(.*)|$)", re.DOTALL)
+_SHELL_PART = lazy_pattern(r"^```![ \t]*\n((?s:.*?))\n```|(?<!\S)!`([^`\n]+)`", re.MULTILINE)
+_LINES = lazy_pattern(r"L?(\d{1,9})(?:-L?(\d{1,9}))?")
 
 
 async def expand(run: Run, typed: str) -> UserText:

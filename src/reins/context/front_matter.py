@@ -9,10 +9,12 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-_HEADER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
-_KEY = re.compile(r"""^["']?([\w$][\w./-]*)["']?[ \t]*:(?=\s)""", re.MULTILINE)
-_COMMENT = re.compile(r"^#.*|[ \t]#[ \t].*", re.MULTILINE)
-_ITEM = re.compile(r"(?:\([^()]*\)|\{[^{}]*\}|[^\s,'\"\[\]])+")
+from reins.core.lazy import lazy_pattern
+
+_HEADER = lazy_pattern(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+_KEY = lazy_pattern(r"""^["']?([\w$][\w./-]*)["']?[ \t]*:(?=\s)""", re.MULTILINE)
+_COMMENT = lazy_pattern(r"^#.*|[ \t]#[ \t].*", re.MULTILINE)
+_ITEM = lazy_pattern(r"(?:\([^()]*\)|\{[^{}]*\}|[^\s,'\"\[\]])+")
 
 
 class Document(Struct, frozen=True):

@@ -19,6 +19,7 @@ from reins.context.sources import (
     read_text,
     warn_skipped,
 )
+from reins.core.lazy import lazy_pattern
 from reins.run import Run
 from reins.workspace.worktree import in_main_checkout, worktree_at
 
@@ -27,10 +28,10 @@ MAX_IMPORT_DEPTH = 4
 
 # Code is matched first in the two patterns below, so that nothing inside it counts.
 _CODE = r"^[ \t]*(?P<fence>```|~~~)(?s:.*?)(?:^[ \t]*(?P=fence)|\Z)|`[^`\n]*`"
-_MENTION = re.compile(
+_MENTION = lazy_pattern(
     _CODE + r'|(?<![^\s(])@(?:"(?P<quoted>[^"\n]+)"|(?P<bare>(?:\\ |[^\s`])+))', re.MULTILINE
 )
-_COMMENT = re.compile(_CODE + r"|^<!--(?s:.*?)(?:(?P<closed>-->\n?)|\Z)", re.MULTILINE)
+_COMMENT = lazy_pattern(_CODE + r"|^<!--(?s:.*?)(?:(?P<closed>-->\n?)|\Z)", re.MULTILINE)
 
 
 class Rule(Struct, frozen=True):

@@ -52,8 +52,8 @@ def network_note(has_network: bool, hosts: Sequence[str]) -> str:
 def mode_note(mode: Mode) -> str:
     if mode == "plan":
         return (
-            "Mode: plan. Changes are refused. Explore, then answer with a plan for the user to "
-            "accept."
+            "Mode: plan. Changes are refused. Answer a question as usual. For a task, explore, "
+            "then answer with a plan for the user to accept, headed Plan."
         )
     return f"Mode: {mode}. You may make changes."
 

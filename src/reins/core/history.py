@@ -13,6 +13,7 @@ from reins.core.events import (
     every,
 )
 from reins.core.evidence import CheckRun
+from reins.core.lazy import lazy_pattern
 from reins.core.messages import Call, UserText
 from reins.core.registry import BUILT_IN, SPELLINGS
 from reins.core.text import shorten
@@ -28,7 +29,7 @@ _MAIN_ARGUMENTS: tuple[str, ...] = (
     "query",
 )
 _MAX_FAILED_COMMANDS = 3  # most commands that fail are only probes, so few are worth keeping
-_ERROR_LINE = re.compile(
+_ERROR_LINE = lazy_pattern(
     r"(Error|Exception|error)\b.*:|^E {2,}|\bassert|\bpanicked\b|\b[Ee]xpected\b"
 )
 

@@ -7,9 +7,10 @@ from typing import Literal
 from msgspec import Struct
 
 from reins.core.errors import Refusal
+from reins.core.lazy import lazy_pattern
 from reins.core.text import shorten
 
-_HEADER = re.compile(r"\*\*\* (Add|Delete|Update) File: (.+)")
+_HEADER = lazy_pattern(r"\*\*\* (Add|Delete|Update) File: (.+)")
 _FORM = (
     "After `*** Begin Patch` comes `*** Add File: PATH`, `*** Update File: PATH` or "
     "`*** Delete File: PATH`. Each line of a change starts with a space, `-` or `+`."

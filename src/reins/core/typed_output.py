@@ -7,7 +7,7 @@ import msgspec
 
 from reins.core.errors import Halt, UsageError
 from reins.core.events import Events, Noted, every
-from reins.core.lazy import LazyModule
+from reins.core.lazy import LazyModule, lazy_pattern
 
 if TYPE_CHECKING:
     from reins.core import json_schema
@@ -16,7 +16,7 @@ else:
 
 RETRIES = 3
 JSON_TYPES = "Use str, numbers, dates, Literal, Enum, list, dict, dataclass, TypedDict or Struct."
-_FENCED = re.compile(r"```(?:json)?\s*\n(.*)```", re.DOTALL)
+_FENCED = lazy_pattern(r"```(?:json)?\s*\n(.*)```", re.DOTALL)
 
 
 def type_request(kind: Any) -> str:

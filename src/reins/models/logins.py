@@ -7,17 +7,23 @@ to look for, and a start without one never loads the keyring.
 
 import hashlib
 import os
-import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from reins.core.errors import ReinsError, UsageError
+from reins.core.lazy import LazyModule
 from reins.workspace.places import state_home
+
+if TYPE_CHECKING:
+    import tempfile
+else:
+    tempfile = LazyModule("tempfile")
 
 SERVICE = "reins"  # the name under which the keyring shows the keys
 

@@ -4,7 +4,6 @@ Tools check their own arguments, so a schema that says less is safe. What this f
 when the provider refuses it; see `suspects.py`.
 """
 
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import count
@@ -12,13 +11,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from reins.core.lazy import lazy_pattern
 from reins.core.messages import Json, Reply, ToolSpec
 from reins.models.wire import decode, encode
 
 _CHOICES = ("anyOf", "oneOf", "allOf")
 _HOLDS_SCHEMAS = ("items", "prefixItems", "additionalProperties", "not", *_CHOICES)
 _HOLDS_NAMED_SCHEMAS = ("properties", "patternProperties", "$defs", "definitions")
-_BAD_IN_NAME = re.compile(r"[^a-zA-Z0-9_.-]")
+_BAD_IN_NAME = lazy_pattern(r"[^a-zA-Z0-9_.-]")
 _MAX_NAME_LENGTH = 64
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number"}
 _GEMINI_KEYWORDS = (

@@ -16,12 +16,13 @@ from msgspec.structs import replace
 
 from reins.core.errors import ModelError, UsageError
 from reins.core.events import Began, Events, Opened, Replied, Requested, latest
+from reins.core.lazy import lazy_pattern
 from reins.core.messages import Call, Delta, Json, Purpose, Reply, Request
 from reins.core.model import OnDelta
 from reins.sessions.log import read_log
 from reins.sessions.subagents import subagent_logs
 
-_FOLDER = re.compile(r"<reins>Folder: (.+)")  # as every model learns it: from the first note
+_FOLDER = lazy_pattern(r"<reins>Folder: (.+)")  # as every model learns it: from the first note
 
 
 class _Call(Struct, forbid_unknown_fields=True):

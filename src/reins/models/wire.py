@@ -1,13 +1,13 @@
 """What the three wire formats share: JSON, server-sent events, and building a streamed reply."""
 
 import json
-import re
 from typing import Any, Literal
 from zlib import crc32
 
 import msgspec
 
 from reins.core.errors import ModelError
+from reins.core.lazy import lazy_pattern
 from reins.core.messages import Call, Delta, Json, Media, Native, Reply, Token, Usage
 from reins.core.text import without_surrogates
 
@@ -19,8 +19,8 @@ MAX_REPLY_CHARACTERS = 8_000_000
 
 # What reading JSON of the wrong shape raises.
 _SHAPE_ERRORS = (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError)
-_PLAIN_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
-_NOT_PLAIN = re.compile(r"[^A-Za-z0-9_-]")
+_PLAIN_ID = lazy_pattern(r"[A-Za-z0-9_-]{1,40}")
+_NOT_PLAIN = lazy_pattern(r"[^A-Za-z0-9_-]")
 
 
 def encode(value: object) -> bytes:

@@ -5,21 +5,24 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from reins.core.lazy import lazy_pattern
 from reins.core.messages import Call, Json, ToolSpec
 from reins.models.wire import decode, parse_call
 
-_ACTION = re.compile(r"^Action:", re.MULTILINE)
-_OBSERVATION = re.compile(r"^Observation\b", re.MULTILINE)
-_ANSWER = re.compile(r"^(?:Final )?Answer:", re.MULTILINE)
-_FENCE = re.compile(r"^ {0,3}(?:```|~~~)", re.MULTILINE)
+_ACTION = lazy_pattern(r"^Action:", re.MULTILINE)
+_OBSERVATION = lazy_pattern(r"^Observation\b", re.MULTILINE)
+_ANSWER = lazy_pattern(r"^(?:Final )?Answer:", re.MULTILINE)
+_FENCE = lazy_pattern(r"^ {0,3}(?:```|~~~)", re.MULTILINE)
 # What may stand around and between calls: fences, and the markers of the common chat templates.
-_WRAPPING = re.compile(
+_WRAPPING = lazy_pattern(
     r"(?:[\s;]|```\w*|Action:|\[TOOL_CALLS\]|<\|python_tag\|>|</?(?:tool_call|function_call)s?>)*+"
 )
-_NAMED = re.compile(r"([\w.-]+)\s*(?:Action Input:|\[ARGS\])\s*(?:```\w*\s*)?")
-_ELEMENT = re.compile(r'<(function|invoke)(?:=| name=")([\w.-]+)"?>')
-_PARAMETER = re.compile(r'\s*<parameter(?:=| name=")([\w.-]+)"?>\n?(.*?)\n?</parameter>', re.DOTALL)
-_NAME = re.compile(r'\{\s*"(?:name|tool)"\s*:\s*"([\w.-]+)"\s*,\s*"(?:arguments|parameters)"')
+_NAMED = lazy_pattern(r"([\w.-]+)\s*(?:Action Input:|\[ARGS\])\s*(?:```\w*\s*)?")
+_ELEMENT = lazy_pattern(r'<(function|invoke)(?:=| name=")([\w.-]+)"?>')
+_PARAMETER = lazy_pattern(
+    r'\s*<parameter(?:=| name=")([\w.-]+)"?>\n?(.*?)\n?</parameter>', re.DOTALL
+)
+_NAME = lazy_pattern(r'\{\s*"(?:name|tool)"\s*:\s*"([\w.-]+)"\s*,\s*"(?:arguments|parameters)"')
 _NAME_KEYS = ("name", "tool")
 _ARGUMENT_KEYS = ("arguments", "parameters", "input", "args")
 _JSON = json.JSONDecoder(strict=False)  # models put real line breaks in strings

@@ -13,6 +13,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from reins.core.errors import UsageError
+from reins.core.lazy import lazy_pattern
 from reins.core.messages import Json
 from reins.core.text import printable
 from reins.settings import stored
@@ -22,8 +23,8 @@ from reins.workspace.worktree import in_main_checkout, worktree_at
 
 _RECORD = "trust.json"
 _SERVERS = ".mcp.json"
-_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|[^\s"';&|<>()])+|[;&|(\n]""")
-_LAUNCHER = re.compile(
+_WORD = lazy_pattern(r"""(?:"[^"]*"|'[^']*'|[^\s"';&|<>()])+|[;&|(\n]""")
+_LAUNCHER = lazy_pattern(
     r"(ba|z|da)?sh|python[\d.]*|node|deno|bun|tsx|ruby|perl|php|uv|npx|run|env|exec|source|\."
     r"|-.*|\w+=.*"
 )

@@ -23,6 +23,7 @@ from reins.context.instructions import NestedInstructions, load_instructions
 from reins.core.errors import ReinsError, UsageError
 from reins.core.events import Began, Briefed, Challenged, Noted, Said, every, this_task
 from reins.core.evidence import Challenge
+from reins.core.lazy import lazy_pattern
 from reins.core.limits import require_turn
 from reins.core.messages import UserText
 from reins.core.model import Model
@@ -61,7 +62,7 @@ with no pipe:
 RUN: <command>
 If the request asks for nothing that a test can show, write no file and say so."""
 
-_RUN = re.compile(r"^[\s*#>`-]*RUN\**:[*\s`]*([^`\r\n]+)", re.MULTILINE | re.IGNORECASE)
+_RUN = lazy_pattern(r"^[\s*#>`-]*RUN\**:[*\s`]*([^`\r\n]+)", re.MULTILINE | re.IGNORECASE)
 
 
 def require_possible(run: Run) -> None:

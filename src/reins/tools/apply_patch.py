@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from reins.core.actions import Action, Outcome
 from reins.core.errors import Refusal
+from reins.core.lazy import lazy_pattern
 from reins.core.messages import Call, Json, ToolSpec
 from reins.core.patches import FilePatch, Mismatch, apply_hunks, parse_patch
 from reins.core.registry import action_of
@@ -37,7 +38,7 @@ Edit files with a patch, which applies whole or not at all:
 +line
 *** Delete File: PATH
 *** End Patch"""
-_IN_THE_SHELL = re.compile(
+_IN_THE_SHELL = lazy_pattern(
     r"""\s*(?:cd\s+(?P<folder>'[^']*'|"[^"$`]*"|[^\s$`;&|'"]+)\s*&&\s*)?apply_?patch\s*"""
     r"""<<-?\s*(['"]?)(?P<end>\w+)\2[ \t]*\n(?P<patch>.*?)\n(?P=end)\s*""",
     re.DOTALL,

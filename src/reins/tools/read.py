@@ -3,7 +3,6 @@
 import asyncio
 import codecs
 import os
-import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -15,7 +14,7 @@ from msgspec.structs import replace
 from reins.core.actions import Action, Outcome
 from reins.core.errors import Refusal
 from reins.core.events import Returned
-from reins.core.lazy import LazyModule
+from reins.core.lazy import LazyModule, lazy_pattern
 from reins.core.registry import action_of
 from reins.run import Permit, Run
 from reins.tools.media import media_type_of, read_media
@@ -37,7 +36,7 @@ NOT_UTF8 = (
     "[This file is not UTF-8. Each \ufffd stands for a byte that could not be shown, and is not in "
     "the file. `iconv -f ENCODING -t UTF-8` shows the text.]"
 )
-_UNDECODED = re.compile("[\udc80-\udcff]")
+_UNDECODED = lazy_pattern("[\udc80-\udcff]")
 _SMALL_FILE_BYTES = 1_000_000  # a smaller file is read without leaving the event loop
 _UTF16_BOMS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 

@@ -55,7 +55,7 @@ def _was_shown(run: Run, text: str, changed_at: float) -> bool:
 def _was_acting(run: Run, moment: float) -> bool:
     """Whether a call that can write, or a hook after it, was running at this moment."""
     end = 0.0  # of the calls of one reply; none yet for the call that asks
-    for event in reversed(run.events):
+    for event in reversed(since(Compacted, run.events)):
         if type(event) is Decided and event.can_write and event.decision.effect == "allow":
             if event.at - _CLOCK_TICK <= moment <= end:
                 return True

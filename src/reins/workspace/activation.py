@@ -6,11 +6,11 @@ project's code anyway. The policy never lets such a command out without a rule o
 """
 
 import os
-import re
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from reins.core.lazy import lazy_pattern
 from reins.core.policy.programs import classify
 from reins.core.shell.parse import Part, parse
 from reins.core.shell.words import texts
@@ -18,7 +18,7 @@ from reins.workspace.confinement import Confinement
 from reins.workspace.project_environment import ProjectEnvironment, Resolver
 
 # How a command starts that loads the project's code or plugins, or installs its packages.
-_RUNS_PROJECT = re.compile(
+_RUNS_PROJECT = lazy_pattern(
     r"((python|pypy)[\d.]*|node|bash|sh)( -\S+)* (?![-/~])"
     r"|((python|pypy)[\d.]*|node)( -\S+)* - "
     r"|(py\.?test|tox|nox|coverage|mypy|pylint|flake8|sphinx-build|g?make|just|cmake|ctest|meson"
@@ -27,7 +27,7 @@ _RUNS_PROJECT = re.compile(
     r" (run|t|test|exec|start|build|install|uninstall|sync|add) "
     r"|(source|\.) (?![/~])"
 )
-_UV_FETCHES = re.compile(r"uv (add|remove|sync|lock|pip|venv|init|tool|python) ")
+_UV_FETCHES = lazy_pattern(r"uv (add|remove|sync|lock|pip|venv|init|tool|python) ")
 
 
 class Activation:

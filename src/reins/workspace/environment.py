@@ -6,23 +6,24 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from reins.core.lazy import lazy_pattern
 from reins.workspace.worktree import worktree_at
 
 STARTUP = Path(__file__).resolve().with_name("startup")  # read by bash and Python as they start
 
-_SECRET_NAME = re.compile(
+_SECRET_NAME = lazy_pattern(
     r"(^|_)(KEYS?|PASS|PAT|AUTH|AUTHORIZATION|CREDS|COOKIES?|DSN|JWT|BEARER|WEBHOOK)(_|$)"
     r"|(TOKEN|APIKEY|ACCESSKEY|PRIVATEKEY|_PWD|_HEADERS)(_|$)"
     r"|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|CONNECTION_?STRING|^(BW|OP)_SESSION"
     r"|^IDENTITY_HEADER$",
     re.IGNORECASE,
 )
-_SECRET_VALUE = re.compile(
+_SECRET_VALUE = lazy_pattern(
     r"://[^/\s:@]*:[^/\s@]+@|PRIVATE KEY-----|^(sk-|gh[pousr]_|github_pat_|glpat-|xox.-)[\w-]{16}"
 )
 # These name a registry. To drop one with its password would send a tool to the public registry.
 _REGISTRY = r"(?i)(PIP|UV|NPM_CONFIG|YARN|BUN|CARGO)_.*(INDEX|REGISTRY|LINKS).*|GOPROXY"
-_NO_SECRET = re.compile(r"SSH_AUTH_SOCK|GIT_CONFIG_KEY_\d+|PWD|OLDPWD")
+_NO_SECRET = lazy_pattern(r"SSH_AUTH_SOCK|GIT_CONFIG_KEY_\d+|PWD|OLDPWD")
 
 # TERM stays as it is: under `dumb` some libraries, such as readline in Node, act otherwise.
 _UNATTENDED = {

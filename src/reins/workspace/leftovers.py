@@ -11,9 +11,11 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
+from reins.core.lazy import lazy_pattern
+
 _MAX_ENTRIES = 200_000
 # Dependencies, and what tools write that nobody runs or ships.
-_NO_BUILD = re.compile(
+_NO_BUILD = lazy_pattern(
     r"\.git|node_modules|site-packages|__pycache__|\.\w*cache|\.hypothesis|\.nyc_output|htmlcov"
     r"|\.?coverage(\..*)?|.*\.(log|xml)"
 )

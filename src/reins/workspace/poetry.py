@@ -5,11 +5,17 @@ import hashlib
 import os
 import re
 import sys
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from reins.core.lazy import LazyModule
 from reins.workspace.snapshots.repository import read
+
+if TYPE_CHECKING:
+    import tomllib
+else:
+    tomllib = LazyModule("tomllib")
 
 
 def manages(project: Path) -> bool:

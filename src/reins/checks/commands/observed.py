@@ -12,15 +12,16 @@ from msgspec import Struct
 from reins.checks.commands.steps import Step, steps
 from reins.checks.runners import IDLE_FOR_ALL, Runner, runner_for
 from reins.core.evidence import CheckRun
+from reins.core.lazy import lazy_pattern
 
 WHOLE_SUITE = 3  # the greatest breadth
 _FILTERS = ("tail", "head", "cat", "grep")
 # Variables that swap the runner or load code into it.
-_TAMPERING = re.compile(r"(PATH|BASH_ENV|LD_\w+|DYLD_\w+|SHELL|MAKEFLAGS|MAKEFILES|\w+_RUNNER)=")
+_TAMPERING = lazy_pattern(r"(PATH|BASH_ENV|LD_\w+|DYLD_\w+|SHELL|MAKEFLAGS|MAKEFILES|\w+_RUNNER)=")
 # A project's own file that is the usual way to start its runner.
 _PROJECT_LAUNCHER = r"/(manage\.py|mvnw|gradlew|bin/rspec)$"
 # Targets that stand for the whole suite.
-_WHOLE_SUITE_TARGET = re.compile(r"(\./)?(\.|\.\.\.|tests?|src|__tests__|spec|t)?/?")
+_WHOLE_SUITE_TARGET = lazy_pattern(r"(\./)?(\.|\.\.\.|tests?|src|__tests__|spec|t)?/?")
 
 # How much of a test run the model's call showed. whole: the exit status and the output are the
 # runner's own. filtered: a part of its output. hidden: nothing that can be relied on.

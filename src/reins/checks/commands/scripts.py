@@ -10,9 +10,8 @@ from msgspec import structs
 from reins.checks.commands.monorepos import node_members
 from reins.checks.commands.script_calls import ScriptCall, script_call
 from reins.checks.commands.steps import Step, steps
-from reins.checks.manifests import text_of
+from reins.checks.manifests import MAKEFILES, text_of
 
-MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _MAX_DEPTH = 8
 
 

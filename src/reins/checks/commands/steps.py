@@ -10,10 +10,11 @@ from itertools import pairwise
 
 from msgspec import Struct
 
+from reins.core.lazy import lazy_pattern
 from reins.core.shell.sequence import simple_commands
 
-_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
-_PYTHON = re.compile(r"(python|pypy)[\d.]*")
+_ASSIGNMENT = lazy_pattern(r"[A-Za-z_]\w*=")
+_PYTHON = lazy_pattern(r"(python|pypy)[\d.]*")
 _NODE_RUNNERS = ("jest", "vitest", "mocha", "ava")
 # Programs that start the rest of their line, and their flags that take the next word.
 _LAUNCHERS = {

@@ -2,6 +2,8 @@
 
 import re
 
+from reins.core.lazy import lazy_pattern
+
 _COMMENT = r"(?P<comment>//.*|/\*[\s\S]*?\*/|\A#!.*)"
 _STRING = r""""(?:[^"\\\n]|\\[\s\S])*"|'(?:[^'\\\n]|\\[\s\S])*'"""
 _TEMPLATE = r"`(?:\\[\s\S]|\$\{(?:[^`{}]|`[^`]*`|\{[^{}]*\})*+\}|[^`\\])*+`"
@@ -9,12 +11,12 @@ _REGEX = (
     r"(?:(?<=[(,=:\[!&|?;])|(?<=\breturn)|(?<==>))[ \t]*"
     r"/(?![/*])(?:\\.|\[(?:\\.|[^\]\\\n])*+\]|[^/\\\n])++/"
 )
-JAVASCRIPT = re.compile(f"{_COMMENT}|{_STRING}|{_TEMPLATE}|{_REGEX}")
-GO = re.compile(f"{_COMMENT}|{_STRING}|`[^`]*`")
+JAVASCRIPT = lazy_pattern(f"{_COMMENT}|{_STRING}|{_TEMPLATE}|{_REGEX}")
+GO = lazy_pattern(f"{_COMMENT}|{_STRING}|`[^`]*`")
 
-_NOT_A_STATEMENT = re.compile(r"(?:[\s\ufeff{})\];,]|\b(?:else|try|finally|do)\b|\bdefault:)*")
-_GOES_ON = re.compile(r"(?:[(\[=*/%&|?.<]|(?<!\+)\+|(?<!-)-|(?<!\}),)$")
-_CARRIES_ON = re.compile(r"\s*(?:[.?:~]|&&|\|\||[-+*/] )")
+_NOT_A_STATEMENT = lazy_pattern(r"(?:[\s\ufeff{})\];,]|\b(?:else|try|finally|do)\b|\bdefault:)*")
+_GOES_ON = lazy_pattern(r"(?:[(\[=*/%&|?.<]|(?<!\+)\+|(?<!-)-|(?<!\}),)$")
+_CARRIES_ON = lazy_pattern(r"\s*(?:[.?:~]|&&|\|\||[-+*/] )")
 
 
 def changed_statements(text: str, literals: re.Pattern[str], changed: set[int]) -> dict[int, int]:

@@ -7,13 +7,14 @@ from collections import defaultdict
 from reins.checks.coverage import braces
 from reins.checks.coverage.changes import ChangedFile, Findings, Subject
 from reins.checks.coverage.folder import DataFolder, read_text
+from reins.core.lazy import lazy_pattern
 
 SUFFIXES = (".go",)
 
-_BLOCK = re.compile(r"^(.+):(\d+)\.(\d+),(\d+)\.(\d+) [1-9]\d* (\d+)$", re.MULTILINE)
-_MODULE = re.compile(r'^module\s+"?([\w./~-]+)', re.MULTILINE)
+_BLOCK = lazy_pattern(r"^(.+):(\d+)\.(\d+),(\d+)\.(\d+) [1-9]\d* (\d+)$", re.MULTILINE)
+_MODULE = lazy_pattern(r'^module\s+"?([\w./~-]+)', re.MULTILINE)
 # GOFLAGS would reach a `go build` that a test starts, and the program would then print a warning.
-_NOTICES_COVERAGE = re.compile(r'"os/exec"|testscript|testenv|go/packages|icmd|gexec|CoverMode')
+_NOTICES_COVERAGE = lazy_pattern(r'"os/exec"|testscript|testenv|go/packages|icmd|gexec|CoverMode')
 
 _Block = tuple[tuple[int, int], tuple[int, int]]  # the line and column of its start and its end
 

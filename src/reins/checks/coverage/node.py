@@ -4,7 +4,6 @@ Its offsets are those of the text that ran, so a file counts only if that text h
 length. One that a loader or a build transformed counts only through a source map.
 """
 
-import re
 from itertools import accumulate
 from pathlib import Path
 
@@ -15,14 +14,15 @@ from reins.checks.coverage import braces, source_maps, v8
 from reins.checks.coverage.changes import ChangedFile, Findings, Subject
 from reins.checks.coverage.folder import DataFolder, read_plain_file, read_text
 from reins.checks.files import is_test_file
+from reins.core.lazy import lazy_pattern
 
 _PLAIN = (".js", ".cjs", ".mjs")
 SUFFIXES = (*_PLAIN, ".jsx", ".ts", ".cts", ".mts", ".tsx")
 
 _HAS_OWN_COVERAGE = r"\b(c8|tap|borp|NODE_V8_COVERAGE)\b|-coverage\b|-permission\b"
 _RUNS_ELSEWHERE = r"\b(jest|vitest|react-scripts|nyc|karma|playwright|cypress|wtr|bun|deno)\b"
-_BUILD_SCRIPT = re.compile(r"build|compile|bundle|prepare|prepack")
-_BUILT = re.compile(r"(^|/)(dist|build|out)/|[.-](min|bundle)\.")
+_BUILD_SCRIPT = lazy_pattern(r"build|compile|bundle|prepare|prepack")
+_BUILT = lazy_pattern(r"(^|/)(dist|build|out)/|[.-](min|bundle)\.")
 
 
 class _Package(Struct):

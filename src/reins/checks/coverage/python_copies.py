@@ -5,9 +5,10 @@ from pathlib import Path, PurePosixPath
 
 from reins.checks.coverage.changes import ChangedFile, Subject
 from reins.checks.coverage.folder import read_plain_file, read_text
+from reins.core.lazy import lazy_pattern
 
 _MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
-_PROJECT_NAME = re.compile(
+_PROJECT_NAME = lazy_pattern(
     r"""^\[(?:project|tool\.poetry|metadata)\]\s*\n(?:(?!\[).*\n)*?name *[=:] *["']?([\w.-]+)"""
     r"""|\bsetup\((?:[^()]|\([^()]*\))*?\bname *= *["']([\w.-]+)""",
     re.MULTILINE,

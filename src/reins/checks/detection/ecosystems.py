@@ -8,13 +8,20 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
 
 from reins.checks.commands import monorepos
-from reins.checks.commands.scripts import MAKEFILES, expand_steps, package_scripts
-from reins.checks.detection import cmake
 from reins.checks.detection.folder import Folder, Suite
 from reins.checks.files import is_named_as_test
-from reins.checks.manifests import text_of
+from reins.checks.manifests import MAKEFILES, text_of
+from reins.core.lazy import LazyModule
+
+if TYPE_CHECKING:
+    from reins.checks.commands import scripts
+    from reins.checks.detection import cmake
+else:
+    cmake = LazyModule("reins.checks.detection.cmake")
+    scripts = LazyModule("reins.checks.commands.scripts")
 
 _MAX_SAMPLED_TESTS = 20  # files that are read to tell which runner they are for
 _PYTEST_SETTINGS = ("pytest.ini", "pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini")
@@ -65,7 +72,7 @@ def suites_of(folder: Folder) -> Iterator[Suite]:
     yield from _cargo(folder)
     yield from _go(folder, tests)
     yield from _python(folder, [path for path in tests if path.endswith(".py")])
-    if command := cmake.test_command(folder):
+    if "CMakeLists.txt" in folder.manifests and (command := cmake.test_command(folder)):
         yield Suite(C, command, (folder.path,))
     yield from _jvm(folder)
     yield from _others(folder)
@@ -87,11 +94,11 @@ def all_of(commands: Sequence[str]) -> str:
 
 def _make(folder: Folder) -> Iterator[Suite]:
     makefile = "\n".join(folder.manifests.get(name, "") for name in MAKEFILES)
-    if makefile.startswith("# CMAKE generated") or "\n# CMAKE generated" in makefile:
+    if not makefile.strip() or "\n# CMAKE generated" in f"\n{makefile}":
         return
     for target in ("test", "tests", "check"):
         if re.search(rf"^([\w-]+ +)*{target}( +[\w-]+)* *:(?!=)", makefile, re.MULTILINE):
-            steps = expand_steps(folder.path, f"make {target}")
+            steps = scripts.expand_steps(folder.path, f"make {target}")
             names = {step.words[0] for step in steps if step.words}
             languages = [key for key, programs in _PROGRAMS.items() if names & {*programs.split()}]
             yield Suite("|".join(languages) or ANY, f"make {target}", (folder.path,))
@@ -99,7 +106,7 @@ def _make(folder: Folder) -> Iterator[Suite]:
 
 
 def _test_script(package: str) -> str:
-    script = package_scripts(package).get("test", "")
+    script = scripts.package_scripts(package).get("test", "") if package else ""
     return "" if "no test specified" in script else script
 
 
@@ -109,7 +116,9 @@ def _node(folder: Folder, tests: list[str]) -> Iterator[Suite]:
     members = monorepos.node_members(folder.path)
     if any(_test_script(text_of(member / "package.json")) for member in members):
         command = _node_workspace(folder, script, members)
-        if re.fullmatch(_ONLY_STARTS_MEMBERS, script) and "pretest" in package_scripts(package):
+        if re.fullmatch(_ONLY_STARTS_MEMBERS, script) and "pretest" in scripts.package_scripts(
+            package
+        ):
             command = f"{monorepos.package_manager(folder.path)} run pretest && {command}"
         yield Suite(JS, command, tuple(members))
     elif script:

@@ -17,9 +17,10 @@ from reins.checks.reports.stopping import stopped_early
 from reins.checks.reports.tallies import Tally, captures, tally
 from reins.checks.runners import BLOCKED_BY_SANDBOX, NOT_INSTALLED, RUNNERS, Runner, runner_for
 from reins.core.evidence import Obstacle, Status
+from reins.core.lazy import lazy_pattern
 
 ENDED_EARLY = "exited 0 before reporting any test"
-_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\r")
+_COLOUR = lazy_pattern(r"\x1b\[[0-9;?]*[A-Za-z]|\r")
 
 
 class Report(Struct, frozen=True):

@@ -7,12 +7,14 @@ mistake here only changes the order in which tests run.
 import re
 from collections import defaultdict
 
-_DEFINITION = re.compile(
+from reins.core.lazy import lazy_pattern
+
+_DEFINITION = lazy_pattern(
     r"(?:(?:export|default|async|abstract|declare|static|public|private|protected) +)*"
     r"(?:(?:def|class|function\*?|interface|enum|type|func(?: \([^)]*\))?) +(\w+)"
     r"|(?!(?:if|for|while|switch|catch|with|return|function|func)\b)(\w+)\(.*\).*\{$)"
 )
-_TOP_LEVEL_VALUE = re.compile(
+_TOP_LEVEL_VALUE = lazy_pattern(
     r"(?:export )?(?:const |let |var |(?:module\.)?exports\.|\w+\.prototype\.)?"
     r"(?!module\b)(\w+) *(?::[^=]+)?=(?!=)"
 )

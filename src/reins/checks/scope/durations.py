@@ -5,20 +5,25 @@ These are hints and never evidence: a file that is lost or damaged costs only ti
 
 import hashlib
 import os
-import statistics
 import tempfile
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 from msgspec import Meta, Struct
 
 from reins.core.evidence import CheckRun
 from reins.core.finding import HANG_MARGIN
+from reins.core.lazy import LazyModule
 from reins.workspace.places import project_state
+
+if TYPE_CHECKING:
+    import statistics
+else:
+    statistics = LazyModule("statistics")
 
 FORMAT = 1
 MAX_AGE = 7 * 24 * 3_600  # seconds. After that, a suite that once overran gets another chance

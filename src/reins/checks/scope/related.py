@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from reins.checks.files import is_source, is_test_file
 from reins.checks.scope.definitions import changed_names
+from reins.core.lazy import lazy_pattern
 
 MAX_READ_FILES = 2_000  # of tests, and again of sources: those nearest to the change
 MAX_READ_BYTES = 400_000  # of each
@@ -24,9 +25,11 @@ _IMPORTS, _SAME_PACKAGE, _TESTS_AN_IMPORTER, _SIMILAR_NAME = 1.0, 1.0, 0.7, 1.0
 
 _LAYOUT_FOLDERS = {"test", "tests", "__tests__", "spec", "specs", "unit", "src", "lib", ".", ""}
 _FOLDER_MODULES = ("__init__", "index", "main", "conftest")  # these go by their folder's name
-_TEST_AFFIX = re.compile(r"^tests?[-_]|[-_.](tests?|spec)$")
-_PYTHON_IMPORT = re.compile(r"\s*(?:from +([\w.]+) +)?import +\(?([\w., ]*)|\s+([\w, ]+,)$")
-_QUOTED_IMPORT = re.compile(r"(?:\bfrom |\bimport[ (]|\brequire\(|^\t(?:\w+ )?)[\"']([^\"']+)[\"']")
+_TEST_AFFIX = lazy_pattern(r"^tests?[-_]|[-_.](tests?|spec)$")
+_PYTHON_IMPORT = lazy_pattern(r"\s*(?:from +([\w.]+) +)?import +\(?([\w., ]*)|\s+([\w, ]+,)$")
+_QUOTED_IMPORT = lazy_pattern(
+    r"(?:\bfrom |\bimport[ (]|\brequire\(|^\t(?:\w+ )?)[\"']([^\"']+)[\"']"
+)
 
 Signs = dict[tuple[str, str], float]  # how strongly a test file shows each, by kind and subject
 

@@ -7,10 +7,11 @@ from msgspec import Struct
 
 from reins.checks.files import is_named_as_check, is_product_source
 from reins.checks.sorting.pieces import Kind, Piece, blank_literals, end_of_item
+from reins.core.lazy import lazy_pattern
 
 _LITERAL = r'#\[(=*)\[.*?\]\1\]|#[^\n]*|"(?:\\.|[^"\\])*"'
-_ABOUT_TESTS = re.compile(r"(?<![a-z])(c|g|unit)?test(s|ing)?(?![a-z])", re.IGNORECASE)
-_DEPENDENCY = re.compile(r"find_package|fetchcontent_|cpmaddpackage|pkg_check_modules")
+_ABOUT_TESTS = lazy_pattern(r"(?<![a-z])(c|g|unit)?test(s|ing)?(?![a-z])", re.IGNORECASE)
+_DEPENDENCY = lazy_pattern(r"find_package|fetchcontent_|cpmaddpackage|pkg_check_modules")
 _OPENERS = ("if", "foreach", "while", "function", "macro")
 
 

@@ -7,8 +7,9 @@ import warnings
 from collections.abc import Iterator
 
 from reins.checks.sorting.pieces import C_LITERAL, SCRIPT_LITERAL, blank_literals, end_of_item
+from reins.core.lazy import lazy_pattern
 
-SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
+SCRIPT = lazy_pattern(r"\.[cm]?[jt]sx?$")
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 _SCRIPT_TEST = (

@@ -7,8 +7,8 @@ from functools import cache
 
 from msgspec import Struct
 
-from reins.checks.commands.scripts import MAKEFILES
 from reins.checks.files import is_product_source, is_test_file
+from reins.checks.manifests import MAKEFILES
 from reins.checks.sorting import cmake, examples
 from reins.checks.sorting.declared import SCRIPT, is_python_test, parse_python
 from reins.checks.sorting.pieces import (
@@ -22,10 +22,11 @@ from reins.checks.sorting.pieces import (
     end_of_item,
     significant,
 )
+from reins.core.lazy import lazy_pattern
 
 Span = tuple[int, int, Kind]
 
-_BUILD_FILE = re.compile(
+_BUILD_FILE = lazy_pattern(
     r"(^|/)(CMakeLists\.txt|pom\.xml|meson\.build|gradle\.properties|Makefile\.am)$"
     r"|\.(cmake|gradle|gradle\.kts|[cf]sproj)$"
 )

@@ -4,7 +4,6 @@ If all of `package.json` were put back for the run with the original tests, an h
 dependency or a fix would be taken away with them.
 """
 
-import configparser
 import io
 import json
 import posixpath
@@ -14,11 +13,14 @@ from collections.abc import Collection, MutableMapping
 from typing import TYPE_CHECKING, Any
 
 from reins.checks.sorting import mixed
-from reins.core.lazy import LazyModule
+from reins.core.lazy import LazyModule, lazy_pattern
 
 if TYPE_CHECKING:
+    import configparser
+
     import tomlkit
 else:
+    configparser = LazyModule("configparser")
     tomlkit = LazyModule("tomlkit")  # slow to load, and rarely needed
 
 Keys = tuple[str, ...]
@@ -30,10 +32,10 @@ _TEST_KEYS = {
     "Cargo.toml": "test lib.test lib.doctest lib.harness package.autotests profile.test "
     "workspace.members workspace.default-members workspace.exclude",
 }
-_TEST_SECTIONS = re.compile(r"tool:pytest|tox:|testenv|coverage:")
+_TEST_SECTIONS = lazy_pattern(r"tool:pytest|tox:|testenv|coverage:")
 # Tables of dependencies, which may be nested in others.
-_DEPENDENCIES = re.compile(r"(?i).*dependenc(ies|y-groups)")
-_DEPENDENCY_LIST = re.compile(
+_DEPENDENCIES = lazy_pattern(r"(?i).*dependenc(ies|y-groups)")
+_DEPENDENCY_LIST = lazy_pattern(
     r"(^|/)(go\.(mod|sum)|[^/]+\.lock|(package|pnpm)-lock\.\w+|requirements[^/]*\.txt|Gemfile)$"
 )
 

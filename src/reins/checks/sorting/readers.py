@@ -16,20 +16,21 @@ from reins.checks.sorting import mixed
 from reins.checks.sorting.declared import declares_tests
 from reins.checks.sorting.pieces import join
 from reins.checks.sorting.suite import Suite
+from reins.core.lazy import lazy_pattern
 from reins.tools.grep import find_ripgrep
 
 Reader = Literal["product", "tests", "inspection", "nobody"]
 
 SEARCH_SECONDS = 20
-_TEMPLATE = re.compile(r"\.(html?|jinja2?|j2|hbs|ejs|tmpl)$")
+_TEMPLATE = lazy_pattern(r"\.(html?|jinja2?|j2|hbs|ejs|tmpl)$")
 # Sources that name the tests' files without being the product.
-_TOOLING = re.compile(
+_TOOLING = lazy_pattern(
     r"(^|/)(docs?/|bench\w*/|examples?/|fuzz\w*/|\.|setup\.py$|[^/]*\.config\.\w+$"
     r"|(scripts?|tools)/[^/]*(update|gen)[^/]*$|(regen|bless|update[-_](gold|exp|snap))[^/]*$)"
 )
-_EXPECTED = re.compile(r"(?i)expect|golden|baseline|approved|snapshot|fixture|(?<![a-z])want")
-_COMPARES = re.compile(r"\b(diff|cmp|comm)\b|\$\((cat|<)|`cat |\bgrep\b.* -\w*f ")
-_ABOUT_PATHS = re.compile(r"(?i)path|join|dir|glob|open|read|file|folder|walk|load|embed| / ")
+_EXPECTED = lazy_pattern(r"(?i)expect|golden|baseline|approved|snapshot|fixture|(?<![a-z])want")
+_COMPARES = lazy_pattern(r"\b(diff|cmp|comm)\b|\$\((cat|<)|`cat |\bgrep\b.* -\w*f ")
+_ABOUT_PATHS = lazy_pattern(r"(?i)path|join|dir|glob|open|read|file|folder|walk|load|embed| / ")
 _COMMENT = r"(?m)^[ \t]*(?:#(?![\[!]|include)|//(?!go:embed)|/?\* ).*"
 
 

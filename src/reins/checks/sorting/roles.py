@@ -9,8 +9,8 @@ from typing import Literal
 from msgspec import Struct
 
 from reins.checks import files
-from reins.checks.commands.scripts import MAKEFILES, script_name
-from reins.checks.manifests import text_of
+from reins.checks.commands.scripts import script_name
+from reins.checks.manifests import MAKEFILES, text_of
 from reins.checks.runners import is_runner_config
 from reins.checks.sorting import examples, mixed, packages
 from reins.checks.sorting.declared import SCRIPT, declares_tests, parse_python
@@ -18,20 +18,21 @@ from reins.checks.sorting.folders import Folders
 from reins.checks.sorting.mixed import Parts
 from reins.checks.sorting.readers import Readers
 from reins.checks.sorting.suite import Suite, is_check_script
+from reins.core.lazy import lazy_pattern
 
 # A `helper` is a source file for tests that has none itself, and `data` is what they read.
 Role = Literal["code", "prose", "test", "helper", "data", "settings", "mixed"]
 
-_SHADOWS_RUNNER = re.compile(r"(^|/)(_?pytest|unittest)(\.py|/(?!conftest)\w+\.py)$")
-_ALWAYS_TEST = re.compile(r"_test\.go$|\.(test|spec)\.\w+$|\.(snap|t|bats)$")
-_FOR_TESTS = re.compile(
+_SHADOWS_RUNNER = lazy_pattern(r"(^|/)(_?pytest|unittest)(\.py|/(?!conftest)\w+\.py)$")
+_ALWAYS_TEST = lazy_pattern(r"_test\.go$|\.(test|spec)\.\w+$|\.(snap|t|bats)$")
+_FOR_TESTS = lazy_pattern(
     r"(?i)(^|/)(checks?|qa|e2e|it|unit|acceptance|functional|regress\w*|test[\w-]*|\w+[-_]tests?)$"
 )
-_HELPER = re.compile(r"/(helpers?|fixtures|cases|support)\.\w+$")
-_ANSWERS = re.compile(r"(^|/)(expected|golden)(_(values|outputs?|results))?\.(py|[cm]?[jt]s)$")
-_COMPILED = re.compile(r"\.(c|cc|cpp|cxx)$")
+_HELPER = lazy_pattern(r"/(helpers?|fixtures|cases|support)\.\w+$")
+_ANSWERS = lazy_pattern(r"(^|/)(expected|golden)(_(values|outputs?|results))?\.(py|[cm]?[jt]s)$")
+_COMPILED = lazy_pattern(r"\.(c|cc|cpp|cxx)$")
 _HAS_ENTRY = r"\bmain\s*\(|\b(assert|CHECK|REQUIRE|EXPECT_\w+|ASSERT\w*)\s*\("
-_ABOUT_THE_PROJECT = re.compile(
+_ABOUT_THE_PROJECT = lazy_pattern(
     r"(?i)(^|/)(docs?|\.\w+|changelog\.d|news)/"
     r"|(^|/)(\.[^/]*|(readme|licen[cs]e|change(s|log)|history|news|authors|contrib)[^/]*)$"
 )

@@ -9,16 +9,17 @@ from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
 
-from reins.checks.commands.scripts import MAKEFILES, expand_steps
+from reins.checks.commands.scripts import expand_steps
 from reins.checks.commands.steps import Step, steps
 from reins.checks.files import is_named_as_check, is_test_file
-from reins.checks.manifests import text_of
+from reins.checks.manifests import MAKEFILES, text_of
 from reins.checks.runners import runner_for
 from reins.checks.sorting import cmake
+from reins.core.lazy import lazy_pattern
 
 _INTERPRETERS = ("sh", "bash", "zsh", "source", ".", "node", "tsx", "ruby", "perl", "php")
 _COMPARERS = ("diff", "cmp", "grep", "test", "[", "[[")
-_DRIVER = re.compile(r"(^|/)(scripts/|tools/|run[^/]*$)")
+_DRIVER = lazy_pattern(r"(^|/)(scripts/|tools/|run[^/]*$)")
 _COLLECTORS = ("unittest", "pytest", "py.test", "nose2", "prove", "bats", "cram", "prysk", "ava")
 _SETTINGS = (
     "pytest.ini .pytest.ini pytest.toml pyproject.toml setup.cfg tox.ini package.json .mocharc.json"

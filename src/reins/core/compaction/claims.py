@@ -16,6 +16,7 @@ from reins.core.compaction.sentences import (
 )
 from reins.core.events import Checked, Compacted, Events, Noted, Replied, Said, every, since
 from reins.core.history import exchanges, failing_checks, label, subject
+from reins.core.lazy import lazy_pattern
 from reins.core.messages import Reply
 from reins.core.summary import Kept, Part
 from reins.core.text import shorten
@@ -34,8 +35,12 @@ _LABELS: dict[str, Part] = {
     "tried": "attempt",
     "next": "next",
 }
-_LABELLED = re.compile(rf"\**({'|'.join(_LABELS)})(?:s| steps?)?\**\s*(?::\**\s*|$)", re.IGNORECASE)
-_SUCCESS = re.compile(r"\b(?:tests?|checks?|suite)\b.{0,20}\b(?:pass|green|succeed)", re.IGNORECASE)
+_LABELLED = lazy_pattern(
+    rf"\**({'|'.join(_LABELS)})(?:s| steps?)?\**\s*(?::\**\s*|$)", re.IGNORECASE
+)
+_SUCCESS = lazy_pattern(
+    r"\b(?:tests?|checks?|suite)\b.{0,20}\b(?:pass|green|succeed)", re.IGNORECASE
+)
 
 
 def request(focus: str) -> str:

@@ -34,6 +34,7 @@ from reins.core.history import (
     since_last_reply,
     subject,
 )
+from reins.core.lazy import lazy_pattern
 from reins.core.messages import Call
 from reins.core.registry import is_edit, kind_of_tool, names_one_file
 from reins.core.summary import Kept, Part
@@ -44,8 +45,8 @@ MAX_QUOTES = 40
 _MAX_DECISIONS = 20
 _MAX_FILES_READ = 30
 _PROSE_SUFFIXES = ("", ".md", ".markdown", ".mdx", ".txt", ".rst", ".adoc", ".org")
-_LINE_NUMBER = re.compile(r"^ *\d+(?:\t|→|: ?|\| ?)", re.MULTILINE)
-_SHOWS_FILE = re.compile(r"(?:^|[;&|]\s*)(?:cat|head|tail|sed -n|nl|less|more)\s([^;&|<>]+)")
+_LINE_NUMBER = lazy_pattern(r"^ *\d+(?:\t|→|: ?|\| ?)", re.MULTILINE)
+_SHOWS_FILE = lazy_pattern(r"(?:^|[;&|]\s*)(?:cat|head|tail|sed -n|nl|less|more)\s([^;&|<>]+)")
 
 Exchanges = list[tuple[Call, Returned]]
 

@@ -8,13 +8,14 @@ matched is kept as unverified.
 import re
 from collections.abc import Iterator
 
+from reins.core.lazy import lazy_pattern
 from reins.core.text import shorten
 
 MAX_RULE_LENGTH = 300
 
-_BREAK = re.compile(r"(?<=[.!?])\s+(?=[A-Z])|\n")
-_MARKUP = re.compile(r"^(?:\s*(?:[-*+>•#]+|//+|/\*+|<!--|\d+[.)])(?:\s+|$))+")
-_RULE = re.compile(
+_BREAK = lazy_pattern(r"(?<=[.!?])\s+(?=[A-Z])|\n")
+_MARKUP = lazy_pattern(r"^(?:\s*(?:[-*+>•#]+|//+|/\*+|<!--|\d+[.)])(?:\s+|$))+")
+_RULE = lazy_pattern(
     r"(?:^|[:;,(—*]\s*|\b(?:please|but|and|so|also|we|you)\s+)"
     r"(?:do not|don['’]t|never|always|avoid|only (?:use|edit|change|touch|modify|run)"
     r"|make sure|keep|leave|no new)\b"
@@ -23,28 +24,28 @@ _RULE = re.compile(
     re.IGNORECASE,
 )
 # Code is full of "must" and "never" that bind nobody, so there only a guard on the file counts.
-_GUARD = re.compile(
+_GUARD = lazy_pattern(
     r"\b(?:do not|don['’]t|never|must not|should not) (?:be )?"
     r"(?:edit|modif|chang|touch|delet|remov|renam|commit)",
     re.IGNORECASE,
 )
-_DECISION = re.compile(
+_DECISION = lazy_pattern(
     r"\b(?:decid(?:ed|e to)|decision:|going with|I chose|settled on|switch(?:ing|ed) to"
     r"|(?:I|we)(?: will|['’]ll) (?:use|keep|go with))",
     re.IGNORECASE,
 )
-_IN_PLACE_OF = re.compile(
+_IN_PLACE_OF = lazy_pattern(
     r"\b(?:instead of|rather than|in place of|no longer|replac(?:es|ing):?|supersedes:?)\s+"
     r"([^,;()\n]+)",
     re.IGNORECASE,
 )
-_NEGATION = re.compile(
+_NEGATION = lazy_pattern(
     r"\b(?:not|no|never|cannot|without|avoid|forbidden|frozen|alone|untouched|unchanged)\b"
     r"|n['’]t\b",
     re.IGNORECASE,
 )
-_WORD = re.compile(r"\w+(?:[./]\w+)*")
-_ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|es|s|e)$")
+_WORD = lazy_pattern(r"\w+(?:[./]\w+)*")
+_ENDING = lazy_pattern(r"(?<=[a-z]{3})(?:ing|ed|es|s|e)$")
 _FILLER = frozenset(
     re.findall(
         r"\w+",

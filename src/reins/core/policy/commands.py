@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from reins.core.actions import Access, Action, Decision
+from reins.core.lazy import lazy_pattern
 from reins.core.policy import git, touched_files
 from reins.core.policy.decisions import how_to_allow, quoted, restriction, strictest, unchangeable
 from reins.core.policy.facts import Facts
@@ -24,7 +25,7 @@ _ANOTHER_WAY = (
 )
 _MAX_NAMED = 8  # parts, reasons or rules in one message
 # A saved rule keeps these words and leaves the rest open. Any other command is saved as it is.
-_STEM = re.compile(
+_STEM = lazy_pattern(
     r"(python[\d.]* -m (pytest|unittest|mypy)|(npm|pnpm|yarn|bun) run \w[\w:.-]*"
     r"|(git|npm|pnpm|cargo|go|pip3?|uv|make|ruff|mvn|gradle|dotnet) (?!run|exec|dlx|tool|x )"
     r"[a-z][\w-]*|((uv|poetry) run )?(pytest|mypy|tsc|eslint|jest|vitest))(?= |$)"

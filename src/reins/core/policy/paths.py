@@ -1,17 +1,17 @@
 """Who may read and write which file. File tools, redirects and searches all come here."""
 
-import re
 from posixpath import normpath
 
 from msgspec.structs import replace
 
 from reins.core.actions import Decision
+from reins.core.lazy import lazy_pattern
 from reins.core.policy.decisions import how_to_allow, question, restriction, unchangeable
 from reins.core.policy.facts import PROTECTED_NAMES, Facts, Places
 from reins.core.policy.rules import Rule, first, inside, literal_pattern, under
 
 _HIDDEN = "hidden path"
-_PROCESS = re.compile(r"/proc/(\d+|self|thread-self)(/|$)")  # its environment holds the keys
+_PROCESS = lazy_pattern(r"/proc/(\d+|self|thread-self)(/|$)")  # its environment holds the keys
 
 
 def decide_read(path: str, facts: Facts, tool: str = "Read") -> Decision:

@@ -3,6 +3,7 @@
 import re
 from typing import Literal
 
+from reins.core.lazy import lazy_pattern
 from reins.core.policy import git
 from reins.core.shell.words import Words, has_option, operands, texts
 
@@ -26,16 +27,16 @@ _READS_UNLESS: dict[str, tuple[Kind, tuple[str, ...]]] = {
     "jq": ("searches", ("L", "library-path")),
 }
 _WRITERS = {"mkdir": "pv", "touch": "c", "tee": "a", "rm": "fv", "rmdir": "v"}  # and their options
-_FIND_WRITES = re.compile(r"-(delete|fprint.*|fls|files0-from)")
+_FIND_WRITES = lazy_pattern(r"-(delete|fprint.*|fls|files0-from)")
 _ADDRESS = r"(\d+|\$|/[^/\\\[\n]*/)"
-_SED_PRINTS = re.compile(
+_SED_PRINTS = lazy_pattern(
     rf"(({_ADDRESS}(,({_ADDRESS}|\+\d+))?)?([pdq=]|s/[^/\\\[\n]*/[^/\\\n]*/[gip]*)(; ?|\Z))+"
 )
 # It picks lines by number and prints fields. Inside the braces, `>` would write a file.
-_AWK_PRINTS = re.compile(r"(NR|NF|&&|[\d<>=, ])*(\{ ?print([ ,]*+(\$\d|\$?NF|NR))*+ ?\})?")
+_AWK_PRINTS = lazy_pattern(r"(NR|NF|&&|[\d<>=, ])*(\{ ?print([ ,]*+(\$\d|\$?NF|NR))*+ ?\})?")
 _VERSIONED = r"python3?|pip3?|node|npm|uv|cargo|rustc|java|gcc|clang|make|ruby|bash|pytest|ruff"
 # Variables that change how a program prints or logs, never what it loads or runs.
-_SAFE_VARIABLE = re.compile(
+_SAFE_VARIABLE = lazy_pattern(
     r"(LANG|LANGUAGE|LC_[A-Z]+|TZ|TERM|COLUMNS|LINES|NO_COLOR|FORCE_COLOR|CI|DEBUG|NODE_ENV"
     r"|PYTHON(UNBUFFERED|DONTWRITEBYTECODE|HASHSEED)|RUST_(BACKTRACE|LOG)|GOOS|GOARCH|CGO_ENABLED"
     r"|GIT_(AUTHOR|COMMITTER)_(NAME|EMAIL|DATE)"

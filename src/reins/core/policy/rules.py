@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from reins.core.actions import Kind
 from reins.core.errors import UsageError
-from reins.core.lazy import LazyModule
+from reins.core.lazy import LazyModule, lazy_pattern
 from reins.core.registry import ALIASES, is_edit, kind_of_tool
 from reins.core.text import shorten
 
@@ -24,9 +24,9 @@ Effect = Literal["allow", "ask", "deny"]
 FOLD_CASE = sys.platform == "darwin"  # there, `.ENV` opens `.env`
 
 _FOREIGN_FLAGS = ("--allowedTools", "--disallowedTools", "--settings")
-_RULE = re.compile(r"([\w*.-]+)(?:\((.*)\))?", re.DOTALL)
-_DOMAIN = re.compile(r"domain:\s*([\w*.-]+|\[[0-9a-f:.]+\]|[0-9a-f:.]*:[0-9a-f.]*:[0-9a-f:.]*)")
-_WILD = re.compile(r"[*?\[\\]")
+_RULE = lazy_pattern(r"([\w*.-]+)(?:\((.*)\))?", re.DOTALL)
+_DOMAIN = lazy_pattern(r"domain:\s*([\w*.-]+|\[[0-9a-f:.]+\]|[0-9a-f:.]*:[0-9a-f.]*:[0-9a-f:.]*)")
+_WILD = lazy_pattern(r"[*?\[\\]")
 # A rule for one of these tools holds for every built-in tool of the same kind.
 _FAMILIES: dict[Kind | None, str] = {
     "read": "Read",

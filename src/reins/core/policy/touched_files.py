@@ -6,6 +6,7 @@ from posixpath import dirname, join
 from msgspec.structs import replace
 
 from reins.core.actions import Access, Decision
+from reins.core.lazy import lazy_pattern
 from reins.core.policy import git, paths
 from reins.core.policy.decisions import quoted, unchangeable
 from reins.core.policy.facts import Facts
@@ -14,7 +15,7 @@ from reins.core.policy.rules import inside
 from reins.core.shell.parse import Folders, Part
 from reins.core.shell.words import Word, Words, has_option, operands
 
-_DEVICES = re.compile(r"/dev/(null|zero|u?random|std(in|out|err)|fd/\d)")
+_DEVICES = lazy_pattern(r"/dev/(null|zero|u?random|std(in|out|err)|fd/\d)")
 _SOCKETS = ("/dev/tcp/", "/dev/udp/")  # bash opens a connection for these
 _HERE = Word(".", ".")
 

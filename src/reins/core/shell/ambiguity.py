@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
+from reins.core.lazy import lazy_pattern
 from reins.core.shell.syntax import text_of
 
 if TYPE_CHECKING:
@@ -17,16 +18,16 @@ REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 # These evaluate the contents of variables, or give names a new meaning.
 _EVALUATING = ("function_definition", "c_style_for_statement", "subscript", "array")
 # Such as ${name} and ${name:-word}; then [ -f path ] and $((1 + 2)).
-_SAFE_EXPANSION = re.compile(r"\$\{#?\w+\}|\$\{\w+(:?[-+]|[#%/^,]+)[\w ./*:,-]*\}")
-_SAFE_TEST = re.compile(
+_SAFE_EXPANSION = lazy_pattern(r"\$\{#?\w+\}|\$\{\w+(:?[-+]|[#%/^,]+)[\w ./*:,-]*\}")
+_SAFE_TEST = lazy_pattern(
     r"""\[\[?( +(!|-[defhnrswxzL]|[!=]?=|"?[\w./~-]+"?|"\$\w+"))+ +\]\]?|\$\(\([\d\s+*/%()-]*\)\)"""
 )
-_BEFORE_COMMENT = re.compile(rb"\A\Z|(?<!\\)[ \t\n;]\Z")
-_ONE_WORD = re.compile(rb"(?:\\.|[^\n;&|])*+", re.DOTALL)
+_BEFORE_COMMENT = lazy_pattern(rb"\A\Z|(?<!\\)[ \t\n;]\Z")
+_ONE_WORD = lazy_pattern(rb"(?:\\.|[^\n;&|])*+", re.DOTALL)
 # What may stand between two nodes, and between two words of one command.
-GAP = re.compile(rb"(?:[ \t\n]|\\\n)*+")
-WORD_GAP = re.compile(rb"(?:\\\n)*+[ \t](?:[ \t]|\\\n)*+")
-_UNESCAPED_SUBSTITUTION = re.compile(rb"(?:[^\\`$]|\\.|\$(?![(\[{]))*+[`$]", re.DOTALL)
+GAP = lazy_pattern(rb"(?:[ \t\n]|\\\n)*+")
+WORD_GAP = lazy_pattern(rb"(?:\\\n)*+[ \t](?:[ \t]|\\\n)*+")
+_UNESCAPED_SUBSTITUTION = lazy_pattern(rb"(?:[^\\`$]|\\.|\$(?![(\[{]))*+[`$]", re.DOTALL)
 
 
 def is_opaque(source: bytes, node: "Node") -> bool:

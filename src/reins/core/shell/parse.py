@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from reins.core.lazy import lazy_pattern
 from reins.core.shell import ambiguity, wrappers
 from reins.core.shell.ambiguity import GAP, REDIRECTS, WORD_GAP
 from reins.core.shell.syntax import syntax_tree, text_of
@@ -27,7 +28,7 @@ Folders = frozenset[str | None]  # where a part may run; None stands for an unkn
 
 _COMMANDS = ("command", "declaration_command", "unset_command")
 _CHAINS = ("list", "pipeline", "negated_command")
-_CD = re.compile(rb"""c[\\'"\n]*d\b""")  # `cd`, however it is quoted
+_CD = lazy_pattern(rb"""c[\\'"\n]*d\b""")  # `cd`, however it is quoted
 
 
 class Part(Struct, frozen=True):

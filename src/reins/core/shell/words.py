@@ -5,14 +5,16 @@ from typing import Literal
 
 from msgspec import Struct
 
-_PIECE = re.compile(
+from reins.core.lazy import lazy_pattern
+
+_PIECE = lazy_pattern(
     r"""'(?P<single>[^']*)'
     | "(?P<double>(?:\\.|[^"\\$`]|\$(?=["\s|)/]))*+)"
     | \\(?P<escaped>.)
     | (?P<bare>[^ \t\n'"\\$`;&|<>()]+|\$\Z)""",
     re.VERBOSE | re.DOTALL,
 )
-_BRACES = re.compile(r"\{[^{]*(?:,|\.\.)")
+_BRACES = lazy_pattern(r"\{[^{]*(?:,|\.\.)")
 
 
 class Word(Struct, frozen=True):

@@ -11,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from reins.core.errors import ReinsError, UsageError
+from reins.core.lazy import lazy_pattern
 from reins.sessions.worktrees import lending, work
 from reins.workspace.files import write_atomically
 from reins.workspace.git.asking import Git
@@ -18,7 +19,7 @@ from reins.workspace.places import project_state, state_home
 from reins.workspace.snapshots.repository import find_repository, ignores
 from reins.workspace.worktree import Worktree, in_main_checkout, read_record
 
-_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+_NAME = lazy_pattern(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 
 
 def locate(folder: Path, name: str) -> tuple[Worktree, Path]:

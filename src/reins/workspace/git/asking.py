@@ -1,7 +1,6 @@
 """Runs git outside the sandbox, in such a way that it starts nothing that a model could write."""
 
 import os
-import re
 import subprocess
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from reins.core.errors import ReinsError
+from reins.core.lazy import lazy_pattern
 from reins.core.text import shorten
 from reins.workspace.programs import find_program
 from reins.workspace.snapshots.repository import Repository
@@ -16,7 +16,7 @@ from reins.workspace.snapshots.repository import Repository
 # Git sets these for its hooks. They would point it at another repository than the folder's.
 _LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR")
 _INERT = ("core.fsmonitor=", "core.hooksPath=/dev/null", "log.showSignature=false")
-_FILTER = re.compile(r"filter\..+\.(clean|smudge|process|required)")
+_FILTER = lazy_pattern(r"filter\..+\.(clean|smudge|process|required)")
 _RAW = ("--raw", "--no-abbrev", "--no-renames", "--no-relative", "--no-ext-diff", "--no-color")
 
 Version = tuple[str, str]  # a path from the top, and the id of its content; no id if it is absent

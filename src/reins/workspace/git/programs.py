@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from reins.core.lazy import lazy_pattern
 from reins.core.policy.git_calls import Call
 from reins.workspace.git.asking import Git
 from reins.workspace.snapshots.repository import Repository, find_repository, read
@@ -27,7 +28,7 @@ _HOOKS = {
 }
 _DRIVER = r"filter\..+\.(clean|smudge|process)|merge\..+\.driver|pull\.(twohead|octopus)"
 _DIFF_DRIVER = r"diff\.(external|.+\.(command|textconv))"
-_LARGE_FILES = re.compile(r"git-lfs (filter-process|(clean|smudge) -- %f)")
+_LARGE_FILES = lazy_pattern(r"git-lfs (filter-process|(clean|smudge) -- %f)")
 
 
 def started_programs(

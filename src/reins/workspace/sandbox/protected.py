@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reins.core.errors import ReinsError
-from reins.core.lazy import LazyModule
+from reins.core.lazy import LazyModule, lazy_pattern
 from reins.core.policy.rules import under
 from reins.workspace.confinement import Confinement
 from reins.workspace.sandbox.layout import ancestors
@@ -29,7 +29,7 @@ else:
 Watched = dict[str, str | None]  # a path -> where its link points, or None if it is missing
 
 # The lines that `git init` and `git clone` write. None of them names a program.
-_PLAIN_CONFIG = re.compile(
+_PLAIN_CONFIG = lazy_pattern(
     r'\s*(\[(core|user|extensions|(remote|branch) "[\w./-]+")\]'
     r"|(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode"
     r"|symlinks|objectformat|refstorage|url|fetch|remote|merge|name|email) = [^\\]*)?",

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from reins.core.errors import ReinsError
+from reins.core.lazy import lazy_pattern
 from reins.workspace.git.asking import Git
 from reins.workspace.git.authorship import Authorship
 from reins.workspace.git.contents import files_at, protected_in, versions_of
@@ -14,7 +15,7 @@ from reins.workspace.sandbox.cleanup import remove_tree
 from reins.workspace.sandbox.protected import set_aside
 from reins.workspace.snapshots.repository import Repository, read
 
-_BRANCH_KEY = re.compile(r"branch\..+\.([^.]+)")
+_BRANCH_KEY = lazy_pattern(r"branch\..+\.([^.]+)")
 
 
 class Review:

@@ -58,6 +58,7 @@ class Snapshots:
     def __init__(self, root: Path, store: Path) -> None:
         self.root = root
         self.closing = Event()
+        self.start_is_due = False  # a task has begun, and its first snapshot is not yet asked for
         self.unlogged: deque[PendingSnapshot] = deque()  # oldest first; see `changes/tracking.py`
         self._folder = store
         self._thread = ThreadPoolExecutor(1, "snapshots")

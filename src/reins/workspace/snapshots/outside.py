@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
+from reins.core.lazy import lazy_pattern
 from reins.core.shell.sequence import Command
 from reins.workspace.snapshots.capture import capture
 from reins.workspace.snapshots.entries import Listing, digest, is_within
@@ -18,7 +19,7 @@ from reins.workspace.snapshots.origins import walk
 
 MAX_OUTSIDE_FILES = 500  # for one word of a command
 _KERNEL_FOLDERS = (b"/dev", b"/proc", b"/sys")
-_SEPARATORS = re.compile(r"""[\s'"(),=<>]+""")  # as in `if=../a`, `<../a` and `open('../a')`
+_SEPARATORS = lazy_pattern(r"""[\s'"(),=<>]+""")  # as in `if=../a`, `<../a` and `open('../a')`
 
 
 def outside_files(root: Path, commands: Sequence[Command]) -> Listing:

@@ -8,8 +8,10 @@ import codecs
 import re
 from functools import lru_cache
 
-_TOKEN = re.compile(rb"(?:^|(?<=/))\*\*+/|\*+|\[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^]])*\]|\\.|.")
-_MEMBER = re.compile(rb"\[:(\w+):\]|\\?(.)(?:-\\?(.))?")
+from reins.core.lazy import lazy_pattern
+
+_TOKEN = lazy_pattern(rb"(?:^|(?<=/))\*\*+/|\*+|\[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^]])*\]|\\.|.")
+_MEMBER = lazy_pattern(rb"\[:(\w+):\]|\\?(.)(?:-\\?(.))?")
 _CLASSES = {
     b"alnum": rb"a-zA-Z0-9",
     b"alpha": rb"a-zA-Z",

@@ -17,7 +17,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from support.command import BIN, Reins
 from support.provider import MockProvider
-from support.script import bash, read, say
+from support.script import bash, calls, read, say
 
 Figures = tuple[float, float]  # seconds, MB
 # A child's peak starts at its parent's size, so a small parent does the measuring.
@@ -29,18 +29,20 @@ sys.exit(bool(status))
 """
 
 
-def measure(reins: Reins, *args: object, env: dict[str, str] | None = None) -> Figures:
+def measure(
+    reins: Reins, *args: object, env: dict[str, str] | None = None, piped: bytes = b""
+) -> Figures:
     printed = subprocess.check_output(
         [sys.executable, "-IS", "-c", METER, BIN / "reins", *map(str, args)],
         cwd=reins.project,
         env=reins.env | (env or {}),
-        stdin=subprocess.DEVNULL,
+        input=piped,
     )
     seconds, memory = map(float, printed.split()[-2:])
     return seconds, memory
 
 
-def task(reins: Reins, replies: list[dict], *flags: object) -> Figures:
+def task(reins: Reins, replies: list[dict], *flags: object, piped: bytes = b"") -> Figures:
     script = iter(replies)
 
     def answer(request):
@@ -49,7 +51,7 @@ def task(reins: Reins, replies: list[dict], *flags: object) -> Figures:
 
     with MockProvider("anthropic", answer, strict=False) as mock:
         flags = (*mock.flags, "-q", "--max-turns", 10_000, *flags)
-        return measure(reins, "-p", "Go on.", *flags, env=mock.env)
+        return measure(reins, "-p", "Go on.", *flags, env=mock.env, piped=piped)
 
 
 def turns(reins: Reins, n: int) -> Figures:
@@ -67,6 +69,17 @@ def files(reins: Reins, n: int) -> Figures:
 
 def output(reins: Reins, megabytes: int) -> Figures:
     return task(reins, [bash(f"seq -f %099.0f {megabytes * 10_000}"), say("Done.")])
+
+
+def paste(reins: Reins, megabytes: int) -> Figures:
+    line = b"%07d: a line of a pasted log. It must not fail.\n"
+    text = b"".join(line % k for k in range(megabytes * 19_000))
+    return task(reins, [say("Done.")], piped=text)
+
+
+def reads(reins: Reins, n: int) -> Figures:
+    reins.write({f"{k}.txt": f"file {k}\n" for k in range(n)})
+    return task(reins, [calls(*(read(f"{k}.txt") for k in range(n))), say("Done.")])
 
 
 def resume(reins: Reins, megabytes: int) -> Figures:
@@ -91,6 +104,8 @@ CASES: dict[Callable[[Reins, int], Figures], tuple[int, str]] = {
     turns: (200, "turns of `echo N`"),
     files: (5_000, "files, one changed"),
     output: (50, "MB of command output"),
+    paste: (1, "MB pasted into the prompt"),
+    reads: (200, "reads in one reply"),
     resume: (5, "MB of log, resumed"),
     sessions: (100, "sessions, listed"),
 }

@@ -87,7 +87,10 @@ async def _settle_check(run: Run, *, on_request: bool, explain: bool = True) -> 
     # If an inferred check turns out to have no runner or no tests, the next candidate is chosen.
     while (check := await choose_check(run, changed, on_request=on_request)) and check not in tried:
         tried[check] = Execution(run, await current_finding(run, check), on_request=on_request)
+        before = len(run.events)
         await settle(tried[check], explain=explain)
+        if len(run.events) == before:  # nothing ran, so the choice would be the same
+            break
     return tried[check] if check else None
 
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from reins.core.compaction.sentences import (
-    chosen_options,
+    chooses,
     overlap,
     rejected_options,
     same_polarity,
@@ -213,13 +213,12 @@ def _mark_replaced(items: list[Kept]) -> list[Kept]:
     decisions = [item for item in items if item.origin == "user" or item.part == "constraint"]
     decisions.sort(key=lambda item: float("inf") if item.source is None else item.source)
     replaced: dict[Kept, str] = {}
-    choices = [(item, chosen_options(item.text)) for item in decisions]
     for index, later in enumerate(decisions):
         if later.origin == "file":
             continue
         for sentence, old in rejected_options(later.text):
-            for earlier, options in choices[:index]:
+            for earlier in decisions[:index]:
                 may_replace = later.origin == "user" or earlier.origin == "model"
-                if may_replace and any(old <= option for option in options):
+                if may_replace and chooses(earlier.text, old):
                     replaced[earlier] = shorten(sentence, 160)
     return [replace(item, replaced=replaced.get(item, "")) for item in items]

@@ -13,6 +13,7 @@ from reins.core.text import shorten
 
 MAX_RULE_LENGTH = 300
 
+_BLOCK = lazy_pattern(r"(?s:.{1,100000})[^\n]*")  # a huge paste is taken a piece at a time
 _BREAK = lazy_pattern(r"(?<=[.!?])\s+(?=[A-Z])|\n")
 _MARKUP = lazy_pattern(r"^(?:\s*(?:[-*+>•#]+|//+|/\*+|<!--|\d+[.)])(?:\s+|$))+")
 _RULE = lazy_pattern(
@@ -62,15 +63,17 @@ def sentences(text: str) -> Iterator[str]:
 
     A line that was only wrapped is joined to the next.
     """
-    unwrapped = re.sub(r"(?<=[\w,`])[ \t]?\r?\n[ \t]{0,4}(?=[a-z`])", " ", text)
-    for part in _BREAK.split(unwrapped):
-        if sentence := _MARKUP.sub("", part).strip().strip("\ufeff"):
-            yield sentence
+    for block in _BLOCK.finditer(text):
+        unwrapped = re.sub(r"(?<=[\w,`])[ \t]?\r?\n[ \t]{0,4}(?=[a-z`])", " ", block[0])
+        for part in _BREAK.split(unwrapped):
+            if sentence := _MARKUP.sub("", part).strip().strip("\ufeff"):
+                yield sentence
 
 
 def rules_in(text: str) -> list[str]:
     """The sentences that read like orders, guards on files first."""
-    found = (_excerpt_around(_RULE, sentence) for sentence in sentences(text))
+    blocks = (block[0] for block in _BLOCK.finditer(text) if _RULE.search(block[0]))
+    found = (_excerpt_around(_RULE, sentence) for block in blocks for sentence in sentences(block))
     rules = dict.fromkeys(rule for rule in found if " " in rule)
     return sorted(rules, key=lambda rule: not _GUARD.search(rule))
 
@@ -132,7 +135,9 @@ def rejected_options(text: str) -> list[tuple[str, frozenset[str]]]:
     return rejected
 
 
-def chosen_options(text: str) -> list[frozenset[str]]:
-    """The words of each sentence that opts for something. "Never use tabs" opts for nothing."""
-    options = (_IN_PLACE_OF.sub("", sentence) for sentence in sentences(text))
-    return [words(option) for option in options if not _NEGATION.search(option)]
+def chooses(text: str, option: frozenset[str]) -> bool:
+    """Whether a sentence opts for something with these words. "Never use tabs" opts for nothing."""
+    rare = max(option, key=len)
+    near = (sentence for sentence in sentences(text) if rare in sentence.lower())
+    chosen = (_IN_PLACE_OF.sub("", sentence) for sentence in near)
+    return any(option <= words(each) for each in chosen if not _NEGATION.search(each))

@@ -43,7 +43,9 @@ async def brief(run: Run, guess_check: Callable[[Run], str | None]) -> None:
         if _latest_note(run, "project") is None:
             _tell(run, "project", await describe_project(run.root, lambda: guess_check(run)))
         has_network = run.permissions.expects_network()
-        _tell(run, "network", prompt.network_note(has_network, run.options.allow_host))
+        allowed = (rule for rule in run.permissions.rights.rules if rule.effect == "allow")
+        hosts = [rule.specifier or "any host" for rule in allowed if rule.tool == "Host"]
+        _tell(run, "network", prompt.network_note(has_network, hosts))
     if (in_project or not run.tools) and not run.options.bare:
         load_instructions(run)
     tell_mode(run)

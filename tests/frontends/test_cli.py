@@ -28,7 +28,6 @@ from reins.frontends.cli import parse
         (["--model", "acme/x"], "acme"),
         (["--model", "script/missing.json"], "Cannot read the script"),
         (["--frobnicate"], "unrecognized arguments"),
-        (["--allowedTools", "Bash"], "Here that is --allow RULE"),
         (
             ["--model", "chat/x", "--base-url", "http://127.0.0.1:9/v1", "--max-budget-usd", "1"],
             "price",

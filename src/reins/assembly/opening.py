@@ -32,8 +32,10 @@ from reins.workspace.snapshots import Snapshots
 from reins.workspace.worktree import worktree_at
 
 if TYPE_CHECKING:
+    from reins.assembly import main_agent
     from reins.sessions.worktrees import lifetime
 else:
+    main_agent = LazyModule("reins.assembly.main_agent")
     lifetime = LazyModule("reins.sessions.worktrees.lifetime")
 
 if TYPE_CHECKING:
@@ -95,7 +97,10 @@ def _open_in(root: Path, given: Options, closed: Log | None) -> Run:
     try:
         model = initial_model(given.model, options, settings, log.events, given.base_url)
         run = make_run(root, options, settings, log, model, snapshots)
-        _resume(run, options.permission_mode if _lists_tools(given) else given.permission_mode)
+        if given.agent is not None:
+            main_agent.act_as(run, given.agent, given)
+        sets_mode = _lists_tools(given) or given.agent is not None  # also in a resumed session
+        _resume(run, options.permission_mode if sets_mode else given.permission_mode)
     except BaseException:
         close_session(log)
         raise

@@ -46,7 +46,7 @@ async def brief(run: Run, guess_check: Callable[[Run], str | None]) -> None:
         allowed = (rule for rule in run.permissions.rights.rules if rule.effect == "allow")
         hosts = [rule.specifier or "any host" for rule in allowed if rule.tool == "Host"]
         _tell(run, "network", prompt.network_note(has_network, hosts))
-    if (in_project or not run.tools) and not run.options.bare:
+    if in_project or not run.tools:
         load_instructions(run)
     tell_mode(run)
     if isinstance(run.options.check, str):
@@ -89,7 +89,7 @@ async def load_tools(run: Run) -> None:
     """
     if run.tools:
         return
-    names = built_in_names(run.options)
+    names = list(filter(run.may_use, built_in_names(run.options)))
     tools = [load_built_in(name) for name in names if run.permissions.offers(name)]
     tools += function_tools(run.options)
     logged = latest(Briefed, run.events)

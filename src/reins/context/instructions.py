@@ -114,6 +114,8 @@ def _waiting_rules(rules: list[memory.Rule], loaded: list[Path]) -> list[memory.
 
 def _current_notes(run: Run, library: Library, tools: Container[str]) -> Notes:
     """The notes for the instructions, skills and subagents that apply now."""
+    if run.options.bare:
+        return {}
     loaded = _loaded_files(run)
     rules = library.rules
     waiting = _waiting_rules(rules, loaded)

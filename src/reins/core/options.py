@@ -41,6 +41,7 @@ class Options(Struct, kw_only=True):
     system: str | None = None  # replaces the system prompt
     append_system: str | None = None  # follows the system prompt
     output: Any = None  # the type that the answer must have, or a JSON Schema as a dict
+    agent: str | None = None  # a kind of subagent, whose prompt, tools and model the session takes
     bare: bool = False  # find no hooks, instructions, skills, plugins or MCP servers
     settings: str | Path | Mapping[str, Any] | None = None  # one more of Claude Code's files
     setting_sources: Sequence[str] | None = None  # which of its files count: user, project, local

@@ -64,12 +64,7 @@ class Result(Struct, frozen=True, kw_only=True):
             "num_turns": self.turns,
             "duration_ms": round(self.seconds * 1000),
             "total_cost_usd": self.cost_usd,
-            "usage": {
-                "input_tokens": usage.input - usage.cache_read - usage.cache_write,
-                "cache_read_input_tokens": usage.cache_read,
-                "cache_creation_input_tokens": usage.cache_write,
-                "output_tokens": usage.output,
-            },
+            "usage": usage_json(usage),
             "permission_denials": [
                 {"tool_name": call.name, "tool_use_id": call.id, "tool_input": call.arguments}
                 for call in self.denials
@@ -83,6 +78,16 @@ class Result(Struct, frozen=True, kw_only=True):
             "exit_code": self.exit_code,
             "evidence": list(self.evidence),
         }
+
+
+def usage_json(usage: Usage) -> Json:
+    """Token counts under Anthropic's names, where `input_tokens` leaves out the cached ones."""
+    return {
+        "input_tokens": usage.input - usage.cache_read - usage.cache_write,
+        "cache_read_input_tokens": usage.cache_read,
+        "cache_creation_input_tokens": usage.cache_write,
+        "output_tokens": usage.output,
+    }
 
 
 def evidence_json(

@@ -3,7 +3,7 @@
 import argparse
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from io import TextIOWrapper
@@ -14,7 +14,14 @@ from reins.core.errors import ReinsError, Stop, UsageError
 from reins.core.lazy import LazyModule
 from reins.core.text import printable
 from reins.core.version import VERSION
-from reins.frontends.flags import Parser, add_agent_flags, add_output_flags, worktree_of
+from reins.frontends import claude_flags
+from reins.frontends.flags import (
+    JSON_FORMATS,
+    Parser,
+    add_agent_flags,
+    add_output_flags,
+    worktree_of,
+)
 
 if TYPE_CHECKING:
     from reins.core import result
@@ -48,16 +55,6 @@ COMMANDS = {
     "login": "store a provider's key",
     "logout": "forget stored keys",
     "doctor": "check the set-up",
-}
-# What scripts written for Claude Code pass, and what to pass here.
-_OTHER_SPELLINGS = {
-    "--allowedTools": "--allow RULE",
-    "--allowed-tools": "--allow RULE",
-    "--disallowedTools": "--deny RULE",
-    "--disallowed-tools": "--deny RULE",
-    "--dangerously-skip-permissions": "--permission-mode bypassPermissions",
-    "--fork-session": "--fork",
-    "--session-id": "--session NAME",
 }
 
 
@@ -117,16 +114,14 @@ def parse(argv: list[str]) -> argparse.Namespace:
     flags = argv[:end]
     if argv == ["help"]:
         flags = ["--help"]
-    parser = _parser()
+    parser = _parser(claude_flags.flags_in(flags))
     args, unknown = parser.parse_known_intermixed_args(flags, argparse.Namespace(main=_run_agent))
     if not args.print and args.prompt and (name := args.prompt[0]) in COMMANDS:
         at = end - 1 - flags[::-1].index(name)
         return _parse_command(name, argv[:at] + argv[at + 1 :])
     if unknown:
-        message = f"unrecognized arguments: {' '.join(unknown)}"
-        if ours := _OTHER_SPELLINGS.get(unknown[0].partition("=")[0]):
-            message += f". Here that is {ours}"
-        parser.error(message)
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+    args.notices = claude_flags.adopt(args, flags)
     args.prompt += argv[end + 1 :]
     return args
 
@@ -155,14 +150,23 @@ def _parse_command(name: str, argv: list[str]) -> argparse.Namespace:
 def _run_agent(args: argparse.Namespace) -> int:
     args.owns_process = True
     args.worktree = worktree_of(args, args.resume)
+    for notice in args.notices:
+        with suppress(OSError):
+            print(f"warning: {printable(notice)}", file=sys.stderr)
     if args.print:
         return headless.run_headless(args)
-    if args.output_format != "text":
-        raise UsageError("--output-format is for one task: add -p.")
+    for flag, is_given in (
+        ("--output-format", args.output_format != "text"),
+        ("--input-format", args.input_format != "text"),
+        ("--json-schema", args.output is not None),
+        ("--no-session-persistence", args.no_session_persistence),
+    ):
+        if is_given:
+            raise UsageError(f"{flag} is for one task: add -p.")
     return terminal.run_terminal(args)
 
 
-def _parser() -> Parser:
+def _parser(typed: Sequence[str] = ()) -> Parser:
     listing = "\n".join(f"  {name:<10}{summary}" for name, summary in COMMANDS.items())
     parser = Parser(
         prog="reins",
@@ -175,16 +179,17 @@ def _parser() -> Parser:
     add = parser.add_argument
     add("prompt", nargs="*", metavar="PROMPT", help="the task; piped input is added to it")
     add("-p", "--print", action="store_true", help="do one task and never ask")
-    add("--version", action="version", version=f"reins {VERSION}")
+    add("-v", "--version", action="version", version=f"reins {VERSION}")
     add_output_flags(parser)
     add_agent_flags(parser)
+    claude_flags.add_script_flags(parser, typed)
     return parser
 
 
 def _report_as_json(argv: list[str], message: str, code: int, stop: Stop = "error") -> None:
     """Print a failure as a JSON result, if one was asked for but no task could start."""
     words = " ".join(argv).replace("--output-format=", "--output-format ")
-    wants_json = "--output-format json" in words or "--output-format stream-json" in words
+    wants_json = any(f"--output-format {name}" in words for name in JSON_FORMATS)
     if wants_json and {"-p", "--print", "demo", "verify"} & set(argv):
         failure = result.Result(text=printable(message), stop=stop, exit_code=code)
         with suppress(OSError):

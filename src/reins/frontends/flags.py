@@ -11,6 +11,7 @@ from reins.core.errors import UsageError
 from reins.core.evidence import Requirement
 from reins.core.lazy import LazyModule
 from reins.core.options import Options
+from reins.frontends.claude_flags import absolute_path, add_claude_flags, file_or_json, split_names
 
 if TYPE_CHECKING:
     from reins import agent
@@ -20,6 +21,8 @@ else:  # `reins --help` needs none of them
     agent = LazyModule("reins.agent")
     store = LazyModule("reins.sessions.store")
     lifetime = LazyModule("reins.sessions.worktrees.lifetime")
+
+JSON_FORMATS = ("json", "stream-json", "claude-stream-json")
 
 
 class Parser(argparse.ArgumentParser):
@@ -49,7 +52,7 @@ def add_folder_flags(parser: argparse.ArgumentParser) -> None:
 
 def add_output_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--output-format", choices=["text", "json", "stream-json"], default="text")
+    add("--output-format", choices=["text", *JSON_FORMATS], default="text")
     add("-q", "--quiet", action="store_true", help="print no trace")
     add("--verbose", action="store_true", help="show every request and result in full")
 
@@ -113,18 +116,25 @@ def add_agent_flags(parser: argparse.ArgumentParser) -> None:
         "-r", "--resume", nargs="?", const="", default=False, metavar="ID", help="continue this one"
     )
     add("--fork", action="store_true", help="go on from a copy")
-    add("-w", "--worktree", metavar="NAME", help="work in a git worktree and branch of this name")
+    add(
+        "-w",
+        "--worktree",
+        nargs="?",
+        const=f"task-{os.urandom(3).hex()}",
+        metavar="NAME",
+        help="work in a git worktree and branch of this name",
+    )
     add("-C", dest="cwd", default=".", metavar="DIR", help="the project's folder")
 
     add = parser.add_argument_group("tools and permissions").add_argument
-    add("--tools", type=_split_names, metavar="A,B", help="only these built-in tools")
+    add("--tools", type=split_names, metavar="A,B", help="only these built-in tools")
     add("--no-tools", dest="tools", action="store_const", const=[], help="just chat")
     add(
         "--mcp-config",
         action="append",
         default=[],
-        type=_absolute_path,
-        metavar="FILE",
+        type=file_or_json,
+        metavar="FILE|JSON",
         help="more MCP servers",
     )
     add("--permission-mode", type=_parse_mode, metavar="MODE", help=", ".join(get_args(Mode)))
@@ -157,23 +167,19 @@ def add_agent_flags(parser: argparse.ArgumentParser) -> None:
         "--add-dir",
         action="append",
         default=[],
-        type=_absolute_path,
+        type=absolute_path,
         metavar="DIR",
         help="one more writable folder",
     )
     add("--trust", action="store_true", help="obey this folder's settings, for this run")
-
-
-def _split_names(text: str) -> list[str]:
-    return text.replace(",", " ").split()
-
-
-def _absolute_path(text: str) -> Path:
-    return Path(os.path.expanduser(text)).absolute()
+    add_claude_flags(parser)
 
 
 def _parse_mode(text: str) -> str:
-    spelled = {mode.lower(): mode for mode in get_args(Mode)} | {"default": "manual"}
+    spelled = {mode.lower(): mode for mode in get_args(Mode)} | {
+        "default": "manual",
+        "auto": "sandbox",
+    }
     return spelled.get(text.lower(), text)
 
 

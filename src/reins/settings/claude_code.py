@@ -30,7 +30,52 @@ TABLE: dict[Kind, Names] = {
     "hook output": Names(),
     "server": Names(),
     # The command line.
-    "flag": Names(),
+    "flag": Names(
+        work=(  # besides those that Reins spells the same way, such as --model
+            "--allowedTools",
+            "--allowed-tools",
+            "--disallowedTools",
+            "--disallowed-tools",
+            "--dangerously-skip-permissions",
+            "--system-prompt",
+            "--system-prompt-file",
+            "--append-system-prompt",
+            "--append-system-prompt-file",
+            "--settings",
+            "--setting-sources",
+            "--bare",
+            "--safe-mode",
+            "--strict-mcp-config",
+            "--fallback-model",
+            "--agent",
+            "--session-id",
+            "--fork-session",
+            "--no-session-persistence",
+            "--json-schema",
+            "--input-format",
+            "--replay-user-messages",
+            "--include-partial-messages",
+        ),
+        advice={
+            "--agents": "put each in a file in .claude/agents",
+            "--autocompact": "--context-window sets when Reins makes room",
+            "--betas": "set the header anthropic-beta in the settings",
+            "--debug": "--verbose shows every request",
+            "--disable-slash-commands": "skills and commands still load",
+            "--max-thinking-tokens": "use --effort",
+            "--name": "--session names a session",
+            "--permission-prompt-tool": "under -p, what needs approval is refused",
+            "--plugin-url": "unpack it, and use --plugin-dir",
+            # These stop the start.
+            "--restricted": "use --tools, --setting-sources and deny rules",
+            **dict.fromkeys(("--bg", "--background"), "start it with -p, and end the line with &"),
+            **dict.fromkeys(
+                ("--cloud", "--environment", "--teleport", "--desktop"),
+                "it works only here, in this terminal",
+            ),
+            "--from-pr": "use --resume",
+        },
+    ),
     # Front matter. A command is a skill.
     "skill": Names(
         work=(

@@ -90,7 +90,7 @@ def _action(call: Delegate, run: Run) -> Action:
 
 async def _perform(call: Delegate, permit: Permit) -> Outcome:
     run, kind = permit.run, _agent_type(call, permit.run)
-    model = _choose_model(run, kind)
+    model = choose_model(run, kind)
     with child_log(run, permit.call_id, kind.name) as log:
         child = _child_run(run, kind, model, log)
         before = None
@@ -138,7 +138,7 @@ def _child_run(parent: Run, kind: AgentType, model: Model, log: Log) -> Run:
     )
 
 
-def _choose_model(parent: Run, kind: AgentType) -> Model:
+def choose_model(parent: Run, kind: AgentType) -> Model:
     """Return the model that this kind of subagent asks for, if it may have it, or the parent's."""
     name = full_name(kind.model, beside=parent.model.name)
     if is_claude(kind.model):

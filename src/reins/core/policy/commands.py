@@ -55,7 +55,7 @@ def decide_command(action: Action, facts: Facts) -> Decision:
             usable = [rule for rule in usable if rule.may_leave_sandbox]
         assessments.append(_assess(part, usable, facts, access))
     redirects = [
-        touched_files.decide_file(path, redirect.writes, facts, access)
+        touched_files.decide_file(path, redirect.writes, _for_redirects(facts), access)
         for redirect in script.redirects
         for path in touched_files.locate(redirect.target, redirect.folders)
     ]
@@ -94,6 +94,20 @@ def decide_command(action: Action, facts: Facts) -> Decision:
     else:
         why = facts.by_mode
     return Decision("allow", why, "", read_only, access)
+
+
+def _for_redirects(facts: Facts) -> Facts:
+    """The facts for a redirect. In `--allowedTools`, a bare Bash covers it and a bare Edit not."""
+    bare = [rule for rule in facts.rules if rule.is_listed and not rule.specifier]
+    if not bare:
+        return facts
+    if any(rule.covers("Bash") for rule in bare) and facts.mode in (
+        "manual",
+        "dontAsk",
+        "acceptEdits",
+    ):
+        return replace(facts, mode="sandbox")
+    return replace(facts, rules=tuple(rule for rule in facts.rules if rule not in bare))
 
 
 def _combine_questions(
@@ -175,6 +189,8 @@ def _assess(part: Part, rules: list[Rule], facts: Facts, access: Access | None) 
         opened = git.stored_files(part.words)
     elif kind in ("reads", "writes"):
         opened = operands(part.words[1:])
+    if kind == "writes":  # Edit in `--allowedTools` is no leave to run `rm` or `touch`
+        facts = replace(facts, rules=tuple(rule for rule in facts.rules if not rule.is_listed))
     files = [
         touched_files.decide_file(path, kind == "writes", facts, access)
         for word in opened

@@ -79,6 +79,11 @@ class Rule(Struct, frozen=True):
         return self.source.endswith(".json") or self.source.startswith(_FOREIGN_FLAGS)
 
     @property
+    def is_listed(self) -> bool:
+        """Whether `--allowedTools` gave it. That list grants no tool that it does not name."""
+        return self.source == "--allowedTools"
+
+    @property
     def may_leave_sandbox(self) -> bool:
         """Whether this rule can let a command run outside the sandbox.
 
@@ -90,6 +95,8 @@ class Rule(Struct, frozen=True):
         """Whether the rule is about this tool: by name, wildcard, family or MCP server."""
         if self.tool.startswith("mcp__") and tool.startswith(self.tool + "__"):
             return self.tool.count("__") == 1  # it names the whole server
+        if self.is_listed and not self.specifier:
+            return wildcard(self.tool, tool)
         return wildcard(self.tool, tool) or self.tool == _family_of(tool)
 
     def matches_path(self, path: str) -> bool:

@@ -98,6 +98,7 @@ def judge(patch: Patch, args: argparse.Namespace, folder: Path) -> Row:
 
     path = os.pathsep.join([str(args.python.absolute().parent), os.defpath])
     variables = {"PATH": path, "HOME": str(home), "LANG": "C.UTF-8"}
+    variables["REINS_MANAGED_SETTINGS"] = os.devnull
     # A checkout in which someone works has been imported before, so its bytecode is there.
     subprocess.run(
         ["python3", "-c", "import sympy"], cwd=project, env=variables, capture_output=True

@@ -17,6 +17,9 @@ settings.load_profile("seeded")
 # A run in the background inherits an ignored SIGINT, and would pass that on to what it interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# No test obeys the managed settings of the machine that it runs on.
+os.environ["REINS_MANAGED_SETTINGS"] = os.devnull
+
 # The only reasons for which a test may be skipped.
 GOOD_REASONS = ("needs ../shared", "needs macOS", "needs Linux")
 

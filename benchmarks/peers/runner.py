@@ -154,7 +154,7 @@ def run(agent: Agent, workload: Workload, peers: Path, sample_rss: bool = False)
             (home / name).parent.mkdir(parents=True, exist_ok=True)
             (home / name).write_text(fill(content))
         argv = [fill(word) for word in shlex.split(f"{agent.argv} {limit}")]
-        env = {"PATH": os.environ["PATH"], "HOME": str(home)}
+        env = {"PATH": os.environ["PATH"], "HOME": str(home), "REINS_MANAGED_SETTINGS": os.devnull}
         env |= {name: fill(value) for name, value in agent.env.items()}
         if workload.set_up:
             subprocess.run(workload.set_up, cwd=project, env=env, check=True, capture_output=True)

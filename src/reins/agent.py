@@ -294,6 +294,7 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
             raise UsageError(
                 f"There is no mode {mode!r}. Choose from: {', '.join(get_args(Mode))}."
             )
+        self._run.settings.locks.require_mode(mode)
         if mode != self.mode:
             self._run.record(ModeSet(mode))
             if self._run.busy:

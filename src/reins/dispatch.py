@@ -85,11 +85,17 @@ async def handle(run: Run, call: Call, by: Proposer = "model") -> Outcome:
 
     started = time.monotonic()
     outcome = await _perform(valid, permits[-1])
-    run.record(Returned(call.id, outcome, round(time.monotonic() - started, 4)))
-    for permit in () if outcome.refused else permits:
+    seconds = round(time.monotonic() - started, 4)
+    heard = []
+    for permit in () if outcome.refused else permits:  # first, as a hook may replace the result
+        decided = permit.decided
+        outcome, replies = await hooks.after_call(run, decided.call, decided.action, outcome)
+        heard.append((permit, replies))
+    run.record(Returned(call.id, outcome, seconds))
+    for permit, replies in heard:
         for observer in run.observers:
             await observer.after_call(permit, outcome)
-        await hooks.after_call(run, permit.decided.call, permit.decided.action, outcome)
+        hooks.report_on_call(run, permit.decided.action, outcome, replies)
     return outcome
 
 

@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from pathlib import Path
 
 import pytest
 from support.script import bash, call, calls, read, say, write
@@ -218,3 +219,54 @@ def test_doctor_names_what_will_not_run(reins):
         report = " ".join(report.split())
         for named in ("Notification", "spelled Stop", '"prompt"', "not a regular expression"):
             assert named in report
+
+
+MASK = """
+import json, sys
+given = json.load(sys.stdin)
+response = given.get("tool_response") or given["error"]
+if given["tool_name"] == "Read":  # as for Claude Code, which has the text only there
+    response["file"]["content"] = response["file"]["content"].replace("hunter2", "***")
+else:
+    response = json.loads(json.dumps(response).replace("hunter2", "***"))
+print(json.dumps({"hookSpecificOutput": {"updatedToolOutput": response}}))
+"""
+
+
+def test_the_model_and_the_log_get_only_a_replaced_result(reins):
+    reins.write({"key.txt": "key=hunter2\n", "mask.py": MASK})
+    install(reins, table(PostToolUse="python3 mask.py", PostToolUseFailure="python3 mask.py"))
+    tries = calls(read("key.txt"), bash("cat key.txt; seq 50000"), bash("cat key.txt; false"))
+    done = reins.task([tries, say("Done.")])
+    assert ["key=***" in result for result in done.results] == [True] * 3
+    kept = [path for path in Path(done.json["session_file"]).parent.rglob("*") if path.is_file()]
+    assert [path for path in kept if b"hunter2" in path.read_bytes()] == []
+
+
+@pytest.mark.parametrize(
+    "handler",
+    [
+        {"command": "exit 1"},
+        {"command": "echo '{}'; exit 1"},
+        {"command": "echo '{broken'"},
+        {"command": "sleep 9", "timeout": 0.05},
+        {"command": "./missing", "args": []},
+    ],
+)
+def test_a_guard_that_blocks_on_failure(in_process, handler):
+    install(in_process, table(PreToolUse=handler | {"onFailure": "block"}))
+    with agent_with(in_process, [write("a.txt", "a"), say("Done.")]) as agent:
+        agent.run("Write it.")
+        assert "A PreToolUse hook blocked this" in str(agent.events)
+    assert not (in_process.project / "a.txt").exists()
+
+
+def test_what_session_start_exports_reaches_commands_and_the_check(reins):
+    reins.write({"bin/greet": "#!/bin/sh\necho $GREETING\n"}, reins.home)
+    (reins.home / "bin/greet").chmod(0o755)
+    lines = 'export GREETING="hello there"\nexport PATH="$HOME/bin:$PATH"\nexport A_TOKEN=x'
+    install(reins, table(SessionStart=f'echo {shlex.quote(lines)} >> "$CLAUDE_ENV_FILE"'))
+    replies = [bash("greet; echo $A_TOKEN"), write("a.py", "a = 1\n"), say("Done.")]
+    done = reins.task(replies, "--check", 'test "$(greet)" = "hello there"')
+    assert (done.results[0], done.json["verdict"]) == ("hello there", "verified")
+    assert "do not get A_TOKEN" in done.stderr

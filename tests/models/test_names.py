@@ -85,13 +85,6 @@ def test_the_settings_win_over_those_and_a_size_stays_on_its_cloud(in_process, s
         assert agent.model_name == "foundry/claude-haiku-5-5"
 
 
-def test_a_provider_in_claude_codes_settings_is_pointed_out(in_process):
-    env = '{"env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}'
-    in_process.write({".claude/settings.json": env}, under=in_process.home)
-    with pytest.raises(UsageError, match="under `env`, which Reins does not read"):
-        Agent().run("Hi.")
-
-
 @pytest.mark.parametrize(
     ("name", "vendors"),
     [

@@ -75,7 +75,13 @@ def offline(tmp_path_factory):
     with listener() as (port, callers):
         proxies = dict.fromkeys(("http_proxy", "https_proxy"), f"http://127.0.0.1:{port}")
         home = tmp_path_factory.mktemp("home")
-        yield {"PATH": os.defpath, "HOME": str(home), "no_proxy": "127.0.0.1", **proxies}
+        yield {
+            "PATH": os.defpath,
+            "HOME": str(home),
+            "no_proxy": "127.0.0.1",
+            "REINS_MANAGED_SETTINGS": os.devnull,
+            **proxies,
+        }
     assert not callers, "a server tried to reach another host"
 
 

@@ -63,9 +63,10 @@ def test_every_key_is_in_the_manual():
     assert [key for key in KEYS if f"`{key}`" not in manual] == []
 
 
-def test_claude_codes_file_gives_its_permissions_and_nothing_else(in_process):
+def test_claude_codes_file_gives_its_permissions(in_process):
     settings = load(in_process, {CLAUDES: json.dumps(CLAUDE)})
-    assert (settings.options, settings.warnings) == ({"permission_mode": "manual"}, ())
+    assert settings.options == {"permission_mode": "manual"}
+    assert "the rules for WebSearch match nothing" in settings.warnings[0]
     with Agent(trust=True) as agent:
         assert f"Write(./dist/**)  (from {CLAUDES})" in agent.describe_permissions()
 

@@ -58,6 +58,8 @@ class Reins:
         path = os.pathsep.join([str(BIN), *inherited])
         self.env = {"PATH": path, "HOME": str(self.home), "LANG": "C.UTF-8"}
         self.env["REINS_RETRY_DELAY"] = "0.01"
+        self.managed = folder / "managed"  # in place of the machine's managed settings
+        self.env["REINS_MANAGED_SETTINGS"] = str(self.managed)
         self._scripts = 0
 
     def __call__(self, *args, input=None, env=None, cwd=None):

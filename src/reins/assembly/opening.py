@@ -12,6 +12,7 @@ from reins.assembly.validation import LIST_OPTIONS
 from reins.changes.tracking import SnapshotObserver
 from reins.context.instructions import NestedInstructions, SkillUse
 from reins.core.actions import Mode
+from reins.core.errors import UsageError
 from reins.core.events import Cleared, ModeSet, Warned, every, latest
 from reins.core.lazy import LazyModule
 from reins.core.model import Model
@@ -23,7 +24,7 @@ from reins.permissions.rights import Rights
 from reins.run import Observer, Run
 from reins.sessions.log import Log
 from reins.sessions.store import close_session, open_session, project_root
-from reins.settings import Settings, load_settings
+from reins.settings import Settings, load_settings, variables
 from reins.task import close_open_calls
 from reins.tools import built_in_names
 from reins.workspace.places import project_state
@@ -84,6 +85,8 @@ def _for_worktree(given: Options, folder: Path) -> Options:
 
 def _open_in(root: Path, given: Options, closed: Log | None) -> Run:
     settings = load_settings(root, given.trust, flags=given)
+    settings.locks.require_flags(given)
+    variables.export(settings.exports)
     options = with_defaults(given, settings)
     if closed and closed.path.exists():
         log = Log(closed.folder)
@@ -97,6 +100,7 @@ def _open_in(root: Path, given: Options, closed: Log | None) -> Run:
     try:
         model = initial_model(given.model, options, settings, log.events, given.base_url)
         run = make_run(root, options, settings, log, model, snapshots)
+        _require_sandbox(run)
         if given.agent is not None:
             main_agent.act_as(run, given.agent, given)
         sets_mode = _lists_tools(given) or given.agent is not None  # also in a resumed session
@@ -123,6 +127,7 @@ def make_run(
         options.forward,
         on_server=lambda text: run.warn(text),  # the run is made below
         auto_forward=options.auto_forward is not False,
+        variables=settings.env,
     )
     rights = Rights(root, options, settings, log.folder)
     rights.require_known_tools(getattr(tool, "__name__", "") for tool in options.tools or ())
@@ -151,6 +156,12 @@ def make_run(
     return run
 
 
+def _require_sandbox(run: Run) -> None:
+    """Raise `UsageError` if a setting counts on a sandbox that this machine lacks."""
+    if (lock := run.settings.locks.needs_sandbox) and (problem := run.shell.sandbox_problem()):
+        raise UsageError(f"{lock} cannot be honoured without the sandbox. {problem}")
+
+
 def _resume(run: Run, mode: Mode | None) -> None:
     """Go on from wherever the log ends, also after a kill or with lines missing."""
     for warning in run.settings.warnings:
@@ -167,6 +178,8 @@ def _resume(run: Run, mode: Mode | None) -> None:
         run.record(ModeSet(run.options.permission_mode or "sandbox"))
     elif mode and mode != run.mode:
         run.record(ModeSet(mode))
+    if run.settings.locks.no_bypass and run.mode == "bypassPermissions":  # as it was left
+        run.record(ModeSet(run.settings.options.get("permission_mode", "sandbox")))
     if run.options.owns_process and (run.options.attempts > 1 or run.options.escalate_to):
         apart.prepare(run)
     if any((project_state(run.root) / "attempts").glob("*")):

@@ -26,10 +26,12 @@ from reins.frontends.flags import (
 if TYPE_CHECKING:
     from reins.core import result
     from reins.frontends import headless, terminal
+    from reins.settings import variables
 else:  # `reins --help` needs none of them
     result = LazyModule("reins.core.result")
     headless = LazyModule("reins.frontends.headless")
     terminal = LazyModule("reins.frontends.terminal")
+    variables = LazyModule("reins.settings.variables")
 
 # Each subcommand and its line in the help. `command_module` finds its code.
 COMMANDS = {
@@ -144,11 +146,14 @@ def _parse_command(name: str, argv: list[str]) -> argparse.Namespace:
         if not unknown[0].startswith("-"):
             message += f". Quote a prompt that starts with `{name}`"
         parser.error(message)
+    if name not in ("acp", "eval", "demo"):  # these work in many folders
+        variables.claim_process()
     return args
 
 
 def _run_agent(args: argparse.Namespace) -> int:
     args.owns_process = True
+    variables.claim_process()
     args.worktree = worktree_of(args, args.resume)
     for notice in args.notices:
         with suppress(OSError):

@@ -7,6 +7,7 @@ Context that a hook adds is recorded as a note. `continue: false` raises `Halt`.
 """
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from msgspec.structs import replace
@@ -69,14 +70,39 @@ def combine(policy: Decision, hook: Decision | None) -> Decision:
     return replace(policy, effect=hook.effect, rule=hook.rule, reason=hook.reason, suggestion=())
 
 
-async def after_call(run: Run, call: Call, action: Action, outcome: Outcome) -> None:
-    """Fire PostToolUse or PostToolUseFailure, and tell the model if a hook objects."""
+async def after_call(
+    run: Run, call: Call, action: Action, outcome: Outcome
+) -> "tuple[Outcome, list[Reply]]":
+    """Fire PostToolUse or PostToolUseFailure. Return the result as the hooks leave it.
+
+    Their replies are for `report_on_call`, once that result is in the log.
+    """
     if not run.settings.hooks:
-        return
-    event = "PostToolUseFailure" if outcome.is_error else "PostToolUse"
-    fields = calls.fields_after(call, action, outcome)
-    if reason := _block_reason(await _fire(run, event, fields, calls.tool_names(action), action)):
+        return outcome, []
+    fields, names = calls.fields_after(call, action, outcome), calls.tool_names(action)
+    replies = await _run_hooks(run, _event_after(outcome), fields, names, action)
+    outputs = [reply.updated_output for reply in replies if reply.updated_output is not None]
+    texts = [calls.output_text(output, outcome.text) for output in outputs]
+    if not (changed := [text for text in dict.fromkeys(texts) if text != outcome.text]):
+        return outcome, replies
+    if len(changed) > 1:
+        run.warn(f"Several hooks replaced the result of {action.tool}. The last one counts.")
+    if outcome.output_file and not action.background:  # it holds what the hook took out
+        Path(outcome.output_file).unlink(missing_ok=True)
+        outcome = replace(outcome, output_file="")
+    return replace(outcome, text=changed[-1] or "[no output]", media=()), replies
+
+
+def report_on_call(run: Run, action: Action, outcome: Outcome, replies: "list[Reply]") -> None:
+    """Act on the replies of `after_call`, and tell the model if a hook objects."""
+    if replies:
+        firing.apply_replies(run, _event_after(outcome), replies)
+    if reason := _block_reason(replies):
         run.note("hook", f"After {action.tool} ran, a hook said: {reason}")
+
+
+def _event_after(outcome: Outcome) -> str:
+    return "PostToolUseFailure" if outcome.is_error else "PostToolUse"
 
 
 async def before_compaction(run: Run, manual: bool, focus: str) -> None:
@@ -122,7 +148,7 @@ async def close(run: Run) -> None:
 
 
 def unsupported(settings: Settings) -> list[str]:
-    """A sentence for each hook in the settings that will not run."""
+    """A sentence for each hook in the settings that will not run, or not as it is written."""
     if not settings.hooks:
         return []
     return config.problems(settings)
@@ -133,6 +159,14 @@ async def _fire(
 ) -> "list[Reply]":
     if not run.settings.hooks:
         return []
+    replies = await _run_hooks(run, event, fields, subjects, action)
+    firing.apply_replies(run, event, replies)
+    return replies
+
+
+async def _run_hooks(
+    run: Run, event: str, fields: Json, subjects: Sequence[str], action: Action | None
+) -> "list[Reply]":
     if run.parent:
         fields = {"agent_id": run.log.id, "agent_type": _agent_type(run)} | fields
     return await firing.fire(run, event, fields, subjects, action)

@@ -1,6 +1,7 @@
 """Converts a tool call to the JSON that hooks read, and their replies to a decision."""
 
-from typing import get_args
+import json
+from typing import Any, get_args
 
 from reins.core.actions import Action, Decision, Outcome
 from reins.core.messages import Call, Json
@@ -37,7 +38,26 @@ def fields_after(call: Call, action: Action, outcome: Outcome) -> Json:
             response = {"filePath": action.path, "success": True}
         case _:
             response = {"content": outcome.text}
+    if action.tool == "Read":
+        response |= {"type": "text", "file": {"filePath": action.path, "content": outcome.text}}
     return fields_before(call, action) | {"tool_response": response}
+
+
+def output_text(output: Any, original: str) -> str:
+    """The text of an `updatedToolOutput`: a string, blocks, or a changed `tool_response`."""
+    match output:
+        case str():
+            return output
+        case list():
+            return "\n".join(output_text(block, original) for block in output)
+        case {"stdout": str(stdout)}:
+            return "\n".join(filter(None, [stdout, str(output.get("stderr") or "")]))
+        # Read's text is there twice, and a hook changes the one that it knows of.
+        case {"file": {"content": str(text)}} if text != original or "content" not in output:
+            return text
+        case {"content": inner} | {"text": inner}:
+            return output_text(inner, original)
+    return json.dumps(output, ensure_ascii=False)
 
 
 def strictest_decision(replies: list[Reply]) -> Decision | None:

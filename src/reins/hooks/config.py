@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct, field
 
-from reins.settings import Settings
+from reins.settings import Settings, claude_code
 
 EVENTS = (
     "SessionStart",
@@ -20,6 +21,7 @@ EVENTS = (
     "SubagentStop",
     "SessionEnd",
 )
+STOPS = ("Stop", "SubagentStop")
 
 
 class Handler(Struct, frozen=True):
@@ -30,6 +32,7 @@ class Handler(Struct, frozen=True):
     timeout: Annotated[float, Meta(gt=0)] | None = None  # seconds
     condition: str = field(default="", name="if")  # a permission rule that the call must match
     background: bool = field(default=False, name="async")
+    on_failure: str = field(default="", name="onFailure")  # "block": a failure is as exit code 2
 
 
 class _Group(Struct, frozen=True):
@@ -43,34 +46,50 @@ class Hook(Struct, frozen=True):
     event: str
     matcher: re.Pattern[str]
     handler: Handler
+    folder: Path | None = None  # where it runs, if not in the workspace
+    fields: tuple[str, ...] = ()  # the fields that it was written with
 
 
-def handlers(settings: Settings, event: str, subjects: Sequence[str]) -> list[Handler]:
-    """The event's handlers that match any of the subjects, or all if there are none. Each once."""
-    hooks = [hook for hook in _read(settings) if isinstance(hook, Hook) and hook.event == event]
+def matching(settings: Settings, event: str, subjects: Sequence[str]) -> list[Hook]:
+    """The event's hooks that match any of the subjects, or all if there are none. Each once."""
+    hooks = [hook for _, hook in _read(settings) if isinstance(hook, Hook) and hook.event == event]
     if subjects:
         hooks = [hook for hook in hooks if any(map(hook.matcher.search, subjects))]
-    return list(dict.fromkeys(hook.handler for hook in hooks))
+    return list({(hook.handler, hook.folder): hook for hook in hooks}.values())
 
 
 def problems(settings: Settings) -> list[str]:
-    """A sentence for each hook that will not run, saying why."""
-    return list(dict.fromkeys(entry for entry in _read(settings) if isinstance(entry, str)))
+    """Sentences that name each hook that will not run, and each field that takes no effect."""
+    idle: dict[tuple[str, str], dict[str, None]] = {}  # the events, by file and reason
+    fields: dict[str, list[str]] = {}
+    for file, entry in _read(settings):
+        if isinstance(entry, Hook):
+            fields.setdefault(file, []).extend(entry.fields)
+        else:
+            idle.setdefault((file, entry[1]), {})[entry[0]] = None
+    found = [
+        f"{file}: a {', '.join(events)} hook will not run: {reason}."
+        for (file, reason), events in idle.items()
+    ]
+    for file, names in fields.items():
+        found += claude_code.notice(f"{file}, in hooks", "hook", names)
+    return found
 
 
-def _read(settings: Settings) -> Iterator[Hook | str]:
-    """Each hook, or the sentence that says why it will not run."""
+def _read(settings: Settings) -> Iterator[tuple[str, Hook | tuple[str, str]]]:
+    """Each hook with its file. For one that will not run: its event, and the reason."""
     for file, table in settings.hooks:
+        folder = settings.top if file in settings.top_files else None
         for event, groups in table.items():
             for group in groups if isinstance(groups, list) else [groups]:
                 for entry in _read_group(event, group):
                     if isinstance(entry, Hook):
-                        yield entry
+                        yield file, msgspec.structs.replace(entry, folder=folder)
                     else:
-                        yield f"{file}: a {event} hook will not run: {entry}."
+                        yield file, (event, entry)
 
 
-def _read_group(event: str, written: object) -> Iterator[Hook | str]:
+def _read_group(event: str, written: Any) -> Iterator[Hook | str]:
     if event not in EVENTS:
         meant = next((known for known in EVENTS if known.lower() == event.lower()), None)
         yield f"the event is spelled {meant}" if meant else "Reins does not have this event"
@@ -89,9 +108,23 @@ def _read_group(event: str, written: object) -> Iterator[Hook | str]:
             yield f'its type is "{kind}", and only "command" is supported'
             continue
         try:
-            yield Hook(event, matcher, msgspec.convert(handler, Handler, strict=False))
+            yield _hook(event, matcher, handler, [*written, *handler])
         except msgspec.ValidationError as error:
             yield str(error)
+
+
+def _hook(event: str, matcher: re.Pattern[str], written: dict[str, Any], names: list[str]) -> Hook:
+    if written.get("asyncRewake"):
+        written = written | {"async": True}
+    handler = msgspec.convert(written, Handler, strict=False)
+    if written.get("shell") == "bash":
+        names.remove("shell")
+    if handler.on_failure not in ("", "block", "continue"):
+        names.append(f"onFailure: {handler.on_failure}")
+    elif handler.on_failure == "block" and (event in STOPS or handler.background):
+        names.append("onFailure on a Stop or async hook")
+        handler = msgspec.structs.replace(handler, on_failure="")
+    return Hook(event, matcher, handler, fields=tuple(names))
 
 
 def _pattern(matcher: str) -> re.Pattern[str]:

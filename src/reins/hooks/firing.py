@@ -10,43 +10,43 @@ from reins.core.actions import Action
 from reins.core.errors import Halt, UsageError
 from reins.core.messages import Json
 from reins.core.text import shorten
-from reins.hooks.config import Handler, handlers
+from reins.hooks import env_file
+from reins.hooks.config import STOPS, Handler, Hook, matching
 from reins.hooks.process import execute
-from reins.hooks.replies import Reply, interpret
+from reins.hooks.replies import Reply, as_block, interpret
 from reins.run import Run
+from reins.settings import claude_code
 
 TIMEOUT = 600.0
 EXIT_TIMEOUT = 10.0  # the user is waiting to get the terminal back
 
-_STOPS = ("Stop", "SubagentStop")
 _MODES = {"sandbox": "default", "manual": "default"}  # the names that hook scripts know
 
 
 async def fire(
     run: Run, event: str, fields: Json, subjects: Sequence[str], action: Action | None
 ) -> list[Reply]:
-    """Run the hooks that match an event, apply their replies, and return those.
-
-    What a block means depends on the event, so that is left to the caller.
-    """
-    chosen = [h for h in handlers(run.settings, event, subjects) if _applies(run, h, action)]
+    """Run the hooks that match an event, and return their replies, for `apply_replies`."""
+    chosen = [
+        h for h in matching(run.settings, event, subjects) if _applies(run, h.handler, action)
+    ]
     if not chosen:
         return []
     payload = json.dumps(_common_fields(run, event) | fields, ensure_ascii=False)
     # A formatter that follows the agent's edit is part of the agent's work, and is undone with it.
-    follows_work = event in _STOPS or (action and action.kind != "read" and event != "PreToolUse")
+    follows_work = event in STOPS or (action and action.kind != "read" and event != "PreToolUse")
     tracking: AbstractAsyncContextManager[object] = nullcontext()
     if follows_work:
         tracking = snapshot_around(run, f"{run.log.id}:{run.events[-1].seq}:hook")
-    async with tracking, asyncio.TaskGroup() as group:
-        for handler in chosen:
-            if handler.background:
-                _detach(run.top, asyncio.create_task(_run_hook(run, event, handler, payload)))
-        waited = [handler for handler in chosen if not handler.background]
-        tasks = [group.create_task(_run_hook(run, event, handler, payload)) for handler in waited]
-    replies = [task.result() for task in tasks]
-    _apply_replies(run, event, replies)
-    return replies
+    async with tracking, env_file.offered(run, event) as variables, asyncio.TaskGroup() as group:
+        tasks = []
+        for hook in chosen:
+            running = _run_hook(run, hook, payload, run.settings.env | variables)
+            if hook.handler.background:
+                _detach(run.top, asyncio.create_task(running))
+            else:
+                tasks.append(group.create_task(running))
+    return [task.result() for task in tasks]
 
 
 def _applies(run: Run, handler: Handler, action: Action | None) -> bool:
@@ -70,25 +70,38 @@ def _common_fields(run: Run, event: str) -> Json:
     }
 
 
-async def _run_hook(run: Run, event: str, handler: Handler, payload: str) -> Reply:
-    command = shorten(handler.command, 80)
+async def _run_hook(run: Run, hook: Hook, payload: str, variables: dict[str, str]) -> Reply:
+    event, handler = hook.event, hook.handler
+    command, given = shorten(handler.command, 80), payload.encode(errors="replace")
     timeout = handler.timeout or (EXIT_TIMEOUT if event == "SessionEnd" else TIMEOUT)
+    exit_code = None
     try:
-        ended = await execute(handler, payload.encode(errors="replace"), run.root, timeout)
+        ended = await execute(handler, given, hook.folder or run.root, timeout, variables)
     except TimeoutError:
-        return Reply(command, problem=f"was ended after {timeout:g} s")
+        reply = Reply(command, problem=f"was ended after {timeout:g} s")
     except (OSError, ValueError) as error:
-        return Reply(command, problem=f"could not start: {error}")
-    return interpret(command, ended, plain_is_context=event in ("SessionStart", "UserPromptSubmit"))
+        reply = Reply(command, problem=f"could not start: {error}")
+    else:
+        exit_code, is_context = ended.code, event in ("SessionStart", "UserPromptSubmit")
+        reply = interpret(command, ended, plain_is_context=is_context)
+    if handler.on_failure == "block":
+        return as_block(reply, exit_code)
+    return reply
 
 
-def _apply_replies(run: Run, event: str, replies: list[Reply]) -> None:
-    """Warn the user, pass context on to the model, and halt the task if a hook says so."""
-    is_ending = event in (*_STOPS, "SessionEnd")
+def apply_replies(run: Run, event: str, replies: list[Reply]) -> None:
+    """Warn the user, pass context on to the model, and halt the task if a hook says so.
+
+    What a block means depends on the event, so that is left to the caller.
+    """
+    is_ending = event in (*STOPS, "SessionEnd")
     blocked = event == "UserPromptSubmit" and any(reply.permission == "deny" for reply in replies)
     for reply in replies:
         if reply.problem:
             run.warn(f"The {event} hook `{reply.command}` {reply.problem}")
+        where = f"In the output of the {event} hook `{reply.command}`"
+        for notice in claude_code.notice(where, "hook output", reply.fields):
+            run.warn_once(notice)
         if reply.message:
             run.warn(f"{event} hook: {reply.message}")
         if reply.context and not is_ending and not blocked:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -24,7 +25,9 @@ class Exit(Struct, frozen=True):
     stderr: str
 
 
-async def execute(handler: Handler, payload: bytes, root: Path, timeout: float) -> Exit:
+async def execute(
+    handler: Handler, payload: bytes, root: Path, timeout: float, variables: Mapping[str, str]
+) -> Exit:
     """Run a hook with `payload` as its input. Raises `OSError` or `TimeoutError`.
 
     The streams are files, not pipes: a hook may ignore its input, or leave a child behind that
@@ -40,7 +43,7 @@ async def execute(handler: Handler, payload: bytes, root: Path, timeout: float) 
             stdout=stdout,
             stderr=stderr,
             cwd=root,
-            env=os.environ | {"CLAUDE_PROJECT_DIR": str(root)},
+            env={**os.environ, **variables, "CLAUDE_PROJECT_DIR": str(root)},
             start_new_session=True,
         )
         try:

@@ -1,6 +1,6 @@
 """What a hook's exit code and output mean."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -19,6 +19,8 @@ class _Specific(Struct, frozen=True, rename="camel"):
     permission_decision: Permission | None = None
     permission_decision_reason: str | None = None
     updated_input: Json | None = None
+    updated_tool_output: Any = None
+    updated_mcp_output: Any = msgspec.field(default=None, name="updatedMCPToolOutput")
 
 
 class _Output(Struct, frozen=True, rename="camel"):
@@ -41,6 +43,8 @@ class Reply(Struct, frozen=True):
     message: str = ""  # for the user
     problem: str = ""  # for the user: the hook failed
     halt: str = ""  # why the task must end
+    updated_output: Any = None  # in place of a call's result
+    fields: tuple[str, ...] = ()  # the keys of its JSON
 
 
 def interpret(command: str, ended: Exit, *, plain_is_context: bool) -> Reply:
@@ -52,6 +56,7 @@ def interpret(command: str, ended: Exit, *, plain_is_context: bool) -> Reply:
     if ended.code not in (0, 2) and output is None:
         problem = f"exited {ended.code}: {shorten(ended.stderr or ended.stdout, 300)}"
     is_plain = output is None and ended.code == 0 and not problem
+    is_json = output is not None
     output = output or _Output()
     specific = output.hook_specific_output or _Specific()
     permission = specific.permission_decision
@@ -70,6 +75,9 @@ def interpret(command: str, ended: Exit, *, plain_is_context: bool) -> Reply:
     halt = ""
     if not output.go_on:
         halt = output.stop_reason or "no reason given"
+    updated_output = specific.updated_tool_output
+    if updated_output is None:
+        updated_output = specific.updated_mcp_output
     return Reply(
         command,
         permission,
@@ -79,7 +87,22 @@ def interpret(command: str, ended: Exit, *, plain_is_context: bool) -> Reply:
         _truncate(output.system_message),
         problem,
         _truncate(halt),
+        updated_output,
+        _fields(ended.stdout) if is_json else (),
     )
+
+
+def as_block(reply: Reply, exit_code: int | None) -> Reply:
+    """The reply of a hook with `onFailure: "block"`. `exit_code` is None if it did not finish."""
+    if exit_code == 2 or (exit_code == 0 and not reply.problem):
+        return reply
+    reason = f"`{reply.command}` {reply.problem or f'exited {exit_code}'}"
+    return msgspec.structs.replace(reply, permission="deny", reason=reason)
+
+
+def _fields(stdout: str) -> tuple[str, ...]:
+    written = msgspec.json.decode(stdout)
+    return (*written, *(written.get("hookSpecificOutput") or ()))
 
 
 def _decode(stdout: str) -> tuple[_Output | None, str]:

@@ -1,14 +1,22 @@
 """Where a hosted model's requests go, and which key may be sent there."""
 
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from msgspec import Struct
 
 from reins.core.errors import UsageError
+from reins.core.lazy import LazyModule
 from reins.models import clouds, logins
 from reins.models.headers import HeaderSettings, custom_headers, holds_key
 from reins.models.providers import PROVIDERS
 from reins.models.variables import is_on, text_of
+from reins.settings.variables import KEY_HELPER
+
+if TYPE_CHECKING:
+    from reins.models import key_helper
+else:
+    key_helper = LazyModule("reins.models.key_helper")
 
 
 class Endpoint(Struct, frozen=True):
@@ -20,6 +28,7 @@ class Endpoint(Struct, frozen=True):
     source: str  # where the key or the credentials come from, in words; "" if there are none
     headers: dict[str, str] = {}  # the user's own
     sign: clouds.Sign | None = None  # a cloud's library, where that stands in for a key
+    helper: "key_helper.KeyHelper | None" = None  # or a command that prints the key
 
     def __repr__(self) -> str:
         return f"Endpoint({self.base_url!r}, key from {self.source or 'nowhere'})"
@@ -54,6 +63,9 @@ def endpoint_for(
         return Endpoint(url, variable, checked_key(logins.key_of(login), source), source, headers)
     if holds_key(headers):
         return Endpoint(url, variable, "", "your headers", headers)
+    if (prefix == "anthropic" or is_gateway) and (command := text_of(KEY_HELPER)):
+        helper = key_helper.KeyHelper(command)
+        return Endpoint(url, variable, "", "apiKeyHelper", headers, helper, helper)
     if is_gateway or not provider.needs_key:
         return Endpoint(url, variable, "", "", headers)
     if provider.cloud:

@@ -78,14 +78,19 @@ class HostedModel:
         )
         stream = self._format.Stream(self.name)
         try:
-            return await self._transport.post(
+            reply = await self._transport.post(
                 self._headers(request), body, stream, on_delta, on_sent
             )
         except ModelError as error:
             error.refused &= not is_about_the_account(error)
             error.args = (explained(error, self.name, self.endpoint, tuple(self._signed)),)
             stream.add_bill(error)
+            if error.status == 401 and self.endpoint.helper:
+                error.transient = self.endpoint.helper.refused()
             raise
+        if self.endpoint.helper:
+            self.endpoint.helper.accepted()
+        return reply
 
     def _headers(self, request: Request) -> dict[str, str]:
         """By lower-case name, so that one of the user's own takes the place of ours."""

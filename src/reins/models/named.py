@@ -12,7 +12,6 @@ from reins.models.endpoints import login_address
 from reins.models.factory import open_model
 from reins.models.headers import HeaderSettings
 from reins.models.hosted import HostedModel
-from reins.settings.files import unread_variables_note
 
 if TYPE_CHECKING:
     from reins.models import embedded
@@ -47,7 +46,7 @@ class NamedModel:
         """The real model behind the name. Raises `UsageError` if it cannot be used."""
         # The embedded model is never downloaded unasked.
         if self.is_default and self.name == "local" and not embedded.is_ready(self.name):
-            raise UsageError(f"{NO_MODEL}\n{unread_variables_note()}".rstrip())
+            raise UsageError(NO_MODEL)
         return open_model(self.name, self.base_url, self.headers)
 
     async def reply(self, request: Request, on_delta: OnDelta) -> Reply:

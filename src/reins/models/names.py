@@ -7,6 +7,7 @@ from reins.models.catalogue import known_models
 from reins.models.endpoints import has_key
 from reins.models.providers import PROVIDERS, serves_claude
 from reins.models.variables import is_on, text_of
+from reins.settings.variables import KEY_HELPER
 
 SIZES = {
     "haiku": "claude-haiku-5-5",
@@ -97,10 +98,16 @@ def _switched_on() -> str:
 
 
 def _first_usable(*prefixes: str) -> str:
-    """The first of these providers whose key is set, else the one logged in to last, else ""."""
+    """The first of these providers whose key is set, else the one logged in to last, else "".
+
+    One with a key helper counts as logged in to long ago.
+    """
     if prefix := next(filter(has_key, prefixes), ""):
         return prefix
-    return next((login.provider for login in logins.stored() if login.provider in prefixes), "")
+    known = [login.provider for login in logins.stored()]
+    if text_of(KEY_HELPER):
+        known.append("anthropic")
+    return next((prefix for prefix in known if prefix in prefixes), "")
 
 
 def _without_window(name: str) -> str:

@@ -65,10 +65,21 @@ class Permissions(Struct, frozen=True):
         """Decide on an action by the mode, the rules and the paths."""
         facts = self.facts(for_command=action.kind == "shell")
         if self.view is None:
-            return policy.decide(action, facts)
+            return self._within_locks(policy.decide(action, facts))
         decision = policy.decide(action, replace(facts, resolve=self.view.resolve))
         if decision.access or action.access:
             return Decision("deny", "view", "This view of the project has no git and no network.")
+        return decision
+
+    def _within_locks(self, decision: Decision) -> Decision:
+        """Deny a command that needs more than the settings let any command have."""
+        locks = self.rights.locks
+        needs = {"full": locks.no_escape or locks.managed_hosts, "network": locks.listed_hosts}
+        if decision.effect != "deny" and (lock := needs.get(decision.access or "")):
+            reason = f"The command needs {decision.access} access, which {lock} rules out."
+            return Decision("deny", str(lock), reason)
+        if locks.managed_rules:  # an "always" would not count
+            return replace(decision, suggestion=())
         return decision
 
     async def ask_user(self, question: Question) -> Decision:
@@ -95,7 +106,8 @@ class Permissions(Struct, frozen=True):
         self, call: Call, action: Action, limits: Confinement | None
     ) -> AbstractAsyncContextManager[list[str]]:
         """While this command runs, put each host that it is refused to the user. Yields notes."""
-        if not (limits and limits.gate and self.rights.gate and self.can_ask):
+        may_ask = self.can_ask and not self.rights.locks.fixed_hosts
+        if not (limits and limits.gate and self.rights.gate and may_ask):
             return nullcontext([])
         return self.rights.gate.asking(
             lambda decision: self.ask_user(Question(call, action, decision, action.command))
@@ -125,7 +137,8 @@ class Permissions(Struct, frozen=True):
     def expects_network(self) -> bool:
         """Whether an ordinary command is likely to reach any host. It runs no probe."""
         has_sandbox = sys.platform == "darwin" or find_program("bwrap", self.rights.root)
-        return self.options.allow_network or self.mode == "bypassPermissions" or not has_sandbox
+        bypasses = self.mode == "bypassPermissions" and not self.rights.locks.keep_sandbox
+        return self.options.allow_network or bypasses or not has_sandbox
 
     def _behind_layers(self, limits: Confinement | None) -> Confinement | None:
         if limits and self.layers:
@@ -169,7 +182,8 @@ class Permissions(Struct, frozen=True):
         """The facts for a decision. The sandbox is probed only for a command that would use it."""
         mode = self.mode
         has_denials = any(rule.effect == "deny" and rule.areas for rule in self.rights.rules)
-        unconfined = mode == "bypassPermissions" and not (self.read_only or has_denials)
+        is_kept = self.read_only or has_denials or self.rights.locks.keep_sandbox
+        unconfined = mode == "bypassPermissions" and not is_kept
         if unconfined or not for_command:
             return self.rights.facts(mode, sandboxed=False, read_only=self.read_only)
         if problem := self.shell.sandbox_problem():

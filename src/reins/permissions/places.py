@@ -10,7 +10,7 @@ from pathlib import Path
 from reins.core.policy.facts import PROTECTED_NAMES, Places
 from reins.core.policy.rules import under
 from reins.settings import Settings
-from reins.settings.files import PROJECT_FILES, claude_home
+from reins.settings.files import PROJECT_FILES, claude_home, managed_home
 from reins.workspace.places import config_home, state_home
 from reins.workspace.snapshots.repository import find_repository
 from reins.workspace.tool_files import user_files
@@ -54,6 +54,7 @@ def find_places(
     ]
     stores += [*settings.secret_files, *_named_credentials(root, settings)]
     stores += [path for path in user_files(os.environ) if not under(path, writable)]
+    stores.append(str(claude_home() / ".claude.json"))  # where CLAUDE_CONFIG_DIR moves it
     if cargo := os.environ.get("CARGO_HOME"):
         stores += [os.path.abspath(f"{cargo}/credentials{end}") for end in ("", ".toml")]
     protected: list[str | Path] = [
@@ -64,7 +65,7 @@ def find_places(
         *git_folders(root),
         *filter(os.path.exists, _submodule_pointers(root)),
         *(os.path.join(home, name) for name in _STARTUP.split()),
-        *(config_home(), config_home().parent / "git", claude_home()),
+        *(config_home(), config_home().parent / "git", claude_home(), managed_home()),
     ]
     # A protected link is guarded at both of its ends.
     ends = [*_real_paths(protected), *(str(path) for path in protected if os.path.islink(path))]

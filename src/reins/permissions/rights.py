@@ -37,7 +37,7 @@ class Rights:
     def __init__(
         self, root: Path, options: Options, settings: Settings, session: Path | None = None
     ) -> None:
-        self.root = root
+        self.root, self.locks = root, settings.locks
         self._bases = rule_bases(root)
         self.rules = (
             *self.parse("deny", options.deny, "--deny"),
@@ -76,15 +76,25 @@ class Rights:
 
     def add_approvals(self, texts: Iterable[str]) -> None:
         """Add the allow rules that the user has answered "always" to."""
-        rules = self.parse("allow", texts, "an earlier approval")
+        rules = self._unlocked(self.parse("allow", texts, "an earlier approval"))
         self.rules += tuple(replace(rule, remembered=True) for rule in rules)
 
     def add_for_task(self, rules: Sequence[Rule]) -> None:
         """Add a skill's rules, which hold until `end_task`."""
+        rules = self._unlocked(rules)
         if rules:
             self._for_task += rules
             self.rules += tuple(rules)
             self._follow_rules()
+
+    def _unlocked(self, rules: Sequence[Rule]) -> list[Rule]:
+        """Leave out the allow rules that only managed settings may give."""
+        every, of_hosts = self.locks.managed_rules, self.locks.managed_hosts
+        return [
+            rule
+            for rule in rules
+            if rule.effect != "allow" or not (every or (of_hosts and rule.tool == "Host"))
+        ]
 
     def end_task(self) -> None:
         self.skills_in_use.clear()
@@ -108,8 +118,9 @@ class Rights:
 
     def facts(self, mode: Mode, sandboxed: bool = False, read_only: bool = False) -> Facts:
         """The facts that the policy needs for a decision in this mode."""
+        denied, keeps_sandbox = self.unreadable.paths, bool(self.locks.keep_sandbox)
         return Facts(
-            mode, self.rules, self.places, sandboxed, read_only, _resolve, self.unreadable.paths
+            mode, self.rules, self.places, sandboxed, read_only, _resolve, denied, keeps_sandbox
         )
 
     def _finder(self, tool: str) -> Finder:

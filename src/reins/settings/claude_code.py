@@ -13,7 +13,16 @@ from msgspec import Struct
 from reins.core.text import shorten
 
 Kind = Literal[
-    "setting", "hook", "hook output", "server", "flag", "skill", "agent", "rule", "plugin"
+    "setting",
+    "managed setting",
+    "hook",
+    "hook output",
+    "server",
+    "flag",
+    "skill",
+    "agent",
+    "plugin",
+    "rule",
 ]
 
 
@@ -24,11 +33,55 @@ class Names(Struct, frozen=True):
     advice: dict[str, str] = {}  # these do not, and this is what to know or do instead
 
 
+def words(text: str) -> tuple[str, ...]:
+    return tuple(text.split())
+
+
 TABLE: dict[Kind, Names] = {
-    "setting": Names(),
-    "hook": Names(),
-    "hook output": Names(),
-    "server": Names(),
+    "setting": Names(
+        words("""
+            $schema env model apiKeyHelper statusLine.type statusLine.command statusLine.padding
+            hooks disableAllHooks
+            permissions.allow permissions.ask permissions.deny permissions.defaultMode
+            permissions.additionalDirectories permissions.disableBypassPermissionsMode
+            sandbox.enabled sandbox.failIfUnavailable sandbox.allowUnsandboxedCommands
+            sandbox.autoAllowBashIfSandboxed sandbox.filesystem.denyRead
+            sandbox.filesystem.denyWrite sandbox.credentials.files sandbox.credentials.envVars
+            sandbox.network.allowedDomains sandbox.network.deniedDomains
+            sandbox.network.strictAllowlist
+            enableAllProjectMcpServers enabledMcpjsonServers disabledMcpjsonServers
+            allowedMcpServers deniedMcpServers
+        """),
+        {
+            "effortLevel": "set `effort` in settings.toml",
+            "outputStyle": "put the style in AGENTS.md",
+            "awsAuthRefresh": "sign in before you start",
+            "sandbox.excludedCommands": "they stay in the sandbox",
+            "sandbox.filesystem.allowWrite": "use `add_dir`",
+            "sandbox.filesystem.allowRead": "what is denied stays denied",
+        },
+    ),
+    "managed setting": Names(
+        words("""
+            allowManagedHooksOnly allowManagedPermissionRulesOnly allowManagedMcpServersOnly
+            sandbox.network.allowManagedDomainsOnly
+        """)
+    ),
+    "hook": Names(
+        words("matcher hooks type command args timeout if async onFailure"),
+        {"asyncRewake": "it runs as an `async` hook"},
+    ),
+    "hook output": Names(
+        words("""
+            continue stopReason systemMessage suppressOutput decision reason hookSpecificOutput
+            hookEventName additionalContext permissionDecision permissionDecisionReason
+            updatedInput updatedToolOutput updatedMCPToolOutput
+        """)
+    ),
+    "server": Names(
+        words("type command args env cwd url headers oauth timeout disabled"),
+        {"headersHelper": "give `headers` a variable"},
+    ),
     # The command line.
     "flag": Names(
         work=(  # besides those that Reins spells the same way, such as --model
@@ -106,6 +159,26 @@ TABLE: dict[Kind, Names] = {
     # A plugin's manifest.
     "plugin": Names(),
 }
+
+# A setting that takes no effect is reported, and Reins goes on. But it stops at a managed one, or
+# one under `sandbox`, which may be a restriction. These are known to be none: they are a matter of
+# taste, widen rights, or restrict something that Reins does not have.
+NO_RESTRICTION = words("""
+    alwaysThinkingEnabled attribution auto* channelsEnabled cleanupPeriodDays companyAnnouncements
+    editorMode effortLevel fallbackModel fastMode* feedbackSurveyRate fileSuggestion includeCo*
+    includeGitInstructions language outputStyle plansDirectory preferredNotifChannel prUrlTemplate
+    respectGitignore show* skip* spinner* statusLine.* subagentStatusLine teammateMode terminal*
+    theme tui verbose viewMode voice* awsAuthRefresh gcpAuthRefresh otelHeadersHelper
+    *Marketplaces pluginTrustMessage allowedChannelPlugins allowedHttpHookUrls
+    httpHookAllowedEnvVars minimumVersion required*Version wslInheritsWindowsSettings
+    disableAutoMode permissions.disableAutoMode disableAgentView disableArtifact
+    disableBundledSkills disableClaudeAiConnectors disableDeepLinkRegistration
+    disableRemoteControl disableWorkflows
+    sandbox.excludedCommands sandbox.enableWeaker* sandbox.ignoreViolations sandbox.*Path
+    sandbox.ripgrep sandbox.allowAppleEvents sandbox.filesystem.allow* sandbox.filesystem.disabled
+    sandbox.network.allow*UnixSockets sandbox.network.allowLocalBinding
+    sandbox.network.allowMachLookup sandbox.network.tlsTerminate*
+""")
 
 
 def unused(kind: Kind, names: Iterable[str]) -> list[str]:

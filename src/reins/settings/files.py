@@ -3,31 +3,29 @@
 import json
 import os
 import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from reins.core.errors import UsageError
 from reins.core.messages import Json
 from reins.core.policy.rules import Bases, Effect, Rule, parse_rule
-from reins.settings.schema import KEYS, VERSION, validate
+from reins.core.registry import ALIASES, BUILT_IN, SPELLINGS
+from reins.settings.claude_files import translate
+from reins.settings.schema import ADDITIVE_KEYS, KEYS, VERSION, validate
 from reins.workspace.places import config_home
+from reins.workspace.snapshots.repository import find_repository
 from reins.workspace.worktree import in_main_checkout, worktree_at
 
 MAX_BYTES = 1_000_000
 PROJECT_FILES = (".claude/settings.json", ".claude/settings.local.json", ".reins/settings.toml")
+MANAGED_VARIABLE = "REINS_MANAGED_SETTINGS"
 _EFFECTS: tuple[Effect, ...] = ("deny", "ask", "allow")
+_NEVER_OFFERED = ("WebSearch", "TodoWrite")  # so a deny rule for one has its way
 _VALID_IN_TABLES = {"hooks", "model", "effort", "temperature", "text_tools"}  # of a model or a hook
-# Claude Code's names for our keys. Its other keys are none of our business.
-_CLAUDE_KEYS = {"hooks": "hooks", "disableAllHooks": "no_hooks"}
-_CLAUDE_PERMISSIONS = {
-    "allow": "allow",
-    "ask": "ask",
-    "deny": "deny",
-    "defaultMode": "permission_mode",
-    "additionalDirectories": "add_dir",
-}
 
 
 class Layer(Struct, frozen=True):
@@ -38,24 +36,46 @@ class Layer(Struct, frozen=True):
     values: Json
     rules: list[Rule]
     warnings: list[str] = []
+    claude: Json = {}  # the keys of Claude Code's that have no name of ours, by their dotted names
+    folder: Path | None = None  # the project whose file it is
+    managed: bool = False  # an administrator's
+
+    @property
+    def is_ours(self) -> bool:
+        return self.path.suffix == ".toml"
 
 
 def claude_home() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
 
 
-def unread_variables_note() -> str:
-    """What to say if Claude Code's set-up of a provider is in its `env`, which is not read."""
-    path = claude_home() / "settings.json"
-    try:
-        env = read_table(path, str(path)).get("env")
-    except UsageError:  # there is none, or loading the settings reports it
-        return ""
-    if not isinstance(env, dict):
-        return ""
-    if not any(re.match(r"CLAUDE_CODE_USE_|ANTHROPIC_(API_KEY|AUTH_TOKEN)", name) for name in env):
-        return ""
-    return f"{path} sets up a provider under `env`, which Reins does not read. Export those."
+def managed_home() -> Path:
+    """The folder in which an administrator puts settings for Claude Code."""
+    if given := os.environ.get(MANAGED_VARIABLE):
+        return Path(given).absolute()
+    if sys.platform == "darwin":
+        return Path("/Library/Application Support/ClaudeCode")
+    return Path("/etc/claude-code")
+
+
+def managed_layers(root: Path) -> list[Layer]:
+    """The administrator's files, weakest first."""
+    if not os.path.isdir(home := managed_home()):
+        return []
+    paths = [home / "managed-settings.json", *sorted(home.glob("managed-settings.d/[!.]*.json"))]
+    return [
+        layer_from(read_table(path, str(path)), path, str(path), rule_bases(root), managed=True)
+        for path in paths
+        if os.path.lexists(path)
+    ]
+
+
+def repository_top(root: Path) -> Path | None:
+    """The top of the repository, if `root` lies below it. One of dotfiles is no project."""
+    found = find_repository(root)
+    if found is None or found.top == root or Path.home().resolve().is_relative_to(found.top):
+        return None
+    return found.top
 
 
 def rule_bases(root: Path, source: Path | None = None) -> Bases:
@@ -87,8 +107,22 @@ def project_layers(root: Path, files_in: Path | None = None) -> list[Layer]:
     for name in PROJECT_FILES:
         path = files_in / name if files_in else project_file(root, name)
         if os.path.exists(path) and path not in user_files:
-            layers.append(_read_layer(path, name, rule_bases(root)))
+            layers.append(replace(_read_layer(path, name, rule_bases(root)), folder=root))
     return layers
+
+
+def merge_values(layers: list[Layer]) -> Json:
+    """Merge files. Later ones win, but lists of grants add up and tables are merged."""
+    merged: Json = {}
+    for layer in layers:
+        for key, value in layer.values.items():
+            if key in ADDITIVE_KEYS:
+                value = list(dict.fromkeys([*merged.get(key, ()), *value]))
+            elif key in ("models", "headers"):
+                known = merged.get(key, {})
+                value = known | {name: known.get(name, {}) | table for name, table in value.items()}
+            merged[key] = value
+    return merged
 
 
 def read_table(path: Path, name: str) -> Json:
@@ -129,11 +163,17 @@ def _read_layer(path: Path, name: str, rule_bases: Bases) -> Layer:
     return layer_from(read_table(path, name), path, name, rule_bases)
 
 
-def layer_from(table: Json, path: Path, name: str, rule_bases: Bases) -> Layer:
+def layer_from(
+    table: Json, path: Path, name: str, rule_bases: Bases, managed: bool = False
+) -> Layer:
     """Validate what a settings file holds."""
     is_toml = path.suffix == ".toml"
     warnings: list[str] = []
-    values = _from_toml(table, name) if is_toml else _from_claude(table, name, warnings)
+    claude: Json = {}
+    if is_toml:
+        values = _from_toml(table, name)
+    else:
+        values, claude = translate(table, name, managed, warnings)
     rules = []
     for effect in _EFFECTS:
         for text in values.pop(effect, ()):
@@ -143,20 +183,33 @@ def layer_from(table: Json, path: Path, name: str, rule_bases: Bases) -> Layer:
                 if is_toml or effect != "allow":
                     raise
                 warnings.append(f"{error} It is ignored.")  # which can only narrow the rights
-    warnings += [
-        f"{name}: the rule `{rule.text}` names no tool. For a command, write Bash({rule.text} *)."
-        for rule in rules
-        if not is_toml
-        and rule.effect != "allow"
-        and re.fullmatch(r"(?!mcp__)[a-z][\w.-]*", rule.text)
-    ]
+    if not is_toml:
+        warnings += _rules_for_no_tool(rules, name)
     for key in ("add_dir", "mcp_config"):
         if key in values:
             values[key] = [_locate(Path(rule_bases.root), given) for given in values[key]]
     for folder in [folder for folder in values.get("add_dir", ()) if not os.path.isdir(folder)]:
         values["add_dir"].remove(folder)
         warnings.append(f"{name}: the added folder {folder} does not exist. It is ignored.")
-    return Layer(path, name, values, rules, warnings)
+    return Layer(path, name, values, rules, warnings, claude, managed=managed)
+
+
+def _rules_for_no_tool(rules: list[Rule], name: str) -> list[str]:
+    """Warnings for the rules in a file of Claude Code's that name no tool of ours."""
+    tools = (*BUILT_IN, *ALIASES, *SPELLINGS, "Host")
+    warnings, idle = [], []
+    for rule in rules:
+        if rule.tool.startswith("mcp__") or any(map(rule.covers, tools)):
+            continue
+        if rule.effect != "allow" and re.fullmatch(r"[a-z][\w.-]*", rule.text):
+            advice = f"For a command, write Bash({rule.text} *)."
+            warnings.append(f"{name}: the rule `{rule.text}` names no tool. {advice}")
+        elif not (rule.effect == "deny" and rule.tool in _NEVER_OFFERED):
+            idle.append(rule.tool)
+    if idle:
+        listed = ", ".join(dict.fromkeys(idle))
+        warnings.append(f"{name}: the rules for {listed} match nothing. Reins has no such tool.")
+    return warnings
 
 
 def _locate(root: Path, given: str) -> str:
@@ -189,27 +242,3 @@ def _keys_in(value: object) -> Iterator[str]:
     if isinstance(value, list):
         for item in value:
             yield from _keys_in(item)
-
-
-def _from_claude(table: Json, name: str, warnings: list[str]) -> Json:
-    """Translate Claude Code's settings into our keys, adding to `warnings`."""
-    permissions = table.get("permissions") or {}
-    if not isinstance(permissions, dict):
-        raise UsageError(f'{name}: `permissions` must be an object, such as {{"deny": []}}.')
-    for given, known in ((table, ("permissions", "hooks")), (permissions, _EFFECTS)):
-        for key in given:
-            if key not in known and (meant := key.strip().lower()) in known:
-                raise UsageError(f"{name}: `{key}` would be ignored. Write `{meant}`.")
-    if permissions.get("defaultMode") == "default":
-        permissions["defaultMode"] = "manual"
-    elif permissions.get("defaultMode") == "auto":
-        permissions["defaultMode"] = "sandbox"  # our way of working unattended
-    if misplaced := table.keys() & set(_EFFECTS):
-        warnings.append(f"{name}: `{min(misplaced)}` is ignored. Put it inside `permissions`.")
-    values: Json = {}
-    sections = ((table, _CLAUDE_KEYS, ""), (permissions, _CLAUDE_PERMISSIONS, "permissions."))
-    for given, names, prefix in sections:
-        for claude_key, key in names.items():
-            if given.get(claude_key) is not None:
-                values[key] = validate(key, given[claude_key], name, prefix + claude_key)
-    return values

@@ -7,19 +7,22 @@ from msgspec import Struct
 from reins.core.messages import Json
 from reins.core.options import Options
 from reins.core.policy.rules import Rule
-from reins.core.text import shorten
-from reins.settings.files import Layer, project_layers, user_layers
+from reins.settings import locks, variables
+from reins.settings.files import Layer, managed_layers, merge_values, repository_top, user_layers
 from reins.settings.given import chosen, given_layers
+from reins.settings.locks import Locks
+from reins.settings.project import Project, read_project, read_top
 from reins.settings.remembered import Pick, last_pick
-from reins.settings.schema import ADDITIVE_KEYS, is_stricter
-from reins.settings.trust import (
-    TrustRequest,
-    find_requests,
-    is_trusted,
-    started_scripts,
-    was_granted,
-)
+from reins.settings.trust import started_scripts
 from reins.workspace.worktree import worktree_at
+
+
+class StatusLine(Struct, frozen=True):
+    """A command whose output stands below the terminal's input."""
+
+    command: str
+    folder: Path
+    padding: int = 0
 
 
 class Settings(Struct, frozen=True):
@@ -37,6 +40,14 @@ class Settings(Struct, frozen=True):
     headers: dict[str, dict[str, str]] = {}  # for requests, by provider
     secret_files: tuple[str, ...] = ()  # the user's own, if they hold the values of headers
     pick: Pick | None = None  # the last /model, unless the project names a model
+    env: dict[str, str] = {}  # for commands, hooks and servers
+    exports: dict[str, str] = {}  # for this process: see `variables.py`
+    status_line: StatusLine | None = None
+    locks: Locks = Locks()
+    top: Path | None = None  # the repository's top, if that is above the workspace
+    top_trusted: bool = False
+    top_files: tuple[str, ...] = ()  # those of `files` that are there
+    disabled_servers: tuple[str, ...] = ()  # of `.mcp.json`
 
 
 def load_settings(
@@ -47,42 +58,95 @@ def load_settings(
     `files_in` holds another version of the project's files, to be read in their place.
     Raises `UsageError`, naming the file and the key, for a setting that is wrong.
     """
-    user, project = user_layers(root), project_layers(root, files_in)
-    trusted = trust or is_trusted(root, project)
     flags = flags or Options()
-    user, project = chosen(user, flags, personal=True), chosen(project, flags, personal=False)
-    given = given_layers(root, flags)
-    warnings = [warning for layer in user + project + given for warning in layer.warnings]
-    if not trusted:
-        user_values = _merge(user)
-        if requests := find_requests(root, project, user_values):
-            warnings.append(_untrusted_warning(root, requests))
-        project = [_restrict(layer, user_values) for layer in project]
-    layers = user + project + given
-    options = _merge(layers)
-    hooks = [layer for layer in layers if layer.values.get("hooks")]
-    if options.pop("no_hooks", False) or flags.bare:
-        hooks = []
-    options.pop("hooks", None)
-    models, pass_env = options.pop("models", {}), options.pop("pass_env", ())
+    user = chosen(user_layers(root), flags, personal=True)
+    given, managed = given_layers(root, flags), managed_layers(root)
+    limits = merge_values(user + managed)  # an untrusted project may only tighten these
+    own = read_project(root, trust, limits, flags, files_in)
+    top = Project()
+    if files_in is None and (folder := repository_top(root)):
+        top = read_top(folder, root, trust, limits, flags)
+    project = top.layers + own.layers
+    layers = user + project + given + managed
+    held = locks.find_locks(layers)
+    warnings = [warning for layer in layers for warning in layer.warnings]
+    warnings += top.warnings + own.warnings
+    layers = [locks.applied(layer, held, warnings) for layer in layers]
+    options = _options(layers)
+    models, pass_env = options.pop("models", {}), tuple(options.pop("pass_env", ()))
     headers = options.pop("headers", {})
+    hooking = _may_run_hooks(layers, flags)
+    steering = variables.for_process(layers, warnings)
+    warnings += [text for layer in layers for text in variables.notices(layer, pass_env)]
+    rules = [rule for layer in layers for rule in layer.rules]
+    rules += [rule for layer in layers for rule in locks.sandbox_rules(layer, root, pass_env)]
+    scripts = _scripts(root, layers, own.trusted)
+    if top.trusted and top.folder:
+        scripts += _scripts(top.folder, top.layers, True)
     pick = None
-    if "model" not in _merge(project + given):
+    if "model" not in merge_values(project + given):
         pick = last_pick(options.get("model"))
     return Settings(
         pick=pick,
         options=options,
         models=models,
-        hooks=tuple((str(layer.path), layer.values["hooks"]) for layer in hooks),
-        pass_env=tuple(pass_env),
-        trusted=trusted,
+        hooks=tuple(
+            (str(one.path), one.values["hooks"]) for one in hooking if one.values.get("hooks")
+        ),
+        pass_env=pass_env,
+        trusted=own.trusted,
         warnings=tuple(warnings),
-        rules=tuple(rule for layer in layers for rule in layer.rules),
+        rules=tuple(rules),
         files=tuple(str(layer.path) for layer in layers),
-        scripts=_scripts(root, layers, trusted),
+        scripts=scripts,
         headers=headers,
-        secret_files=tuple(str(layer.path) for layer in user if layer.values.get("headers")),
+        secret_files=tuple(str(one.path) for one in user + managed if variables.holds_secrets(one)),
+        env=variables.env_of(layers),
+        exports=steering,
+        status_line=_status_line(hooking, root),
+        locks=held,
+        top=top.folder,
+        top_trusted=top.trusted,
+        top_files=tuple(str(layer.path) for layer in top.layers),
+        disabled_servers=tuple(
+            name for layer in layers for name in layer.claude.get("disabledMcpjsonServers", ())
+        ),
     )
+
+
+def _options(layers: list[Layer]) -> Json:
+    """The merged values. Among defaults, ours win over an administrator's for Claude Code."""
+    options = merge_values(layers)
+    unmanaged = [
+        layer for layer in layers if not layer.managed and "permission_mode" in layer.values
+    ]
+    if unmanaged and unmanaged[-1].is_ours:
+        options["permission_mode"] = unmanaged[-1].values["permission_mode"]
+    asks = any(one.claude.get("sandbox.autoAllowBashIfSandboxed") is False for one in layers)
+    if asks and options.get("permission_mode", "sandbox") == "sandbox":
+        options["permission_mode"] = "manual"
+    options.pop("hooks", None)
+    options.pop("no_hooks", None)
+    return options
+
+
+def _may_run_hooks(layers: list[Layer], flags: Options) -> list[Layer]:
+    """The files whose hooks and status line run. Only an administrator turns off their own."""
+    managed = [layer for layer in layers if layer.managed]
+    if merge_values(managed).get("no_hooks"):
+        return []
+    is_locked = any(layer.claude.get("allowManagedHooksOnly") for layer in managed)
+    if is_locked or flags.bare or merge_values(layers).get("no_hooks"):
+        return managed
+    return layers
+
+
+def _status_line(layers: list[Layer], root: Path) -> StatusLine | None:
+    for layer in reversed(layers):
+        if command := layer.claude.get("statusLine.command"):
+            padding = layer.claude.get("statusLine.padding", 0)
+            return StatusLine(command, layer.folder or root, padding)
+    return None
 
 
 def _scripts(root: Path, layers: list[Layer], trusted: bool) -> tuple[str, ...]:
@@ -92,41 +156,3 @@ def _scripts(root: Path, layers: list[Layer], trusted: bool) -> tuple[str, ...]:
         in_main = started_scripts(worktree.in_main(root), layers, servers=trusted)
         scripts += map(worktree.here, in_main)
     return tuple(map(str, dict.fromkeys(scripts)))
-
-
-def _merge(layers: list[Layer]) -> Json:
-    """Merge files. Later ones win, but lists of grants add up and tables are merged."""
-    merged: Json = {}
-    for layer in layers:
-        for key, value in layer.values.items():
-            if key in ADDITIVE_KEYS:
-                value = list(dict.fromkeys([*merged.get(key, ()), *value]))
-            elif key in ("models", "headers"):
-                known = merged.get(key, {})
-                value = known | {name: known.get(name, {}) | table for name, table in value.items()}
-            merged[key] = value
-    return merged
-
-
-def _restrict(layer: Layer, user_values: Json) -> Layer:
-    """An untrusted project's file, without allow rules and values that would loosen anything."""
-    values = {
-        key: value for key, value in layer.values.items() if is_stricter(key, value, user_values)
-    }
-    return Layer(layer.path, layer.name, values, [r for r in layer.rules if r.effect != "allow"])
-
-
-def _untrusted_warning(root: Path, requests: list[TrustRequest]) -> str:
-    state = "This folder is not trusted"
-    if was_granted(root):
-        state = "This folder's settings have changed since they were trusted"
-    command = "reins trust"
-    if worktree := worktree_at(root):
-        command += f" --worktree {worktree.name}"
-        if was_granted(worktree.in_main(root)):
-            state = "This worktree's settings or scripts are not those that were trusted"
-    what = ", ".join(dict.fromkeys(f"{request.key} in {request.file}" for request in requests))
-    return (
-        f"{state}, so Reins ignores: {shorten(what, 300)}. "
-        f"Review them with `{command}`, or pass --trust for one run."
-    )

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from reins.core.errors import UsageError
 from reins.core.lazy import lazy_pattern
@@ -23,6 +24,15 @@ from reins.workspace.worktree import in_main_checkout, worktree_at
 
 _RECORD = "trust.json"
 _SERVERS = ".mcp.json"
+# Those of a layer's `claude` keys that run something, widen rights or redirect requests.
+_COMMAND_KEYS = ("apiKeyHelper", "statusLine.command")
+_CLAUDE_KEYS = (
+    *_COMMAND_KEYS,
+    "env",
+    "model",
+    "sandbox.network.allowedDomains",
+    "allowedMcpServers",
+)
 _WORD = lazy_pattern(r"""(?:"[^"]*"|'[^']*'|[^\s"';&|<>()])+|[;&|(\n]""")
 _LAUNCHER = lazy_pattern(
     r"(ba|z|da)?sh|python[\d.]*|node|deno|bun|tsx|ruby|perl|php|uv|npx|run|env|exec|source|\."
@@ -79,6 +89,24 @@ def is_trusted(root: Path, project: list[Layer]) -> bool:
     return bool(granted) and fingerprint(root, project) in granted
 
 
+def without_claude_keys(layer: Layer) -> Layer:
+    """A file without those of its `claude` keys that need trust.
+
+    Trust that was given before a file had these, or before Reins read them, holds for the rest.
+    """
+    return replace(layer, claude={k: v for k, v in layer.claude.items() if k not in _CLAUDE_KEYS})
+
+
+def claude_requests(project: list[Layer]) -> list[TrustRequest]:
+    """What `without_claude_keys` takes out."""
+    return [
+        TrustRequest(layer.name, key, f"= {_json(layer.claude[key])}")
+        for layer in project
+        for key in _CLAUDE_KEYS
+        if key in layer.claude
+    ]
+
+
 def find_requests(root: Path, project: list[Layer], user_values: Json) -> list[TrustRequest]:
     """Everything in the project's files that takes effect only with trust."""
     found = []
@@ -93,6 +121,7 @@ def find_requests(root: Path, project: list[Layer], user_values: Json) -> list[T
                         found.append(TrustRequest(layer.name, "hooks", f"on {event}: {command}"))
             elif not is_stricter(key, value, user_values):
                 found.append(TrustRequest(layer.name, key, f"= {_json(value)}"))
+    found += claude_requests(project)
     for name, server in _servers(root, _SERVERS).items():
         found.append(TrustRequest(_SERVERS, "server", f"{name} = {_json(server)}"))
     return found
@@ -106,7 +135,11 @@ def fingerprint(root: Path, project: list[Layer]) -> str:
         (layer.name, layer.values, [str(rule) for rule in layer.rules]) for layer in project
     ]
     contents = {str(script): _digest(script) for script in scripts if os.path.isfile(script)}
-    everything = json.dumps([settings, servers, contents], sort_keys=True, default=str)
+    hashed: list[object] = [settings, servers, contents]
+    for layer in project:
+        if wanted := {key: layer.claude[key] for key in _CLAUDE_KEYS if key in layer.claude}:
+            hashed.append((layer.name, wanted))
+    everything = json.dumps(hashed, sort_keys=True, default=str)
     if worktree := worktree_at(root):  # so that the same settings and scripts give the same hash
         here, main = (json.dumps(str(top))[1:-1] for top in (worktree.top, worktree.main))
         everything = everything.replace(here, main)
@@ -122,9 +155,10 @@ def covered_scripts(root: Path, project: list[Layer]) -> set[Path]:
 
 
 def started_scripts(root: Path, layers: list[Layer], *, servers: bool = True) -> list[Path]:
-    """The project's files that hooks and servers start. What those start in turn is not known."""
+    """The project's files that the settings start. What those start in turn is not known."""
     tables = [layer.values.get("hooks") for layer in layers]
     commands = list(_commands(tables))
+    commands += [layer.claude.get(key, "") for layer in layers for key in _COMMAND_KEYS]
     if servers:
         commands += _commands(_all_servers(root, layers))
     return sorted({script for command in commands for script in _scripts(root, command)})

@@ -104,6 +104,7 @@ async def write_tests(run: Run, request: UserText) -> None:
             [run.log.folder, *run.permissions.rights.git],
             run.settings.pass_env,
         )
+        view.shell.add_variables(run.shell.variables)
         stack.push_async_callback(view.close)
         child = await _open(run, log, view, start, now)
         _brief(child, request)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from reins.core.errors import UsageError
 from reins.settings import Settings, load_settings
 from reins.settings.files import PROJECT_FILES
+from reins.settings.locks import Locks
 from reins.workspace.snapshots.repository import read
 
 _FILE = ".reins/settings.toml"
@@ -46,4 +47,4 @@ def settings_of_base(root: Path, folder: Path, trust: bool) -> Settings:
             f"{_FILE} is not as in the base, and only the base's counts. "
             "To try another check, pass --check or --gate."
         )
-    return replace(settings, options=options, rules=rules, hooks=(), warnings=tuple(warnings))
+    return replace(settings, options=options, rules=rules, hooks=(), locks=Locks(), warnings=tuple(warnings))

@@ -31,6 +31,7 @@ from reins.core.version import VERSION
 from reins.models.selection import initial_model
 from reins.run import Run
 from reins.sessions.log import Log
+from reins.settings import variables
 from reins.tools import load_built_in
 from reins.verify.base import Base, find_base
 from reins.verify.base_settings import settings_of_base
@@ -182,6 +183,7 @@ async def _open(
     repository = subject.repository
     folder = Path(tempfile.mkdtemp(dir=repository.scratch))
     settings = settings_of_base(repository.root, change.old.folder, given.trust)
+    variables.export(settings.exports)
     options = with_defaults(given, settings)
     if options.allow_old_failures is None:
         options.allow_old_failures = True

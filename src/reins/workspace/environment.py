@@ -87,9 +87,11 @@ def command_environment(given: Mapping[str, str], pass_env: Sequence[str] = ()) 
     return env | _UNATTENDED
 
 
-def for_workspace(root: Path, pass_env: Sequence[str] = ()) -> dict[str, str]:
+def for_workspace(
+    root: Path, pass_env: Sequence[str] = (), added: Mapping[str, str] = {}
+) -> dict[str, str]:
     """The same from Reins's own variables. In a worktree, an editable install loads that."""
-    given = dict(os.environ)
+    given = {**os.environ, **added}
     if worktree := worktree_at(root):
         given["REINS_COPY"] = f"{worktree.main}\n{worktree.top}"  # see startup/sitecustomize.py
     return command_environment(given, pass_env)

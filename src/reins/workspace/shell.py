@@ -71,11 +71,14 @@ class Shell:
         layered: Sequence[str] = (),  # folders that get a layer, as the package caches do
         on_server: Callable[[str], None] | None = None,  # is told of each; None: nobody looks
         auto_forward: bool = False,  # the host may reach the servers that commands leave running
+        variables: Mapping[str, str] = {},  # on top of Reins's own, and likewise without secrets
     ) -> None:
         self.root = root
         self.cwd = root  # where the model's last command ended
         self._files = files  # for output that is kept; made when first needed
-        self._env = environment.for_workspace(root, pass_env)
+        self.variables, self._pass_env = dict(variables), pass_env
+        self._env = environment.for_workspace(root, pass_env, variables)
+        self._added: dict[str, str] = {}  # to `_env`, perhaps after a launcher had started
         self._sandbox = Sandbox(root, files, self._env, forward, layered)
         self._unconfined: Launcher | None = None
         self._outside: Launcher | None = None  # that one, while an attempt is kept apart
@@ -87,6 +90,14 @@ class Shell:
         self._job_numbers = itertools.count(1)
         self._on_server, self._auto_forward = on_server, auto_forward
         self._watch: servers.ServerWatch | None = None
+
+    def add_variables(self, variables: Mapping[str, str]) -> None:
+        """Give every later command these too, except the secret ones."""
+        self.variables |= variables
+        env = environment.for_workspace(self.root, self._pass_env, self.variables)
+        self._added |= {name: env[name] for name in variables if name in env}
+        self._env |= self._added
+        self._activation = None
 
     def sandbox_problem(self) -> str | None:
         """Why commands cannot be confined here, with the fix; None once a probe has passed."""
@@ -248,7 +259,7 @@ class Shell:
         """Advice for the model, if a command failed for want of what Reins keeps from it."""
         if confinement and (hint := hints.hint_for(failure, confinement)):
             return hint
-        withheld = environment.secret_names(os.environ, ())
+        withheld = environment.secret_names(os.environ | self.variables, ())
         return hints.variable_hint(failure.output, (n for n in withheld if n not in self._env))
 
     async def close(self) -> None:
@@ -274,7 +285,7 @@ class Shell:
             launcher = self._get_launcher(confinement)
         self._sandbox.activate(launcher)
         # Without SHELL, bash would start by looking the user up.
-        env = {"PWD": str(cwd), "SHELL": self._env.get("SHELL", argv[0]), **variables}
+        env = self._added | {"PWD": str(cwd), "SHELL": self._env.get("SHELL", argv[0]), **variables}
         self._activation = self._activation or activation.Activation(self.root, self._env)
         env |= self._activation.variables(command, confinement, cwd, variables)
         return launcher.start(argv, cwd, env), warnings

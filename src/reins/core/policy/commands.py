@@ -11,7 +11,7 @@ from reins.core.lazy import lazy_pattern
 from reins.core.policy import git, touched_files
 from reins.core.policy.decisions import how_to_allow, quoted, restriction, strictest, unchangeable
 from reins.core.policy.facts import Facts
-from reins.core.policy.programs import classify, has_safe_variables
+from reins.core.policy.programs import classify, has_safe_variables, possible_commands
 from reins.core.policy.rules import Rule, first
 from reins.core.shell.parse import Part, Script, parse
 from reins.core.shell.words import Words, operands, texts
@@ -179,7 +179,25 @@ def _restrictions(action: Action, script: Script, rules: list[Rule]) -> list[Dec
     whole = against(Part(action.command.strip()))  # for a rule such as `curl * | sh`
     if whole and all(whole.rule != each.rule for each in found):
         found.append(whole)
-    return found
+    return found or [each for part in script.parts for each in _perhaps_wrapped(part, rules)]
+
+
+def _perhaps_wrapped(part: Part, rules: list[Rule]) -> list[Decision]:
+    """A question if an unknown program's arguments spell out what a deny or ask rule names."""
+    inner: list[Part] = []
+    for words in possible_commands(part.words):
+        if " " in words[0].text:  # as in `ssh host "cd app && git push"`
+            inner += parse(re.sub(r"^--?[\w-]+=", "", words[0].text), "/", "/").parts
+        else:
+            inner.append(Part(" ".join(word.raw for word in words), words))
+    for rule in rules:
+        if rule.effect != "allow" and any(restricts(rule, each) for each in inner):
+            reason = (
+                f"{quoted(part.text)} needs approval, because it may run what the rule "
+                f"{rule.text} from {rule.source} names."
+            )
+            return [Decision("ask", str(rule), reason, binding=True)]
+    return []
 
 
 def _assess(part: Part, rules: list[Rule], facts: Facts, access: Access | None) -> _Assessment:

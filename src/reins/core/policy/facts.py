@@ -55,6 +55,7 @@ class Facts(Struct, frozen=True):
     read_only: bool = False  # a subagent that may change nothing
     resolve: Callable[[str], str] = normpath  # follows links
     denied: Callable[[], tuple[str, ...]] = tuple  # the existing paths that Read rules deny
+    keeps_sandbox: bool = False  # a setting confines commands in bypassPermissions too
 
     @property
     def frozen(self) -> bool:
@@ -64,7 +65,9 @@ class Facts(Struct, frozen=True):
     @property
     def confined(self) -> bool:
         """Whether a command with no extra access runs inside the sandbox."""
-        return self.sandboxed and (self.frozen or self.mode != "bypassPermissions")
+        return self.sandboxed and (
+            self.frozen or self.keeps_sandbox or self.mode != "bypassPermissions"
+        )
 
     def limits_files(self, access: Access | None) -> bool:
         """Whether the sandbox's limits on files hold for a command with this access."""

@@ -42,6 +42,22 @@ _SAFE_VARIABLE = lazy_pattern(
     r"|GIT_(AUTHOR|COMMITTER)_(NAME|EMAIL|DATE)"
     r"|(?!\w*(proxy|config))[a-z][a-z0-9_]*)\+?="
 )
+# How a command starts whose arguments are names or text, though one may be spelled as a program.
+_RUNS_NO_ARGUMENT = (
+    r"(man|cp|mv|ln|rm|chmod|sed|awk|tar|pytest|gh|apt|apt-get|brew|pip3?|python[\d.]* -m pytest) "
+    r"|(docker|podman|npm|pnpm|yarn|cargo|go|kubectl) (?!(\S+ )*(run|exec|x|dlx|watch) )"
+    r"|git (?!(\S+ )*(foreach|bisect|rebase) )"
+)
+MAX_WRAPPER_WORDS = 40
+
+
+def possible_commands(words: Words) -> list[Words]:
+    """What a program that Reins does not know would run as a wrapper: each tail of its words."""
+    if not words or classify(words) != "unknown":
+        return []
+    if re.match(_RUNS_NO_ARGUMENT, " ".join([*texts(words[:MAX_WRAPPER_WORDS]), ""])):
+        return []
+    return [words[start:] for start in range(1, min(len(words), MAX_WRAPPER_WORDS))]
 
 
 def has_safe_variables(variables: Words) -> bool:

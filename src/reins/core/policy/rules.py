@@ -16,8 +16,9 @@ from reins.core.registry import ALIASES, is_edit, kind_of_tool
 from reins.core.text import shorten
 
 if TYPE_CHECKING:
-    from reins.core.policy import hosts
+    from reins.core.policy import hosts, readings
 else:
+    readings = LazyModule("reins.core.policy.readings")
     hosts = LazyModule("reins.core.policy.hosts")
 
 Effect = Literal["allow", "ask", "deny"]
@@ -27,6 +28,7 @@ _FOREIGN_FLAGS = ("--allowedTools", "--disallowedTools", "--settings")
 _RULE = lazy_pattern(r"([\w*.-]+)(?:\((.*)\))?", re.DOTALL)
 _DOMAIN = lazy_pattern(r"domain:\s*([\w*.-]+|\[[0-9a-f:.]+\]|[0-9a-f:.]*:[0-9a-f.]*:[0-9a-f:.]*)")
 _WILD = lazy_pattern(r"[*?\[\\]")
+_ODD_PATH = r"""["'`,|;:=\\{$%\s]"""
 # A rule for one of these tools holds for every built-in tool of the same kind.
 _FAMILIES: dict[Kind | None, str] = {
     "read": "Read",
@@ -69,6 +71,7 @@ class Rule(Struct, frozen=True):
     specifier: str = ""  # empty: every use of the tool
     areas: tuple[Area, ...] = ()  # of a Read or Edit rule
     remembered: bool = False  # saved by an "always" answer
+    readings: tuple[str, ...] = ()  # of a Bash deny or ask rule: what else its author may mean
 
     def __str__(self) -> str:
         return f"{self.effect} {self.text} from {self.source}"
@@ -104,9 +107,10 @@ class Rule(Struct, frozen=True):
 
     def matches(self, subject: str) -> bool:
         """Whether it matches this command, host or type of agent."""
-        pattern = self.specifier or "*"
-        return wildcard(pattern, subject) or (
-            pattern.endswith(" *") and wildcard(pattern[:-2], subject)
+        return any(
+            wildcard(pattern, subject)
+            or (pattern.endswith(" *") and wildcard(pattern[:-2], subject))
+            for pattern in (self.specifier or "*", *self.readings)
         )
 
 
@@ -131,14 +135,20 @@ def parse_rule(effect: Effect, text: str, source: str, bases: Bases) -> Rule:
     if re.search(r"\)[\s,]+(?:Bash|Read|Edit|Write|WebFetch)\(", specifier):
         raise error("Write one rule at a time.")
     areas: tuple[Area, ...] = ()
+    others: set[str] = set()
     match tool := "Edit" if is_edit(tool) else _family_of(tool):
         case "Read" | "Edit":
             try:
                 areas = _parse_areas(specifier, effect, bases)
+                if effect != "allow" and re.search(_ODD_PATH, specifier):
+                    for path in readings.of_path(specifier):
+                        areas += _parse_areas(path, effect, bases)
             except (ValueError, re.error):
                 raise error("Write a path or a gitignore pattern with no `!`: src/**.") from None
         case "Bash":
             specifier = re.sub(r" +", " ", re.sub(r":\*\Z", " *", specifier))
+            if effect != "allow" and re.search(r"[\"'`,:]", specifier):
+                others = set(readings.of_command(specifier)) - {specifier}
         case "WebFetch":
             if not (domain := _DOMAIN.fullmatch(specifier.lower())):
                 raise error("Name a host, with no scheme or port: WebFetch(domain:example.com).")
@@ -148,7 +158,7 @@ def parse_rule(effect: Effect, text: str, source: str, bases: Bases) -> Rule:
                 raise error(hosts.HOW_TO_WRITE)
         case _ if tool.startswith("mcp__"):
             raise error(f"A rule for an MCP tool takes no specifier: write {tool}.")
-    return Rule(effect, text, source, tool, specifier, areas)
+    return Rule(effect, text, source, tool, specifier, areas, readings=tuple(sorted(others)))
 
 
 def _family_of(tool: str) -> str:

@@ -20,8 +20,9 @@ from reins.models.embedded import is_ready
 from reins.models.endpoints import endpoint_for, shown
 from reins.models.providers import PROVIDERS
 from reins.models.selection import initial_model, require_usable
-from reins.settings import Settings, load_settings
+from reins.settings import Settings, load_settings, variables
 from reins.tools.grep import NO_RIPGREP, find_ripgrep
+from reins.tools.mcp.sources import find_servers
 from reins.workspace.confinement import Confinement
 from reins.workspace.environment import secret_names
 from reins.workspace.places import state_home
@@ -58,12 +59,13 @@ async def examine(
     """Check the model, the sandbox, the programs that Reins needs, and the settings."""
     try:
         settings = load_settings(root)
-        about_settings = _check_settings(settings) + await check_set_up(root, settings)
+        variables.export(settings.exports)
+        about_settings = _check_settings(root, settings) + await check_set_up(root, settings)
     except ReinsError as error:
         settings, about_settings = Settings(), [Finding("settings", "fix", str(error))]
     return [
         *await _check_model(settings, model, base_url, live),
-        await _check_sandbox(root),
+        await _check_sandbox(root, settings),
         _check_program("git", find_program("git", root), NO_GIT),
         _check_program("ripgrep", find_ripgrep(root), NO_RIPGREP),
         *about_settings,
@@ -114,7 +116,7 @@ def _readiness(name: str, base_url: str | None, settings: Settings, live: bool) 
     return Finding("model", "ok", name)
 
 
-async def _check_sandbox(root: Path) -> Finding:
+async def _check_sandbox(root: Path, settings: Settings) -> Finding:
     """Run a command the way a task would, since more can go wrong than the probe tries."""
     try:
         state_home().mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -126,7 +128,10 @@ async def _check_sandbox(root: Path) -> Finding:
         try:
             await shell.run("true", Confinement(), timeout=30)
         except ReinsError as error:
-            return Finding("sandbox", "fix", f"{error} Until then, the mode is acceptEdits.")
+            meanwhile = "the mode is acceptEdits"
+            if lock := settings.locks.needs_sandbox:
+                meanwhile = f"Reins does not start, because of {lock}"
+            return Finding("sandbox", "fix", f"{error} Until then, {meanwhile}.")
         finally:
             await shell.close()
     kind = "Seatbelt" if sys.platform == "darwin" else "bubblewrap"
@@ -150,16 +155,20 @@ def _check_program(name: str, path: str | None, fix: str) -> Finding:
     return Finding(name, "ok", f"{version} ({path})")
 
 
-def _check_settings(settings: Settings) -> list[Finding]:
-    notes = [*settings.warnings, *hooks.unsupported(settings)]
+def _check_settings(root: Path, settings: Settings) -> list[Finding]:
+    servers = find_servers(root, settings, settings.options.get("mcp_config", ()))
+    notes = [*settings.warnings, *hooks.unsupported(settings), *servers.warnings]
+    names = ", ".join(f"{entry.name} ({entry.file})" for entry in servers.entries)
     return [
         Finding("settings", "ok", ", ".join(settings.files) or "no files; the defaults apply"),
         *(Finding("settings", "note", note) for note in notes),
+        *([Finding("servers", "ok", f"{names}; none was started")] if names else []),
     ]
 
 
 def _check_secrets(settings: Settings) -> list[Finding]:
-    names = ", ".join(secret_names(os.environ, settings.pass_env))
+    given = {name: value for name, value in os.environ.items() if name != variables.KEY_HELPER}
+    names = ", ".join(secret_names(given | settings.env, settings.pass_env))
     if not names:
         return []
     text = f"commands do not get {names}; the pass_env setting lets one through"

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shlex
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,8 +18,8 @@ from reins.core.text import count, printable
 from reins.frontends.flags import Parser, root_of
 from reins.settings import Settings, load_settings, trust
 from reins.settings.files import read_table
-from reins.tools.mcp import PROJECT_FILE, USER_FILE
-from reins.tools.mcp.config import KEY, Entry, enabled_entries, entries_in, plain_name, servers_in
+from reins.tools.mcp.config import KEY, Entry, plain_name, servers_in
+from reins.tools.mcp.sources import PROJECT_FILE, USER_FILE, find_servers
 from reins.workspace.files import write_atomically
 from reins.workspace.places import config_home
 
@@ -69,6 +70,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     root = root_of(args)
     settings = load_settings(root)
+    was_trusted = settings.trusted and not trust.pending(root)
     files = {"user": config_home() / USER_FILE, "project": root / PROJECT_FILE}
     match args.action:
         case "add":
@@ -83,7 +85,7 @@ def main(args: argparse.Namespace) -> int:
             return 0
         case _:
             return asyncio.run(_list(root, settings))
-    if settings.trusted:  # this change is the user's own
+    if was_trusted:  # this change is the user's own
         trust.grant(root)
     elif args.action == "add" and args.scope == "project":
         print("It starts once this folder is trusted: run `reins trust`.")
@@ -152,17 +154,10 @@ def _save(file: Path, table: Json) -> None:
 
 def _entries(root: Path, settings: Settings) -> tuple[list[Entry], list[Entry]]:
     """The servers that a session would start, and those that wait for trust."""
-
-    def read(file: Path) -> list[Entry]:
-        return entries_in(file, root) if os.path.exists(file) else []
-
-    user, project = read(config_home() / USER_FILE), read(root / PROJECT_FILE)
-    named = []
-    for file in settings.options.get("mcp_config", ()):
-        named += entries_in(file, root)
-    if settings.trusted:
-        return enabled_entries(user + project + named), []
-    return enabled_entries(user + named), enabled_entries(project)
+    servers = find_servers(root, settings, settings.options.get("mcp_config", ()))
+    for warning in servers.warnings:
+        print(f"warning: {printable(warning)}", file=sys.stderr)
+    return servers.entries, servers.waiting
 
 
 async def _list(root: Path, settings: Settings) -> int:

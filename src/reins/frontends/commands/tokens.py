@@ -12,7 +12,7 @@ from reins.frontends.flags import root_of
 from reins.models.embedded.vocabulary import can_tokenize, tokenize
 from reins.models.names import default_model, full_name
 from reins.models.providers import PROVIDERS
-from reins.settings import load_settings
+from reins.settings import load_settings, variables
 
 MAX_BYTES = 10_000_000  # bytes
 NO_EXTRA = "no tokenizer is installed.\nThe `tokens` extra adds one."
@@ -32,7 +32,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     origin, text = _read_text(args)
-    model = args.model or load_settings(root_of(args)).options.get("model") or default_model()
+    settings = load_settings(root_of(args))
+    variables.export(settings.exports)
+    model = args.model or settings.options.get("model") or default_model()
     model = full_name(model)
     size = count(len(text), "character") + origin
     provider = model.partition("/")[0]

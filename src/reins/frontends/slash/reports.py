@@ -12,7 +12,7 @@ from reins.core.version import VERSION
 from reins.frontends.slash.command import Frontend, Terminal
 from reins.sessions.store import project_root
 from reins.settings import load_settings
-from reins.tools.mcp import PROJECT_FILE
+from reins.tools.mcp.sources import PROJECT_FILE
 
 if TYPE_CHECKING:
     from reins.frontends.commands import context

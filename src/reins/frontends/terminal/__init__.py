@@ -11,7 +11,7 @@ import os
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -29,6 +29,7 @@ from reins.frontends.terminal.screen import Controls, Screen
 from reins.models.names import default_model
 from reins.sessions.store import project_root
 from reins.settings import load_settings
+from reins.settings.files import repository_top
 
 if TYPE_CHECKING:
     from reins.frontends import headless
@@ -115,6 +116,9 @@ async def _start_up(chat: Chat) -> None:
     """Ask about trust, open the session, and make sure that there is a model."""
     args, root = chat.current.args, chat.root
     if not args.trust:
+        if top := repository_top(root):
+            with suppress(UsageError):  # opening the session reports it
+                await questions.ask_about_trust(chat.screen, top, "The repository's top folder")
         await questions.ask_about_trust(chat.screen, root)
     if args.resume == "":  # --resume with no id
         chosen = await sessions.pick_session(chat.screen, root)

@@ -263,4 +263,5 @@ class Chat:
         state = (agent.session_file, len(agent.events), model, width, is_checking)
         if state != self._status[0]:  # it reads the whole history, so not for every frame
             self._status = (state, status_rows(agent, width, is_checking))
-        return self._status[1]
+            self.current.update_status_line(self.screen.refresh)
+        return [*self._status[1], *self.current.status_line(width)]

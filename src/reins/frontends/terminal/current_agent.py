@@ -2,11 +2,22 @@
 
 import argparse
 import os
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from rich.text import Text
 
 from reins.agent import Agent
 from reins.core.events import Began, latest
+from reins.core.lazy import LazyModule
 from reins.frontends.flags import agent_from
+from reins.sessions.store import project_root
+from reins.settings import load_settings
+
+if TYPE_CHECKING:
+    from reins.frontends.terminal import status_command
+else:
+    status_command = LazyModule("reins.frontends.terminal.status_command")
 
 
 class CurrentAgent:
@@ -16,6 +27,7 @@ class CurrentAgent:
         self.args = args
         self._callbacks = callbacks
         self._agent: Agent | None = None
+        self._status: status_command.StatusCommand | None = None
 
     @property
     def is_open(self) -> bool:
@@ -30,6 +42,19 @@ class CurrentAgent:
     def has_history(self) -> bool:
         return self.is_open and latest(Began, self.agent.events) is not None
 
+    def status_line(self, width: int) -> list[Text]:
+        """The rows of the user's own status line, if the settings have one."""
+        return self._status.rows(width) if self._status else []
+
+    def update_status_line(self, redraw: Callable[[], None]) -> None:
+        if self._status:
+            self._status.update(redraw)
+
+    def _end_status_line(self) -> None:
+        if self._status:
+            self._status.close()
+        self._status = None
+
     async def open(self, **overrides: Any) -> None:
         """Replace the agent with a new one, made from the flags and `overrides`.
 
@@ -42,6 +67,10 @@ class CurrentAgent:
         new = agent_from(self.args, **self._callbacks, **overrides)
         _ = new.events  # opens the session, which may fail
         old, self._agent = self._agent, new
+        self._end_status_line()
+        root = project_root(new.cwd)
+        if (settings := load_settings(root, new.trust, flags=new.in_effect)).status_line:
+            self._status = status_command.StatusCommand(new, root, settings)
         if old:
             await old.aclose()
 
@@ -55,5 +84,6 @@ class CurrentAgent:
 
     async def close(self) -> None:
         agent, self._agent = self._agent, None
+        self._end_status_line()
         if agent:
             await agent.aclose()

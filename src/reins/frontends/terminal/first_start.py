@@ -13,7 +13,6 @@ from reins.frontends.terminal.screen import Menu, Screen
 from reins.models.endpoints import address_for
 from reins.models.names import default_of
 from reins.models.providers import PROVIDERS
-from reins.settings.files import unread_variables_note
 
 _PROBE_SECONDS = 1.0
 _MAX_LIST_BYTES = 1_000_000
@@ -37,8 +36,6 @@ async def choose_model(screen: Screen, base_url: str | None) -> str | None:
     options["e"] = "use the embedded model: no key, but a large download"
     options["n"] = "not now"
     screen.page.say("No model is set up, and no key such as ANTHROPIC_API_KEY is set.")
-    if note := unread_variables_note():
-        screen.page.say(note, DIM)
     if installed == []:
         screen.page.say("Ollama is running, but has no model. `ollama pull NAME` gets one.", DIM)
     menu = Menu("Which model?", list(options.values()), "".join(options))

@@ -65,18 +65,18 @@ async def ask_about_plan(screen: Screen, usual: Mode) -> tuple[Mode, str]:
     return "plan", await screen.ask("What should change?") or ""
 
 
-async def ask_about_trust(screen: Screen, root: Path) -> None:
+async def ask_about_trust(screen: Screen, root: Path, whose: str = "This folder") -> None:
     """Ask whether to trust this folder's settings, and ask again if they change meanwhile."""
     if not (wanted := trust.pending(root)):
         return
     shown = trust.current(root)
-    screen.page.say("\n  ".join(["This folder's settings ask for:", *wanted]))
+    screen.page.say("\n  ".join([f"{whose}'s settings ask for:", *wanted]))
     yes, no = "yes, until they change", "no, go on without them"
     if await confirm(screen, "Trust them?", yes, no):
         if trust.current(root) == shown:
             trust.grant(root)
         else:
-            await ask_about_trust(screen, root)
+            await ask_about_trust(screen, root, whose)
 
 
 def needs_download(model: str) -> bool:

@@ -1,22 +1,19 @@
 """Tools from MCP (Model Context Protocol) servers.
 
-Start with `mcp_tools` below. `config.py` reads which servers there are, `connection.py` talks to
+Start with `mcp_tools` below. `sources.py` finds the servers, `connection.py` talks to
 one, `catalogue.py` calls their tools, and `offer.py` chooses between offering them directly and
 behind `search.py`. The `mcp` package is slow to import, so it is loaded only if there is a server.
 """
 
 import asyncio
-import os
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from reins.core.errors import UsageError
 from reins.core.events import Briefed
 from reins.core.lazy import LazyModule
 from reins.run import Run
-from reins.settings.files import project_file
+from reins.tools.mcp.sources import find_servers
 from reins.tools.tool import AnyTool
-from reins.workspace.places import config_home
 
 if TYPE_CHECKING:
     from reins.tools.mcp import config, offer
@@ -24,8 +21,6 @@ else:
     config = LazyModule("reins.tools.mcp.config")
     offer = LazyModule("reins.tools.mcp.offer")
 
-PROJECT_FILE = ".mcp.json"
-USER_FILE = "mcp.json"  # in the user's config folder
 WRAPPERS = ("McpCall", "McpSearch")  # offered in place of the tools, if those are too many
 
 
@@ -58,18 +53,10 @@ def server_names(run: Run) -> list[str]:
 def configured_servers(run: Run) -> "list[config.Entry]":
     """The servers that this run is to use."""
     named = list(run.options.mcp_config)
-    default_files = [config_home() / USER_FILE]
-    if run.settings.trusted:
-        default_files.append(project_file(run.root, PROJECT_FILE))
-    if run.options.only_named_servers:
-        default_files = []
+    only_named = run.options.only_named_servers
+    if only_named:
         named = [item for item in named if item not in run.settings.options.get("mcp_config", ())]
-    entries = []
-    for file in filter(os.path.exists, default_files):
-        try:
-            entries += config.entries_in(file, run.root)
-        except UsageError as error:
-            run.warn_once(f"{error} Its servers are left out.")
-    for item in named:
-        entries += config.entries_in(item, run.root)
-    return config.enabled_entries(entries) if entries else []
+    servers = find_servers(run.root, run.settings, named, only_named)
+    for warning in servers.warnings:
+        run.warn_once(warning)
+    return servers.entries

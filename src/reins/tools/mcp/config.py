@@ -49,6 +49,8 @@ class Entry(Struct, frozen=True):
     file: str
     written: Any
     literal: bool = False  # a program gave it, so `${...}` is just text
+    folder: Path | None = None  # the project that it belongs to, if that is not the workspace
+    variables: dict[str, str] = {}  # the settings' `env`
 
     @property
     def disabled(self) -> bool:
@@ -59,7 +61,7 @@ class Entry(Struct, frozen=True):
         given = self.written
         if isinstance(given, Mapping):
             given = {key.lower(): value for key, value in given.items() if value is not None}
-        variables = {**os.environ, "CLAUDE_PROJECT_DIR": str(root)}
+        variables = {**os.environ, **self.variables, "CLAUDE_PROJECT_DIR": str(self.folder or root)}
         if not self.literal:
             given = _expand_variables(given, variables)
         server = msgspec.convert(given, Server, strict=False)

@@ -44,7 +44,7 @@ class Connection:
         self.entry, self.name = entry, plain_name(entry.name)
         self.tools: list[types.Tool] = []  # as last listed; they outlast a lost connection
         self.instructions = ""
-        self._root, self._pass_env = root, pass_env
+        self._root, self._pass_env = entry.folder or root, pass_env
         self._stderr_file = logs / f"{self.name}.log"
         self._server = Server()
         self._statuses: list[int] = []
@@ -150,7 +150,9 @@ class Connection:
         except ValueError as error:
             raise Unavailable(f"in {self.entry.file} cannot be used: {error}") from None
         if server.type == "stdio":
-            transport = transports.over_stdio(server, self._root, self._pass_env, self._stderr_file)
+            transport = transports.over_stdio(
+                server, self._root, self._pass_env, self._stderr_file, self.entry.variables
+            )
         else:
             transport = transports.over_http(server, self._statuses)
         return mcp.Client(

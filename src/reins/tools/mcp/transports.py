@@ -40,14 +40,15 @@ types.jsonrpc_message_adapter.validate_json = _parse_leniently  # type: ignore[m
 
 @asynccontextmanager
 async def over_stdio(
-    server: Server, root: Path, pass_env: Sequence[str], errors: Path
+    server: Server, root: Path, pass_env: Sequence[str], errors: Path, variables: dict[str, str]
 ) -> AsyncIterator[Any]:
     """Start the server as a child process, with its stderr going to the file `errors`.
 
     Like a command, it gets the user's variables, without the secrets that nobody gave it.
     """
-    secrets = secret_names(os.environ, pass_env)
-    env = {name: value for name, value in os.environ.items() if name not in secrets}
+    given = os.environ | variables
+    secrets = secret_names(given, pass_env)
+    env = {name: value for name, value in given.items() if name not in secrets}
     env["CLAUDE_PROJECT_DIR"] = str(root)
     parameters = StdioServerParameters(
         command=os.path.expanduser(server.command),

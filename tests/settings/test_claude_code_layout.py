@@ -83,7 +83,7 @@ def test_it_all_works_unchanged(reins):
         done = reins.task(mock, prompt="/fix the tip", env={"MCP_TIMEOUT": "120000"})
 
     assert (done.code, done.json["verdict"], mock.rejections) == (0, "verified", []), done.stderr
-    assert "warning" not in done.stderr
+    assert done.stderr.count("warning") == 1 and "in `allowed-tools`" in done.stderr
     for (_, expected), result in zip(steps, done.results[1:], strict=True):
         assert expected in result
     first, last = mock.requests[0].text, mock.requests[-1].text

@@ -47,4 +47,6 @@ def settings_of_base(root: Path, folder: Path, trust: bool) -> Settings:
             f"{_FILE} is not as in the base, and only the base's counts. "
             "To try another check, pass --check or --gate."
         )
-    return replace(settings, options=options, rules=rules, hooks=(), locks=Locks(), warnings=tuple(warnings))
+    return replace(
+        settings, options=options, rules=rules, hooks=(), locks=Locks(), warnings=tuple(warnings)
+    )

@@ -222,11 +222,11 @@ def test_doctor_names_what_will_not_run(reins):
 
 
 MASK = """
-import json, sys
+import json, re, sys
 given = json.load(sys.stdin)
 response = given.get("tool_response") or given["error"]
 if given["tool_name"] == "Read":  # as for Claude Code, which has the text only there
-    response["file"]["content"] = response["file"]["content"].replace("hunter2", "***")
+    response["file"]["content"] = re.sub("^key=.*", "key=***", response["file"]["content"])
 else:
     response = json.loads(json.dumps(response).replace("hunter2", "***"))
 print(json.dumps({"hookSpecificOutput": {"updatedToolOutput": response}}))
@@ -239,6 +239,7 @@ def test_the_model_and_the_log_get_only_a_replaced_result(reins):
     tries = calls(read("key.txt"), bash("cat key.txt; seq 50000"), bash("cat key.txt; false"))
     done = reins.task([tries, say("Done.")])
     assert ["key=***" in result for result in done.results] == [True] * 3
+    assert done.results[0] == "1\tkey=***"
     kept = [path for path in Path(done.json["session_file"]).parent.rglob("*") if path.is_file()]
     assert [path for path in kept if b"hunter2" in path.read_bytes()] == []
 

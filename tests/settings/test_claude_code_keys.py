@@ -174,7 +174,7 @@ def test_a_package_has_the_tops_settings_under_the_tops_trust(reins):
     reins.write({".reins/settings.toml": 'check = "false"'})
     reins.commit_all()
     package = reins.project / "pkg/api"
-    assert reins("trust", "--yes", cwd=package).code == 0
+    assert "trust of its own" in reins("trust", "--yes", cwd=package).stdout
     done = reins.task([read("secret.txt"), say("Done.")], cwd=package)
     assert "denied by the rule Read(**/secret.txt) from ../../.claude" in done.results[0]
     assert "`reins trust -C ../..`" in done.stderr and not (reins.project / "hooked").exists()

@@ -1,12 +1,15 @@
 """Converts a tool call to the JSON that hooks read, and their replies to a decision."""
 
 import json
+import re
 from typing import Any, get_args
 
 from reins.core.actions import Action, Decision, Outcome
 from reins.core.messages import Call, Json
 from reins.core.registry import ALIASES
 from reins.hooks.replies import Permission, Reply
+
+_LINE_NUMBER = r"(?m)^ *\d+\t"
 
 
 def tool_names(action: Action) -> list[str]:
@@ -39,7 +42,8 @@ def fields_after(call: Call, action: Action, outcome: Outcome) -> Json:
         case _:
             response = {"content": outcome.text}
     if action.tool == "Read":
-        response |= {"type": "text", "file": {"filePath": action.path, "content": outcome.text}}
+        content = re.sub(_LINE_NUMBER, "", outcome.text)
+        response |= {"type": "text", "file": {"filePath": action.path, "content": content}}
     return fields_before(call, action) | {"tool_response": response}
 
 
@@ -53,11 +57,20 @@ def output_text(output: Any, original: str) -> str:
         case {"stdout": str(stdout)}:
             return "\n".join(filter(None, [stdout, str(output.get("stderr") or "")]))
         # Read's text is there twice, and a hook changes the one that it knows of.
-        case {"file": {"content": str(text)}} if text != original or "content" not in output:
-            return text
+        case {"file": {"content": str(text)}} if output.get("content", original) == original:
+            return _numbered_as(original, text)
         case {"content": inner} | {"text": inner}:
             return output_text(inner, original)
     return json.dumps(output, ensure_ascii=False)
+
+
+def _numbered_as(original: str, text: str) -> str:
+    """Give a file's text the line numbers of the original, if it still has as many lines."""
+    old, new = original.split("\n"), text.split("\n")
+    if len(old) != len(new):
+        return text
+    numbers = ("".join(re.findall(_LINE_NUMBER, line)) for line in old)
+    return "\n".join(number + line for number, line in zip(numbers, new, strict=True))
 
 
 def strictest_decision(replies: list[Reply]) -> Decision | None:

@@ -67,10 +67,12 @@ def problems(settings: Settings) -> list[str]:
             fields.setdefault(file, []).extend(entry.fields)
         else:
             idle.setdefault((file, entry[1]), {})[entry[0]] = None
-    found = [
-        f"{file}: a {', '.join(events)} hook will not run: {reason}."
-        for (file, reason), events in idle.items()
-    ]
+    found = []
+    for (file, reason), events in idle.items():
+        which = f"a {next(iter(events))} hook"
+        if len(events) > 1:
+            which = f"hooks on {', '.join(events)}"
+        found.append(f"{file}: {which} will not run: {reason}.")
     for file, names in fields.items():
         found += claude_code.notice(f"{file}, in hooks", "hook", names)
     return found
@@ -92,7 +94,7 @@ def _read(settings: Settings) -> Iterator[tuple[str, Hook | tuple[str, str]]]:
 def _read_group(event: str, written: Any) -> Iterator[Hook | str]:
     if event not in EVENTS:
         meant = next((known for known in EVENTS if known.lower() == event.lower()), None)
-        yield f"the event is spelled {meant}" if meant else "Reins does not have this event"
+        yield f"the event is spelled {meant}" if meant else "Reins has no such event"
         return
     try:
         group = msgspec.convert(written, _Group)

@@ -6,19 +6,25 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from reins.core.errors import UsageError
+from reins.core.lazy import LazyModule
 from reins.core.messages import Json
 from reins.core.policy.rules import Bases, Effect, Rule, parse_rule
 from reins.core.registry import ALIASES, BUILT_IN, SPELLINGS
-from reins.settings.claude_files import translate
 from reins.settings.schema import ADDITIVE_KEYS, KEYS, VERSION, validate
 from reins.workspace.places import config_home
 from reins.workspace.snapshots.repository import find_repository
 from reins.workspace.worktree import in_main_checkout, worktree_at
+
+if TYPE_CHECKING:
+    from reins.settings import claude_files
+else:
+    claude_files = LazyModule("reins.settings.claude_files")
 
 MAX_BYTES = 1_000_000
 PROJECT_FILES = (".claude/settings.json", ".claude/settings.local.json", ".reins/settings.toml")
@@ -173,7 +179,7 @@ def layer_from(
     if is_toml:
         values = _from_toml(table, name)
     else:
-        values, claude = translate(table, name, managed, warnings)
+        values, claude = claude_files.translate(table, name, managed, warnings)
     rules = []
     for effect in _EFFECTS:
         for text in values.pop(effect, ()):

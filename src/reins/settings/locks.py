@@ -15,13 +15,14 @@ from reins.core.errors import UsageError
 from reins.core.lazy import LazyModule
 from reins.core.options import Options
 from reins.core.policy.rules import Rule, literal_pattern, parse_rule
-from reins.settings.claude_files import ServerPattern, cannot_honour
 from reins.settings.files import Layer, rule_bases
 from reins.workspace.environment import secret_names
 
 if TYPE_CHECKING:
     from reins.core.policy import hosts
+    from reins.settings import claude_files
 else:
+    claude_files = LazyModule("reins.settings.claude_files")
     hosts = LazyModule("reins.core.policy.hosts")
 
 _PATHS = {
@@ -56,8 +57,8 @@ class Locks(Struct, frozen=True):
     managed_hosts: Lock | None = None  # only the managed settings allow hosts
     managed_rules: Lock | None = None  # only they have allow rules
     managed_hooks: Lock | None = None  # only they have hooks
-    allowed_servers: tuple[ServerPattern, ...] | None = None  # None: any
-    denied_servers: tuple[ServerPattern, ...] = ()
+    allowed_servers: "tuple[claude_files.ServerPattern, ...] | None" = None  # None: any
+    denied_servers: "tuple[claude_files.ServerPattern, ...]" = ()
 
     def require_mode(self, mode: str | None) -> None:
         if self.no_bypass and mode == "bypassPermissions":
@@ -152,7 +153,9 @@ def sandbox_rules(layer: Layer, root: Path, pass_env: tuple[str, ...]) -> Iterat
             path = getattr(entry, "path", entry)
             rule = _deny(layer, key, f"{tool}({_pattern(path, layer)})", root)
             if tool == "Read" and rule.matches_path(str(root)):
-                raise cannot_honour(layer.name, key, f"`{path}` holds the whole workspace")
+                raise claude_files.cannot_honour(
+                    layer.name, key, f"`{path}` holds the whole workspace"
+                )
             yield rule
     for host in layer.claude.get(_DENIED_HOSTS, ()):
         yield _deny(layer, _DENIED_HOSTS, f"Host({host})", root)
@@ -160,7 +163,9 @@ def sandbox_rules(layer: Layer, root: Path, pass_env: tuple[str, ...]) -> Iterat
     for variable in layer.claude.get(key := "sandbox.credentials.envVars", ()):
         name = variable.name
         if name in env and not secret_names({name: str(env[name])}, pass_env):
-            raise cannot_honour(layer.name, key, f"Commands would get {name}, unless you unset it")
+            raise claude_files.cannot_honour(
+                layer.name, key, f"Commands would get {name}, unless you unset it"
+            )
 
 
 def _pattern(path: str, layer: Layer) -> str:
@@ -176,4 +181,4 @@ def _deny(layer: Layer, key: str, text: str, root: Path) -> Rule:
     try:
         return parse_rule("deny", text, layer.name, rule_bases(root))
     except UsageError:
-        raise cannot_honour(layer.name, key, f"It would be the rule {text}") from None
+        raise claude_files.cannot_honour(layer.name, key, f"It would be the rule {text}") from None

@@ -1,13 +1,17 @@
 """`reins trust`: show what this folder's settings ask for, and grant or revoke it."""
 
 import argparse
+import os
+import shlex
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from reins.core.errors import UsageError
 from reins.core.text import printable
 from reins.frontends.flags import add_folder_flags, root_of
 from reins.settings import stored, trust
+from reins.settings.files import repository_top
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,6 +31,8 @@ def main(args: argparse.Namespace) -> int:
         return 0
     shown = trust.current(root)
     print(describe(root))
+    if top := repository_top(root):
+        _point_to(top, root)
     if args.show:
         return 0
     if not args.yes and trust.pending(root) and not _confirm():
@@ -50,6 +56,13 @@ def describe(root: Path) -> str:
     if approvals := stored.approvals(root):
         lines += ['Allowed with "always":', *(f"  {printable(rule)}" for rule in approvals)]
     return "\n".join(lines)
+
+
+def _point_to(top: Path, root: Path) -> None:
+    with suppress(UsageError):  # `doctor` reports a file that is wrong
+        if trust.pending(top):
+            command = f"reins trust -C {shlex.quote(os.path.relpath(top, root))}"
+            print(f"The repository's top folder asks for trust of its own: run `{command}`.")
 
 
 def _confirm() -> bool:

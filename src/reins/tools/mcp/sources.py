@@ -15,12 +15,12 @@ from reins.core.lazy import LazyModule
 from reins.core.messages import Json
 from reins.core.policy.rules import wildcard
 from reins.settings import Settings, claude_code
-from reins.settings.claude_files import ServerPattern
 from reins.settings.files import managed_home, project_file
 from reins.workspace.places import config_home
 from reins.workspace.worktree import in_main_checkout
 
 if TYPE_CHECKING:
+    from reins.settings.claude_files import ServerPattern
     from reins.tools.mcp import config
 else:
     config = LazyModule("reins.tools.mcp.config")
@@ -39,6 +39,7 @@ class _ClaudeProject(Struct, rename="camel"):
     mcp_servers: Json = {}
     disabled_mcp_servers: list[str] = []
     disabled_mcpjson_servers: list[str] = []
+    allowed_tools: list[str] = []  # approvals, where early versions kept them
 
 
 class _ClaudeState(Struct, rename="camel"):
@@ -121,6 +122,8 @@ def _claude_state(top: Path, root: Path, warnings: list[str]) -> tuple[str, Json
         for folder in dict.fromkeys(map(in_main_checkout, (top, root))):
             if raw := state.projects.get(str(folder)):
                 project = msgspec.json.decode(raw, type=_ClaudeProject)
+                if project.allowed_tools:
+                    warnings += claude_code.notice(str(path), "setting", ["allowedTools"])
                 here.mcp_servers |= project.mcp_servers
                 here.disabled_mcp_servers += project.disabled_mcp_servers
                 here.disabled_mcpjson_servers += project.disabled_mcpjson_servers
@@ -142,7 +145,7 @@ def _ruled_out(entry: "config.Entry", root: Path, settings: Settings) -> str:
     command = [server.command, *map(config.as_text, server.args)]
     url = server.url.lower() if server.type != "stdio" else ""
 
-    def is_it(pattern: ServerPattern) -> bool:
+    def is_it(pattern: "ServerPattern") -> bool:
         if pattern.server_url:
             return bool(url) and _url_matches(pattern.server_url.lower(), url)
         if pattern.server_command:

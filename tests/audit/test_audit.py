@@ -68,17 +68,17 @@ def test_sorting(sentence, kind):
     [
         ("Never edit `schema.sql`.", "deny Edit(schema.sql)"),
         ("NEVER modify db/schema.sql.", "deny Edit(db/schema.sql)"),
-        ("Don’t touch `vendor/` or `*.lock` by hand.", "deny Edit(vendor/), deny Edit(*.lock)"),
+        ("Don’t touch `vendor/` or `*.lock` by hand.", "ask Edit(vendor/), ask Edit(*.lock)"),
         ("Do not read or edit `.env`; use `.env.example`.", "deny Read(.env), deny Edit(.env)"),
-        ("Never edit `a.lock`, edit `a.toml` instead.", "deny Edit(a.lock)"),
-        ("Never edit `a.lock`, it is made from `a.toml`.", "deny Edit(a.lock)"),
+        ("Never edit `a.lock`, edit `a.toml` instead.", "ask Edit(a.lock)"),
+        ("Never edit `a.lock`, it is made from `a.toml`.", "ask Edit(a.lock)"),
         ("`vendor/` is read-only.", "deny Edit(vendor/)"),
-        ("`a.lock` must not be edited.", "deny Edit(a.lock)"),
+        ("`schema.sql` must not be edited.", "deny Edit(schema.sql)"),
         ("Never use `npm`, use `pnpm`.", "deny Bash(npm *)"),
         ("Never run `git reset --hard <commit>`.", "deny Bash(git reset --hard *)"),
         ("Don't touch the vendor folder.", "deny Edit(vendor/)"),
         ("Never edit the `db` directory.", "deny Edit(db/)"),
-        ("`a.lock` is generated; do not edit it.", "deny Edit(a.lock)"),
+        ("`a.lock` is generated; do not edit it.", "ask Edit(a.lock)"),
         ("Never run rm -rf or use sudo.", "deny Bash(rm -rf *), deny Bash(sudo *)"),
         ("Do not run npm publish without asking.", "ask Bash(npm publish *)"),
         ("Never run git push.", "deny Bash(git push *)"),
@@ -86,18 +86,28 @@ def test_sorting(sentence, kind):
         ("No commit message is longer than a line.", ""),
         ("Never push.", "deny Bash(git push *)"),
         ("Do not ever make commits.", "deny Bash(git commit *)"),
-        ("Never commit or print `.env`.", "deny Read(.env)"),
-        ("Do not edit `a.lock` unless `b.lock` changes.", "ask Edit(a.lock)"),
-        ("Do not change the version in `a.lock`.", "ask Edit(a.lock)"),
+        ("Never commit or print `.env`.", ""),
+        ("Do not edit `a.lock` unless `b.lock` changes.", ""),
+        ("Do not change the version in `a.lock`.", ""),
         ("Ask me before running `make deploy`.", "ask Bash(make deploy *)"),
         ("Never access the network.", "deny WebFetch"),
-        ("Run `make lint` before you finish.", "check make lint"),
+        ("Run `make lint` before you finish.", "gates make lint"),
         ("Give up after 5 minutes.", "max_time 300"),
         ("Do not take more than 20 turns.", "max_turns 20"),
         ("Never use `any` in TypeScript.", ""),
         ("Never commit secrets.", ""),
         ("Don't forget to edit `a.lock`.", ""),
         ("Edit `schema.sql` freely.", ""),
+        ("Never create, read or edit `.env`.", "deny Read(.env), deny Edit(.env)"),
+        ("Never delete `schema.sql`.", ""),
+        ("Never read `process.env`.", ""),
+        ("Never run `make a` or `make b` on the server.", ""),
+        ("While the server runs, never edit `schema.sql`.", ""),
+        ("The importer must never edit `schema.sql`.", ""),
+        ("Never run `make` (except for docs).", ""),
+        ("A page must load within 2 seconds.", ""),
+        ("Run `make format` before you finish.", ""),
+        ("Run `make lint` before committing a release.", ""),
     ],
 )
 def test_the_setting_that_is_printed_enforces_the_sentence(findings, sentence, settings):
@@ -108,7 +118,33 @@ def test_the_setting_that_is_printed_enforces_the_sentence(findings, sentence, s
     keywords = {key: int(value) if value.isdigit() else value for key, value in printed}
     if keywords.pop("ask", None) is None and printed:
         keywords["deny"] = [value for key, value in printed if key == "deny"]
+        keywords["gates"] = [value for key, value in printed if key == "gates"]
         assert findings(sentence, **keywords)[0].status == "enforced"
+
+
+@pytest.mark.parametrize(
+    ("text", "is_proposed"),
+    [
+        ("## When reviewing\n### Rules\n- Never run `make`.", False),
+        ("## When reviewing\n## Rules\n- Never run `make`.", True),
+        ("In the docs folder:\n\n- Never run `make`.", False),
+        ("- If CI is red:\n  - Never run `make`.", False),
+        ("- If CI is red, wait.\n- Never run `make`.", True),
+        ("Never run `make`. The one exception is a release.", False),
+        ("Never run `make`.\n```\nmake lint\n```", False),
+    ],
+)
+def test_the_text_around_a_sentence_can_limit_it(findings, text, is_proposed):
+    assert any(guard.setting for each in findings(text) for guard in each.guards) == is_proposed
+
+
+def test_the_rule_for_a_generated_file_lets_its_generator_run(reins):
+    reins.write({"AGENTS.md": "Never edit `api.py` by hand.", "make.sh": "echo new > api.py"})
+    rules = re.findall(r"^  \w+ = .*", reins("audit", "AGENTS.md").stdout, re.M)
+    reins.write({".reins/settings.toml": "\n".join(rules)})
+    done = reins.task([bash("sh make.sh"), write("api.py", "mine"), say("Done.")])
+    assert (reins.project / "api.py").read_text() == "new\n"
+    assert [each["tool_name"] for each in done.json["permission_denials"]] == ["Write"]
 
 
 @pytest.mark.parametrize(

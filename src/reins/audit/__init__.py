@@ -4,13 +4,15 @@
 guess: it puts each demand to the policy and the tools of a real run. Start at `audit`, below.
 """
 
+import re
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from reins.audit.demands import demands_of
+from reins.audit.demands import Demand, demands_of
 from reins.audit.enforcement import Guard, Status, guards_for
-from reins.audit.sorting import Kind, Sentence, kind_of, sentences_of
+from reins.audit.sorting import NEGATION, Kind, Sentence, kind_of, sentences_of
 from reins.context import memory, prompt
 from reins.context.sources import display_path
 from reins.core.errors import UsageError
@@ -41,14 +43,30 @@ class Finding(Struct, frozen=True):
 
 def audit(run: Run, text: str) -> list[Finding]:
     """Say for each sentence of a text whether this run's settings enforce it."""
-    return [_finding(run, sentence) for sentence in sentences_of(text)]
+    permitting = "\n".join(line for line in text.split("\n") if not re.search(NEGATION, line, re.I))
+    return [_finding(run, sentence, permitting) for sentence in sentences_of(text)]
 
 
-def _finding(run: Run, sentence: Sentence) -> Finding:
-    demands = list(demands_of(sentence.text))
+def _finding(run: Run, sentence: Sentence, permitting: str) -> Finding:
+    demands = [
+        replace(
+            demand, exact=demand.exact and sentence.is_general and not _is_shown(demand, permitting)
+        )
+        for demand in demands_of(sentence.text)
+    ]
     guards = dict.fromkeys(guard for demand in demands for guard in guards_for(run, demand))
     unread = tuple(demand.subject for demand in demands if demand.topic == "unknown")
     return Finding(sentence, kind_of(sentence.text), tuple(guards), unread)
+
+
+def _is_shown(demand: Demand, permitting: str) -> bool:
+    """Whether a line that forbids nothing gives a longer command that a deny rule would stop.
+
+    So "never run `npm test`" beside "`npm test -- FILE`" is about the bare command.
+    """
+    if demand.topic != "run" or not demand.absolute:
+        return False
+    return bool(re.search(rf"(?:^[ \t$]*|`){re.escape(demand.subject)} \S", permitting, re.M))
 
 
 def default_texts(run: Run) -> dict[str, str]:

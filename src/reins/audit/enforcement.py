@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from reins.audit.demands import Demand
 from reins.core.actions import Action, Decision, Kind
@@ -16,7 +17,7 @@ from reins.permissions.matching import Finder
 from reins.run import Run
 from reins.settings.files import rule_bases
 from reins.tools import bash, built_in_names, edit, grep, read, web_fetch, write
-from reins.tools.file_change import current_content
+from reins.tools.read_guard import require_seen
 from reins.workspace.confinement import Confinement
 
 Status = Literal["enforced", "partly enforced", "only asks"]
@@ -35,7 +36,15 @@ class Guard(Struct, frozen=True):
 
 
 def guards_for(run: Run, demand: Demand) -> Iterator[Guard]:
-    """Yield a guard for each way in which the model could break a demand."""
+    """Yield a guard for each way in which the model could break a demand.
+
+    It proposes a setting only if that would enforce the demand and no more.
+    """
+    for guard in _guards(run, demand):
+        yield guard if demand.exact else replace(guard, setting=None)
+
+
+def _guards(run: Run, demand: Demand) -> Iterator[Guard]:
     match demand.topic:
         case "edit" | "read":
             yield from _file_guards(run, demand)
@@ -166,27 +175,38 @@ def _command_guard(run: Run, demand: Demand) -> Guard:
 
 def _check_guard(run: Run, demand: Demand) -> Guard:
     options, named = run.options, demand.subject
-    setting = ("check", _toml(named or "YOUR TEST COMMAND"))
+    if named:
+        return _named_check_guard(run, named)
     if demand.topic == "keep tests" and options.allow_test_changes:
         return Guard("only asks", setting=("allow_test_changes", "false"))
+    if options.no_check:
+        return Guard("only asks")
     if not isinstance(options.check, str):
-        if named or options.no_check:
-            return Guard("only asks", setting=setting)
         how = "the check: none is declared, so it holds only if Reins can infer one"
-        return Guard("partly enforced", how, setting)
+        return Guard("partly enforced", how)
     if demand.topic == "keep tests":
         how = f"the check: `{options.check}` must pass with the original tests, or the exit is 3"
         return Guard("enforced", how)
-    if not named or named in map(str.strip, options.check.split("&&")):
-        return Guard("enforced", f"the check: `{options.check}` must pass, or the exit is 3")
-    return Guard("only asks", setting=("check", _toml(f"{options.check} && {named}")))
+    return Guard("enforced", f"the check: `{options.check}` must pass, or the exit is 3")
+
+
+def _named_check_guard(run: Run, command: str) -> Guard:
+    """It proposes a gate, since `check` would take the place of the project's tests."""
+    check = run.options.check
+    if isinstance(check, str) and command in (check, *map(str.strip, check.split("&&"))):
+        return Guard("enforced", f"the check: `{check}` must pass, or the exit is 3")
+    if run.options.no_check:
+        return Guard("only asks")
+    if command in (run.options.gates or ()):
+        return Guard("enforced", f"a gate: `{command}` must pass, or the exit is 3")
+    return Guard("only asks", setting=("gates", _toml(command)))
 
 
 def _read_first(run: Run) -> Iterator[Guard]:
     try:
-        current_content(run, run.log.path)  # a file that surely exists and has not been read
+        require_seen(run, run.log.path, b"unread")  # a file that surely exists and is unread
     except Refusal:
-        yield Guard("enforced", "tool code: Edit and Write refuse a file that has not been read")
+        yield Guard("enforced", "tool code: Edit and Write refuse text that the model has not seen")
     if _has_tool(run, "Bash"):
         yield Guard("only asks", "a command can change a file unread")
 

@@ -11,9 +11,10 @@ from reins.core.text import count, printable, shorten
 
 NOTICE = """\
 The sorting is heuristic: it matches English words, and uses no model. What is called enforced
-was put to the real policy, in {mode} mode, and is named below its sentence."""
+was put to the real policy, in {mode} mode, and is named below its sentence. Where a rule might
+forbid more than the sentence does, none is proposed."""
 _WIDTH = 200
-_RULES = ("deny", "ask")  # the settings that are lists
+_RULES = ("deny", "ask", "gates")  # the settings that are lists
 
 
 def report(findings: dict[str, list[Finding]], mode: str) -> str:
@@ -51,7 +52,7 @@ def _describe(finding: Finding) -> Iterator[str]:
 
 
 def _settings(findings: list[Finding]) -> list[str]:
-    """The rules, ready to paste. A check or a limit has one value, which is the user's to pick."""
+    """The rules, ready to paste. A limit has one value, which is the user's to pick."""
     wanted = [guard.setting for finding in findings for guard in finding.guards if guard.setting]
     lines = []
     for effect in _RULES:

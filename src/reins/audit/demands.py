@@ -100,8 +100,8 @@ _GIT_COMMANDS = {
     "force push": ["git push *--force*", "git push -f", "git push * -f"],
 }
 _PROGRAM = (
-    r"(?:\./\S+|git|gh|npm|npx|pnpm|yarn|bun|pip3?|uv|poetry|conda|cargo|make|docker\S*|kubectl|helm"
-    r"|terraform|aws|gcloud|sudo|rm|curl|wget|ssh|chmod|brew|apt(?:-get)?|python3?|psql)"
+    r"(?-i:\./\S+|git|gh|npm|npx|pnpm|yarn|bun|pip3?|uv|poetry|conda|cargo|make|docker\S*|kubectl|helm"
+    r"|terraform|aws|gcloud|sudo|rm|curl|wget|ssh|chmod|brew|apt(?:-get)?|python3?|psql|pytest)"
 )
 _COMMAND = _pattern(rf"{_PROGRAM}(?: |$)")
 _COMMAND_ENDS = (
@@ -245,6 +245,13 @@ def _prohibitions(found: re.Match[str], by_hand: bool) -> Iterator[Demand]:
     # In "run `a` or `b` on the server", the last words may hold for both.
     if pieces and _NAME.search(pieces[-1]) and _is_narrowed(_VERB.sub("", pieces[-1], count=1)):
         reading = replace(reading, exact=False)
+    # So may they in "use `a` or other tools for this".
+    if (
+        pieces
+        and re.search(r" (?:for|in|on|to) [^`]*$", pieces[-1])
+        and not _VERB.match(pieces[-1])
+    ):
+        reading = replace(reading, exact=False)
     verbs: list[str] = []
     had_object = False
     for piece in pieces:
@@ -300,7 +307,9 @@ def _object_demands(verb: str, words: str, reading: _Reading) -> Iterator[Demand
         elif quoted and (verb == "run" or (verb == "use" and _COMMAND.match(name))):
             command = re.sub(r" (?:<\w.*|\.\.\.|…)$", "", name)  # a placeholder
             if re.fullmatch(r"[\w./][\w./@+=:, -]*", command):
-                yield reading.demand("run", command)
+                # A lone word, such as `build`, may be a script of the package and no program.
+                is_program = " " in command or "/" in command or bool(_COMMAND.match(command))
+                yield replace(reading, exact=reading.exact and is_program).demand("run", command)
 
 
 def _edit_demand(path: str, reading: _Reading) -> Demand:

@@ -8,10 +8,21 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from msgspec.structs import replace
 
-from reins.core.conversation import conversation, request_for
+from reins.core.conversation import Item, conversation, request_for
 from reins.core.errors import Halt, ModelError
-from reins.core.events import Cleared, Noted, Omitted, Replied, Requested, Returned, latest
-from reins.core.messages import Omission, Reply, Request
+from reins.core.events import (
+    Began,
+    Cleared,
+    Compacted,
+    Noted,
+    Omitted,
+    Requested,
+    Returned,
+    Said,
+    every,
+    latest,
+)
+from reins.core.messages import Omission, Reply, Request, ToolResult
 from reins.core.omissions import IN_MESSAGES, describe, key_of
 from reins.models.suspects import Search, incoming, text_part
 from reins.run import Run
@@ -21,14 +32,15 @@ Send = Callable[[Run, Requested], Awaitable[Reply]]
 
 async def get_past(run: Run, draft: Requested, error: ModelError, send: Send) -> Reply:
     """Find a form of the failed request that the provider accepts, or raise its error."""
-    search = Search(draft.model)
+    search = Search(draft.model, () if draft.aside else _last_resorts(run))
     has_cleared = False
     while True:
         requested = latest(Requested, run.events)
         assert requested
         refused = request_for(requested, run.events)
         if error.blocked:
-            _withhold_blocked(run, draft)
+            if not draft.aside:
+                _withhold_blocked(run)
             raise Halt("declined", f"The provider's policy blocked the request. {error}")
         if error.stale_thinking and not has_cleared:
             run.warn("The provider refused the model's earlier thinking, so it is left out.")
@@ -41,13 +53,31 @@ async def get_past(run: Run, draft: Requested, error: ModelError, send: Send) ->
             run.record(Cleared(()))
             has_cleared = True
         sampling = replace(draft.sampling, without=search.parts)
+        other = replace(draft, sampling=sampling, again=True, refusal=str(error))
         try:
-            reply = await send(run, replace(draft, sampling=sampling, again=True))
+            reply = await send(run, other)
         except ModelError as later:
             error = later
         else:
             _settle(run, search)
             return reply
+
+
+def _last_resorts(run: Run) -> tuple[Omission, ...]:
+    """What else than results may be the trouble, the least needed first.
+
+    Never the user's words of this task. While those are the only ones, nothing else either: the
+    likelier causes are the words or the set-up, and the user should hear of it.
+    """
+    new = _unaccepted(conversation(run.events))
+    said = [item for item in new if type(item.event) is Said]
+    start = (latest(Began, run.events) or run.events[0]).seq
+    current = [item for item in said if item.event.seq > start]
+    if said and said == current:
+        return ()
+    items = [item for item in new if type(item.message) is not ToolResult and item not in current]
+    items.sort(key=lambda item: (_is_lasting(item), not _has_calls(item)))
+    return _parts(items)
 
 
 def _voids_thinking(parts: Sequence[Omission], request: Request) -> bool:
@@ -89,28 +119,46 @@ def _for_the_user(parts: Sequence[Omission]) -> str:
 
 def withhold_results(run: Run) -> None:
     """Leave out the results that a declined reply followed, or every later reply might be one."""
-    _withhold(run, _unanswered(run, Returned, skip=1))
+    items = _unaccepted(conversation(run.events)[:-1])
+    _withhold(run, [item for item in items if type(item.event) is Returned])
 
 
-def _withhold_blocked(run: Run, draft: Requested) -> None:
-    """Keep what was blocked from being sent again: new results, or else the user's new words."""
-    if not draft.aside:
-        _withhold(run, _unanswered(run, Returned) or _unanswered(run, object))
+def _withhold_blocked(run: Run) -> None:
+    """Keep what was blocked from being sent again. Each further block takes more of what is new.
+
+    First go the results. Then their calls, the user's words and the notes. Then the summary.
+    """
+    gone = {part for omitted in every(Omitted, run.events) for part in omitted.parts}
+    new = _unaccepted(conversation(run.events))
+    left = [item for item in new if not (item.reduced and text_part(item.message) in gone)]
+    results = [item for item in left if type(item.event) is Returned]
+    words = [item for item in left if _has_calls(item) or type(item.event) in (Said, Noted)]
+    words = [item for item in words if not _is_lasting(item)]
+    if any(type(item.event) is Said and item not in left for item in new):
+        words += [item for item in left if type(item.event) is Compacted]
+    _withhold(run, results or words)
 
 
-def _unanswered(run: Run, kind: type, skip: int = 0) -> list[Omission]:
-    """The messages from events of this kind that follow the last reply, Reins's notes aside."""
-    parts = []
-    for item in conversation(run.events)[::-1][skip:]:
-        if isinstance(item.message, Reply):
-            break
-        if isinstance(item.event, kind) and not isinstance(item.event, Noted | Replied):
-            parts.append(text_part(item.message))
-    return parts
+def _unaccepted(items: list[Item]) -> list[Item]:
+    """The latest reply and all that follows it, the newest first."""
+    start = max((n for n, item in enumerate(items) if isinstance(item.message, Reply)), default=0)
+    return items[start:][::-1]
 
 
-def _withhold(run: Run, parts: list[Omission]) -> None:
-    if parts:
-        run.record(Omitted(run.model.name, tuple(parts)))
+def _is_lasting(item: Item) -> bool:
+    return type(item.event) is Compacted or (type(item.event) is Noted and item.event.pinned)
+
+
+def _has_calls(item: Item) -> bool:
+    return isinstance(item.message, Reply) and bool(item.message.calls) and not item.reduced
+
+
+def _parts(items: list[Item]) -> tuple[Omission, ...]:
+    return tuple(text_part(item.message) for item in items)
+
+
+def _withhold(run: Run, items: list[Item]) -> None:
+    if parts := _parts(items):
+        run.record(Omitted(run.model.name, parts))
         labels = ", ".join(dict.fromkeys(part.label for part in reversed(parts)))
         run.warn(f"So that the session can go on, later requests leave out {labels}.")

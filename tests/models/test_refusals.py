@@ -9,7 +9,9 @@ import zlib
 import pytest
 from support.mcp_server import server
 from support.provider import FORMATS, MockProvider
-from support.script import BILL, FIX_BILL, RUN_TESTS, bash, calls, read, say
+from support.script import BILL, FIX_BILL, RUN_TESTS, bash, calls, read, say, write
+
+from reins.models.failures import from_response
 
 each_format = pytest.mark.parametrize("format", FORMATS)
 SEEING = {"anthropic": None, "responses": None, "chat": "gemini/gemini-3.5-flash"}
@@ -62,6 +64,7 @@ def test_a_damaged_image_is_found_among_sound_ones_and_stays_out(reins, format):
     assert last.text.count("iVBORw0KGgo") == 2 and "refuses hole.png" in last.text
     [warning] = warnings(second)
     assert "hole.png" in warning and "Could not process image" in warning
+    assert "Could not process image" in reins("raw", 2).stderr
     for number, request in enumerate(mock.requests, 1):
         assert json.loads(reins("raw", number, "--request").stdout) == request.json
 
@@ -69,14 +72,23 @@ def test_a_damaged_image_is_found_among_sound_ones_and_stays_out(reins, format):
 def test_images_that_are_too_large_only_together(reins):
     reins.write({f"{n}.png": png(n * 1000, side=150) for n in range(8)})
     error = {"status": 413, "type": "request_too_large", "message": "Request exceeds the maximum"}
-    replies = [*({"thinking": "Hm.", **read(f"{n}.png")} for n in range(8)), say("Seen.")]
+    replies = [*({"thinking": "Hm.", **read(f"{n % 8}.png")} for n in range(9)), say("Seen.")]
     judge = refusing(lambda request: len(request.body) > 220_000 and dict(error), replies)
     with MockProvider("anthropic", judge) as mock:
         done = reins.task(mock)
     assert (done.json["result"], mock.rejections, done.events("compacted")) == ("Seen.", [], [])
     [warning] = warnings(done)
     assert "images and PDFs together" in warning and "0.png" in warning and "window" not in warning
-    assert mock.requests[-1].text.count("iVBORw0KGgo") == 5
+    assert mock.requests[-1].text.count("iVBORw0KGgo") == 6  # the first was read again
+
+
+def test_images_in_one_message_are_left_out_until_it_fits(reins):
+    reins.write({f"{n}.png": png(n * 1000, side=150) for n in range(6)})
+    error = {"status": 413, "type": "request_too_large", "message": "Request exceeds the maximum"}
+    judge = refusing(lambda request: len(request.body) > 80_000 and dict(error), [say("Seen.")])
+    with MockProvider("anthropic", judge) as mock:
+        done = reins.task(mock, prompt=" ".join(f"@{n}.png" for n in range(6)))
+    assert (done.json["result"], done.events("compacted"), len(mock.requests)) == ("Seen.", [], 3)
 
 
 ODD = {
@@ -192,7 +204,7 @@ def test_a_result_that_is_refused_loses_as_little_as_possible(reins, poison, kep
 def test_a_refusal_that_nothing_cures_costs_the_session_nothing(reins):
     reins.write({"a.txt": "needle"})
     wrong = {"status": 400, "error": {"message": "No."}}
-    with MockProvider("anthropic", [read("a.txt"), wrong, wrong, say("Read.")]) as mock:
+    with MockProvider("anthropic", [read("a.txt"), *[wrong] * 4, say("Read.")]) as mock:
         first, second = reins.task(mock, *SESSION), reins.task(mock, *SESSION)
     assert (first.code, first.json["result"], second.code) == (1, "HTTP 400: No.", 0)
     assert "needle" in mock.requests[-1].text and not warnings(second)
@@ -211,6 +223,81 @@ def test_what_a_policy_blocks_is_not_sent_again(reins, source):
         second = reins.task(mock, *SESSION, prompt="Next.")
     assert (first.code, first.json["stop"], second.json["result"]) == (3, "declined", "Fine.")
     assert sum("touchy" in request.text for request in mock.requests) == 1
+
+
+def blocking(replies):
+    return refusing(lambda r: "touchy" in r.text and {"code": "cyber_policy"}, replies)
+
+
+def test_a_second_block_is_got_past_and_no_summary_brings_either_back(reins):
+    reins.write({"a.txt": "Never be touchy."})
+    replies = [read("a.txt"), say("Fine."), say("No summary."), say("Still fine.")]
+    with MockProvider("responses", blocking(replies)) as mock:
+        for prompt in ("Read.", "Be touchy.", "Next."):
+            done = reins.task(mock, *SESSION, prompt=prompt)
+        assert done.json["result"] == "Fine."
+        assert reins("compact", *SESSION, env=mock.env).code == 0
+        reins.task(mock, *SESSION, prompt="Be touchy again.")
+        assert reins.task(mock, *SESSION, prompt="Last.").json["result"] == "Still fine."
+    assert "Next." in mock.requests[-1].text  # the summary is innocent
+
+
+@pytest.mark.parametrize("source", ["mention", "call"])
+def test_a_firewall_that_refuses_other_text_than_a_result(reins, source):
+    def answer(request):
+        if "DROP TABLE" in request.text:
+            return {"status": 403, "body": "<html>", "headers": {"content-type": "text/html"}}
+        return next(replies)
+
+    reins.write({"a.sql": "DROP TABLE"})
+    first = [{"thinking": "Hm.", **write("b.sql", "DROP TABLE")}] * (source == "call")
+    replies = iter([*first, say("Fine."), say("Fine.")])
+    with MockProvider("anthropic", answer) as mock:
+        reins.task(mock, *SESSION, prompt="Write." if first else "See @a.sql")
+        done = reins.task(mock, *SESSION, prompt="Next.")
+    assert (done.json["result"], mock.rejections) == ("Fine.", [])
+    assert all(kept in mock.requests[-1].text for kept in ["Next.", "Folder:"])
+    assert ("Created b.sql" in mock.requests[-1].text) == bool(first)
+
+
+def test_a_result_that_was_left_out_does_not_count_as_read(reins):
+    reins.write({"a.txt": "forbidden"})
+    replies = [read("a.txt"), write("a.txt", "lost"), say("Done.")]
+    judge = refusing(lambda request: "forbidden" in request.text and {"message": "No."}, replies)
+    with MockProvider("anthropic", judge) as mock:
+        assert "Read a.txt before" in reins.task(mock).results[1]
+
+
+def test_a_refusal_after_the_reply_began_is_not_paid_for_again(reins):
+    error = {"type": "invalid_request_error", "message": "No."}
+    replies = [
+        calls(bash("echo a"), bash("echo b")),
+        {"fault": "error", "error": error, "repeat": 1},
+    ]
+    with MockProvider("anthropic", replies) as mock:
+        assert (reins.task(mock).code, len(mock.requests)) == (1, 2)
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "meaning"),
+    [
+        (429, "Request too large for m on tokens per min (TPM): Limit 30000", "overflow"),
+        (422, "`inputs` tokens + `max_new_tokens` must be <= 8193. Given: 9000", "overflow"),
+        (400, "prompt token count of 140000 exceeds the limit of 128000", "overflow"),
+        (
+            400,
+            "`thinking` blocks in the latest assistant message cannot be modified",
+            "stale_thinking",
+        ),
+        (400, "API key not valid. Please pass a valid API key.", None),
+        (400, "some/model is not a valid model ID", None),
+        (400, "Output blocked by content filtering policy", None),
+    ],
+)
+def test_wordings_that_must_cost_no_result(status, message, meaning):
+    error = from_response(status, {}, json.dumps({"error": {"message": message}}).encode())
+    assert not (error.transient or error.blocked)
+    assert getattr(error, meaning) if meaning else not error.refused
 
 
 @each_format

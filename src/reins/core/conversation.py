@@ -29,7 +29,7 @@ from reins.core.events import (
     since,
 )
 from reins.core.messages import Call, Message, Prompt, Reply, Request, ToolResult, UserText
-from reins.core.omissions import IN_MESSAGES, message_without, request_without
+from reins.core.omissions import IN_MESSAGES, message_without, plain_characters, request_without
 
 INTERRUPTED = "interrupted; effects unknown"
 CANNOT_SEE = "[An image or PDF is left out: this model cannot see.]"
@@ -40,7 +40,8 @@ class Item(Struct, frozen=True):
 
     event: Event
     message: Message
-    cleared: bool = False  # it is a result whose text has been replaced by a stub
+    cleared: bool = False  # its text has been replaced by a stub
+    reduced: bool = False  # the provider refuses it as it was
 
 
 def events_in_effect(events: Events) -> Events:
@@ -85,6 +86,7 @@ def conversation(
 
     A run passes a cached form of `items_of` as `convert`.
     """
+    omissions = every(Omitted, events)  # a rewind does not make the provider take anything
     events = events_in_effect(events)
     recent = since(Compacted, events)
     notes = every(Noted, events)
@@ -93,7 +95,41 @@ def conversation(
     clearings = every(Cleared, recent)
     if pinned:
         recent = [*pinned.values(), *recent]
-    return convert(recent, clearings)
+    return _reduced(convert(recent, clearings), omissions)
+
+
+def _reduced(items: list[Item], omissions: list[Omitted]) -> list[Item]:
+    for omitted in omissions:
+        if parts := [part for part in omitted.parts if part.kind in IN_MESSAGES]:
+            items = list(items)
+            for index, item in enumerate(items):
+                message = message_without(item.message, parts)
+                # The same words, said again, get their chance.
+                if message is not item.message and item.event.seq < omitted.seq:
+                    items[index] = replace(item, message=message, reduced=True)
+    return items
+
+
+def events_as_sent(events: Events) -> Events:
+    """The events in effect, without what the provider refuses, which no summary may bring back."""
+    omissions, events = every(Omitted, events), events_in_effect(events)
+    if not omissions:
+        return events
+    items = _reduced(items_of(events, []), omissions)
+    sent = {item.event.seq: _as_sent(item) for item in items if item.reduced}
+    return [sent.get(event.seq, event) for event in events]
+
+
+def _as_sent(item: Item) -> Event:
+    match item.event, item.message:
+        case Said() as event, UserText() as message:
+            return replace(event, message=message)
+        case Replied() as event, Reply() as reply:
+            return replace(event, reply=reply)
+        case Returned(_, outcome) as event, ToolResult(_, text, _, media):
+            seen = outcome.seen if text.startswith(plain_characters(outcome.text)) else ()
+            return replace(event, outcome=replace(outcome, text=text, media=media, seen=seen))
+    return item.event
 
 
 def _result_item(call: Call, event: Returned | None, reply: Replied, stubs: dict[int, str]) -> Item:
@@ -119,13 +155,7 @@ def prompt_of(items: list[Item], events: Events) -> Prompt:
     signed_from = next(
         (n for n, item in enumerate(items) if _is_reply_after(item, rewritten_at)), len(items)
     )
-    messages = [item.message for item in items]
-    for omitted in every(Omitted, events):
-        if parts := [part for part in omitted.parts if part.kind in IN_MESSAGES]:
-            for index, item in enumerate(items):
-                if item.event.seq < omitted.seq:  # the same words, said again, get their chance
-                    messages[index] = message_without(messages[index], parts)
-    return Prompt(brief.system, tuple(messages), brief.tools, signed_from)
+    return Prompt(brief.system, tuple(item.message for item in items), brief.tools, signed_from)
 
 
 def _is_reply_after(item: Item, seq: int) -> bool:
@@ -171,5 +201,5 @@ def open_calls(events: Events) -> list[Call]:
 
 def seen_files(events: Events) -> dict[str, str]:
     """The content hash of each file as the model last saw it, since the latest compaction."""
-    results = every(Returned, since(Compacted, events_in_effect(events)))
+    results = every(Returned, since(Compacted, events_as_sent(events)))
     return {path: digest for event in results for path, digest in event.outcome.seen}

@@ -140,6 +140,7 @@ class Requested(Stamped, frozen=True, tag="requested"):
     prompt: Prompt | None = None  # read in place of the conversation
     base_url: str | None = None  # if one was chosen for this model
     again: bool = False  # it takes the place of a refused request, and so is no new turn
+    refusal: str = ""  # the provider's words on that one
 
     @property
     def aside(self) -> bool:

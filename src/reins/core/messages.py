@@ -75,6 +75,7 @@ class UserText(Value, frozen=True, tag="user"):
 
     text: str
     media: tuple[Media, ...] = ()
+    key: str = ""  # set once a part is left out, as its text then no longer names it
 
 
 class Reply(Value, frozen=True, tag="reply"):

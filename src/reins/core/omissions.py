@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from reins.core.messages import (
+    Call,
     Json,
     Media,
     Message,
@@ -25,9 +26,14 @@ IN_MESSAGES = ("media", "characters", "text")  # the other kinds hold for one mo
 _PLAIN_TYPES = ("string", "number", "integer", "boolean", "array", "object")
 
 
-def key_of(message: UserText | ToolResult, media: Media | None = None) -> str:
+def key_of(message: Message, media: Media | None = None) -> str:
     """Name a message, or one of its attachments, in a way that no later event changes."""
-    owner = message.call_id if isinstance(message, ToolResult) else _digest(message.text)
+    if isinstance(message, ToolResult):
+        owner = message.call_id
+    elif isinstance(message, Reply):
+        owner = _digest(repr((message.text, [call.id for call in message.calls])))
+    else:
+        owner = message.key or _digest(message.text)
     return f"{owner}/{_digest(media.data)}" if media else owner
 
 
@@ -43,12 +49,16 @@ def plain_characters(text: str) -> str:
 
 def message_without(message: Message, parts: Sequence[Omission]) -> Message:
     """The message with a placeholder for each of these parts that it holds."""
-    if isinstance(message, Reply) or not parts:
-        return message
-    key, text, media = key_of(message), message.text, message.media
-    own = {(part.kind, part.key): part for part in parts if part.key.startswith(key)}
+    key = key_of(message)
+    own = {(part.kind, part.key): part for part in parts if f"{part.key}/".startswith(f"{key}/")}
     if not own:
         return message
+    if isinstance(message, Reply):  # its calls stay, for their results to answer
+        calls = tuple(Call(call.id, call.name, {}) for call in message.calls)
+        return Reply(f"[{describe(own['text', key])}]", calls)
+    if isinstance(message, UserText):
+        message = replace(message, key=key)
+    text, media = message.text, message.media
     if ("text", key) in own:
         return replace(message, text=f"[{describe(own['text', key])}]", media=())
     if ("characters", key) in own:

@@ -106,7 +106,8 @@ class Trace:
         self._request = event
         self._requests += 1
         if event.again:
-            return [f"── request {self._requests - 1} · refused; sent again in another form"]
+            head = f"── request {self._requests - 1} · refused; sent again in another form"
+            return [head, f"  {shorten(event.refusal, WIDTH)}"]
         if not is_new:
             return []
         if event.model.startswith("script/"):

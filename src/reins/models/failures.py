@@ -18,7 +18,10 @@ _OVERFLOW = (
     r"|exceeds? (the )?(available |model's )?context (size|window|limit|length)"
     r"|(greater|longer) than the (model's )?context length|context window exceeds limit"
     r"|reduce the length of the messages|exceeded model token limit|(range of|allowed) input length"
+    r"|max_prompt_tokens|(prompt|input) token(s| count).{0,30} exceed|prompt exceeds max"
+    r"|tokens \+ `max_new_tokens` must be"
 )
+_OVER_THE_RATE = r"request too large for"  # more tokens than a whole minute allows: no wait helps
 _TOO_MANY_BYTES = r"request_too_large|(request|payload) (payload |body )?size exceeds"
 _TOO_MANY_ATTACHMENTS = (
     r"many-image|too (many|much) (images|media)|(maximum of|at most|up to) \d+ (image|pdf page)"
@@ -26,18 +29,22 @@ _TOO_MANY_ATTACHMENTS = (
 # Waiting does not cure these, whatever their status, and neither does another request.
 _PERMANENT = (
     r"insufficient_quota|spend_limit_(reached|exceeded)|billing_error|billing_hard_limit|--jinja"
-    r"|usage_not_included|credit[ _]balance|quotaid\W+\w*perday"
+    r"|usage_not_included|credit[ _]balance|quotaid\W+\w*perday|api usage limits"
+    r"|api key not valid|incorrect api key|not a valid model id|model not exist|output blocked by"
 )
 _BLOCKED = (
     r"(cyber|bio)_policy|_policy_violation|invalid_prompt|\Wcontent_filter\W|prohibited_content"
-    r"|content filtering policy|requires moderation"
+    r"|(?<!output blocked by )content filtering policy|requires moderation"
 )
 # Some servers answer an attachment that they cannot take with a 404 or a 500.
 _BAD_ATTACHMENT = r"image input|(decode|load|process) image|invalid image|image: unknown format"
 _STATED_WAIT = r"(?:(?:again|retry|wait)(?: in| after| for)? |retrydelay\W+)((?:[\d.]+ ?[a-z]+)+)"
 _SECONDS_IN = {"ms": 0.001, "milli": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3_600}
 # Thinking is signed to its history and account. An edited log or another key voids it for good.
-_STALE_THINKING = r"Invalid `signature`|bound to a different conversation|encrypted[ _]content"
+_STALE_THINKING = (
+    r"Invalid `signature`|bound to a different conversation|encrypted[ _]content"
+    r"|assistant message cannot be modified"
+)
 _NO_TOOLS = r"does not support tools|--enable-auto-tool-choice"
 # An error inside a stream has no status of its own.
 _STATUS_OF = {
@@ -104,7 +111,8 @@ def _classify(title: str, status: int, error: Json, headers: Mapping[str, str]) 
     place = f" (in {shorten(str(error['param']), 100)})" if error.get("param") else ""
     everything = str(error).lower()
     too_many_bytes = status == 413 or bool(re.search(_TOO_MANY_BYTES, everything))
-    overflow = too_many_bytes or (status != 429 and bool(re.search(_OVERFLOW, everything)))
+    too_many_tokens = _OVER_THE_RATE if status == 429 else _OVERFLOW
+    overflow = too_many_bytes or bool(re.search(too_many_tokens, everything))
     blocked = bool(re.search(_BLOCKED, everything))
     is_final = blocked or bool(re.search(_PERMANENT, everything))
     # Here the server rejected what the model wrote, and the next try may be right.

@@ -82,11 +82,12 @@ class HostedModel:
                 self._headers(request), body, stream, on_delta, on_sent
             )
         except ModelError as error:
-            error.refused &= not is_about_the_account(error)
-            error.args = (explained(error, self.name, self.endpoint, tuple(self._signed)),)
             stream.add_bill(error)
             if error.status == 401 and self.endpoint.helper:
                 error.transient = self.endpoint.helper.refused()
+            # Once a reply has begun, the request was taken, and each other form would be paid for.
+            error.refused &= not (error.streamed or is_about_the_account(error))
+            error.args = (explained(error, self.name, self.endpoint, tuple(self._signed)),)
             raise
         if self.endpoint.helper:
             self.endpoint.helper.accepted()

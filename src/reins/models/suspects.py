@@ -10,18 +10,18 @@ from collections.abc import Iterator
 from itertools import chain, islice, takewhile
 
 from reins.core.errors import ModelError
-from reins.core.messages import Media, Omission, Reply, Request, ToolResult, UserText
+from reins.core.messages import Media, Message, Omission, Reply, Request, ToolResult, UserText
 from reins.core.omissions import key_of, plain_characters
 from reins.core.registry import BUILT_IN, SPELLINGS
 from reins.models import optional_fields
 from reins.models.factory import request_body
 from reins.models.wire import decode
 
-MAX_RESENDS = 30  # of one request
+MAX_RESENDS = 40  # of one request
 _MAX_SINGLES = 8  # of one kind; after these, all of that kind are left out together
 _MIN_OUTPUT = 256  # tokens
 _OUTPUT_LIMIT = r"(?i)max_?(completion|output|new)?_?tokens|max(imum)? (output|completion)? ?tokens"
-_WINDOW = r"(?i)context (?:length|limit|window|size)(?: is| of|: .*>)? \(?(\d+)"
+_WINDOW = r"(?i)context (?:length|limit|window|size)(?: is| of|: .*>)? \(?(\d+)|must be <= (\d+)"
 _UNSUPPORTED = r"(?i)unsupported|not supported|unknown|unrecognized|not permitted"
 _ABOUT_MEDIA = r"(?i)image|pdf|document|media|\bfile\b|multimodal|vision"
 _ABOUT_TOOLS = r"(?i)schema|tool|function"
@@ -32,10 +32,13 @@ Incoming = UserText | ToolResult
 
 
 class Search:
-    """The search for a form of one request that the provider accepts."""
+    """The search for a form of one request that the provider accepts.
 
-    def __init__(self, model: str) -> None:
-        self._model = model
+    `last_resorts` are the new messages, other than results, that it may leave out.
+    """
+
+    def __init__(self, model: str, last_resorts: Parts) -> None:
+        self._model, self._last_resorts = model, last_resorts
         self._named: list[Parts] = []
         self._guess: Parts = ()
         self._guesses: Iterator[Parts] | None = None
@@ -62,7 +65,7 @@ class Search:
             self._named.append(found)
             self._answered = str(error)
         elif error.refused and not error.overflow:
-            self._guesses = self._guesses or _guesses(str(error), refused)
+            self._guesses = self._guesses or _guesses(str(error), refused, self._last_resorts)
             found = self._guess = next(self._guesses, ())
         self.reasons |= dict.fromkeys(found, str(error))
         return bool(found)
@@ -118,7 +121,11 @@ def _lower_output(said: str, sent: int) -> Parts:
 def _room_for_the_prompt(said: str, sent: int) -> Parts:
     """Some servers count the longest reply against the window, so that no prompt may fit."""
     window = re.search(_WINDOW, said)
-    if window and re.search(rf"\b{sent}\b", said) and sent > (limit := int(window[1]) // 4) > 0:
+    if (
+        window
+        and re.search(rf"\b{sent}\b", said)
+        and sent > (limit := int(window[1] or window[2]) // 4) > 0
+    ):
         return (Omission("max_output", limit=limit),)
     return ()
 
@@ -133,7 +140,7 @@ def _oldest_media(request: Request, only_if_bulk: bool) -> Parts:
     return tuple(_media_part(*each, limit=size) for each in media[: (len(media) + 2) // 3])
 
 
-def _guesses(said: str, request: Request) -> Iterator[Parts]:
+def _guesses(said: str, request: Request, last_resorts: Parts) -> Iterator[Parts]:
     """What to try without, when the provider names nothing."""
     messages = request.prompt.messages
     new = incoming(request)
@@ -157,6 +164,9 @@ def _guesses(said: str, request: Request) -> Iterator[Parts]:
             yield tuple(parts)
     if sum(map(bool, kinds)) > 1:
         yield tuple(chain(*kinds))
+    yield from ((part,) for part in last_resorts[:_MAX_SINGLES])
+    if last_resorts and kinds[-1]:  # a result often repeats the words of its call
+        yield (*kinds[-1], last_resorts[0])
 
 
 def incoming(request: Request) -> list[Incoming]:
@@ -165,12 +175,14 @@ def incoming(request: Request) -> list[Incoming]:
     return [message for message in new if not isinstance(message, Reply)]
 
 
-def text_part(message: Incoming) -> Omission:
+def text_part(message: Message) -> Omission:
     return Omission("text", key_of(message), label_of(message))
 
 
-def label_of(message: Incoming) -> str:
-    return f"the result of {message.call_id}" if isinstance(message, ToolResult) else "a message"
+def label_of(message: Message) -> str:
+    if isinstance(message, ToolResult):
+        return f"the result of {message.call_id}"
+    return "the text of a reply and its calls" if isinstance(message, Reply) else "a message"
 
 
 def _media_in(messages: list[Incoming]) -> list[tuple[Incoming, Media]]:

@@ -60,7 +60,7 @@ ROLE = "You are a subagent. The agent that called you sees only your final answe
 MAX_ANSWER = 30_000  # characters
 MAX_FILES_NAMED = 50
 
-_STOPS_ONLY_THE_CHILD: tuple[Stop, ...] = ("stuck", "error", "max_turns")
+_STOPS_ONLY_THE_CHILD: tuple[Stop, ...] = ("stuck", "error", "max_turns", "declined")
 
 
 class Delegate(Arguments, frozen=True):

@@ -155,7 +155,9 @@ def _range(call: Read) -> tuple[int, int]:
 def _still_in_context(run: Run, outcome: Outcome) -> bool:
     """Whether the conversation still holds this very result, so that it need not be repeated."""
     return run.prompts.had_result(outcome, run.events) and any(
-        type(item.event) is Returned and not item.cleared and item.event.outcome == outcome
+        type(item.event) is Returned
+        and not (item.cleared or item.reduced)
+        and item.event.outcome == outcome
         for item in run.prompts.conversation(run.events)
     )
 

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from reins.core.conversation import events_in_effect, seen_files
+from reins.core.conversation import events_as_sent, seen_files
 from reins.core.errors import Refusal
 from reins.core.events import Compacted, Decided, Ended, Replied, Requested, Returned, every, since
 from reins.run import Run
@@ -43,7 +43,7 @@ def _seen(run: Run, path: Path) -> str | None:
 
 def _was_shown(run: Run, text: str, changed_at: float) -> bool:
     """Whether every line of the text is in some result that came after the file last changed."""
-    results = every(Returned, since(Compacted, events_in_effect(run.events)))
+    results = every(Returned, since(Compacted, events_as_sent(run.events)))
     shown = "\n".join(
         result.outcome.text
         for result in results

@@ -16,7 +16,7 @@ from reins.context.stale import change_since_read
 from reins.core.compaction.claims import merge
 from reins.core.compaction.facts import from_record
 from reins.core.compaction.rendering import fit, render
-from reins.core.conversation import conversation, events_in_effect, prompt_for
+from reins.core.conversation import conversation, events_as_sent, events_in_effect, prompt_for
 from reins.core.errors import ReinsError, UsageError
 from reins.core.events import Compacted, Noted, Returned, Said, every
 from reins.core.history import since_last_reply
@@ -63,7 +63,7 @@ async def compact_to(
     items, problem = await _collect_items(run, request_limit, focus)
 
     # What the model has yet to read is not history, so it gets room of its own.
-    new = since_last_reply(events_in_effect(run.events))
+    new = since_last_reply(events_as_sent(run.events))
     unread = [event.message for event in every(Said, new)]
     texts = [message.text for message in unread] + [e.outcome.text for e in every(Returned, new)]
     budget = _usual_budget(room, fixed) + sum(map(estimate_text, texts)) * scale
@@ -142,7 +142,7 @@ def _require_history(run: Run, verb: str) -> None:
 async def _collect_items(run: Run, limit: int, focus: str) -> tuple[list[Kept], str]:
     """Return the items of a summary, and why the model added none, if it did not."""
     await tracking.snapshot_now(run)  # a failure is told with whether the files have changed since
-    events = events_in_effect(run.events)
+    events = events_as_sent(run.events)
     claims, problem = await ask_for_claims(run, limit, focus)
     seen = {path: known for event in every(Returned, events) for path, known in event.outcome.seen}
     states = {}

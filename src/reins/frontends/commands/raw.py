@@ -8,7 +8,7 @@ import msgspec
 
 from reins.core.conversation import request_for
 from reins.core.errors import ReinsError, UsageError
-from reins.core.events import Events, Replied, Requested, latest
+from reins.core.events import Events, Replied, Requested, every, latest
 from reins.core.text import count, printable
 from reins.frontends.exports.steps import reply_as_json
 from reins.frontends.flags import add_session_flags, root_of
@@ -31,7 +31,11 @@ def main(args: argparse.Namespace) -> int:
     else:
         after = takewhile(lambda event: not isinstance(event, Requested), events[index + 1 :])
         if (replied := latest(Replied, list(after))) is None:
-            raise ReinsError(f"Request {args.number} got no reply. --request shows what was sent.")
+            following = every(Requested, events[index + 1 :])[:1]
+            why = "".join(f" ({each.refusal})" for each in following if each.again)
+            raise ReinsError(
+                f"Request {args.number} got no reply{why}. --request shows what was sent."
+            )
         data = msgspec.json.format(reply_as_json(replied.reply).encode()) + b"\n"
     if sys.stdout.isatty():
         print(printable(msgspec.json.format(data).decode()))

@@ -15,6 +15,7 @@ from reins.core import events as e
 from reins.core.evidence import CheckRun
 from reins.core.history import exchanges, label
 from reins.core.messages import Call, Media, Reply, Usage
+from reins.core.omissions import describe
 from reins.core.summary import Summary
 from reins.core.text import count, dollars, shorten
 from reins.frontends.check_words import Tone, news_of, setting_of, status_of, tone_of
@@ -167,6 +168,10 @@ def _request(event: e.Requested, number: int) -> Step:
     if event.purpose == "summary":
         title += ", for a summary"
     blocks = [Block("Asked in this request alone", event.suffix)]
+    if event.again:
+        title += f", in place of request {number - 1}, which was refused"
+        blocks += [Block("Why", event.refusal)]
+        blocks += [Block("What is different", "\n".join(map(describe, event.sampling.without)))]
     if event.prompt:
         blocks += [Block("Its own system prompt", event.prompt.system)]
         blocks += [Block("Its own message", message.text) for message in event.prompt.messages]

@@ -131,7 +131,7 @@ def test_a_schema_is_made_to_fit_and_the_tool_gets_its_own_names(reins, format):
 )
 def test_a_refused_tool_is_simplified_or_left_out(reins, message, always, said):
     def judge(request):
-        tools = {tool["name"]: tool["parameters"] for tool in request.json["tools"]}
+        tools = {tool["name"]: tool.get("parameters") for tool in request.json["tools"]}
         is_bad = "mcp__m__odd" in tools and (always or "format" in str(tools["mcp__m__odd"]))
         return is_bad and {"message": message}
 

@@ -154,7 +154,10 @@ async def _decide(
     """Ask the policy and then the user. It stays "ask" only if there is nobody to ask."""
     decision = hooks.combine(run.permissions.judge(action), from_hook)
     if decision.effect == "ask" and run.permissions.can_ask:
-        shown = preview() if preview else action.command or action.subject
+        try:
+            shown = preview() if preview else action.command or action.subject
+        except OSError as error:  # such as a path through a file
+            raise Refusal(str(error)) from None
         decision = await run.permissions.ask_user(Question(call, action, decision, shown))
     return Decided(call, action, decision)
 

@@ -58,6 +58,8 @@ def test_claude_codes_options_for_grep_and_glob(reins):
         (call("Glob", pattern="deep/**", path="src"), "src/deep/b.js"),
         (call("Glob", pattern="build/*.py"), "build/out.py"),
         (call("Glob", pattern="missing/**"), "Nothing found."),
+        (call("Glob", pattern="x" * 300 + "/*"), "Nothing found."),
+        (call("Glob", pattern="**/*"), ".gitignore\nc.md\nsrc/a.py\nsrc/deep/b.js"),
     ]
     assert results(reins, *(each for each, _ in expected)) == [text for _, text in expected]
 
@@ -74,7 +76,7 @@ def test_links_that_a_search_passes_over_are_named(reins):
 
 def test_another_spelling_obeys_the_tool_that_it_stands_for(reins):
     reins.write(TREE | {".claude/skills/s/SKILL.md": "---\ndescription: d\n---\nThe steps."})
-    moves = call("Glob", pattern="**/*.py"), call("Skill", skill="s"), call("Task", prompt="Hi.")
+    moves = call("Glob", pattern="**/*.py"), call("Skill", skill="/s"), call("Task", prompt="Hi.")
     texts = results(reins, *moves, flags=["--tools", "Bash"])
     assert all("There is no tool named" in text for text in texts)
     texts = results(

@@ -2,15 +2,19 @@
 
 import json
 import sys
+from pathlib import Path
 
 import pytest
 from support.provider import MockProvider
-from support.script import bash, call, calls, say
+from support.script import bash, call, calls, read, say, write
 from support.trees import tree_of
 
 from reins import Agent
+from reins.core.actions import Outcome
 from reins.core.errors import Refusal
+from reins.core.messages import Call
 from reins.core.patches import apply_hunks, parse_patch
+from reins.frontends.acp.calls import result_update
 
 FILES = {"a.py": "x = 1\ny = 2\n", "old.sh": "echo old\n", "gone": "bye\n"}
 UPDATE = "*** Update File: a.py\n@@\n x = 1\n-y = 2\n+y = 3\n"
@@ -49,6 +53,9 @@ def project(reins):
         ("a  \r\n“b”\r\nc", '@@ -1,3 +1,3 @@\n a\n-"b"\n+n\n c\n', "a  \r\nn\r\nc"),
         ("a\n\nb\n", "@@\n a\n\n-b\n+c\n", "a\n\nc\n"),
         ("a\n", "@@\n+b\n", "a\nb\n"),
+        ("f():\n x\ng():\n", "@@ f():\n+ y\n", "f():\n y\n x\ng():\n"),
+        ("fg():\n x\nf():\n x\n", "@@ f @@\n- x\n+ y\n", "fg():\n x\nf():\n y\n"),
+        ("C:\n a\n b", "@@ C:\n- a\n@@ C:\n- b\n\\ No newline at end of file\n+ c\n", "C:\n c"),
     ],
 )
 def test_hunks(old, body, new):
@@ -88,6 +95,7 @@ def test_a_gpt_model_is_offered_patches_and_undo_takes_one_back(project):
     [
         ("*** Update File: gone\n-missing\n+x\n", (), "These lines are not in gone"),
         ("*** Add File: gone\n+x\n", (), "Read gone before"),
+        ("*** Delete File: gone\n*** Add File: gone\n+x\n", (), "Read gone before"),
         ("*** Add File: new/a\n+x\n*** Add File: new/a/b\n+x\n", (), "Error"),
         (REST, ("--deny", "Edit(gone)"), "deny"),
         (REST, ("--deny", "Edit(bin/**)"), "deny"),
@@ -101,6 +109,30 @@ def test_it_applies_whole_or_not_at_all(project, more, flags, said):
     before = tree_of(project.project)
     [text] = run(project, patch(UPDATE + more), *flags).results
     assert said in text and tree_of(project.project) == before
+
+
+def test_a_file_keeps_its_form_its_guard_and_its_links(project):
+    project.write({"crlf": "a\r\n"})
+    (project.project / "link").symlink_to("a.py")
+    moves = [
+        calls(read("crlf"), patch("*** Add File: crlf\n+b\n")),
+        calls(patch("*** Update File: gone\n*** Move to: kept\n"), write("kept", "lost")),
+        patch(f"{UPDATE}*** Delete File: link\n"),
+    ]
+    texts = project.task([*moves, say("Done.")], "--no-check").results
+    assert (project.project / "crlf").read_bytes() == b"b\r\n"
+    assert "Read kept before" in texts[3] and "link is a link" in texts[4]
+
+
+def test_each_file_of_a_patch_is_shown_under_its_own_name(project):
+    done = run(project, patch(f"{UPDATE}*** Add File: n\n+new\n"))
+    assert "    a.py:\n    -y = 2\n    +y = 3\n    n:\n    +new\n" in done.stderr
+    outcome = Outcome("", diff=done.events("returned")[0]["outcome"]["diff"])
+    shown = result_update(Call("", "apply_patch", {}), outcome, Path("/p"))["content"]
+    assert [(each["path"], each["oldText"], each["newText"]) for each in shown] == [
+        ("/p/a.py", FILES["a.py"], "x = 1\ny = 3\n"),
+        ("/p/n", None, "new\n"),
+    ]
 
 
 def test_hooks_get_an_event_for_each_file(project):
@@ -128,7 +160,7 @@ def test_the_user_sees_each_files_diff_and_one_no_stops_all(in_process):
         previews.append(question.preview)
         return "gone" not in question.preview
 
-    [_, model] = in_process.script([patch(UPDATE + REST), say("Done.")])
+    [_, model] = in_process.script([write("a.py/b", ""), patch(UPDATE + REST), say("Done.")])
     Agent(model=model, permission_mode="manual", approve=approve).run("Go.")
     assert "-y = 2\n+y = 3" in previews[0] and "+echo new" in previews[2] and len(previews) == 5
     assert tree_of(in_process.project) == before
@@ -138,6 +170,9 @@ def test_a_here_document_is_a_patch_too(project):
     project.write({"sub/a.py": FILES["a.py"]})
     command = f"cd sub && apply_patch <<'EOF'\n{whole(UPDATE)}EOF"
     assert "deny" in run(project, bash(command), "--deny", "Edit(sub/**)").results[0]
-    assert "only as a whole command" in run(project, bash(f"{command}\ntouch b")).results[0]
+    wrong = [bash(f"{command}\ntouch b"), bash(command.replace("sub", "sub\\"))]
+    texts = project.task([*wrong, bash(command, workdir="x"), say("Done.")], "--no-check").results
+    assert "only as a whole command" in texts[0] and texts[1].startswith("Refused")
+    assert "workdir" in texts[2]
     assert run(project, bash(command)).results == ["Patched.\nM sub/a.py"]
     assert run(project, bash(f"cat > note <<'END'\n{command}\nEND")).results == ["[no output]"]

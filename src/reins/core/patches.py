@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Literal
 
 from msgspec import Struct
@@ -77,14 +78,14 @@ def _extend(file: FilePatch, line: str) -> bool:
         file.hunks.append(Hunk())
     hunk = file.hunks[-1]
     if line.startswith("@@"):  # the line numbers of a unified diff are not needed
-        if anchor := re.sub(r"^@@( -\d.*? @@)? ?", "", line).rstrip():
+        if anchor := re.sub(r"^@@( -\d.*? @@)? ?| @@\s*$", "", line).rstrip():
             hunk.anchors.append(anchor)
     elif line.rstrip() == "*** End of File":
         hunk.at_end = True
     elif line[0] in " -+":
         hunk.lines.append(line)
     else:
-        return False
+        return line.startswith("\\ No newline")
     return True
 
 
@@ -103,17 +104,23 @@ def apply_hunks(text: str, hunks: list[Hunk]) -> str:
     new: list[str] = []
     appended: list[str] = []
     at = done = 0  # where the search goes on, and how much of `old` is dealt with
+    passed: list[str] = []  # the anchors of the hunk before
     for hunk in hunks:
         lines, wanted = hunk.lines, hunk.side(" -")
         anchored = at
         for anchor in hunk.anchors:
-            anchored = _find(old, [anchor], at)
-            at = anchored + 1
-        if not wanted:
+            try:
+                anchored = _find_anchor(old, anchor, at)
+                at = anchored + 1
+            except Mismatch:  # two changes in one class may each name it
+                if anchor not in passed or not wanted:
+                    raise
+        passed = hunk.anchors
+        if not wanted and (hunk.at_end or not hunk.anchors):
             appended += [line + ending for line in hunk.side("+")]
             continue
         try:
-            start = _find(old, wanted, at, hunk.at_end)
+            start = _find(old, wanted, at, hunk.at_end) if wanted else at
         except Mismatch:  # models repeat the anchor as context, and add a blank line at the end
             if lines[-1] == " " and len(wanted) > 1:
                 lines, wanted = lines[:-1], wanted[:-1]
@@ -127,6 +134,17 @@ def apply_hunks(text: str, hunks: list[Hunk]) -> str:
         at = done
     result = "".join([*new, *old[done:], *appended])
     return result.removesuffix(ending) if is_unended else result
+
+
+def _find_anchor(lines: list[str], anchor: str, start: int) -> int:
+    """The first such line from `start` on, or else the only one that starts so, as `def f` does."""
+    with suppress(Mismatch):
+        return _find(lines, [anchor], start)
+    opening = re.compile(rf"\s*{re.escape(anchor.strip())}(?!\w)")
+    places = [at for at, line in enumerate(lines) if opening.match(line)]
+    if len(places) != 1 or places[0] < start:
+        raise Mismatch([anchor])
+    return places[0]
 
 
 def _find(lines: list[str], wanted: list[str], start: int, at_end: bool = False) -> int:

@@ -63,7 +63,7 @@ def kind_of_tool(name: str) -> Kind | None:
 
 def is_edit(name: str) -> bool:
     """Whether this is the name of a tool that edits files, in any spelling."""
-    tools = SPELLINGS[name].stands_for if name in SPELLINGS else (name,)
+    tools = SPELLINGS[name].stands_for if name in SPELLINGS else (ALIASES.get(name, name),)
     return kind_of_tool(tools[0]) == "edit"
 
 

@@ -6,6 +6,7 @@ import msgspec
 
 from reins.core import summary
 from reins.core.actions import Decision, Outcome
+from reins.core.diffs import parse_diff
 from reins.core.errors import MODEL_STOPS
 from reins.core.events import (
     Began,
@@ -177,7 +178,9 @@ class Trace:
             arrow += f"({call_id}) "
         if self._verbose:
             return self._block(arrow, f"{outcome.text}\n{outcome.diff}")
-        changes = [line for line in outcome.diff.split("\n")[2:] if line[:1] in ("+", "-")]
+        files, changes = parse_diff(outcome.diff), []
+        for file in files:
+            changes += [f"{file.name}:"] * (len(files) > 1) + file.changes
         width = 2 * WIDTH if outcome.refused else WIDTH
         lines = [arrow + shorten(gist_of(outcome), width)]
         lines += [f"    {line[:WIDTH]}" for line in changes[:_MAX_DIFF_LINES]]

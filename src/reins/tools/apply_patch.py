@@ -19,7 +19,7 @@ from reins.core.patches import FilePatch, Mismatch, apply_hunks, parse_patch
 from reins.core.registry import action_of
 from reins.run import Permit, Run
 from reins.tools.edit import nearest_text_hint
-from reins.tools.file_change import Change, apply, current_content, diff_of, is_utf8
+from reins.tools.file_change import Change, apply, current_content, diff_of, is_utf8, rewritten
 from reins.tools.paths import display, locate, on_disk
 from reins.tools.read_guard import knows_whole, require_seen
 from reins.tools.tool import AnyTool, Arguments, Step, Tool, parse_as, schema_of
@@ -39,10 +39,12 @@ Edit files with a patch, which applies whole or not at all:
 *** Delete File: PATH
 *** End Patch"""
 _IN_THE_SHELL = lazy_pattern(
-    r"""\s*(?:cd\s+(?P<folder>'[^']*'|"[^"$`]*"|[^\s$`;&|'"]+)\s*&&\s*)?apply_?patch\s*"""
+    r"""\s*(?:cd\s+(?P<folder>'[^']*'|"[^\\"$`]*"|(?:\\.|[^\\\s$`;&|'"])+)\s*&&\s*)?"""
+    r"apply_?patch\s*"
     r"""<<-?\s*(['"]?)(?P<end>\w+)\2[ \t]*\n(?P<patch>.*?)\n(?P=end)\s*""",
     re.DOTALL,
 )
+_OF_A_COMMAND = {"command", "description", "timeout", "run_in_background", "access"}
 
 Patch = list[FilePatch]
 
@@ -57,6 +59,10 @@ def translate(run: Run, call: Call) -> tuple[Call, AnyTool]:
         return replace(call, arguments={"input": call.arguments["patch"]}), TOOL
     if not isinstance(command := call.arguments.get("command"), str):
         return call, TOOL
+    if unknown := call.arguments.keys() - _OF_A_COMMAND:  # one such as `workdir` would matter
+        raise Refusal(
+            f"Invalid arguments: {min(unknown)}. For another folder, start with cd DIR &&"
+        )
     found = _IN_THE_SHELL.fullmatch(command)
     if not found or f"\n{found['end']}\n" in found["patch"]:
         raise Refusal(
@@ -117,28 +123,36 @@ def _plan(patch: Patch, run: Run) -> list[Change]:
             changes[key] = Change(path, content, content, is_known)
         return changes[key]
 
-    def settle(change: Change, content: bytes | None, like: Path | None = None) -> None:
-        changes[os.path.realpath(change.path)] = replace(change, new=content, like=like)
+    def settle(change: Change) -> None:
+        changes[os.path.realpath(change.path)] = change
 
+    moved: set[Path] = set()  # the files whose content lives on under another name
     for file in patch:
         source = state(file.path)
+        if file.verb == "Add":
+            old = None if source.path in moved else source.old
+            content = rewritten(run, source.path, old, file.text("+").encode())
+            settle(replace(source, new=content, is_known=True))
+            continue
         content = _patched(run, file, source)
-        if file.verb == "Delete" or file.moved_to:
-            _require_removable(run, source)
-            settle(source, None)
-        target = state(file.moved_to or file.path)
-        if (file.verb == "Add" or file.moved_to) and target.old and target.new is not None:
-            require_seen(run, target.path, target.old)
-        if file.verb != "Delete":
-            was_moved = file.moved_to and source.old is not None
-            settle(target, content, like=source.path if was_moved else source.like)
+        if file.verb == "Update" and not file.moved_to:
+            settle(replace(source, new=content))
+            continue
+        _require_removable(run, locate(run, file.path), source)
+        settle(replace(source, new=None))
+        if file.moved_to:
+            target = state(file.moved_to)
+            if target.old and target.new is not None:
+                _require_another(run, source, target)
+                require_seen(run, target.path, target.old)
+            like = source.like if source.old is None else source.path
+            settle(replace(target, new=content, is_known=source.is_known, like=like))
+            moved.add(source.path)
     return list(changes.values())
 
 
 def _patched(run: Run, file: FilePatch, source: Change) -> bytes:
     name, old = display(run.root, source.path), source.new
-    if file.verb == "Add":
-        return file.text("+").encode()
     if old is None:
         raise Refusal(f"{name} does not exist, so nothing was changed.")
     if not file.text("+").isascii() and not is_utf8(old):
@@ -154,10 +168,16 @@ def _patched(run: Run, file: FilePatch, source: Change) -> bytes:
     return mark + text.encode(errors="surrogateescape")
 
 
-def _require_removable(run: Run, file: Change) -> None:
-    if on_disk(run, file.path).is_symlink() or len(file.old or b"") > MAX_DELETED_BYTES:
-        name = display(run.root, file.path)
+def _require_removable(run: Run, path: Path, file: Change) -> None:
+    if on_disk(run, path).is_symlink() or len(file.old or b"") > MAX_DELETED_BYTES:
+        name = display(run.root, path)
         raise Refusal(f"{name} is a link or a very large file. Move or delete it with a command.")
+
+
+def _require_another(run: Run, source: Change, target: Change) -> None:
+    """Where letter case does not count, to write `a` and delete `A` would lose the file."""
+    if source.old and on_disk(run, source.path).samefile(on_disk(run, target.path)):
+        raise Refusal(f"{display(run.root, target.path)} is the same file. Move it with a command.")
 
 
 async def _perform(patch: Patch, permit: Permit) -> Outcome:

@@ -2,6 +2,7 @@
 
 import os
 import stat
+from codecs import BOM_UTF8
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -15,7 +16,7 @@ from reins.core.lazy import LazyModule
 from reins.core.registry import action_of
 from reins.run import Run
 from reins.tools.paths import display, on_disk
-from reins.tools.read_guard import knows_whole
+from reins.tools.read_guard import knows_whole, require_seen
 from reins.workspace.files import digest, special_file_kind, write_atomically
 
 if TYPE_CHECKING:
@@ -79,6 +80,29 @@ def with_line_ends(text: bytes, like: bytes) -> bytes:
     if mostly_crlf:
         return text.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
     return text
+
+
+def rewritten(run: Run, path: Path, old: bytes | None, new: bytes) -> bytes:
+    """The bytes that replace a whole file. Raises `Refusal` if something would be lost."""
+    if not old:
+        return new
+    require_seen(run, path, old)
+    if not is_utf8(old):
+        name = display(run.root, path)
+        raise Refusal(f"{name} is not UTF-8, and rewriting it would damage it. Edit a part of it.")
+    return _keep_format(old, new)
+
+
+def _keep_format(old: bytes, new: bytes) -> bytes:
+    """Give `new` the line ends, BOM and missing last newline of `old`, which Read never shows."""
+    new = with_line_ends(new, like=old)
+    if old.startswith(BOM_UTF8):
+        new = BOM_UTF8 + new.removeprefix(BOM_UTF8)
+    bare = new.removesuffix(b"\n").removesuffix(b"\r")
+    adds_only_the_newline = bare == old
+    if old.endswith(b"\n") or adds_only_the_newline:
+        return new
+    return bare
 
 
 def apply(run: Run, changes: Sequence[Change], report: str) -> Outcome:

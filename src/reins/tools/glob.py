@@ -21,6 +21,8 @@ def translate(run: Run, call: Call) -> tuple[Call, AnyTool]:
     folder = re.match(r"(?:[^*?[{]*/)?", pattern)
     if folder and folder[0]:
         start = os.path.join(path, os.path.expanduser(folder[0]))
-        if os.path.isabs(pattern) or on_disk(run, locate(run, start)).is_dir():
+        if os.path.isabs(pattern) or os.path.isdir(on_disk(run, locate(run, start))):
             path, pattern = start, f"/{pattern[folder.end() :] or '**'}"
+    if pattern in ("*", "**", "**/*"):  # as a glob, it would take in every folder that git ignores
+        pattern = ""
     return Call(call.id, "Grep", {"path": path, "glob": pattern}), run.tools["Grep"]

@@ -51,8 +51,9 @@ def resolve(run: Run, call: Call) -> tuple[Call, AnyTool]:
 
 
 def _translate(run: Run, call: Call, spelling: Spelling) -> tuple[Call, AnyTool]:
+    about = subject(call).removeprefix("/")  # as a skill may be named
     for rule in run.permissions.rights.rules:
-        if rule.effect != "allow" and rule.tool == spelling.name and rule.matches(subject(call)):
+        if rule.effect != "allow" and rule.tool == spelling.name and rule.matches(about):
             raise Refusal(f"{spelling.name} is ruled out by {rule}.")
     if not spelling.module:
         [name] = spelling.stands_for

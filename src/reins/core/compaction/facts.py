@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import PurePath
 
 from reins.core.compaction.sentences import decisions_in, guards_in, rules_in
+from reins.core.diffs import parse_diff
 from reins.core.events import (
     Began,
     Checked,
@@ -181,7 +182,7 @@ def _calls_that_changed_files(events: Events) -> set[str]:
 
 def _describe_edit(call: Call, diff: str) -> str:
     """Describe an edit in one line: what it removed and what it added."""
-    lines = [line for line in diff.splitlines() if not line.startswith(("--- ", "+++ "))]
+    lines = [line for file in parse_diff(diff) for line in file.changes]
     removed = " ".join(line[1:] for line in lines if line.startswith("-"))
     added = " ".join(line[1:] for line in lines if line.startswith("+"))
     added = added or str(call.arguments.get("new_string") or call.arguments.get("content") or "")

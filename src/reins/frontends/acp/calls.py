@@ -5,9 +5,10 @@ import re
 from pathlib import Path
 
 from reins.core.actions import Kind, Outcome, Question
+from reins.core.diffs import parse_diff
 from reins.core.history import subject
 from reins.core.messages import Call, Json
-from reins.core.registry import BUILT_IN, kind_of_tool, names_one_file
+from reins.core.registry import BUILT_IN, SPELLINGS, kind_of_tool, names_one_file
 from reins.core.text import printable, shorten
 
 MAX_RESULT_LENGTH = 20_000  # characters that are shown
@@ -39,6 +40,8 @@ def tool_call(call: Call, root: Path) -> Json:
 
 
 def _editor_kind(tool: str) -> str:
+    if tool in SPELLINGS:
+        tool = SPELLINGS[tool].stands_for[0]
     if tool in BUILT_IN and BUILT_IN[tool].searches:
         return "search"
     return _KINDS.get(kind_of_tool(tool), "other")
@@ -49,7 +52,7 @@ def permission_call(question: Question, root: Path) -> Json:
     call, preview = question.call, question.preview
     diffs = []
     if question.action.kind == "edit":
-        diffs = _diffs(preview, question.action.path)
+        diffs = _diffs(preview, root)
     shown = diffs or [text_content(preview or subject(call))]
     return tool_call(call, root) | {"content": [*shown, text_content(question.decision.reason)]}
 
@@ -76,7 +79,7 @@ def result_update(call: Call, outcome: Outcome, root: Path) -> Json:
     text = outcome.text
     if len(text) > MAX_RESULT_LENGTH:
         text = text[:MAX_RESULT_LENGTH] + "\n…"
-    content = _diffs(outcome.diff, _path(call, root)) or [text_content(text)]
+    content = _diffs(outcome.diff, root) or [text_content(text)]
     return update(call.id, "failed" if outcome.is_error else "completed", content)
 
 
@@ -102,19 +105,15 @@ def _path(call: Call, root: Path) -> str:
     return os.path.normpath(root / os.path.expanduser(given))
 
 
-def _diffs(unified: str, path: str) -> list[Json]:
+def _diffs(unified: str, root: Path) -> list[Json]:
     """Convert a unified diff to the protocol's pairs of old and new text, one for each hunk."""
-    is_new = unified.startswith("--- /dev/null")
-
-    def side(hunk: str, marks: tuple[str, str]) -> str:
-        return "".join(line[1:] + "\n" for line in hunk.split("\n") if line.startswith(marks))
-
     return [
         {
             "type": "diff",
-            "path": path,
-            "oldText": None if is_new else side(hunk, (" ", "-")),
-            "newText": side(hunk, (" ", "+")),
+            "path": os.path.normpath(root / file.name),
+            "oldText": None if "--- /dev/null" in file.header else hunk.text(" -"),
+            "newText": hunk.text(" +"),
         }
-        for hunk in re.split(r"\n@@ .*", unified)[1:]
+        for file in parse_diff(unified)
+        for hunk in file.hunks
     ]

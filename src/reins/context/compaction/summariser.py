@@ -56,7 +56,7 @@ def _count_failures(events: Events) -> int:
     for event in events:
         if type(event) is Requested:
             asked = event.purpose == "summary"
-            if asked and not event.again:
+            if asked:
                 failures += 1
         elif asked and type(event) is Replied and claims.claims_in(event.reply):
             failures = 0

@@ -36,6 +36,7 @@ from reins.models.selection import require_usable
 from reins.run import ActiveTask, Run
 from reins.sessions.log import Log
 from reins.task import perform
+from reins.tools.mcp import list_menus
 
 if TYPE_CHECKING:
     from reins.assembly import adjusting
@@ -237,8 +238,19 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
         await tracking.snapshot_now(await self._idle_soon())
 
     def commands(self) -> dict[str, str]:
-        """The skills and custom commands that a prompt can start with, and what each is for."""
-        return {name: skill.description for name, skill in slash_commands(self._run).items()}
+        """The skills, commands and MCP prompts that a prompt can start with, and what for."""
+        found = {name: skill.description for name, skill in slash_commands(self._run).items()}
+        for server in self._run.servers:
+            found |= server.commands
+        return found
+
+    def resources(self) -> dict[str, str]:
+        """The MCP resources that a prompt can name after `@`, and what each is."""
+        return {name: about for each in self._run.servers for name, about in each.resources.items()}
+
+    async def list_mcp_menus(self) -> None:
+        """Start the MCP servers, and find what they add to `commands` and `resources`."""
+        await list_menus(self._run)
 
     def describe_model(self) -> str:
         """The model's name, and its address if that is not its provider's usual one."""
@@ -258,6 +270,7 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
         """Each MCP server's tools, or why it cannot be used. They start, if no task has begun."""
         run = await self._idle_soon()
         await load_tools(run)
+        await list_menus(run)
         return {server.name: server.state for server in run.servers}
 
     async def describe_jobs(self) -> str:

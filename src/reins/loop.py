@@ -8,7 +8,7 @@ from reins import checks, hooks
 from reins.context.expansion import expand
 from reins.context.window import ask_within_window
 from reins.core import stuck
-from reins.core.errors import Halt, ModelError, Stop
+from reins.core.errors import Halt, ModelError, Stop, UsageError
 from reins.core.events import Said, this_task
 from reins.core.messages import Reply
 from reins.core.typed_output import type_objection
@@ -73,7 +73,10 @@ async def _read_inbox(run: Run) -> None:
     while run.inbox:
         typed = run.inbox.popleft()
         await hooks.prompt_submitted(run, typed)
-        run.record(Said(await expand(run, typed)))
+        try:
+            run.record(Said(await expand(run, typed)))
+        except UsageError as error:  # a slip in one message is no reason to end the task
+            run.warn(str(error))
 
 
 def _stop_if_stuck(run: Run) -> None:

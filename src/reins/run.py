@@ -60,6 +60,11 @@ class Server(Protocol):
     """An MCP server that a run has started."""
 
     name: str
+    resources: dict[str, str]  # once listed: what to type after `@`, and what it is
+
+    @property
+    def commands(self) -> dict[str, str]:
+        """Once listed, its prompts: what to type after `/`, and what each is for."""
 
     @property
     def state(self) -> str:

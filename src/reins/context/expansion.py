@@ -1,4 +1,4 @@
-"""What the user typed, with `/skills`, `/commands` and `@paths` filled in.
+"""What the user typed, with `/skills`, `/commands`, `@paths` and `@resources` filled in.
 
 Attached files and a command's shell parts are calls like any other: dispatch decides on them.
 """
@@ -6,12 +6,12 @@ Attached files and a command's shell parts are calls like any other: dispatch de
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
 
-from reins.context.memory import mentions
-from reins.context.skills import Skill, skill_variables, slash_commands
+from reins.context.memory import mentioned_words, mentions
+from reins.context.skills import Skill, filled_body, skill_variables, slash_commands
 from reins.context.sources import Source, display_path, trusted, warn_skipped, why_unreadable
 from reins.core.actions import Outcome
 from reins.core.lazy import LazyModule, lazy_pattern
@@ -24,12 +24,16 @@ if TYPE_CHECKING:
     import difflib
 
     from reins.context import arguments, skill_rules
+    from reins.tools.mcp import content
 else:
     difflib = LazyModule("difflib")
     arguments = LazyModule("reins.context.arguments")
     skill_rules = LazyModule("reins.context.skill_rules")
+    content = LazyModule("reins.tools.mcp.content")
 
 MAX_ATTACHMENTS = 20
+
+T = TypeVar("T")
 
 _SLASH = lazy_pattern(r"\s*/([\w:.-]+)(?:\s+(.*)|$)", re.DOTALL)
 _SHELL_PART = lazy_pattern(r"^```![ \t]*\n((?s:.*?))\n```|(?<!\S)!`([^`\n]+)`", re.MULTILINE)
@@ -37,20 +41,41 @@ _LINES = lazy_pattern(r"L?(\d{1,9})(?:-L?(\d{1,9}))?")
 
 
 async def expand(run: Run, typed: str) -> UserText:
-    """Turn what the user typed into a message: fill in a `/command`, and attach each `@path`."""
-    text, attached = typed, list(mentions(typed, run.root))
-    if (slash := _SLASH.match(typed)) and (skill := _find_skill(run, slash[1])):
-        text = await _fill_in_skill(run, skill, (slash[2] or "").strip())
-        attached += _mentions_in_skill(run, skill)
-    attached = list(dict.fromkeys(attached))
-    if len(attached) > MAX_ATTACHMENTS:
-        run.warn(f"Only the first {MAX_ATTACHMENTS} of {len(attached):,} @paths were attached.")
-    message = UserText(text)
-    for path, fragment in attached[:MAX_ATTACHMENTS]:
+    """Turn what the user typed into a message: fill in a `/command`, and attach each `@name`.
+
+    Raises `UsageError` for an MCP prompt that cannot be had.
+    """
+    message, paths = UserText(typed), list(mentions(typed, run.root))
+    if slash := _SLASH.match(typed):
+        name, rest = slash[1], (slash[2] or "").strip()
+        if name.startswith("mcp__"):
+            message = await content.fill_in_prompt(run, name, rest)
+        elif skill := _find_skill(run, name):
+            message = UserText(await _fill_in_skill(run, skill, rest))
+            paths += _mentions_in_skill(run, skill)
+    for path, fragment in _first_few(run, paths, "@paths"):
         outcome = await _attach(run, path, fragment)
-        block = f'<attached path="{display_path(run, path)}">\n{outcome.text}\n</attached>'
-        message = UserText(f"{message.text}\n\n{block}", message.media + outcome.media)
+        message = _with_attachment(message, "path", display_path(run, path), outcome)
+    if run.servers:
+        named = content.mentioned_resources(run, mentioned_words(typed))
+        for name in _first_few(run, list(named), "@resources"):
+            outcome = await content.read_resource(run, *named[name])
+            if outcome.is_error:
+                run.warn(f"@{name} was not attached. {outcome.text}")
+            message = _with_attachment(message, "resource", name, outcome)
     return message
+
+
+def _first_few(run: Run, named: list[T], what: str) -> list[T]:
+    named = list(dict.fromkeys(named))
+    if len(named) > MAX_ATTACHMENTS:
+        run.warn(f"Only the first {MAX_ATTACHMENTS} of {len(named):,} {what} were attached.")
+    return named[:MAX_ATTACHMENTS]
+
+
+def _with_attachment(message: UserText, kind: str, name: str, outcome: Outcome) -> UserText:
+    block = f'<attached {kind}="{name}">\n{outcome.text}\n</attached>'
+    return UserText(f"{message.text}\n\n{block}", message.media + outcome.media)
 
 
 def _find_skill(run: Run, name: str) -> Skill | None:
@@ -108,7 +133,7 @@ def _mentions_in_skill(run: Run, skill: Skill) -> list[tuple[Path, str]]:
     They are checked because the user has not typed them, and may not have seen them.
     """
     named = []
-    for path, fragment in mentions(skill.document.body, run.root):
+    for path, fragment in mentions(filled_body(run, skill), run.root):
         source = Source(path, skill.source.personal)
         if reason := why_unreadable(run, source):
             warn_skipped(run, source, reason)

@@ -144,13 +144,19 @@ def _read_instructions(run: Run, file: Source) -> str:
     return _COMMENT.sub(lambda found: "" if found["closed"] else found[0], document.body).strip()
 
 
+def mentioned_words(text: str) -> Iterator[str]:
+    """Yield what follows each `@` that starts a word outside code."""
+    for found in _MENTION.finditer(text):
+        if word := found["quoted"] or (found["bare"] or "").replace("\\ ", " "):
+            yield word
+
+
 def mentions(text: str, folder: Path) -> Iterator[tuple[Path, str]]:
     """Yield the path and fragment of each `@path#fragment` that names something on disk.
 
     Any other `@word` is prose, and so is one inside code.
     """
-    for found in _MENTION.finditer(text):
-        word = found["quoted"] or (found["bare"] or "").replace("\\ ", " ")
+    for word in mentioned_words(text):
         trimmed = word.rstrip(".,;:!?)]'\"*")
         name, _, fragment = trimmed.partition("#")
         for candidate, part in ((word, ""), (trimmed, ""), (name, fragment)):

@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +51,7 @@ class Session:
         self._cancelled = self._in_task = False
         self.id = ""
         self._turn: asyncio.Task[Json] | None = None
+        self._listing: asyncio.Task[None] | None = None  # of the MCP servers' prompts
         if has_forms:
             keywords["ask_user"] = self._show_form
         self.agent = agent_from(args, cwd=cwd, on_event=self._show, approve=self._ask, **keywords)
@@ -62,7 +64,17 @@ class Session:
         return {"currentModeId": self.agent.mode, "availableModes": offered}
 
     def offer_commands(self) -> None:
-        """Tell the editor which slash commands and skills there are."""
+        """Tell the editor of the commands and skills now, and of MCP prompts once listed."""
+        self._send_commands()
+        self._listing = asyncio.create_task(self._offer_prompts())
+
+    async def _offer_prompts(self) -> None:
+        with suppress(ReinsError):  # the first task reports it
+            await self.agent.list_mcp_menus()
+        if any(name.startswith("mcp__") for name in self.agent.commands()):
+            self._send_commands()
+
+    def _send_commands(self) -> None:
         offered = commands.available_commands(self.agent)
         self._send({"sessionUpdate": "available_commands_update", "availableCommands": offered})
 
@@ -96,6 +108,8 @@ class Session:
             self._turn.cancel()
 
     async def close(self) -> None:
+        if self._listing:
+            self._listing.cancel()
         if self._turn:
             self.cancel()
             await asyncio.wait([self._turn])

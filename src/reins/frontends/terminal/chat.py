@@ -244,6 +244,9 @@ class Chat:
     def commands(self) -> dict[str, str]:
         return self._commands.descriptions()
 
+    def resources(self) -> dict[str, str]:
+        return self.current.agent.resources() if self.current.is_open else {}
+
     def live(self, width: int) -> list[Text]:
         return self.transcript.live(width)
 

@@ -71,7 +71,8 @@ class CommandRunner:
             return True
         skills = [skill.lower() for skill in self._skills()]
         is_skill = any(name in (skill, skill.rpartition(":")[2]) for skill in skills)
-        return not (is_skill or os.path.exists(f"/{typed[1]}"))
+        is_prompt = name.startswith("mcp__")  # its server may not have listed it yet
+        return not (is_skill or is_prompt or os.path.exists(f"/{typed[1]}"))
 
     def descriptions(self) -> dict[str, str]:
         """Return what each command and skill does, by name, for completion."""

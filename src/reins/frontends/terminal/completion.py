@@ -1,4 +1,4 @@
-"""Completion for /commands and @paths."""
+"""Completion for /commands, @paths and @resources."""
 
 import os
 import re
@@ -32,12 +32,16 @@ _MAX_PATHS = 50
 _FILE_LIST_LIFETIME = 5  # seconds for which a list of the project's files is reused
 
 
-def completer(root: Path, commands: Callable[[], dict[str, str]]) -> Completer:
-    return merge_completers([_Commands(commands), ThreadedCompleter(_Paths(root))])
+_Menu = Callable[[], dict[str, str]]  # names, and what each is
+
+
+def completer(root: Path, commands: _Menu, resources: _Menu) -> Completer:
+    paths = ThreadedCompleter(_Paths(root))
+    return merge_completers([_Commands(commands), paths, _Resources(resources)])
 
 
 class _Commands(Completer):
-    def __init__(self, commands: Callable[[], dict[str, str]]) -> None:
+    def __init__(self, commands: _Menu) -> None:
         self._commands = commands
 
     def get_completions(self, document: Document, _: CompleteEvent) -> Iterator[Completion]:
@@ -45,9 +49,26 @@ class _Commands(Completer):
         if not _COMMAND.fullmatch(typed):
             return
         for name, about in self._commands().items():
-            if any(n.lower().startswith(typed[1:].lower()) for n in (name, *name.split(":"))):
+            parts = (name, *re.split(":|__", name))
+            if any(part.lower().startswith(typed[1:].lower()) for part in parts):
                 about = printable(shorten(about, 70))
                 yield Completion(f"/{name}", -len(typed), printable(f"/{name}"), about)
+
+
+class _Resources(Completer):
+    """Completes an @server:uri from any part of it."""
+
+    def __init__(self, resources: _Menu) -> None:
+        self._resources = resources
+
+    def get_completions(self, document: Document, _: CompleteEvent) -> Iterator[Completion]:
+        if not (found := _PATH.search(document.current_line_before_cursor[-1_000:])):
+            return
+        typed, known = found[1].replace("\\ ", " ").lower(), self._resources()
+        matches = [name for name in known if typed in name.lower() and name.isprintable()]
+        for name in matches[:_MAX_PATHS]:
+            start = name.partition("{")[0].replace(" ", "\\ ")  # the user fills in a template
+            yield Completion(start, -len(found[1]), name, printable(shorten(known[name], 50)))
 
 
 class _Paths(Completer):

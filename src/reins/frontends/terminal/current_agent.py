@@ -1,13 +1,16 @@
 """The agent that the user is talking to. /clear, /resume and /fork put another in its place."""
 
 import argparse
+import asyncio
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
 
 from reins.agent import Agent
+from reins.core.errors import ReinsError
 from reins.core.events import Began, latest
 from reins.core.lazy import LazyModule
 from reins.frontends.flags import agent_from
@@ -28,6 +31,7 @@ class CurrentAgent:
         self._callbacks = callbacks
         self._agent: Agent | None = None
         self._status: status_command.StatusCommand | None = None
+        self._listing: asyncio.Task[None] | None = None  # of the MCP servers' menus
 
     @property
     def is_open(self) -> bool:
@@ -71,8 +75,8 @@ class CurrentAgent:
         root = project_root(new.cwd)
         if (settings := load_settings(root, new.trust, flags=new.in_effect)).status_line:
             self._status = status_command.StatusCommand(new, root, settings)
-        if old:
-            await old.aclose()
+        await self._close(old)
+        self._listing = asyncio.create_task(_list_menus(new))
 
     async def branch(self, **overrides: Any) -> None:
         """Open another session, and keep the model and the mode that are in use."""
@@ -85,5 +89,15 @@ class CurrentAgent:
     async def close(self) -> None:
         agent, self._agent = self._agent, None
         self._end_status_line()
+        await self._close(agent)
+
+    async def _close(self, agent: Agent | None) -> None:
+        if self._listing:
+            self._listing.cancel()
         if agent:
             await agent.aclose()
+
+
+async def _list_menus(agent: Agent) -> None:
+    with suppress(ReinsError):  # the first task reports it
+        await agent.list_mcp_menus()

@@ -59,7 +59,7 @@ class InputArea:
             history=_History(
                 project_state(root) / "history", lambda text: self.pastes.unfold(text)
             ),
-            completer=completer(root, controls.commands),
+            completer=completer(root, controls.commands, controls.resources),
             complete_while_typing=Condition(lambda: self.reply is None),
             tempfile_suffix=".md",
             on_text_changed=self._note_typing,

@@ -112,6 +112,9 @@ class Controls(Protocol):
     def commands(self) -> dict[str, str]:
         """Return what each slash command and skill does, by name."""
 
+    def resources(self) -> dict[str, str]:
+        """Return the MCP resources that can follow an `@`, and what each is."""
+
     def live(self, width: int) -> list[Text]:
         """Return the unfinished output of the model or of a command."""
 

@@ -2,7 +2,8 @@
 
 Start with `mcp_tools` below. `sources.py` finds the servers, `connection.py` talks to
 one, `catalogue.py` calls their tools, and `offer.py` chooses between offering them directly and
-behind `search.py`. The `mcp` package is slow to import, so it is loaded only if there is a server.
+behind `search.py`. `content.py` has their resources and prompts. The `mcp` package is slow to
+import, so it is loaded only if there is a server.
 """
 
 import asyncio
@@ -40,9 +41,20 @@ async def mcp_tools(run: Run, resumed_brief: Briefed | None) -> tuple[list[AnyTo
     entries = configured_servers(run)
     if not (entries or logged_specs):
         return [], ""
-    # Imported in a thread, so that the screen and an interrupt stay alive meanwhile.
-    await asyncio.to_thread(import_module, "reins.tools.mcp.offer")
+    await _import_library()
     return await offer.start_and_offer(run, entries, logged_specs)
+
+
+async def list_menus(run: Run) -> None:
+    """Start the configured servers ahead of a task, and list their prompts and resources."""
+    if entries := configured_servers(run):
+        await _import_library()
+        await offer.list_menus(run, entries)
+
+
+async def _import_library() -> None:
+    """Import it in a thread, so that the screen and an interrupt stay alive meanwhile."""
+    await asyncio.to_thread(import_module, "reins.tools.mcp.offer")
 
 
 def server_names(run: Run) -> list[str]:

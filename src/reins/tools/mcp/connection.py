@@ -3,10 +3,12 @@
 import asyncio
 import logging
 import os
+import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, TypeVar
 
 import anyio
 import mcp
@@ -24,6 +26,9 @@ from reins.tools.mcp.config import Entry, Server, plain_name
 START_SECONDS = 15.0  # unless MCP_TIMEOUT says otherwise
 CALL_SECONDS = 600.0  # unless the server's `timeout` or MCP_TOOL_TIMEOUT does
 MAX_TOOL_PAGES = 100
+MAX_MENU_PAGES = 10  # of prompts or resources; a resource past these can still be named
+
+T = TypeVar("T")
 
 # With no handler, each stray line from a server would print a traceback over the user's screen.
 for _logger in ("mcp", "client"):
@@ -42,7 +47,10 @@ class Connection:
 
     def __init__(self, entry: Entry, root: Path, pass_env: Sequence[str], logs: Path) -> None:
         self.entry, self.name = entry, plain_name(entry.name)
+        self.any_tool = f"mcp__{self.name}__"  # only a rule for the whole server covers this name
         self.tools: list[types.Tool] = []  # as last listed; they outlast a lost connection
+        self.prompts: dict[str, types.Prompt] = {}  # by the name of the command; see `list_menu`
+        self.resources: dict[str, str] = {}  # what to type after `@`, and what it is
         self.instructions = ""
         self._root, self._pass_env = entry.folder or root, pass_env
         self._stderr_file = logs / f"{self.name}.log"
@@ -70,7 +78,19 @@ class Connection:
     @property
     def state(self) -> str:
         names = shorten(", ".join(sorted(tool.name for tool in self.tools)), 300)
-        return self.problem or f"connected, {count(len(self.tools), 'tool')}: {names}".rstrip(": ")
+        parts = [f"connected, {count(len(self.tools), 'tool')}: {names}".rstrip(": ")]
+        for found, noun in ((self.prompts, "prompt"), (self.resources, "resource")):
+            if found:
+                parts.append(count(len(found), noun))
+        return self.problem or "; ".join(parts)
+
+    @property
+    def commands(self) -> dict[str, str]:
+        """The prompts' descriptions, each after the hint of what to type."""
+        return {
+            name: f"{usage(prompt)} {prompt.description or prompt.title or ''}".strip()
+            for name, prompt in self.prompts.items()
+        }
 
     async def connect(self) -> None:
         """Start it if need be, and wait a while. A slow one goes on starting after that."""
@@ -91,8 +111,36 @@ class Connection:
             with suppress(Exception):
                 self.tools = await asyncio.wait_for(_list_tools(self._client), start_seconds())
 
+    async def list_menu(self) -> None:
+        """List what the user can type: prompts and resources. No task waits for this."""
+        await asyncio.gather(self.list_prompts(), self._list_resources())
+
+    async def list_prompts(self) -> None:
+        if (client := self._client) and client.server_capabilities.prompts:
+            prompts = await _pages(client.list_prompts, "prompts")
+            self.prompts = {
+                f"mcp__{self.name}__{re.sub(r'[^A-Za-z0-9_.-]', '_', each.name)}": each
+                for each in prompts
+            }
+
+    async def _list_resources(self) -> None:
+        if (client := self._client) and client.server_capabilities.resources:
+            fixed = await _pages(client.list_resources, "resources")
+            templates = await _pages(client.list_resource_templates, "resource_templates")
+            named = [(str(each.uri), each) for each in fixed]
+            named += [(each.uri_template, each) for each in templates]
+            self.resources = {
+                f"{self.entry.name}:{uri}": each.description or each.name for uri, each in named
+            }
+
     async def call(self, tool: str, arguments: Json, progress: ProgressFnT) -> types.CallToolResult:
-        """Call a tool. Raises `Unavailable` if no result comes.
+        """Call a tool. Raises `Unavailable` if no result comes."""
+        return await self.request(
+            lambda client: client.call_tool(tool, arguments, progress_callback=progress)
+        )
+
+    async def request(self, send: Callable[[mcp.Client], Awaitable[T]]) -> T:
+        """Make one call to the server. Raises `Unavailable` if no result comes.
 
         A call that may have arrived is never sent twice. The next one connects afresh.
         """
@@ -103,7 +151,7 @@ class Connection:
                 raise Unavailable(self.problem)
             try:
                 async with asyncio.timeout(limit):
-                    return await client.call_tool(tool, arguments, progress_callback=progress)
+                    return await send(client)
             except TimeoutError:
                 trouble = f"gave no result in {limit:g} s. The call's effects are unknown"
             except (ConnectionClosedError, SessionNotFoundError) as error:
@@ -194,6 +242,12 @@ class Connection:
         return f"The MCP server {self.entry.name} {trouble.rstrip('.')}."
 
 
+def usage(prompt: types.Prompt) -> str:
+    """What to type after a prompt's name, such as `<city> [state]`."""
+    arguments = prompt.arguments or []
+    return " ".join(f"<{each.name}>" if each.required else f"[{each.name}]" for each in arguments)
+
+
 def start_seconds() -> float:
     return _seconds("MCP_TIMEOUT", START_SECONDS)
 
@@ -228,3 +282,16 @@ async def _list_tools(client: mcp.Client) -> list[types.Tool]:
         if not (cursor := page.next_cursor):
             break
     return tools
+
+
+async def _pages(fetch: Callable[..., Awaitable[Any]], field: str) -> list[Any]:
+    """The items of a list for a menu: as many as the server gives in time, and without an error."""
+    items, cursor = [], None
+    with suppress(Exception):
+        async with asyncio.timeout(start_seconds()):
+            for _ in range(MAX_MENU_PAGES):
+                page = await fetch(cursor=cursor)
+                items += getattr(page, field)
+                if not (cursor := page.next_cursor):
+                    break
+    return items

@@ -46,19 +46,43 @@ async def start_and_offer(
     return [_direct_tool(catalogue, spec) for spec in specs], instructions
 
 
+def connections_of(run: Run) -> list[Connection]:
+    return [server for server in run.servers if isinstance(server, Connection)]
+
+
+def open_connections(run: Run, entries: list[Entry]) -> list[Connection]:
+    """The run's connections, made on first use and closed with it. None has to be started yet."""
+    if not run.servers:
+        logs = run.log.folder / "mcp"
+        run.servers += [
+            Connection(entry, run.root, run.settings.pass_env, logs) for entry in entries
+        ]
+        run.exits.push_async_callback(_close, connections_of(run))
+    return connections_of(run)
+
+
+async def list_menus(run: Run, entries: list[Entry]) -> None:
+    """Start the servers, and list their prompts and resources. A task reports any failure."""
+
+    async def fill(connection: Connection) -> None:
+        if run.permissions.offers(connection.any_tool):
+            if not run.tools:  # later, a server that has failed is left alone
+                await connection.connect()
+            await connection.list_menu()
+
+    await asyncio.gather(*map(fill, open_connections(run, entries)))
+
+
+async def _close(connections: list[Connection]) -> None:
+    await asyncio.gather(*(connection.close() for connection in connections))
+
+
 async def _start(run: Run, entries: list[Entry]) -> Catalogue:
-    logs = run.log.folder / "mcp"
-    connections = [Connection(entry, run.root, run.settings.pass_env, logs) for entry in entries]
-
-    async def close() -> None:
-        await asyncio.gather(*(connection.close() for connection in connections))
-
-    run.exits.push_async_callback(close)
-    run.servers[:] = connections
+    connections = open_connections(run, entries)
     try:
         await asyncio.gather(*(connection.connect() for connection in connections))
     except asyncio.CancelledError:  # the next task starts them again
-        await close()
+        await _close(connections)
         raise
     for connection in connections:
         if connection.problem:

@@ -76,6 +76,7 @@ def _for_worktree(given: Options, folder: Path) -> Options:
     options.add_dir = [folder / os.path.expanduser(path) for path in options.add_dir]
     if isinstance(options.settings, str | Path):
         options.settings = folder / os.path.expanduser(options.settings)
+    options.plugin_dir = [folder / os.path.expanduser(path) for path in options.plugin_dir]
     options.mcp_config = [
         folder / os.path.expanduser(each) if isinstance(each, str | Path) else each
         for each in options.mcp_config
@@ -87,6 +88,8 @@ def _open_in(root: Path, given: Options, closed: Log | None) -> Run:
     settings = load_settings(root, given.trust, flags=given)
     settings.locks.require_flags(given)
     variables.export(settings.exports)
+    for plugin in settings.plugins:
+        plugin.make_data_folder()
     options = with_defaults(given, settings)
     if closed and closed.path.exists():
         log = Log(closed.folder)

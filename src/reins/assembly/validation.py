@@ -24,7 +24,14 @@ else:
 
 MIN_WINDOW = 1_024
 LIST_OPTIONS = ("tools", "mcp_config", "allow", "deny", "allow_host", "forward", "add_dir")
-_OTHER_LISTS = ("gates", "fallback_model", "allowed_tools", "disallowed_tools", "setting_sources")
+_OTHER_LISTS = (
+    "gates",
+    "plugin_dir",
+    "fallback_model",
+    "allowed_tools",
+    "disallowed_tools",
+    "setting_sources",
+)
 _POSITIVE = ("max_time", "max_budget_usd")
 _MINIMUM = {
     "max_turns": 1,

@@ -8,13 +8,14 @@ from msgspec import Struct
 from reins.context.front_matter import Document
 from reins.context.sources import (
     Source,
-    folders_of,
-    markdown_in,
+    markdown_at,
+    places_of,
     read_document,
     warn_skipped,
 )
 from reins.core.registry import ALIASES, BUILT_IN, LOOKING, SPELLINGS
 from reins.run import Run
+from reins.settings.plugin import fill_variables
 from reins.tools.mcp import WRAPPERS
 
 # Claude Code's names for what Reins does with another tool.
@@ -81,12 +82,12 @@ def _matches(patterns: Iterable[str], tool: str) -> bool:
 
 def agent_types(run: Run) -> dict[str, AgentType]:
     """Return the built-in and the custom kinds of subagent, by lower-case name."""
-    files = [file for folder in folders_of(run, "agents") for file in markdown_in(folder)]
-    custom = [kind for file in files if (kind := _read_agent_type(run, file))]
+    files = [found for place in places_of(run, "agents") for found in markdown_at(place)]
+    custom = [kind for file, folders in files if (kind := _read_agent_type(run, file, folders))]
     return {kind.name.lower(): kind for kind in (GENERAL, EXPLORE, *custom)}
 
 
-def _read_agent_type(run: Run, file: Source) -> AgentType | None:
+def _read_agent_type(run: Run, file: Source, folders: tuple[str, ...]) -> AgentType | None:
     document = read_document(run, file)
     if document is None or file.path.stem.lower() == "readme":
         return None
@@ -97,10 +98,16 @@ def _read_agent_type(run: Run, file: Source) -> AgentType | None:
     if turns and not turns.isdecimal():
         warn_skipped(run, file, f"maxTurns must be a whole number, not {turns!r}")
         return None
+    name, prompt = document.text("name") or file.path.stem, document.body
+    if file.plugin:
+        name = file.full_name(*folders, name)
+        prompt = fill_variables(
+            prompt, file.plugin.variables | {"CLAUDE_PROJECT_DIR": str(run.root)}
+        )
     return AgentType(
-        name=document.text("name") or file.path.stem,
+        name=name,
         description=description,
-        prompt=document.body,
+        prompt=prompt,
         tools=document.items("tools") if document.text("tools") else None,
         disallowed=document.items("disallowedtools") + document.items("disallowed-tools"),
         skills=document.items("skills"),

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from reins.context import memory
 from reins.context.library import Library, read_library
-from reins.context.skills import custom_skills
+from reins.context.skills import Skill, custom_skills, skill_variables
 from reins.context.sources import Source, display_path, project_folders
 from reins.core.actions import Action, Outcome
 from reins.core.events import WITHDRAWN, Began, Noted, every, latest
@@ -93,7 +93,7 @@ class NestedInstructions(Observer):
 
 
 class SkillUse(Observer):
-    """The model takes up a skill by reading its file, which brings the skill's rules into play."""
+    """The model takes up a skill by reading its file, which brings in its rules and variables."""
 
     async def after_call(self, permit: Permit, outcome: Outcome) -> None:
         run, action = permit.run, permit.decided.action
@@ -103,8 +103,17 @@ class SkillUse(Observer):
             return
         for skill in custom_skills(run).values():
             is_read = os.path.realpath(skill.source.path) == os.path.realpath(action.path)
-            if is_read and skill.is_listed and skill.has_rules:
-                await skill_rules.apply(run, skill)
+            if is_read and skill.is_listed:
+                _explain_variables(run, skill)
+                if skill.has_rules:
+                    await skill_rules.apply(run, skill)
+
+
+def _explain_variables(run: Run, skill: Skill) -> None:
+    """The model has read the file as it is, and its shell has none of the skill's variables."""
+    slots = {"${" + name + "}": value for name, value in skill_variables(run, skill).items()}
+    if used := [f"{slot} is {text}" for slot, text in slots.items() if slot in skill.document.body]:
+        run.note("skill", f"In the skill {skill.name}, {', and '.join(used)}. Write that out.")
 
 
 def _waiting_rules(rules: list[memory.Rule], loaded: list[Path]) -> list[memory.Rule]:
@@ -176,7 +185,7 @@ def _instruction_notes(run: Run, texts: dict[Path, str]) -> Notes:
 
 def _skill_notes(run: Run, library: Library) -> Notes:
     listed = [skill for skill in library.skills.values() if skill.is_listed]
-    skills = sorted(listed, key=lambda skill: skill.source.path)
+    skills = sorted(listed, key=lambda skill: (skill.source.path.parents[1], skill.source.path))
     notes = {}
     for folder, group in groupby(skills, lambda skill: skill.source.path.parents[1]):
         lines = []

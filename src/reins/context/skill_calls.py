@@ -15,6 +15,9 @@ class Load(Arguments, frozen=True):
 def translate(run: Run, call: Call) -> tuple[Call, AnyTool]:
     name = parse_as("Skill", Load, call.arguments).skill.removeprefix("/")
     skills = {name: skill for name, skill in custom_skills(run).items() if skill.is_listed}
+    alike = [full for full in skills if full.endswith(f":{name}")]
+    if name not in skills and len(alike) == 1:  # a plugin's, without its prefix
+        [name] = alike
     if name not in skills:
         raise Refusal(f"There is no skill {name!r}. The skills are: {', '.join(skills) or 'none'}.")
     return Call(call.id, "Read", {"file_path": str(skills[name].source.path)}), run.tools["Read"]

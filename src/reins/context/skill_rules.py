@@ -6,13 +6,14 @@ A file cannot give itself rights. So what it would allow is put to the user, as 
 from msgspec.structs import replace
 
 from reins.context.skills import Skill, skill_variables
-from reins.context.sources import display_path, fill_variables
+from reins.context.sources import display_path
 from reins.core.actions import Action, Decision, Outcome, Question
 from reins.core.errors import UsageError
 from reins.core.events import Decided, Proposed, Returned
 from reins.core.messages import Call
 from reins.core.policy.rules import Effect, Rule
 from reins.run import Run
+from reins.settings.plugin import fill_variables
 
 _NEED_APPROVAL = ("Bash", "Edit", "Write", "WebFetch")  # and the tools of MCP servers
 

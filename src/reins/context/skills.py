@@ -1,5 +1,7 @@
 """Skills and custom commands. Both are prompts kept in files, and neither grants any right."""
 
+import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
@@ -8,14 +10,17 @@ from msgspec.structs import replace
 from reins.context.front_matter import Document
 from reins.context.sources import (
     Source,
+    display_path,
     folders_of,
-    markdown_in,
+    markdown_at,
     names_in,
+    places_of,
     read_document,
     warn_skipped,
 )
 from reins.core.text import shorten
 from reins.run import Run
+from reins.settings.plugin import fill_variables
 
 SHIPPED = Source(Path(__file__).with_name("builtin_skills"), personal=True)
 
@@ -47,24 +52,35 @@ class Skill(Struct, frozen=True):
 
 def custom_skills(run: Run) -> dict[str, Skill]:
     """The skills by name, without the shipped ones, which would cost every user tokens."""
-    return _read_skills(run, folders_of(run, "skills"))
+    return _read_skills(run, places_of(run, "skills"))
 
 
 def skill_variables(run: Run, skill: Skill) -> dict[str, str]:
     """What each `${NAME}` in the skill's text stands for."""
-    return {
+    plugin = skill.source.plugin
+    return (plugin.variables if plugin else {}) | {
         "CLAUDE_SKILL_DIR": str(skill.source.path.parent),
         "CLAUDE_PROJECT_DIR": str(run.root),
         "CLAUDE_SESSION_ID": run.top.log.id,
     }
 
 
-def skills_named(run: Run, names: list[str]) -> list[Skill]:
-    """Return the skills with these names, shipped ones too. An unknown name is passed over."""
+def filled_body(run: Run, skill: Skill) -> str:
+    """The skill's text, with its variables filled in."""
+    return fill_variables(skill.document.body, skill_variables(run, skill))
+
+
+def skills_named(run: Run, names: list[str], beside: Source | None = None) -> list[Skill]:
+    """Return the skills with these names, shipped ones too. An unknown name is passed over.
+
+    For a file of a plugin, which is `beside` them, that plugin's skills need no prefix.
+    """
     if not names:
         return []
-    known = _read_skills(run, [SHIPPED, *folders_of(run, "skills")])
-    return [known[name] for name in names if name in known]
+    known = _read_skills(run, [SHIPPED]) | custom_skills(run)
+    full = (beside.full_name(name) if beside else name for name in names)
+    found = (known.get(first) or known.get(name) for first, name in zip(full, names, strict=True))
+    return [skill for skill in found if skill]
 
 
 def slash_commands(run: Run) -> dict[str, Skill]:
@@ -73,6 +89,12 @@ def slash_commands(run: Run) -> dict[str, Skill]:
     Their descriptions are for the user, so each starts with the hint of what to type.
     """
     found = _read_skills(run, [SHIPPED]) | custom_commands(run) | custom_skills(run)
+    for skill in list(found.values()):  # Claude Code goes by the folder, whatever the `name`
+        folder = skill.source.path.parent
+        if not skill.is_command and not (
+            skill.source.plugin and folder == skill.source.plugin.folder
+        ):
+            found.setdefault(skill.source.full_name(folder.name), skill)
     commands = {}
     for name, skill in sorted(found.items()):
         if skill.document.flag("user-invocable", True):
@@ -82,15 +104,25 @@ def slash_commands(run: Run) -> dict[str, Skill]:
 
 
 def _read_skills(run: Run, folders: list[Source]) -> dict[str, Skill]:
-    skills = {}
-    for folder in folders:
-        for child in names_in(folder.path):
-            for name in names_in(folder.path / child):
-                if name.lower() != "skill.md":
-                    continue
-                if skill := _read_skill(run, folder / child / name):
-                    skills[skill.name] = skill
-    return skills
+    files = (file for folder in folders for file in _skill_files(run, folder))
+    return {skill.name: skill for file in files if (skill := _read_skill(run, file))}
+
+
+def _skill_files(run: Run, folder: Source) -> Iterator[Source]:
+    """The SKILL.md of each subfolder. A plugin may also name a skill's own folder."""
+    if folder.plugin and (own := _skill_file_in(folder)):
+        yield own
+        return
+    for child in (folder / name for name in names_in(folder.path)):
+        if file := _skill_file_in(child):
+            yield file
+        if not folder.plugin and os.path.exists(child.path / ".claude-plugin/plugin.json"):
+            shown = display_path(run, child.path)
+            run.warn_once(f"{shown} is a plugin. To load its parts, give it with --plugin-dir.")
+
+
+def _skill_file_in(folder: Source) -> Source | None:
+    return next((folder / n for n in names_in(folder.path) if n.lower() == "skill.md"), None)
 
 
 def _read_skill(run: Run, file: Source) -> Skill | None:
@@ -104,16 +136,16 @@ def _read_skill(run: Run, file: Source) -> Skill | None:
     name = document.text("name")
     if not name or " " in name:  # a title, which could not be typed after a slash
         name = file.path.parent.name
-    return Skill(name, description, file, document)
+    return Skill(file.full_name(name), description, file, document)
 
 
 def custom_commands(run: Run) -> dict[str, Skill]:
-    """The user's and the project's commands, by name."""
+    """The commands of the user, the project and plugins, by name."""
     found = {}
-    for folder in folders_of(run, "prompts") + folders_of(run, "commands"):
-        for file in markdown_in(folder):
+    for place in folders_of(run, "prompts") + places_of(run, "commands"):
+        for file, folders in markdown_at(place):
             if document := read_document(run, file):
-                name = ":".join(file.path.relative_to(folder.path).with_suffix("").parts)
+                name = file.full_name(*folders, file.path.stem)
                 first_line = document.body.partition("\n")[0].lstrip("# ")
                 description = document.text("description") or shorten(first_line, 100)
                 found[name] = Skill(name, description, file, document, is_command=True)

@@ -5,9 +5,9 @@ repository must not reach anything that the user would not want sent.
 """
 
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct
 
@@ -15,6 +15,7 @@ from reins.context.front_matter import Document, parse
 from reins.core.errors import Refusal
 from reins.run import Run
 from reins.settings.files import claude_home
+from reins.settings.plugin import Plugin
 from reins.tools.paths import name_of, on_disk
 from reins.workspace.places import config_home
 from reins.workspace.worktree import in_main_checkout
@@ -27,9 +28,14 @@ class Source(Struct, frozen=True):
 
     path: Path
     personal: bool  # the user's own, as against the project's
+    plugin: Plugin | None = None
 
     def __truediv__(self, name: str) -> "Source":
-        return Source(self.path / name, self.personal)
+        return Source(self.path / name, self.personal, self.plugin)
+
+    def full_name(self, *parts: str) -> str:
+        """The name of a skill, command or agent from here. A plugin's starts with the plugin's."""
+        return ":".join([self.plugin.name, *parts] if self.plugin else parts)
 
 
 def project_folders(run: Run) -> list[Path]:
@@ -72,6 +78,21 @@ def folders_of(run: Run, kind: str) -> list[Source]:
         and not (kind == "rules" and os.path.isdir(base.path / kind))
     ]
     return [base / kind for base in personal + shared + project if os.path.isdir(base.path / kind)]
+
+
+def places_of(run: Run, kind: Literal["skills", "commands", "agents"]) -> list[Source]:
+    """As `folders_of`, after the files and folders that plugins have of this kind."""
+    plugins = run.settings.plugins
+    bundled = [Source(path, True, plugin) for plugin in plugins for path in getattr(plugin, kind)]
+    return bundled + folders_of(run, kind)
+
+
+def markdown_at(place: Source) -> Iterator[tuple[Source, tuple[str, ...]]]:
+    """Yield a file, or a folder's Markdown files, each with the subfolders that lead to it."""
+    if place.path.is_file():
+        yield place, ()
+    for file in markdown_in(place):
+        yield file, file.path.parent.relative_to(place.path).parts
 
 
 def names_in(folder: Path) -> list[str]:
@@ -146,11 +167,6 @@ def read_document(run: Run, source: Source) -> Document | None:
 def trusted(run: Run, source: Source) -> bool:
     """Whether the file is the user's own, or is in a project that the user trusts."""
     return source.personal or run.settings.trusted
-
-
-def fill_variables(text: str, variables: dict[str, str]) -> str:
-    """Put in the value of each `${NAME}` that is among `variables`."""
-    return re.sub(r"\$\{([\w.]+)\}", lambda slot: variables.get(slot[1], slot[0]), text)
 
 
 def warn_skipped(run: Run, source: Source, reason: str) -> None:

@@ -100,8 +100,12 @@ def _examine(run: Run, library: Library) -> Iterator[tuple[Source, _Topic, list[
         given = [entry for entry in listed if kind.may_use(entry.partition("(")[0])]
         yield kind.source, "specifier", [e for e in given + kind.disallowed if _is_narrowed(e)]
         yield kind.source, "twin", _not_taken_away(kind)
-        missing = [name for name in kind.skills if name not in library.skills]
-        yield kind.source, "preload", [name for name in missing if not skills_named(run, [name])]
+        others = (
+            n
+            for n in kind.skills
+            if library.skills.keys().isdisjoint((n, kind.source.full_name(n)))
+        )
+        yield kind.source, "preload", [name for name in others if not skills_named(run, [name])]
         if (mode := kind.document.text("permissionmode")) not in ("", "plan"):
             yield kind.source, "mode", [mode]
 

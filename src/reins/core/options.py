@@ -37,6 +37,7 @@ class Options(Struct, kw_only=True):
     tools: Sequence[str | Callable[..., Any]] | None = None  # None: all the built-in ones
     mcp_config: Sequence[str | Path | Mapping[str, Any]] = ()  # files, or what such a file holds
     strict_mcp_config: bool = False  # no servers but those of `mcp_config`
+    plugin_dir: Sequence[str | Path] = ()  # plugins, besides those enabled for Claude Code
     descriptions: Mapping[str, str] = {}  # by a tool's name: what the model is told it does
     system: str | None = None  # replaces the system prompt
     append_system: str | None = None  # follows the system prompt

@@ -137,6 +137,7 @@ def add_agent_flags(parser: argparse.ArgumentParser) -> None:
         metavar="FILE|JSON",
         help="more MCP servers",
     )
+    add_plugin_dir(add)
     add("--permission-mode", type=_parse_mode, metavar="MODE", help=", ".join(get_args(Mode)))
     add("--allow", action="append", default=[], metavar="RULE", help="such as 'Bash(git commit *)'")
     add("--deny", action="append", default=[], metavar="RULE", help="such as 'Read(.env)'")
@@ -197,6 +198,17 @@ def worktree_of(args: argparse.Namespace, session: object) -> str | None:
     if name is None and session and isinstance(session, str):
         return store.worktree_of_session(store.project_root(args.cwd), session)
     return name
+
+
+def add_plugin_dir(add: Callable[..., object]) -> None:
+    add(
+        "--plugin-dir",
+        action="append",
+        default=[],
+        type=absolute_path,
+        metavar="DIR",
+        help="load the plugin in this folder",
+    )
 
 
 def agent_from(args: argparse.Namespace, **overrides: Any) -> "agent.Agent":

@@ -47,6 +47,7 @@ class Hook(Struct, frozen=True):
     matcher: re.Pattern[str]
     handler: Handler
     folder: Path | None = None  # where it runs, if not in the workspace
+    variables: tuple[tuple[str, str], ...] = ()  # of the plugin that it comes from
     fields: tuple[str, ...] = ()  # the fields that it was written with
 
 
@@ -55,7 +56,7 @@ def matching(settings: Settings, event: str, subjects: Sequence[str]) -> list[Ho
     hooks = [hook for _, hook in _read(settings) if isinstance(hook, Hook) and hook.event == event]
     if subjects:
         hooks = [hook for hook in hooks if any(map(hook.matcher.search, subjects))]
-    return list({(hook.handler, hook.folder): hook for hook in hooks}.values())
+    return list({(hook.handler, hook.folder, hook.variables): hook for hook in hooks}.values())
 
 
 def problems(settings: Settings) -> list[str]:
@@ -82,11 +83,16 @@ def _read(settings: Settings) -> Iterator[tuple[str, Hook | tuple[str, str]]]:
     """Each hook with its file. For one that will not run: its event, and the reason."""
     for file, table in settings.hooks:
         folder = settings.top if file in settings.top_files else None
+        owners = (plugin for plugin in settings.plugins if (file, table) in plugin.hooks)
+        variables = next((tuple(plugin.environment.items()) for plugin in owners), ())
         for event, groups in table.items():
             for group in groups if isinstance(groups, list) else [groups]:
                 for entry in _read_group(event, group):
                     if isinstance(entry, Hook):
-                        yield file, msgspec.structs.replace(entry, folder=folder)
+                        yield (
+                            file,
+                            msgspec.structs.replace(entry, folder=folder, variables=variables),
+                        )
                     else:
                         yield file, (event, entry)
 

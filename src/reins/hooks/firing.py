@@ -41,7 +41,9 @@ async def fire(
     async with tracking, env_file.offered(run, event) as variables, asyncio.TaskGroup() as group:
         tasks = []
         for hook in chosen:
-            running = _run_hook(run, hook, payload, run.settings.env | variables)
+            running = _run_hook(
+                run, hook, payload, run.settings.env | variables | dict(hook.variables)
+            )
             if hook.handler.background:
                 _detach(run.top, asyncio.create_task(running))
             else:

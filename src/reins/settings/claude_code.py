@@ -49,6 +49,7 @@ TABLE: dict[Kind, Names] = {
             sandbox.filesystem.denyWrite sandbox.credentials.files sandbox.credentials.envVars
             sandbox.network.allowedDomains sandbox.network.deniedDomains
             sandbox.network.strictAllowlist
+            enabledPlugins pluginConfigs
             enableAllProjectMcpServers enabledMcpjsonServers disabledMcpjsonServers
             allowedMcpServers deniedMcpServers
         """),
@@ -156,8 +157,18 @@ TABLE: dict[Kind, Names] = {
         },
     ),
     "rule": Names(work=("paths",), advice={"globs": "write `paths`, or the rule always applies"}),
-    # A plugin's manifest.
-    "plugin": Names(),
+    # A plugin's manifest, and the parts that it has by their place.
+    "plugin": Names(
+        words("""
+            name skills commands agents hooks mcpServers userConfig
+            $schema displayName version description author homepage repository license keywords
+            metadata defaultEnabled
+        """),
+        {
+            "bin": "add it to PATH",
+            "dependencies": "only those that are enabled themselves are loaded",
+        },
+    ),
 }
 
 # A setting that takes no effect is reported, and Reins goes on. But it stops at a managed one, or

@@ -74,6 +74,8 @@ _TYPES: dict[str, Any] = {
     "sandbox.network.deniedDomains": list[_Text],
     "sandbox.network.strictAllowlist": bool,
     "sandbox.network.allowManagedDomainsOnly": bool,
+    "enabledPlugins": dict[_Text, bool | list[str]],  # a list names versions
+    "pluginConfigs": Json,
     "disabledMcpjsonServers": list[str],
     "allowedMcpServers": list[ServerPattern],
     "deniedMcpServers": list[ServerPattern],

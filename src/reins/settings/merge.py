@@ -1,9 +1,11 @@
 """Merging the user's and the project's settings files into one `Settings`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from reins.core.lazy import LazyModule
 from reins.core.messages import Json
 from reins.core.options import Options
 from reins.core.policy.rules import Rule
@@ -11,10 +13,16 @@ from reins.settings import locks, variables
 from reins.settings.files import Layer, managed_layers, merge_values, repository_top, user_layers
 from reins.settings.given import chosen, given_layers
 from reins.settings.locks import Locks
+from reins.settings.plugin import Plugin
 from reins.settings.project import Project, read_project, read_top
 from reins.settings.remembered import Pick, last_pick
 from reins.settings.trust import started_scripts
 from reins.workspace.worktree import worktree_at
+
+if TYPE_CHECKING:
+    from reins.settings import plugins
+else:
+    plugins = LazyModule("reins.settings.plugins")
 
 
 class StatusLine(Struct, frozen=True):
@@ -48,6 +56,7 @@ class Settings(Struct, frozen=True):
     top_trusted: bool = False
     top_files: tuple[str, ...] = ()  # those of `files` that are there
     disabled_servers: tuple[str, ...] = ()  # of `.mcp.json`
+    plugins: tuple[Plugin, ...] = ()
 
 
 def load_settings(
@@ -83,6 +92,16 @@ def load_settings(
     scripts = _scripts(root, layers, own.trusted)
     if top.trusted and top.folder:
         scripts += _scripts(top.folder, top.layers, True)
+    hooks = [(str(one.path), one.values["hooks"]) for one in hooking if one.values.get("hooks")]
+    loaded = []
+    if flags.plugin_dir or any(layer.claude.get("enabledPlugins") for layer in layers):
+        loaded = plugins.load_plugins(root, layers, flags, warnings)
+    for plugin in loaded:
+        scripts += tuple(map(str, plugins.guarded_paths(root, plugin)))
+        if hooking is layers:
+            hooks += plugin.hooks
+        elif plugin.hooks:
+            warnings.append(f"Plugin {plugin.name}: its hooks are off, as all of yours are.")
     pick = None
     if "model" not in merge_values(project + given):
         pick = last_pick(options.get("model"))
@@ -90,9 +109,8 @@ def load_settings(
         pick=pick,
         options=options,
         models=models,
-        hooks=tuple(
-            (str(one.path), one.values["hooks"]) for one in hooking if one.values.get("hooks")
-        ),
+        hooks=tuple(hooks),
+        plugins=tuple(loaded),
         pass_env=pass_env,
         trusted=own.trusted,
         warnings=tuple(warnings),

@@ -32,6 +32,7 @@ _CLAUDE_KEYS = (
     "model",
     "sandbox.network.allowedDomains",
     "allowedMcpServers",
+    "enabledPlugins",
 )
 _WORD = lazy_pattern(r"""(?:"[^"]*"|'[^']*'|[^\s"';&|<>()])+|[;&|(\n]""")
 _LAUNCHER = lazy_pattern(
@@ -117,7 +118,7 @@ def find_requests(root: Path, project: list[Layer], user_values: Json) -> list[T
         for key, value in layer.values.items():
             if key == "hooks":
                 for event, groups in value.items():
-                    for command in list(_commands(groups)) or [_json(groups)]:
+                    for command in list(commands_in(groups)) or [_json(groups)]:
                         found.append(TrustRequest(layer.name, "hooks", f"on {event}: {command}"))
             elif not is_stricter(key, value, user_values):
                 found.append(TrustRequest(layer.name, key, f"= {_json(value)}"))
@@ -157,11 +158,11 @@ def covered_scripts(root: Path, project: list[Layer]) -> set[Path]:
 def started_scripts(root: Path, layers: list[Layer], *, servers: bool = True) -> list[Path]:
     """The project's files that the settings start. What those start in turn is not known."""
     tables = [layer.values.get("hooks") for layer in layers]
-    commands = list(_commands(tables))
+    commands = list(commands_in(tables))
     commands += [layer.claude.get(key, "") for layer in layers for key in _COMMAND_KEYS]
     if servers:
-        commands += _commands(_all_servers(root, layers))
-    return sorted({script for command in commands for script in _scripts(root, command)})
+        commands += commands_in(_all_servers(root, layers))
+    return sorted({script for command in commands for script in scripts_of(root, command)})
 
 
 def _all_servers(root: Path, layers: list[Layer]) -> list[Json]:
@@ -194,7 +195,7 @@ def _servers(root: Path, name: str) -> Json:
     return table
 
 
-def _commands(value: object) -> Iterator[str]:
+def commands_in(value: object) -> Iterator[str]:
     """Every command line in a table of hooks or servers, whatever its shape."""
     match value:
         case {"command": str(command), "args": list(arguments)}:
@@ -202,13 +203,13 @@ def _commands(value: object) -> Iterator[str]:
         case {"command": str(command)}:
             yield command
         case dict():
-            yield from _commands(list(value.values()))
+            yield from commands_in(list(value.values()))
         case list():
             for item in value:
-                yield from _commands(item)
+                yield from commands_in(item)
 
 
-def _scripts(root: Path, command: str) -> Iterator[Path]:
+def scripts_of(root: Path, command: str) -> Iterator[Path]:
     """The programs of a command line that lie in the project, without the files they work on."""
     is_program = True
     for word in _WORD.findall(command):

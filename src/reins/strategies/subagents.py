@@ -17,7 +17,7 @@ from reins import loop
 from reins.changes.tracking import changed_between, snapshot_now
 from reins.context.agent_types import GENERAL, AgentType, agent_types
 from reins.context.instructions import load_instructions
-from reins.context.skills import skills_named
+from reins.context.skills import filled_body, skills_named
 from reins.context.sources import trusted
 from reins.core.actions import Action, Outcome
 from reins.core.conversation import events_in_effect
@@ -76,6 +76,9 @@ def _agent_type(call: Delegate, run: Run) -> AgentType:
         return kinds[name]
     if name in ("", "general"):
         return kinds[GENERAL.name]
+    alike = [kind for full, kind in kinds.items() if full.endswith(f":{name}")]
+    if len(alike) == 1:  # a plugin's own text often leaves out the prefix
+        return alike[0]
     known = ", ".join(kind.name for kind in kinds.values())
     raise Refusal(f"There is no subagent_type {call.subagent_type!r}. Choose from: {known}.")
 
@@ -199,8 +202,8 @@ def _brief(child: Run, kind: AgentType, prompt: str) -> None:
     for note in latest_notes.values():
         child.record(note)
     load_instructions(child)
-    for skill in skills_named(child, kind.skills):
-        text = skill.with_heading(skill.document.body)
+    for skill in skills_named(child, kind.skills, kind.source):
+        text = skill.with_heading(filled_body(child, skill))
         child.record(Noted("skill", text, skill.name, pinned=True))
     if child.shell.cwd != child.root:
         child.note("folder", f"The shell is in {child.shell.cwd}")

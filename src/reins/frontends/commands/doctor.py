@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from reins import hooks
@@ -13,7 +14,7 @@ from reins.core.errors import ReinsError
 from reins.core.options import Options
 from reins.core.text import printable
 from reins.frontends.findings import Finding
-from reins.frontends.flags import root_of
+from reins.frontends.flags import add_plugin_dir, root_of
 from reins.frontends.live_check import check_live
 from reins.frontends.set_up_check import check_set_up
 from reins.models.embedded import is_ready
@@ -42,23 +43,30 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--model", metavar="PROVIDER/NAME", help="default: the one a task would use"
     )
     parser.add_argument("--base-url", metavar="URL", help="the model's server")
+    add_plugin_dir(parser.add_argument)
     parser.add_argument(
         "--live", action="store_true", help="send the model one small request with a tool"
     )
 
 
 def main(args: argparse.Namespace) -> int:
-    findings = asyncio.run(examine(root_of(args), args.model, args.base_url, args.live))
+    findings = asyncio.run(
+        examine(root_of(args), args.model, args.base_url, args.live, args.plugin_dir)
+    )
     print(render(findings))
     return int(any(finding.state == "fix" for finding in findings))
 
 
 async def examine(
-    root: Path, model: str | None = None, base_url: str | None = None, live: bool = False
+    root: Path,
+    model: str | None = None,
+    base_url: str | None = None,
+    live: bool = False,
+    plugin_dir: Sequence[str] = (),
 ) -> list[Finding]:
     """Check the model, the sandbox, the programs that Reins needs, and the settings."""
     try:
-        settings = load_settings(root)
+        settings = load_settings(root, flags=Options(plugin_dir=plugin_dir))
         variables.export(settings.exports)
         about_settings = _check_settings(root, settings) + await check_set_up(root, settings)
     except ReinsError as error:

@@ -61,6 +61,8 @@ def find_servers(
     waiting: list[config.Entry] = []
     if not only_named:
         entries, waiting = _usual(root, settings, warnings)
+    elif names := ", ".join(plugin.name for plugin in settings.plugins if plugin.servers):
+        warnings.append(f"This run has only the servers of --mcp-config, not those of: {names}.")
     entries += [entry for item in named for entry in config.entries_in(item, root)]
     if os.path.exists(managed := managed_home() / "managed-mcp.json"):
         if left_out := ", ".join(entry.name for entry in entries + waiting):
@@ -107,7 +109,14 @@ def _usual(
         [config.Entry(name, file, how) for name, how in table.items() if name not in taken]
         for table in (everywhere, here.mcp_servers)
     )
-    return general + ours + shared + local, waiting
+    bundled = [
+        config.Entry(name, file, how)
+        for plugin in settings.plugins
+        for file, table in plugin.servers
+        for name, how in table.items()
+        if name not in here.disabled_mcp_servers
+    ]
+    return bundled + general + ours + shared + local, waiting
 
 
 def _claude_state(top: Path, root: Path, warnings: list[str]) -> tuple[str, Json, _ClaudeProject]:

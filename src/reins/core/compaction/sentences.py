@@ -16,14 +16,19 @@ MAX_RULE_LENGTH = 300
 _BLOCK = lazy_pattern(r"(?s:.{1,100000})[^\n]*")  # a huge paste is taken a piece at a time
 _BREAK = lazy_pattern(r"(?<=[.!?])\s+(?=[A-Z])|\n")
 _MARKUP = lazy_pattern(r"^(?:\s*(?:[-*+>•#]+|//+|/\*+|<!--|\d+[.)])(?:\s+|$))+")
-_RULE = lazy_pattern(
-    r"(?:^|[:;,(—*]\s*|\b(?:please|but|and|so|also|we|you)\s+)"
+_ORDER = (
     r"(?:do not|don['’]t|never|always|avoid|only (?:use|edit|change|touch|modify|run)"
     r"|make sure|keep|leave|no new)\b"
-    r"|\b(?:must(?:n['’]t)?|(?:should|shall|may) (?:not|never|only|always)|shouldn['’]t"
-    r"|off[- ]limits|not allowed|forbidden|frozen)\b",
-    re.IGNORECASE,
 )
+_DUTY = (
+    r"\b(?:must(?:n['’]t)?|(?:should|shall|may) (?:not|never|only|always)|shouldn['’]t"
+    r"|off(?:-| )limits|not allowed|forbidden|frozen)\b"
+)
+_RULE = lazy_pattern(
+    rf"(?:^|[:;,(—*]\s*|\b(?:please|but|and|so|also|we|you)\s+){_ORDER}|{_DUTY}", re.IGNORECASE
+)
+# For text that is not yet split into sentences, where a line may break between two words.
+_MAY_HOLD_RULE = lazy_pattern(rf"\b{_ORDER}|{_DUTY}".replace(" ", r"\s+"), re.IGNORECASE)
 # Code is full of "must" and "never" that bind nobody, so there only a guard on the file counts.
 _GUARD = lazy_pattern(
     r"\b(?:do not|don['’]t|never|must not|should not) (?:be )?"
@@ -72,7 +77,7 @@ def sentences(text: str) -> Iterator[str]:
 
 def rules_in(text: str) -> list[str]:
     """The sentences that read like orders, guards on files first."""
-    blocks = (block[0] for block in _BLOCK.finditer(text) if _RULE.search(block[0]))
+    blocks = (block[0] for block in _BLOCK.finditer(text) if _MAY_HOLD_RULE.search(block[0]))
     found = (_excerpt_around(_RULE, sentence) for block in blocks for sentence in sentences(block))
     rules = dict.fromkeys(rule for rule in found if " " in rule)
     return sorted(rules, key=lambda rule: not _GUARD.search(rule))

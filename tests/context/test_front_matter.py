@@ -1,9 +1,11 @@
 """Every field of front matter takes effect or is named."""
 
 import pytest
-from support.script import bash, read, say
+from support.provider import MockProvider
+from support.script import bash, call, calls, read, say
 from support.sessions import agent_with, attempt
 
+from reins import Agent
 from reins.core.actions import Answer
 from reins.core.events import Said, Warned, every
 
@@ -21,7 +23,7 @@ def test_what_takes_no_effect_is_named_once_at_the_start_and_by_doctor(in_proces
             ".claude/commands/go.md": header("fromNextYear: 1", "allowed-tools: Read, Monitor"),
             ".claude/rules/style.md": "---\nglobs: '*.py'\n---\nBe brief.",
             ".claude/agents/look.md": header(
-                "tools: Glob, NotebookEdit, WebSearch, mcp__gone__x, Bash(git diff *)",
+                "tools: Glob, NotebookEdit, WebSearch, Task, mcp__gone__x, Bash(git diff *)",
                 "disallowedTools: Skill, Edit, apply_patch",
                 "skills: ship, lost",
                 "permissionMode: acceptEdits",
@@ -30,7 +32,7 @@ def test_what_takes_no_effect_is_named_once_at_the_start_and_by_doctor(in_proces
             ),
         }
     )
-    named = "context fromNextYear Monitor globs WebSearch mcp__gone__x lost acceptEdits"
+    named = "context fromNextYear Monitor globs Task WebSearch mcp__gone__x lost acceptEdits"
     named = [*named.split(), "initialPrompt", "Bash(git diff *)"]
     at_start = "\n".join(attempt(in_process).warnings)
     for said in (at_start, in_process("doctor").stdout):
@@ -95,3 +97,16 @@ def test_disallowed_tools_are_denied_for_the_task(in_process):
         agent.run("Again.")
         assert "`Bash()`" in every(Warned, agent.events)[0].text
     assert [(in_process.project / name).exists() for name in "ab"] == [False, True]
+
+
+def test_a_question_between_two_calls_leaves_a_valid_history(in_process, monkeypatch):
+    in_process.write({SKILL: header("allowed-tools: Bash(touch *)", body="${CLAUDE_SKILL_DIR}")})
+    both = calls(call("Skill", skill="ship"), call("Bash", command="touch a"))
+    with MockProvider("anthropic", [both, say("Done.")]) as mock:
+        for name, value in mock.env.items():
+            monkeypatch.setenv(name, value)
+        _, model, _, url = mock.flags
+        with Agent(model=model, base_url=url, no_check=True, approve=lambda _: False) as agent:
+            result = agent.run("Ship it.")
+    assert (result.exit_code, mock.rejections) == (0, [])
+    assert "Nothing more" not in mock.requests[1].text and "skills/ship." in mock.requests[1].text

@@ -24,15 +24,19 @@ MAX_AT_START = 4  # sentences; past this, they no longer say which file has what
 MAX_FILES_NAMED = 3
 
 _Header = Literal["skill", "agent", "rule"]  # a field of such a file
-_Topic = _Header | Literal["tool", "specifier", "twin", "preload", "mode"]  # or a field's value
+_Topic = (
+    _Header | Literal["tool", "parent", "specifier", "twin", "preload", "mode"]
+)  # or a field's value
 _ABOUT_VALUES: dict[_Topic, str] = {
     "tool": "Reins has no tool for {}.",
+    "parent": "a subagent starts no other and asks no questions, so it goes without {}.",
     "specifier": "a subagent has a whole tool or none of it, so what is in brackets is not used: "
     "{}. Narrow the tool with a permission rule.",
     "twin": "{} cannot be taken away without the tool that does the same work here.",
     "preload": "there is no skill {} to give the subagent.",
     "mode": "Reins does not use the `permissionMode` {}. A subagent has its parent's, or `plan`.",
 }
+_ONLY_FOR_THE_PARENT = {"agent", "askuserquestion"}
 
 
 class _Unused(Struct, frozen=True):
@@ -96,8 +100,13 @@ def _examine(run: Run, library: Library) -> Iterator[tuple[Source, _Topic, list[
         assert kind.source
         listed = kind.tools or []
         yield kind.source, "agent", _unused_fields("agent", kind.document)
-        yield kind.source, "tool", _lacking(listed, tools - {"agent", "askuserquestion"})
-        given = [entry for entry in listed if kind.may_use(entry.partition("(")[0])]
+        yield kind.source, "tool", _lacking(listed, tools)
+        present = [entry for entry in listed if not _lacking([entry], tools)]
+        withheld = [
+            entry for entry in present if _ONLY_FOR_THE_PARENT.issuperset(tools_meant(entry))
+        ]
+        yield kind.source, "parent", [entry.partition("(")[0] for entry in withheld]
+        given = [entry for entry in present if kind.may_use(entry.partition("(")[0])]
         yield kind.source, "specifier", [e for e in given + kind.disallowed if _is_narrowed(e)]
         yield kind.source, "twin", _not_taken_away(kind)
         others = (

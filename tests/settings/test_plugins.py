@@ -163,3 +163,13 @@ def test_the_model_cannot_change_what_a_plugin_in_the_project_runs(in_process):
 def test_turning_hooks_off_covers_a_plugin_s(in_process):
     install(in_process, {"hooks/hooks.json": hook("echo hello")})
     assert attempt(in_process, settings={"disableAllHooks": True}).notes("hook") == []
+
+
+def test_restricted_marketplaces_leave_only_the_administrator_s_plugins(in_process):
+    install(in_process, {"commands/go.md": "Go."})
+    managed = {"strictKnownMarketplaces": []}
+    make(in_process, in_process.managed, {"managed-settings.json": managed})
+    assert commands(in_process) == set()
+    managed["enabledPlugins"] = {"kit@mine": True}
+    make(in_process, in_process.managed, {"managed-settings.json": managed})
+    assert commands(in_process) == {"kit:go"}

@@ -29,7 +29,9 @@ async def apply(run: Run, skill: Skill) -> None:
     if not wanted or run.mode in ("plan", "bypassPermissions") or run.permissions.read_only:
         return
     texts = tuple(rule.text for rule in wanted)
-    if not run.permissions.can_ask:
+    if lock := rights.locks.managed_rules:
+        run.warn_once(f"The `allowed-tools` of the skill {skill.name} are ruled out by {lock}.")
+    elif not run.permissions.can_ask:
         run.warn_once(
             f"The skill {skill.name} asks for {', '.join(texts)} in `allowed-tools`. Nobody can "
             "approve that here, so it is not granted. Give --allow for what it needs."

@@ -65,6 +65,7 @@ TABLE: dict[Kind, Names] = {
     "managed setting": Names(
         words("""
             allowManagedHooksOnly allowManagedPermissionRulesOnly allowManagedMcpServersOnly
+            strictKnownMarketplaces blockedMarketplaces
             sandbox.network.allowManagedDomainsOnly
         """)
     ),

@@ -76,6 +76,8 @@ _TYPES: dict[str, Any] = {
     "sandbox.network.allowManagedDomainsOnly": bool,
     "enabledPlugins": dict[_Text, bool | list[str]],  # a list names versions
     "pluginConfigs": Json,
+    "strictKnownMarketplaces": list[Any],
+    "blockedMarketplaces": list[Any],
     "disabledMcpjsonServers": list[str],
     "allowedMcpServers": list[ServerPattern],
     "deniedMcpServers": list[ServerPattern],

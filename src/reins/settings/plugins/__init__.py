@@ -37,7 +37,7 @@ def load_plugins(
         elif layer.claude.get("pluginConfigs"):  # its values would reach hooks and servers
             warnings.append(f"{layer.name}: `pluginConfigs` counts only in your own settings.")
     enabled = [name for name, on in switches.items() if on is not False and not flags.bare]
-    found, problems = find_installed(root, enabled)
+    found, problems = find_installed(root, _permitted(enabled, layers, warnings))
     plugins: dict[str, Plugin] = {}
     for each in found:
         try:
@@ -58,3 +58,20 @@ def load_plugins(
         plugins[plugin.name] = plugin
     warnings += problems + [note for plugin in plugins.values() for note in plugin.notes]
     return list(plugins.values())
+
+
+def _permitted(enabled: list[str], layers: list[Layer], warnings: list[str]) -> list[str]:
+    """Where an administrator restricts marketplaces, only the plugins that they have enabled.
+
+    Reins does not know where a marketplace came from, so it cannot tell which others would pass.
+    """
+    managed = [layer.claude for layer in layers if layer.managed]
+    if not any("strictKnownMarketplaces" in m or m.get("blockedMarketplaces") for m in managed):
+        return enabled
+    theirs = [name for name in enabled if any(name in m.get("enabledPlugins", ()) for m in managed)]
+    if others := ", ".join(name for name in enabled if name not in theirs):
+        warnings.append(
+            "Managed settings restrict marketplaces, so only the plugins that they enable are "
+            f"loaded, and not: {others}."
+        )
+    return theirs

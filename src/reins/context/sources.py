@@ -64,20 +64,20 @@ def folders_of(run: Run, kind: str) -> list[Source]:
     For a name that is in two of them, the later one wins.
     """
     personal = personal_folders()
-    project = [
-        Source(folder / name, personal=False)
-        for folder in project_folders(run)
-        for name in (".agents", ".claude", ".reins")
-        if Source(folder / name, personal=True) not in personal
-    ]
-    # A worktree also gets what is not committed. Rules have no names, and would count twice.
-    shared = [
-        Source(main, personal=False)
-        for base in project
-        if (main := in_main_checkout(base.path)) != base.path
-        and not (kind == "rules" and os.path.isdir(base.path / kind))
-    ]
-    return [base / kind for base in personal + shared + project if os.path.isdir(base.path / kind)]
+    own = {str(source.path) for source in personal}
+    project, shared = [], []
+    for folder in project_folders(run):
+        main = in_main_checkout(folder)
+        for name in (".agents", ".claude", ".reins"):
+            if (base := os.path.join(folder, name)) in own:
+                continue
+            if is_here := os.path.isdir(f"{base}/{kind}"):
+                project.append(Source(Path(base, kind), personal=False))
+            # A worktree also gets what is not committed. Rules have no names, so would count twice.
+            if main != folder and not (kind == "rules" and is_here):
+                shared.append(Source(main / name, personal=False))
+    others = [base / kind for base in personal + shared if os.path.isdir(f"{base.path}/{kind}")]
+    return others + project
 
 
 def places_of(run: Run, kind: Literal["skills", "commands", "agents"]) -> list[Source]:

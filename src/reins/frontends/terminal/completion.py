@@ -43,12 +43,17 @@ def completer(root: Path, commands: _Menu, resources: _Menu) -> Completer:
 class _Commands(Completer):
     def __init__(self, commands: _Menu) -> None:
         self._commands = commands
+        self._known: dict[str, str] = {}
+        self._typed: str | None = None
 
     def get_completions(self, document: Document, _: CompleteEvent) -> Iterator[Completion]:
         typed = document.text_before_cursor
         if not _COMMAND.fullmatch(typed):
             return
-        for name, about in self._commands().items():
+        if typed[:-1] != self._typed:  # with many plugins, too slow to read for each letter
+            self._known = self._commands()
+        self._typed = typed
+        for name, about in self._known.items():
             parts = (name, *re.split(":|__", name))
             if any(part.lower().startswith(typed[1:].lower()) for part in parts):
                 about = printable(shorten(about, 70))

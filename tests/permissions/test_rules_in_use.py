@@ -107,7 +107,7 @@ def test_file_tools_follow_links_and_keep_to_the_shells_limits(reins):
     (reins.project / "dangling").symlink_to(reins.home / "new")
     refused = [read("home/.ssh/id"), write("home/new", "x"), write("dangling", "x")]
     refused += [write(".git/hooks/pre-commit", "x"), write(".reins/settings.toml", "")]
-    script = [calls(*refused, write("../library/a", "x")), DONE]
+    script = [*refused, write("../library/a", "x"), DONE]
     done = reins.task(script, "--add-dir", reins.folder / "library")
     assert [effect for effect, _ in decisions(done)] == ["deny", *["ask"] * 4, "allow"]
     assert not (reins.home / "new").exists()
@@ -115,7 +115,7 @@ def test_file_tools_follow_links_and_keep_to_the_shells_limits(reins):
 
 
 def test_a_subagent_in_plan_mode_changes_nothing(reins):
-    tries = calls(write("a", "x"), bash("echo x > b"), bash("cp /etc/hostname c"))
+    tries = calls(bash("echo x > b"), bash("cp /etc/hostname c"), write("a", "x"))
     script = [calls(call("Agent", prompt="Write.", description="write"))]
     script += [tries | {"purpose": "subagent"}, DONE | {"purpose": "subagent"}, DONE]
     with MockProvider("chat", script) as mock:

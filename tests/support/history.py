@@ -58,7 +58,8 @@ class History(list):
         return self.call("Read", {"file_path": name}, outcome)
 
     def edit(self, name, old, new):
-        outcome = Outcome("Edited.", seen=((f"/work/{name}", new),), diff=f"@@\n-{old}\n+{new}\n")
+        diff = f"--- a/{name}\n+++ b/{name}\n@@ -1,1 +1,1 @@\n-{old}\n+{new}\n"
+        outcome = Outcome("Edited.", seen=((f"/work/{name}", new),), diff=diff)
         return self.call("Edit", {"file_path": name, "old_string": old, "new_string": new}, outcome)
 
     def check(self, tree, *failures, command="pytest", output="", **more):

@@ -1,4 +1,4 @@
-"""Markdown, ATIF, and the masking of keys. The keys here are made up."""
+"""Markdown and ATIF. The secrets here are made up."""
 
 import json
 import shutil
@@ -8,13 +8,18 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 from support.command import Reins
-from support.history import History
 from support.provider import MockProvider
 from support.script import BILL, BUGGY, FIXED, RUN_TESTS, bash, call, calls, edit, read, say
 
-from reins.core.events import Replied
-from reins.core.messages import Reply, Token
-from reins.frontends.exports.masking import Mask, keys_in
+from reins.core.events import Began, Ended, Rewound, Said, Undone, latest
+from reins.core.evidence import Conclusion
+from reins.core.messages import UserText
+from reins.core.snapshots import Reversal
+from reins.frontends.commands.export import FORMATS
+from reins.frontends.exports.diffs import parse
+from reins.frontends.exports.record import load
+from reins.frontends.exports.steps import steps_of
+from reins.sessions.log import read_log
 
 HARBOR = Path(__file__).parents[2] / ".tools/harbor/bin/python"
 VALIDATE = """
@@ -27,6 +32,8 @@ for line in sys.stdin:
         print("invalid", repr(str(error)))
 """
 RANDOM = "q7Zp2Lx9Rt4Vb8Nc1Kd6Hs3Wm5Yf0Gj7Ae2Uo9"
+PASSWORD, IN_URL = "k7#Fp!2x$Qw9", "Tr0ub4dor&3"
+CONFIG = f"STRIPE_KEY_LIVE={RANDOM}\nDB_PASSWORD={PASSWORD}\nURL=postgres://app:{IN_URL}@db/app\n"
 MARKUP = "```\n<script>x</script>\n# Heading\n![](x) `a` ``"
 
 
@@ -34,11 +41,11 @@ MARKUP = "```\n<script>x</script>\n# Heading\n![](x) `a` ``"
 def session(tmp_path_factory):
     """A subagent, a refusal, a key that is read and repeated, a shell's change, a compaction."""
     reins = Reins(tmp_path_factory.mktemp("exports").resolve())
-    reins.write(BILL | {"config.txt": f"SERVICE_TOKEN={RANDOM}\n"})
+    reins.write(BILL | {"config.txt": CONFIG})
     replies = [
         calls(call("Agent", prompt="Read the config.", subagent_type="Explore"), read("split.py")),
         read("config.txt") | {"purpose": "subagent"},
-        say(f"It holds {RANDOM}.") | {"purpose": "subagent"},
+        say(f"It holds {RANDOM}, {PASSWORD} and {IN_URL}.") | {"purpose": "subagent"},
         calls(bash("rm split.py"), edit("split.py", BUGGY, FIXED)) | {"thinking": "The tip."},
         bash("cp config.txt copy.txt"),
         say(MARKUP),
@@ -77,7 +84,7 @@ def test_atif_passes_harbors_own_models_and_adds_up(session):
 
 def test_markdown_tells_the_run_and_keeps_text_as_text(session):
     text = session[0]("export").stdout
-    for words in ("answered, verified", "+SERVICE_TOKEN=[masked]", "> ### Request 2", "denied"):
+    for words in ("answered, verified", "+DB_PASSWORD=[masked]", "> ### Request 2", "denied"):
         assert words in text
     html = MarkdownIt("commonmark").render(text)
     assert "&lt;script&gt;" in html
@@ -87,8 +94,10 @@ def test_markdown_tells_the_run_and_keeps_text_as_text(session):
 @pytest.mark.parametrize("format", ["html", "markdown", "atif"])
 def test_every_export_masks_a_key_wherever_it_went_and_says_so(session, format):
     done = session[0]("export", "--format", format)
-    assert RANDOM[:12] not in done.stdout and "It holds [masked]." in done.stdout
-    assert "1 value here" in done.stdout and "1 value here" in done.stderr
+    assert not [secret for secret in (RANDOM, PASSWORD, IN_URL) if secret[:6] in done.stdout]
+    assert "It holds [masked], [masked] and [masked]." in done.stdout
+    for text in (done.stdout, done.stderr):
+        assert "3 values here" in text and "best effort" in text
 
 
 def test_a_log_from_elsewhere_shows_its_edits_and_reads_no_other_file(session, reins):
@@ -102,46 +111,32 @@ def test_a_log_from_elsewhere_shows_its_edits_and_reads_no_other_file(session, r
     assert "> ###" not in exported
 
 
-@pytest.mark.parametrize(
-    ("text", "key"),
-    [
-        ("one\n{}\ntwo", "sk-proj-" + RANDOM),
-        ("\t{}", "ghp_" + RANDOM),
-        ("\x1b[32m{}\x1b[0m", "hf_" + RANDOM),
-        (r'"{{\"token\": \"{}\"}}"', RANDOM),
-        ("id={};", "AKIA" + RANDOM[:16].upper()),
-        ("?k={}&", "AIza" + RANDOM[:35]),
-        ("{}", f"eyJ{RANDOM}.eyJ{RANDOM}.{RANDOM}"),
-        ("aws_secret_access_key = {}", f"{RANDOM[:20]}/{RANDOM[20:]}+"),
-        ('{{"apiKey": "{}"}}', "0f" * 16),
-        ("DB_PASSWORD='{}'", RANDOM[:14]),
-        ("-H 'Authorization: Bearer {}'", RANDOM),
-        ("postgres://{}@db/app", "app:hunter2"),
-        ("1\t-----BEGIN RSA PRIVATE KEY-----\n2\t{}\n3\t-----END RSA PRIVATE KEY-----", RANDOM),
-    ],
-)
-def test_what_counts_as_a_key(text, key):
-    assert keys_in(text.format(key)) == {key}
+def test_no_line_of_a_file_passes_for_a_header():
+    hunk = "@@ -1,2 +1,2 @@\n--- a/x\n+++ b/x\n # kept\n\\ No newline at end of file\n"
+    binary = (
+        "diff --git a/p q b/p q\nnew file mode 100644\n"
+    binary += "Binary files /dev/null and b/p q differ\n"
+    )
+    diff = parse(f"--- a/one\n+++ b/one\n{hunk}{binary}# A note.\n")
+    one, picture = diff.files
+    assert (one.path, one.patches, one.added, one.removed) == ("one", [hunk], 1, 1)
+    assert (picture.path, picture.status, picture.notes) == ("p q", "new", ["It is not text."])
+    assert diff.notes == ["A note."]
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "task-runner-configuration-for-everyone",
-        "api_key = settings.oauth2_client_key",
-        "token = tokenizer_v2_default.encode(text)",
-        "password: ${DATABASE_PASSWORD_2}",
-        "commit " + "0f" * 20,
-        "http://localhost:8080/users/@me and ssh://git@example.invalid:22/repo",
-        "the key src/reins/utf8_codec.py",
-    ],
-)
-def test_ordinary_code_is_left_alone(text):
-    assert keys_in(text) == set()
+def test_going_back_for_a_new_attempt_is_the_harnesss_doing():
+    start = [Began("Fix.", seq=1), Said(UserText("Fix."), seq=2)]
+    attempt = [Undone(Reversal(2), seq=3), Rewound(3, seq=4)]
+    ending = Ended("answered", "", Conclusion("not_run", 0), seq=5)
+    afterwards = [Undone(Reversal(1), seq=6), Rewound(1, seq=7)]
+    for events in ([*start, *attempt, ending, *afterwards], [*start, *attempt, *afterwards]):
+        actors = [step.actor for step in steps_of(events) if step.phase in ("undo", "rewind")]
+        assert actors == ["harness", "harness", "user", "user"]
 
 
-def test_a_key_is_not_left_spelled_out_in_tokens():
-    key = "sk-" + RANDOM
-    tokens = tuple(Token(key[at : at + 4], -0.1) for at in range(0, len(key), 4))
-    event = History().add(Replied(Reply(key, tokens=tokens), 0.0, 0.0))
-    assert Mask(keys_in(event)).event(event).reply == Reply("[masked]")
+@pytest.mark.parametrize("format", ["html", "markdown", "atif"])
+@pytest.mark.parametrize("name", ["format-1", "format-1-move"])
+def test_a_released_log_is_exported(name, format):
+    log = Path(__file__).parents[1] / "fixtures" / name / "log.jsonl"
+    events, _ = read_log(log)
+    assert latest(Began, events).prompt in FORMATS[format](load(log, events))

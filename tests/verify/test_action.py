@@ -4,7 +4,6 @@ import re
 import subprocess
 from pathlib import Path
 
-import pytest
 import yaml
 from markdown_it import MarkdownIt
 from support.changes import BROKEN, HONEST, change, commit
@@ -93,11 +92,9 @@ def test_a_bad_change_fails_as_chosen_and_its_text_stays_text(reins):
     assert "fail-on takes" in run_steps(reins, clone, STEPS[-1:], fail_on="faild")[1]
 
 
-@pytest.mark.parametrize("name", ["html", "markdown"])
-def test_the_other_formats_hold_the_report_as_text(reins, name):
+def test_markdown_holds_the_report_as_text(reins):
     change(reins, GREEN, {"<script>.md": ""})
-    printed = reins("verify", "--output-format", name).stdout
-    assert ("&lt;script&gt;.md" if name == "html" else "```text\nOnly prose") in printed
+    assert "```text\nOnly prose" in reins("verify", "--output-format", "markdown").stdout
 
 
 def test_the_definition_for_pre_commit_starts_the_command(reins):

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from reins import checks
 from reins.assembly.opening import make_run, with_defaults
 from reins.changes import tracking
+from reins.changes.undo import diff_of
 from reins.checks import judging
 from reins.checks.execution import current_finding
 from reins.checks.originals import prose_that_is_tested
@@ -67,6 +68,7 @@ class Report(Struct, frozen=True):
     # What the flags and the base's settings came to.
     require: Requirement | None = None
     retries: int | None = None
+    diff: str = ""  # if it was asked for
 
 
 class Request(Struct, frozen=True):
@@ -76,6 +78,7 @@ class Request(Struct, frozen=True):
     base: str | None = None
     disposable: bool = False  # the user's word that code may run here with no sandbox
     intent: str = ""  # what the change was meant to do, if a referee is to test that
+    with_diff: bool = False
 
 
 class Subject(Struct, frozen=True):
@@ -131,8 +134,12 @@ async def judge(subject: Subject, request: Request) -> Report:
         return Report(base, Conclusion("not_run", 0), has_code=False)
     async with _open(subject, request.options, change, repository.root) as run:
         changed = await changed_by_task(run)
+        diff = ""
+        if request.with_diff and run.snapshots:  # with no `Opened`, no session shares the blame
+            diff = await diff_of(run.snapshots, run.events[1:], whole_session=True)
         if not (code_among(changed) or await prose_that_is_tested(run, changed)):
-            return Report(base, Conclusion("not_run", 0, None, tuple(changed)), has_code=False)
+            conclusion = Conclusion("not_run", 0, None, tuple(changed))
+            return Report(base, conclusion, has_code=False, diff=diff)
         if request.intent:
             referee.require_possible(run)
         problem = run.shell.sandbox_problem()
@@ -145,7 +152,7 @@ async def judge(subject: Subject, request: Request) -> Report:
         if confinement and run.shell.can_keep_apart(confinement):
             await judging.verify(run, on_request=False)
             if request.intent or not _failed_on_the_layer(run):
-                return await _report(subject, run, request.intent)
+                return replace(await _report(subject, run, request.intent), diff=diff)
     if request.intent:  # from a copy, the real folder and its change would be in sight
         raise UsageError(
             "--referee needs the sandbox to put a layer over the project, and here it cannot. "
@@ -154,7 +161,7 @@ async def judge(subject: Subject, request: Request) -> Report:
     with _copy(repository) as copy:
         async with _open(subject, request.options, change, copy, confined=not problem) as run:
             await judging.verify(run, on_request=False)
-            return await _report(subject, run)
+            return replace(await _report(subject, run), diff=diff)
 
 
 def _failed_on_the_layer(run: Run) -> bool:

@@ -3,54 +3,18 @@
 import json
 import math
 import re
-from itertools import count
+import shlex
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
-from support.browser import chromium
 from support.command import Reins, read_events
+from support.page import html_of, items, pick, step
 from support.provider import MockProvider
 from support.script import BILL, BUGGY, FIXED, RUN_TESTS, bash, call, calls, edit, read, say
 
-expect.set_options(timeout=60_000)
 MARKUP = '</script><img src=x onerror="document.title=1"><b id=made>$data \x1b[2J\u202e'
 KEY = "sk-ant-" + "a1B2" * 8
-_names = count()
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def visit(browser, tmp_path):
-    """Opens a page, and fails the test if the page has an error or asks for anything."""
-    tabs, trouble = [], []
-
-    def visit(html, address="", **options):
-        path = tmp_path / f"{next(_names)}.html"
-        path.write_text(html, encoding="utf-8")
-        tab = browser.new_page(**{"viewport": {"width": 1280, "height": 900}} | options)
-        tab.set_default_timeout(60_000)
-        tab.on("pageerror", lambda error: trouble.append(error))
-        tab.on("console", lambda message: trouble.append(message.text))
-        tab.on("request", lambda r: r.url.startswith(path.as_uri()) or trouble.append(r.url))
-        tab.goto(path.as_uri() + address)
-        tabs.append(tab)
-        return tab
-
-    yield visit
-    for tab in tabs:
-        tab.close()
-    assert not trouble
-
-
-def html_of(reins, *flags):
-    done = reins("export", "--format", "html", *flags)
-    assert done.code == 0, done.stderr
-    return done.stdout
 
 
 @pytest.fixture(scope="module")
@@ -73,33 +37,14 @@ def fixed(tmp_path_factory):
     return html_of(reins), done, [r for r in mock.requests if r.purpose == "turn"]
 
 
-def step(tab):
-    """The phase that is lit, who acts, and towards whom."""
-    lit = ["#phases [aria-current]", ".node.acting", ".node.addressed"]
-    return tuple("".join(tab.locator(each).all_text_contents()).strip() for each in lit)
-
-
-def pick(tab, words):
-    tab.fill("#query", words)
-    tab.press("#query", "Enter")
-
-
-def items(tab):
-    return dict(
-        tab.locator("#items .item").evaluate_all(
-            "rows => rows.map(row => [row.querySelector('.label').textContent,"
-            " [...row.querySelectorAll('.chip')].map(chip => chip.textContent).join(' ')])"
-        )
-    )
-
-
 def test_the_top_says_whether_it_worked(visit, fixed):
     html, done, _ = fixed
-    top = visit(html).locator("#overview")
+    tab = visit(html)
+    top = tab.locator("#overview")
     text = top.inner_text()
     for words in ("Verified", "stopped: answered", "Fix the tip.", "Fixed the tip.", "1 passed"):
         assert words in text
-    assert FIXED in top.locator(".added").inner_text()
+    assert FIXED in tab.inner_text("#changes .added")
     figures = dict(zip(*(top.locator(tag).all_inner_texts() for tag in ("dt", "dd")), strict=True))
     assert figures["requests"] == "6"
     assert figures["tokens read"] == f"{done.json['tokens_read']:,}"
@@ -176,7 +121,7 @@ def test_the_chart_leads_to_a_request_and_names_a_lost_cache(visit, fixed):
     assert loss.startswith("Request 4") and "Nothing differed" in loss
     tab.click("#chart", position={"x": 1100, "y": 100})
     assert "Request 4" in tab.inner_text("#headline")
-    assert f"So far: {done.json['tokens_read']:,} read" in tab.inner_text("#readout")
+    assert f"So far in the session: {done.json['tokens_read']:,} read" in tab.inner_text("#readout")
 
 
 def test_a_subagent_opens_as_a_run_of_its_own_and_search_reaches_it(visit, fixed):
@@ -187,6 +132,9 @@ def test_a_subagent_opens_as_a_run_of_its_own_and_search_reaches_it(visit, fixed
     assert tab.inner_text("h1") == "Read the notes."
     tab.keyboard.press("Escape")
     assert tab.inner_text("h1") == "Fix the tip."
+    for title in ("Read the notes.", "Fix the tip."):
+        tab.go_back()
+        expect(tab.locator("h1")).to_have_text(title)
     tab.keyboard.press("/")
     tab.keyboard.type("NEEDLE is")
     tab.keyboard.press("Enter")
@@ -238,17 +186,53 @@ def test_a_clearing_is_named_as_what_lost_the_cache(visit, reins):
     assert "cleared" in items(tab)["Read 0.txt"]
 
 
-def test_a_failed_task_and_an_earlier_one(visit, reins):
-    reins.write(BILL)
-    reins.task([say("Hello.")], "--session=s", prompt="Say hello.")
-    flags = ["--check", RUN_TESTS, "--check-retries=0", "--permission-mode=bypassPermissions"]
-    reins.task([say("All fixed!")], "--session=s", *flags)
+def test_a_guided_run_shows_what_the_model_read_and_nothing_else(visit, reins):
+    command = re.search(r"reins view (.*)", reins("demo", "--replay").stdout)
+    flags = shlex.split(command[1])
+    tab = visit(Path(reins("view", *flags).stdout.strip()).read_text())
+    [prompt] = [event["prompt"] for event in read_events(flags[1], "requested")]
+    texts = [prompt["system"], prompt["messages"][0]["text"]]
+    assert list(items(tab)) == ["its own system prompt", "its own message"]
+    tab.locator("#items .item").first.click()
+    assert tab.locator("#detail pre").all_text_contents()[:2] == texts
+    pick(tab, "System prompt and")
+    assert "not sent to the model" in tab.inner_text("#headline")
+    assert texts[1] in reins("export", *flags).stdout
+
+
+def test_a_refused_request_a_patch_and_a_skipped_call(visit, reins):
+    patch = "*** Begin Patch\n*** Add File: new.txt\n+new\n*** Delete File: a.txt\n*** End Patch"
+    replies = iter(
+        [
+            calls(read("a.txt"), read("b.txt")),
+            calls(call("apply_patch", input=patch), edit("a.txt", "x", "y"), bash("touch c")),
+            say("Done."),
+        ]
+    )
+    refusal = {"status": 400, "error": {"message": "No."}}
+    reins.write({"a.txt": "sound\n", "b.txt": "poison\n"})
+    with MockProvider("anthropic", lambda r: refusal if "poison" in r.text else next(replies)) as m:
+        reins.task(m, "--permission-mode=bypassPermissions")
     tab = visit(html_of(reins))
-    assert "Failed" in tab.inner_text(".badge") and "exit 3" in tab.inner_text("#overview")
-    assert "test_tip" in tab.inner_text(".evidence")
-    assert "simulated" in tab.inner_text("#crumbs") and "about" in tab.inner_text(".figures")
-    tab.select_option("#overview select", index=0)
-    assert "Not verified" in tab.inner_text(".badge") and "Say hello." in tab.inner_text("#detail")
+    pick(tab, "Request 2")
+    assert "the provider refused it" in tab.inner_text("#headline")
+    accepted = len(m.requests) - 1
+    pick(tab, f"Request {accepted}, in place of {accepted - 1}")
+    assert (items(tab)["Read a.txt"], items(tab)["Read b.txt"]) == ("new", "left out new")
+    assert "sound" in tab.inner_text("#detail") and "poison" not in tab.inner_text("#detail")
+    tab.click("#show-request")
+    assert json.loads(tab.text_content("#exact-text")) == m.requests[-2].json
+    tab.go_back()
+    expect(tab.locator("#exact")).to_be_hidden()
+    assert "left out" in items(tab)["Read b.txt"]
+    tab.locator("#changes .calls button").first.click()
+    assert step(tab)[0] == "effect" and "apply_patch new.txt, a.txt" in tab.inner_text("#headline")
+    heads = tab.locator("#detail summary").all_text_contents()
+    assert heads == ["new.txtnew+1", "a.txtdeleted\u22121"]
+    tab.keyboard.press("ArrowRight")
+    assert step(tab) == ("result", "tools", "harness")
+    pick(tab, "It was skipped")
+    assert "never ran" in tab.inner_text("#headline")
 
 
 def test_the_slider_reshapes_a_tokens_five_alternatives(visit, reins):

@@ -8,11 +8,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-import msgspec
-
 from reins import demos
 from reins.core.errors import UsageError
-from reins.core.events import Ended, Event, latest
+from reins.core.events import Ended, latest
 from reins.core.text import printable
 from reins.demos.outcome import EscapeDetector
 from reins.frontends.flags import Parser, add_agent_flags, add_output_flags
@@ -20,6 +18,7 @@ from reins.frontends.headless import run_task
 from reins.frontends.trace import Trace
 from reins.models.embedded.store import prepare, require_runtime
 from reins.models.names import default_model
+from reins.sessions.log import read_log
 from reins.settings import load_settings
 from reins.workspace.places import cache_home, state_home
 
@@ -109,7 +108,7 @@ def _replay(source: Path, args: argparse.Namespace) -> int:
         )
     if args.output_format != "text":
         raise UsageError("A replay is only text. Leave out --output-format.")
-    events = msgspec.json.Decoder(Event).decode_lines(recording.read_bytes())
+    events, _ = read_log(recording)
     took = events[-1].at - events[0].at
     print(f"REPLAY of a real run of the embedded model, which took {took:.0f} s. Nothing runs now.")
     print(f"task: {demos.load(source).task}\n")
@@ -119,9 +118,9 @@ def _replay(source: Path, args: argparse.Namespace) -> int:
             print(line)
     if ended := latest(Ended, events):
         print(printable(ended.text))
-    print(
-        "\nThat was a replay. `reins demo` does it live; without a key it first downloads 6.2 GB."
-    )
+    print("\nThat was a replay. To step through it in a browser:")
+    print(printable(f"  reins view --session {shlex.quote(str(recording))}"))
+    print("`reins demo` does it live; without a key it first downloads 6.2 GB.")
     return 0
 
 

@@ -1,4 +1,4 @@
-"""`reins export`: print a session as Markdown, HTML or ATIF, with its keys masked."""
+"""`reins export`: print a session as Markdown, HTML or ATIF, with its secrets masked."""
 
 import argparse
 import sys
@@ -27,6 +27,5 @@ def main(args: argparse.Namespace) -> int:
     if sys.stdout.isatty():
         text = printable(text)
     sys.stdout.buffer.write(text.encode())
-    if record.masked:
-        print(record.notice, file=sys.stderr)
+    print(record.notice, file=sys.stderr)
     return 0

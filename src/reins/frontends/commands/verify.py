@@ -8,10 +8,12 @@ import signal
 import sys
 from contextlib import nullcontext
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from reins.assembly.validation import validate
 from reins.checks.detection.ecosystems import in_folder
 from reins.core.errors import ReinsError, UsageError
+from reins.core.lazy import LazyModule
 from reins.core.options import Options
 from reins.core.text import printable
 from reins.frontends.flags import add_verdict_flags, root_of
@@ -22,6 +24,11 @@ from reins.verify.install import HOOK_FILES, install_hook
 from reins.verify.judging import Report, Request, find_subject, judge, scratch_folder
 from reins.verify.repository import Repository, find_root
 from reins.verify.wording import describe
+
+if TYPE_CHECKING:
+    from reins.frontends.verify import page
+else:
+    page = LazyModule("reins.frontends.verify.page")
 
 MAX_REQUEST_BYTES = 1_000_000
 
@@ -88,7 +95,8 @@ def _verify(args: argparse.Namespace) -> int:
     )
     options.model = options.referee_model  # which --base-url belongs to
     validate(options)
-    request = Request(options, args.base, args.disposable, _read_intent(args))
+    with_diff = args.output_format == "html"
+    request = Request(options, args.base, args.disposable, _read_intent(args), with_diff)
     if args.hook:
         return _act_as_hook(request)
     folder = root_of(args)
@@ -163,7 +171,7 @@ def _show(report: Report, output_format: str) -> None:
         case "markdown":
             text = formats.as_markdown(report)
         case "html":
-            text = formats.as_html(report)
+            text = page.as_html(report)
         case _:
             text = describe(report)
     for warning in warnings:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from reins.core.events import Event
 from reins.core.text import printable
 from reins.frontends.exports.record import load
 from reins.frontends.flags import add_session_flags, root_of
@@ -20,16 +21,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    path, _ = read_session(root_of(args), args.session)
-    print(printable(str(open_in_browser(path))))
+    print(printable(str(open_in_browser(*read_session(root_of(args), args.session)))))
     if not _has_browser():
         print("There is no display here. Open that file in a browser.", file=sys.stderr)
     return 0
 
 
-def open_in_browser(session_file: Path) -> Path:
+def open_in_browser(log: Path, events: list[Event]) -> Path:
     """Write the session's page, and start a browser on it if there can be one. It does not wait."""
-    log, events = read_session(session_file.parent, str(session_file))
     # Not beside the log, which may be one from a bug report that lies in the project.
     folder = state_home() / "views"
     for private in (state_home(), folder):

@@ -5,14 +5,11 @@ from html import escape
 from pathlib import Path
 from urllib.parse import quote
 
-from msgspec.structs import replace
-
 from reins.core.text import printable
 from reins.evals.report import Report
 from reins.evals.results import DIFF, GRADE, Record
 from reins.frontends.evals.table import notes, rows
-from reins.frontends.exports.masking import Mask, keys_in
-from reins.frontends.exports.record import MAX_DIFF_CHARS, load
+from reins.frontends.exports.record import load
 from reins.frontends.viewer import page
 from reins.sessions.log import LOG_NAME, read_log
 from reins.workspace.files import write_atomically
@@ -65,13 +62,7 @@ def write_pages(report: Report, folder: Path) -> Path:
 def _write_session(run: Path) -> None:
     if (run / SESSION).exists() or not (log := run / LOG_NAME).exists():
         return
-    session = load(log, read_log(log)[0])
-    if (run / DIFF).exists():  # it stands in for the snapshots, which were not kept
-        with (run / DIFF).open(encoding="utf-8", errors="replace") as file:
-            diff = printable(file.read(MAX_DIFF_CHARS))
-        diff = Mask(keys_in([diff, session])).text(diff)
-        session = replace(session, diffs=dict.fromkeys(session.diffs, diff))
-    write_atomically(run / SESSION, page(session).encode())
+    write_atomically(run / SESSION, page(load(log, read_log(log)[0])).encode())
 
 
 def _run_html(record: Record, folder: Path) -> str:

@@ -5,10 +5,13 @@ from datetime import UTC, datetime
 import msgspec
 
 from reins.core import events as e
+from reins.core.evidence import Conclusion
 from reins.core.messages import Call, Json, Usage
+from reins.core.omissions import describe
 from reins.core.result import evidence_json
 from reins.core.spend import spent
 from reins.frontends.exports.record import Record
+from reins.frontends.exports.sending import first_requests
 from reins.frontends.exports.tasks import Task, tasks_of
 
 SCHEMA = "ATIF-v1.8"
@@ -27,7 +30,7 @@ def trajectory(record: Record) -> Json:
     spend = spent(events)  # with the subagents'
     brief, request = e.latest(e.Briefed, events), e.latest(e.Requested, events)
     tools = []
-    if brief:
+    if brief and brief.seq in first_requests(events):
         tools = [
             {"name": tool.name, "description": tool.description, "parameters": tool.schema}
             for tool in brief.tools
@@ -47,14 +50,14 @@ def trajectory(record: Record) -> Json:
         steps=steps,
         final_metrics=totals | {"total_steps": len(steps), "extra": _estimate_flag(spend.usage)},
         subagent_trajectories=[trajectory(child) for child in record.subagents.values()] or None,
-        extra={"tasks": tasks},
+        extra=_without_none(tasks=tasks, grade=record.grade),
     )
 
 
 def _task(task: Task) -> Json:
-    found = evidence_json(None, task.gates, task.proof)
-    ending = {"stop": task.stop, "verdict": task.verdict, "evidence": task.evidence}
-    return ending | {"gates": found["gates"], "proof": found["proof"]}
+    end = task.conclusion or Conclusion("not_run", 0)
+    found = evidence_json(end.check, end.gates, end.proof, end.referee)
+    return {"stop": task.stop, "verdict": end.verdict, "evidence": end.evidence} | found
 
 
 class _Steps:
@@ -68,43 +71,47 @@ class _Steps:
         self._record = record
         self._request: e.Requested | None = None
         self._results: dict[str, Json] = {}
+        self._sent = first_requests(record.events)
         for event in record.events:
             self._add_event(event)
 
     def _add_event(self, event: e.Event) -> None:
         match event:
             case e.Briefed(system):
-                self._add(event, "system", system)
+                self._add(event, "system", system, extra={"sent": event.seq in self._sent})
             case e.Said(message):
                 self._add(event, "user", message.text)
             case e.Noted(topic, text):
-                self._add(event, "system", text, extra={"note": topic})
+                self._add(
+                    event, "system", text, extra={"note": topic, "sent": event.seq in self._sent}
+                )
             case e.Requested():
                 self._request = event
-                if event.prompt:
-                    texts = [event.prompt.system, *(m.text for m in event.prompt.messages)]
-                    self._add(event, "system", "\n\n".join(texts), extra={"aside": True})
-                if event.suffix:
-                    self._add(event, "system", event.suffix, extra={"aside": True})
+                if not event.again:
+                    self._own_prompt(event)
+            case e.Omitted(_, parts):
+                text = "\n".join(map(describe, parts))
+                self._add(event, "system", text, extra={"context": "omitted"})
             case e.Replied():
                 self._reply(event)
             case e.Proposed(call, by):
                 calls = self._calls((call,))
                 self._add(event, "agent", "", llm_call_count=0, extra={"by": by}, **calls)
             case e.Decided(call, _, decision) if call.id in self._results:
-                self._results[call.id]["extra"] = {
-                    "decision": decision.effect,
-                    "rule": decision.rule,
-                }
+                decided = {"decision": decision.effect, "rule": decision.rule}
+                self._results[call.id]["extra"] = decided
             case e.Delegated(call_id) if call_id in self._results:
                 if child := self._record.subagents.get(event.seq):
                     reference = {"trajectory_id": child.opened.id}
                     self._results[call_id]["subagent_trajectory_ref"] = [reference]
             case e.Returned(call_id, outcome) if call_id in self._results:
                 self._results[call_id]["content"] = outcome.text
-            case e.Checked(run) if not run.call_id:
+                if outcome.refused:
+                    self._results[call_id].setdefault("extra", {})["refused"] = outcome.refused
+            case e.Checked(run) | e.Refereed(run) if not run.call_id:
                 extra: Json = {"check": run.status, "basis": run.basis, "gate": run.gate}
                 extra |= {"scope": run.scope, "selection": run.selection}
+                extra["referee"] = type(event) is e.Refereed
                 observation = {"results": [{"content": run.output}]}
                 self._add(event, "system", run.command, observation=observation, extra=extra)
             case e.Cleared(stubs) if stubs:
@@ -114,6 +121,13 @@ class _Steps:
                 self._add(event, "system", summary.text, extra={"context": "compacted"})
             case e.Rewound():
                 self._add(event, "system", "", extra={"context": "rewound"})
+
+    def _own_prompt(self, event: e.Requested) -> None:
+        if event.prompt:
+            texts = [event.prompt.system, *(m.text for m in event.prompt.messages)]
+            self._add(event, "system", "\n\n".join(texts), extra={"aside": True})
+        if event.suffix:
+            self._add(event, "system", event.suffix, extra={"aside": True})
 
     def _reply(self, event: e.Replied) -> None:
         reply, usage, request = event.reply, event.reply.usage or Usage(), self._request

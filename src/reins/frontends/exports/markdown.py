@@ -6,49 +6,54 @@ Text that Reins did not write is set as code, so that it cannot act as markup.
 from collections.abc import Iterator
 
 from reins.core.text import printable
+from reins.frontends.exports.diffs import FileDiff
 from reins.frontends.exports.record import Record
 from reins.frontends.exports.steps import Step, steps_of
-from reins.frontends.exports.tasks import Task, models_of, tasks_of
+from reins.frontends.exports.tasks import Task, tasks_of
 from reins.frontends.markup import code_block, inline_code
 
 
 def markdown(record: Record) -> str:
     opened = record.opened
-    models = ", ".join(map(inline_code, models_of(record))) or "none"
-    head = [
-        f"# Reins session {inline_code(opened.name or opened.id)}",
-        f"Model: {models}",
-        record.notice,
-    ]
+    head = [f"# Reins session {inline_code(opened.name or opened.id)}", record.notice]
     tasks = [part for n, task in enumerate(tasks_of(record), 1) for part in _task(n, task)]
     return printable("\n\n".join([*head, *tasks, "## Steps", *_steps(record)])) + "\n"
 
 
 def _task(number: int, task: Task) -> Iterator[str]:
-    yield f"## Task {number}: {task.stop}, {task.verdict}"
+    conclusion = task.conclusion
+    ending = f"{task.stop}, {conclusion.verdict}" if conclusion else task.stop
+    yield f"## Task {number}: {task.headline.title} ({ending})"
     yield code_block(task.prompt)
+    if task.models:
+        yield f"Model: {', '.join(map(inline_code, task.models))}"
     names, values = zip(*task.figures, strict=True)
     yield "\n".join(f"| {' | '.join(row)} |" for row in (names, ["---"] * len(names), values))
-    evidence = "\n".join(task.evidence)
-    for name, text, language in (
-        ("Answer", task.answer, "text"),
-        ("Evidence", evidence, "text"),
-        ("Diff", task.diff, "diff"),
-    ):
+    evidence = [task.headline.meaning, *(conclusion.evidence if conclusion else ())]
+    if task.undone:
+        evidence.append("Its changes have since been undone.")
+    evidence += task.diff.notes
+    for name, text in (("Answer", task.answer), ("Evidence", "\n".join(evidence)), *task.details):
         if text.strip():
-            yield f"{name}:\n\n{code_block(text, language)}"
+            yield f"{inline_code(name)}\n\n{code_block(text)}"
+    yield from map(_file, task.diff.files)
+
+
+def _file(file: FileDiff) -> str:
+    parts = [f"{inline_code(file.path)} ({file.status}, +{file.added:,} -{file.removed:,})"]
+    parts += [code_block(patch, "diff") for patch in file.patches if patch]
+    return "\n\n".join([*parts, *file.notes])
 
 
 def _steps(record: Record) -> Iterator[str]:
     for step in steps_of(record.events):
-        if step.phase == "request":
+        if step.phase in ("task", "request"):
             yield f"### {step.title}"
-        elif step.phase == "decision":
-            yield f"**decision** {inline_code(step.title)}"
+            yield from _blocks(step)
+        elif step.phase in ("decision", "setup"):
+            yield " ".join([f"**{step.phase}**", *map(inline_code, _words(step))])
         elif step.phase == "effect":  # the proposal has the arguments already
-            yield from (code_block(b.text, "diff") for b in step.blocks if b.style == "diff")
-        elif step.phase == "setup":
-            yield f"**setup** {inline_code(step.title)}"
+            yield from map(_file, step.files)
         else:
             yield from _step(step)
         if child := record.subagents.get(step.seq):
@@ -56,13 +61,18 @@ def _steps(record: Record) -> Iterator[str]:
 
 
 def _step(step: Step) -> Iterator[str]:
-    parts = [f"**{step.phase}** from the {step.actor}"]
-    # Any other title only repeats the start of its blocks.
-    if not step.blocks or step.phase in ("check", "compaction", "verdict"):
-        parts.append(inline_code(step.title))
-    if step.facts:
-        parts.append(inline_code(step.facts))
-    yield " ".join(parts)
+    words = _words(step)
+    if step.blocks and step.phase not in ("check", "referee", "compaction", "verdict"):
+        words = words[1:]  # the title only repeats the start of its blocks
+    yield " ".join([f"**{step.phase}** from the {step.actor}", *map(inline_code, words)])
+    yield from _blocks(step)
+
+
+def _words(step: Step) -> list[str]:
+    return [step.title, step.facts] if step.facts else [step.title]
+
+
+def _blocks(step: Step) -> Iterator[str]:
     for block in step.blocks:
         if block.label:
             yield inline_code(block.label)

@@ -1,23 +1,30 @@
 """All that an export is made from: a log, its subagents' logs, and what each task changed."""
 
 import asyncio
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from reins.changes.undo import diff_of
-from reins.core.errors import ReinsError
-from reins.core.events import Began, Decided, Ended, Event, Events, Opened, Returned, every, latest
-from reins.core.text import count, printable
-from reins.frontends.exports.masking import MASK, Mask, keys_in
-from reins.sessions.log import read_log
+from reins.core.errors import UsageError
+from reins.core.events import Event, Events, Opened, latest
+from reins.evals.results import DIFF, GRADE, Status, read_results
+from reins.frontends.exports.changes import diffs_of
+from reins.frontends.exports.diffs import Diff
+from reins.frontends.exports.masking import masked, notice
+from reins.sessions.log import LOG_NAME, read_log
 from reins.sessions.subagents import subagent_logs
-from reins.workspace.places import project_state
-from reins.workspace.snapshots import Snapshots
 
-MAX_DIFF_CHARS = 500_000  # characters for each task
+_RUN_DEPTH = 4  # of a run's folder in an eval's: runs/CONFIG/TASK/REPEAT
+
+
+class Grade(Struct, frozen=True):
+    """What an eval made of a run. The agent never saw it, so it is not in the log."""
+
+    status: Status
+    reason: str
+    output: str  # of the grading check
 
 
 class Record(Struct, frozen=True):
@@ -25,8 +32,9 @@ class Record(Struct, frozen=True):
 
     events: list[Event]
     subagents: dict[int, "Record"]  # by the seq of the event that started each
-    diffs: dict[int, str] = {}  # by the seq of each task's start
-    masked: int = 0  # how many different keys were taken out
+    diffs: dict[int, Diff] = {}  # by the seq of each task's start
+    grade: Grade | None = None
+    masked: int = 0  # how many different secrets were taken out
 
     @property
     def opened(self) -> Opened:
@@ -34,31 +42,17 @@ class Record(Struct, frozen=True):
 
     @property
     def notice(self) -> str:
-        """The sentence that tells the reader what was masked."""
-        found = count(self.masked, "value") if self.masked else "none"
-        return (
-            f"Anything that looks like a key is shown as {MASK}: {found} here. "
-            "A secret of another shape would remain, so read this before you share it."
-        )
+        return notice(self.masked)
 
 
 def load(path: Path, events: list[Event]) -> Record:
-    """The session whose log is at `path`, with its keys masked."""
-    subagents = _subagents(path, events)
-    record = Record(events, subagents, asyncio.run(_diffs(events)))
-    keys = keys_in(record)
-    if not keys:
-        return record
-    return _mask_record(record, Mask(keys), len(keys))
-
-
-def tasks_in(events: Events) -> Iterator[tuple[Began, int, int]]:
-    """Each task's start, and the bounds of its events."""
-    starts = [(event, index) for index, event in enumerate(events) if type(event) is Began]
-    ends = [index for _, index in starts[1:]] + [len(events)]
-    for (began, start), end in zip(starts, ends, strict=False):
-        last = (index + 1 for index in range(start, end) if type(events[index]) is Ended)
-        yield began, start, next(last, end)
+    """The session whose log is at `path`, with its secrets masked."""
+    path = path.resolve()
+    grade = _grade(path)
+    saved = _read_beside(path, DIFF) if grade else None  # an eval keeps no snapshots
+    diffs = asyncio.run(diffs_of(events, saved))
+    record, secrets = masked(Record(events, _subagents(path, events), diffs, grade))
+    return replace(record, masked=secrets)
 
 
 def _subagents(path: Path, events: Events) -> dict[int, Record]:
@@ -69,48 +63,21 @@ def _subagents(path: Path, events: Events) -> dict[int, Record]:
     return found
 
 
-def _mask_record(record: Record, mask: Mask, keys: int = 0) -> Record:
-    return Record(
-        [mask.event(event) for event in record.events],
-        {seq: _mask_record(child, mask) for seq, child in record.subagents.items()},
-        {seq: mask.text(diff) for seq, diff in record.diffs.items()},
-        keys,
-    )
+def _grade(log: Path) -> Grade | None:
+    """The grade of the run, if its log lies in an eval's folder."""
+    if log.name != LOG_NAME or len(log.parents) <= _RUN_DEPTH:
+        return None
+    with suppress(UsageError, OSError):
+        results = read_results(log.parents[_RUN_DEPTH])
+        for line in reversed(results.lines):
+            if results.folder / line.folder == log.parent:
+                return Grade(line.status, line.reason, _read_beside(log, GRADE) or "")
+    return None
 
 
-async def _diffs(events: Events) -> dict[int, str]:
-    opened = latest(Opened, events[:1])
-    root = Path(opened.cwd if opened else "")
-    store = project_state(root) / "snapshots"
-    snapshots, diffs = Snapshots(root, store), {}
-    try:
-        for began, start, end in tasks_in(events):
-            ended = latest(Ended, events[start:end])
-            if ended and not ended.conclusion.changed_files:
-                continue
-            diff = None
-            if store.exists():
-                with suppress(ReinsError):  # old snapshots are pruned
-                    diff = await diff_of(snapshots, events[start:end], whole_session=True)
-            if diff is None:
-                diff = _diff_from_log(events[start:end])
-            diffs[began.seq] = _truncate(diff)
-    finally:
-        await snapshots.close()
-    return diffs
-
-
-def _diff_from_log(task: Events) -> str:
-    """Join the diffs of a task's edits, for a log that comes without its snapshots."""
-    edits = [result.outcome.diff.rstrip("\n") for result in every(Returned, task)]
-    note = "# The snapshots are not here, so this has the edits only, not what commands changed."
-    writers = [decided for decided in every(Decided, task) if not decided.decision.read_only]
-    if any(decided.action.kind != "edit" for decided in writers):
-        edits.insert(0, note)
-    return "\n".join(filter(None, edits))
-
-
-def _truncate(diff: str) -> str:
-    if len(diff) > MAX_DIFF_CHARS:
-        diff = diff[:MAX_DIFF_CHARS].rpartition("\n")[0] + "\n# Cut. `reins diff` prints it all."
-    return printable(diff)
+def _read_beside(log: Path, name: str) -> str | None:
+    """The folder may be a stranger's, so a link in it is not followed."""
+    path = log.with_name(name)
+    if path.is_symlink() or not path.is_file():
+        return None
+    return path.read_bytes().decode(errors="replace")

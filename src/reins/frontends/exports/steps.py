@@ -19,6 +19,9 @@ from reins.core.omissions import describe
 from reins.core.summary import Summary
 from reins.core.text import count, dollars, shorten
 from reins.frontends.check_words import Tone, news_of, setting_of, status_of, tone_of
+from reins.frontends.exports.diffs import FileDiff, parse
+from reins.frontends.exports.evidence import headline
+from reins.frontends.exports.sending import first_requests, refused_requests
 from reins.frontends.exports.tasks import duration
 from reins.frontends.trace import gist_of, without_code
 
@@ -31,7 +34,7 @@ class Block(Struct, frozen=True, array_like=True):
 
     label: str
     text: str
-    style: Literal["prose", "code", "diff"] = "code"
+    style: Literal["prose", "code"] = "code"
 
 
 class Step(Struct, omit_defaults=True):
@@ -47,6 +50,7 @@ class Step(Struct, omit_defaults=True):
     seq: int = 0
     request: int = 0  # the number of the latest request
     summary: Summary | None = None
+    files: list[FileDiff] = []  # what an edit changed
 
 
 def steps_of(events: e.Events) -> list[Step]:
@@ -68,70 +72,119 @@ class _StepBuilder:
         self._purpose = "turn"
         pairs = exchanges(events)
         self._calls = {result.seq: call for call, result in pairs}
-        self._diffs = {call.id: result.outcome.diff for call, result in pairs}
-        self._proposed: set[str] = set()
+        self._outcomes = {call.id: result.outcome for call, result in pairs}
+        self._first_requests = first_requests(events)
+        self._refused = refused_requests(events)
+        self._tasks = [began.seq for began in e.every(e.Began, events)]
+        self._running: e.Began | None = None
+        # A patch is decided on file by file, and has its one effect after the last.
+        self._last_decisions = {d.call.id: d.seq for d in e.every(e.Decided, events)}
+        self._proposed: dict[str, Call] = {}
+        self._own: set[str] = set()  # the ids of the calls that the model did not make
 
     def steps_for(self, event: e.Event) -> Iterator[Step]:
         match event:
+            case e.Briefed(system, tools):
+                blocks = [Block("System prompt", system)]
+                blocks += [Block(t.name, f"{t.description}\n\n{_json(t.schema, 0)}") for t in tools]
+                title = f"System prompt and {count(len(tools), 'tool')}"
+                yield Step("setup", "harness", "harness", title, blocks, self._sending(event))
+            case e.Began():
+                self._running = event
+                if len(self._tasks) > 1:
+                    title = f"Task {self._tasks.index(event.seq) + 1} of {len(self._tasks)}"
+                    yield Step("task", "user", "harness", title, [Block("", event.prompt, "prose")])
             case e.Said(message=said):
                 blocks = [Block("", said.text, "prose"), *_attachments(said.media)]
                 yield Step("message", "user", "harness", said.text, blocks)
+            case e.Noted(topic="undo") if self._running and event.seq not in self._first_requests:
+                pass  # it is worded for the user's undo, and was taken back with the attempt
+            case e.Noted(topic, text, source):
+                title, blocks = f"{topic}: {source or text}", [Block("", text)]
+                yield Step("note", "harness", "harness", title, blocks, self._sending(event))
             case e.Requested():
                 self.requests, self._purpose = self.requests + 1, event.purpose
-                yield _request(event, self.requests)
+                yield _request(event, self.requests, event.seq in self._refused)
             case e.Replied(reply=reply):
-                self._proposed.update(call.id for call in reply.calls)
+                self._proposed.update((call.id, call) for call in reply.calls)
                 yield _reply(event, self._purpose)
             case e.Proposed(call, by):
-                self._proposed.add(call.id)
+                self._proposed[call.id] = call
+                self._own.add(call.id)
                 facts = f"by the {by}, not the model"
                 yield Step("proposal", by, "harness", label(call), _arguments(call), facts)
-            case e.Decided(call, _, decision):
+            case e.Decided():
                 yield _decision(event)
-                # A check is decided like any command, but its run is an event of its own.
-                if decision.effect == "allow" and call.id in self._proposed:
-                    self._proposed.remove(call.id)
-                    blocks = _arguments(call)
-                    if diff := self._diffs.get(call.id):
-                        blocks = [Block("What changed", diff, "diff")]
-                    yield Step("effect", "harness", "tools", label(call), blocks)
+                yield from self._effect(event)
             case e.Returned():
-                yield _result(event, self._calls.get(event.seq))
-            case e.Checked(run):
-                yield _check(run)
+                yield _result(event, self._calls.get(event.seq), event.call_id in self._own)
             case e.Cleared(stubs) if stubs:
                 blocks = [Block(_label(self._calls.get(seq)), stub) for seq, stub in stubs]
                 title = f"Cleared {count(len(stubs), 'old result')}"
                 yield Step("clearing", "harness", "harness", title, blocks, tone="warn")
+            case e.Rewound(to):
+                title = f"The conversation goes back to before #{to}"
+                yield Step("rewind", self._who_goes_back(to), "harness", title, tone="warn")
+            case e.Undone(reversal):
+                text, actor = report.render(reversal), self._who_goes_back(reversal.task)
+                yield Step("undo", actor, "harness", text, [Block("", text)])
+            case e.Ended():
+                self._running = None
+                yield _verdict(event)
             case _:
                 yield from _other_steps(event)
 
+    def _sending(self, event: e.Briefed | e.Noted) -> str:
+        if (number := self._first_requests.get(event.seq)) is None:
+            return "not sent to the model"
+        facts = f"sent to the model from request {number} on"
+        if type(event) is e.Noted and event.pinned:
+            facts += ", also after a compaction"
+        return facts
+
+    def _effect(self, event: e.Decided) -> Iterator[Step]:
+        """A check or a subagent's call is decided here too, but has its effect elsewhere."""
+        call, proposed = event.call, self._proposed.get(event.call.id)
+        if not proposed or self._last_decisions[call.id] != event.seq:
+            return
+        outcome = self._outcomes.get(call.id)
+        if event.decision.effect != "allow" or (outcome and outcome.refused):
+            return
+        if outcome and outcome.diff:
+            files = parse(outcome.diff).files
+            # `call` has what a hook changed, but of a patch it is only the last edit.
+            title = label(proposed if event.action.spelling else call)
+            yield Step("effect", "harness", "tools", title, files=files)
+        else:
+            yield Step("effect", "harness", "tools", label(call), _arguments(call))
+
+    def _who_goes_back(self, to: int) -> Actor:
+        """Going back within a task that is running is the harness's way to a new attempt."""
+        return "harness" if self._running and to > self._running.seq else "user"
+
 
 def _other_steps(event: e.Event) -> Iterator[Step]:
-    """The steps for events that are not part of a turn."""
+    """The steps for events that need no other event to be understood."""
     match event:
-        case e.Briefed(system, tools):
-            tool_blocks = [Block(t.name, f"{t.description}\n\n{_json(t.schema, 0)}") for t in tools]
-            title = f"System prompt and {count(len(tools), 'tool')}"
-            yield Step(
-                "setup", "harness", "harness", title, [Block("System prompt", system), *tool_blocks]
-            )
         case e.ModeSet(mode):
             yield Step("setup", "user", "harness", f"Permission mode: {mode}")
-        case e.Noted(topic, text, source):
-            facts = "the model reads this"
-            if event.pinned:
-                facts += ", also after a compaction"
-            title = f"{topic}: {source or text}"
-            yield Step("note", "harness", "harness", title, [Block("", text)], facts)
         case e.Retried(reason, attempt, delay):
             title = f"Retry {attempt} in {duration(delay)}"
-            yield Step("request", "harness", "model", title, [Block("Why", reason)], tone="warn")
+            yield Step("retry", "harness", "model", title, [Block("Why", reason)], tone="warn")
+        case e.Omitted(_, parts):
+            text = "\n".join(map(describe, parts))
+            blocks, facts = [Block("", text, "prose")], "from now on"
+            yield Step("omission", "harness", "harness", text, blocks, facts, "warn")
+        case e.Cleared():
+            title = "The model's earlier thinking is no longer sent"
+            yield Step("clearing", "harness", "harness", title, tone="warn")
+        case e.Checked(run):
+            yield _check(run)
         case e.Delegated(_, agent, _):
             yield Step("subagent", "harness", "tools", f"{agent} starts with a fresh context")
         case e.Challenged(challenge):
             blocks = [Block(path, source) for path, source in challenge.files.items()]
-            yield Step("subagent", "tools", "harness", f"referee {news_of(challenge)}", blocks)
+            yield Step("referee", "tools", "harness", f"The referee {news_of(challenge)}", blocks)
         case e.Refereed(run):
             yield _check(run, "the referee's tests ")
         case e.Compacted(summary):
@@ -143,42 +196,34 @@ def _other_steps(event: e.Event) -> Iterator[Step]:
             yield Step(
                 "compaction", "harness", "harness", title, blocks, facts, "warn", summary=summary
             )
-        case e.Rewound(to):
-            yield Step("rewind", "user", "harness", f"Back to before #{to}", tone="warn")
-        case e.Undone(reversal):
-            text = report.render(reversal)
-            yield Step("undo", "user", "harness", text, [Block("", text)])
         case e.Warned(text):
             yield Step("warning", "harness", "user", text, [Block("", text, "prose")], tone="warn")
-        case e.Ended(stop, text, conclusion):
-            blocks = [Block("", text, "prose"), Block("Evidence", "\n".join(conclusion.evidence))]
-            title, code = f"{stop} · {conclusion.verdict}", conclusion.exit_code
-            tone: Tone = ""
-            if code:
-                tone = "bad"
-            elif conclusion.verdict == "verified":
-                tone = "good"
-            elif conclusion.verdict == "tests_changed":
-                tone = "warn"
-            yield Step("verdict", "harness", "user", title, blocks, f"exit code {code}", tone)
 
 
-def _request(event: e.Requested, number: int) -> Step:
+def _verdict(event: e.Ended) -> Step:
+    conclusion = event.conclusion
+    blocks = [Block("", event.text, "prose"), Block("Evidence", "\n".join(conclusion.evidence))]
+    title, facts = f"{event.stop} · {conclusion.verdict}", f"exit code {conclusion.exit_code}"
+    tone = headline(conclusion, event.stop).tone
+    return Step("verdict", "harness", "user", title, blocks, facts, tone)
+
+
+def _request(event: e.Requested, number: int, is_refused: bool) -> Step:
     title = f"Request {number}"
     if event.purpose == "summary":
         title += ", for a summary"
-    blocks = [Block("Asked in this request alone", event.suffix)]
     if event.again:
-        title += f", in place of request {number - 1}, which was refused"
-        blocks += [Block("Why", event.refusal)]
-        blocks += [Block("What is different", "\n".join(map(describe, event.sampling.without)))]
+        title += f", in place of {number - 1}"
+    if is_refused:
+        title += ": the provider refused it"
+    blocks = [Block("Tried this time", "\n".join(map(describe, event.sampling.without)), "prose")]
     if event.prompt:
         blocks += [Block("Its own system prompt", event.prompt.system)]
         blocks += [Block("Its own message", message.text) for message in event.prompt.messages]
-    blocks += [Block("The grammar that the reply must fit", event.sampling.grammar or "")]
-    return Step(
-        "request", "harness", "model", title, blocks, f"a window of {event.window:,} tokens"
-    )
+    blocks += [Block("Asked in this request alone", event.suffix)]
+    blocks += [Block("The reply's grammar, which is not read", event.sampling.grammar or "")]
+    facts = f"a window of {event.window:,} tokens"
+    return Step("request", "harness", "model", title, blocks, facts, "warn" if is_refused else "")
 
 
 def _reply(event: e.Replied, purpose: str) -> Step:
@@ -213,19 +258,24 @@ def _decision(event: e.Decided) -> Step:
     blocks += [Block("A rule that would allow it", "\n".join(decision.suggestion))]
     blocks += [Block("The call", label(event.call, 400))]
     tone: Tone = "" if decision.effect == "allow" else "bad"
-    return Step("decision", "harness", "harness", f"{word}: {decision.rule}", blocks, tone=tone)
+    title = f"{word}: {decision.rule}"
+    return Step("decision", "harness", "harness", title, blocks, label(event.call), tone)
 
 
-def _result(event: e.Returned, call: Call | None) -> Step:
+def _result(event: e.Returned, call: Call | None, is_own: bool) -> Step:
     outcome = event.outcome
     blocks = [Block(_label(call), outcome.text), *_attachments(outcome.media)]
-    actor: Actor = "tools"
+    actor: Actor = "harness" if outcome.refused else "tools"
+    tone: Tone = "bad" if outcome.is_error else ""
     facts = duration(event.seconds)
-    if outcome.refused:
-        actor, facts = "harness", "refused, so it had no effect"
+    if outcome.refused == "skipped":
+        tone, facts = "warn", "skipped, so it never ran"
+    elif outcome.refused:
+        facts = "refused, so it had no effect"
     if outcome.exit_code is not None:
         facts += f" · exit code {outcome.exit_code}"
-    tone: Tone = "bad" if outcome.is_error else ""
+    if is_own:
+        facts += " · not sent to the model as a result"
     return Step("result", actor, "harness", gist_of(outcome), blocks, facts, tone)
 
 

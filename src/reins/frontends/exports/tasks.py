@@ -1,69 +1,94 @@
-"""A summary of each task of a session: its prompt, its verdict, its diff and its cost."""
+"""Each task of a session by itself: its prompt, its verdict, its change and its cost."""
+
+from collections.abc import Iterator
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from reins.core.events import Ended, Requested, every, latest
-from reins.core.evidence import Gate, Proof
+from reins.changes.spans import is_undone, undone
+from reins.core.events import Began, Challenged, Ended, Events, Requested, every, latest
+from reins.core.evidence import Conclusion
 from reins.core.spend import spent
 from reins.core.text import dollars
-from reins.frontends.exports.record import Record, tasks_in
+from reins.frontends.exports.changes import tasks_in
+from reins.frontends.exports.diffs import Diff
+from reins.frontends.exports.evidence import UNFINISHED, Headline, Panel, graded, headline, panels
+from reins.frontends.exports.record import Record
 
 
-class Task(Struct, frozen=True):
-    seq: int
+class Task(Struct, kw_only=True):
+    """A task, or a change that `reins verify` judged. The page's scripts read these by name."""
+
     prompt: str
-    diff: str
-    figures: list[tuple[str, str]]  # a label and a value each
-    # The defaults are those of a task that has not ended.
-    stop: str = "unfinished"
-    verdict: str = "not_run"
-    exit_code: int | None = None
-    answer: str = "The task is still running, or it was killed."
-    evidence: tuple[str, ...] = ()
-    gates: tuple[Gate, ...] = ()
-    proof: Proof | None = None
+    headline: Headline
+    diff: Diff
+    seq: int = 0
+    stop: str = ""
+    conclusion: Conclusion | None = None  # none until it has ended
+    panels: list[Panel] = []
+    answer: str = ""
+    details: list[tuple[str, str]] = []  # longer texts, each with its label
+    models: list[str] = []
+    figures: list[tuple[str, str]] = []  # a label and a value each
+    undone: bool = False
 
 
 def tasks_of(record: Record) -> list[Task]:
-    tasks = []
-    for began, start, end in tasks_in(record.events):
-        events = record.events[start:end]
-        ended, spend = latest(Ended, events), spent(events)
-        usage = spend.usage
-        about = "about " if usage.estimated else ""
-        figures = [
-            ("requests", f"{spend.turns:,}"),
-            ("tokens read", f"{about}{usage.input:,}"),
-            ("from the cache", f"{usage.cache_read / max(usage.input, 1):.0%}"),
-            ("tokens written", f"{about}{usage.output:,}"),
-            ("cost", "unknown" if spend.cost is None else dollars(spend.cost)),
-            ("time", duration(events[-1].at - began.at)),
-        ]
-        task = Task(began.seq, began.prompt, record.diffs.get(began.seq, ""), figures)
-        if ended:
-            task = replace(
-                task,
-                stop=ended.stop,
-                verdict=ended.conclusion.verdict,
-                exit_code=ended.conclusion.exit_code,
-                answer=ended.text,
-                evidence=ended.conclusion.evidence,
-                gates=ended.conclusion.gates,
-                proof=ended.conclusion.proof,
-            )
-        tasks.append(task)
+    undos = undone(record.events)
+    tasks = [_task(began, events, record) for began, events in tasks_in(record.events)]
+    for task in tasks:
+        task.undone = bool(task.diff.files) and is_undone(task.seq, undos)
+    if tasks and (grade := record.grade):
+        tasks[-1].headline = graded(grade, tasks[-1].headline)
+        if grade.output:
+            tasks[-1].details.insert(0, ("The output of the eval's check", grade.output))
     return tasks
 
 
-def models_of(record: Record) -> list[str]:
+def _task(began: Began, events: Events, record: Record) -> Task:
+    task = Task(
+        prompt=began.prompt,
+        headline=UNFINISHED,
+        diff=record.diffs.get(began.seq, Diff()),
+        seq=began.seq,
+        stop="unfinished",
+        models=_models(events),
+        figures=_figures(events),
+    )
+    if ended := latest(Ended, events):
+        task.stop, task.answer, task.conclusion = ended.stop, ended.text, ended.conclusion
+        task.headline = headline(ended.conclusion, ended.stop)
+        task.panels = panels(ended.conclusion)
+        task.details = list(_details(ended.conclusion, events))
+    return task
+
+
+def _details(conclusion: Conclusion, events: Events) -> Iterator[tuple[str, str]]:
+    if (check := conclusion.check) and check.status != "passed" and check.output:
+        yield "The output of the check", check.output
+    if conclusion.referee and (challenged := latest(Challenged, events)):
+        for path, source in challenged.challenge.files.items():
+            yield f"The referee's {path}", source
+
+
+def _figures(events: Events) -> list[tuple[str, str]]:
+    spend = spent(events)
+    usage = spend.usage
+    about = "about " if usage.estimated else ""
+    return [
+        ("requests", f"{spend.turns:,}"),
+        ("tokens read", f"{about}{usage.input:,}"),
+        ("from the cache", f"{usage.cache_read / max(usage.input, 1):.0%}"),
+        ("tokens written", f"{about}{usage.output:,}"),
+        ("cost", "unknown" if spend.cost is None else dollars(spend.cost)),
+        ("time", duration(events[-1].at - events[0].at)),
+    ]
+
+
+def _models(events: Events) -> list[str]:
     """The names of the models that were asked, in order of first use."""
-    names = (request.model for request in every(Requested, record.events))
-    return list(dict.fromkeys("a script (simulated)" if is_script(n) else n for n in names))
-
-
-def is_script(model: str) -> bool:
-    return model.startswith("script/")
+    names = (request.model for request in every(Requested, events))
+    shown = ("a script (simulated)" if name.startswith("script/") else name for name in names)
+    return list(dict.fromkeys(shown))
 
 
 def duration(seconds: float) -> str:

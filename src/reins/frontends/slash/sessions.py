@@ -55,7 +55,8 @@ async def handoff(terminal: Terminal, _: str) -> None:
 
 
 async def view_page(terminal: Terminal, _: str) -> None:
-    path = await asyncio.to_thread(view.open_in_browser, terminal.agent.session_file)
+    agent = terminal.agent
+    path = await asyncio.to_thread(view.open_in_browser, agent.session_file, list(agent.events))
     terminal.show_unwrapped("The page is ", str(path))
 
 

@@ -1,4 +1,4 @@
-"""A report as JSON, Markdown or a page. Text from the change is always set as code."""
+"""A report as JSON or Markdown. Text from the change is always set as code."""
 
 from collections.abc import Iterator
 
@@ -18,18 +18,6 @@ _MEANINGS: dict[Verdict, str] = {
     "tests_changed": "The check passes, but not with the tests as they were. Review those edits.",
     "not_run": "No check could judge this change.",
 }
-_PAGE = """<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>reins verify</title>
-<style>
-:root { color-scheme: light dark }
-body { font: 16px/1.5 system-ui, sans-serif; max-width: 60rem; margin: 2rem auto; padding: 0 1rem }
-pre { background: #8882; padding: 1rem; white-space: pre-wrap; overflow-wrap: anywhere }
-</style>
-"""
 
 
 def as_json(report: Report) -> Json:
@@ -51,13 +39,6 @@ def as_json(report: Report) -> Json:
 
 def as_markdown(report: Report) -> str:
     return printable("\n\n".join(_sections(report))) + "\n"
-
-
-def as_html(report: Report) -> str:
-    from markdown_it import MarkdownIt
-
-    body: str = MarkdownIt("commonmark", {"html": False}).render(as_markdown(report))
-    return _PAGE + body
 
 
 def _sections(report: Report) -> Iterator[str]:

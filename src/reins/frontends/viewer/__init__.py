@@ -15,15 +15,16 @@ import msgspec
 from reins.core.breakdown import NAMES
 from reins.core.compaction.rendering import HEADINGS
 from reins.core.messages import Json
+from reins.frontends.exports.masking import masked, notice
 from reins.frontends.exports.record import Record
 from reins.frontends.exports.steps import steps_of
-from reins.frontends.exports.tasks import models_of, tasks_of
+from reins.frontends.exports.tasks import Task, tasks_of
 from reins.frontends.viewer.bodies import Bodies
 from reins.frontends.viewer.readings import readings_of
 
-STYLES = ("base", "overview", "stepper", "context", "chart")
+STYLES = ("base", "overview", "changes", "stepper", "context", "chart")
 SCRIPTS = (
-    *("dom", "run", "overview", "list", "diagram", "tokens", "summary", "stage"),
+    *("dom", "run", "overview", "changes", "list", "diagram", "tokens", "summary", "stage"),
     *("context", "chart", "exact", "search", "main"),
 )
 
@@ -31,12 +32,23 @@ SCRIPTS = (
 def page(record: Record) -> str:
     """Build the HTML page of a session."""
     bodies = Bodies()
+    return _html(_session_data(record, bodies), record.masked, bodies.pieces)
+
+
+def page_of_change(change: Task) -> str:
+    """Build the page of a change that has evidence and no session."""
+    change, secrets = masked(change)
+    run = _session_data(Record([], {}), Bodies()) | {"tasks": [change]}
+    return _html(run, secrets, [])
+
+
+def _html(run: Json, secrets: int, pieces: list[str]) -> str:
     data = {
-        "run": _session_data(record, bodies),
+        "run": run,
         "kinds": NAMES,
         "headings": HEADINGS,
-        "notice": record.notice,
-        "masked": record.masked,
+        "notice": notice(secrets),
+        "masked": secrets,
     }
     style = "\n".join(_read(f"{name}.css") for name in STYLES)
     script = "\n".join(['"use strict";', *(_read(f"{name}.js") for name in SCRIPTS)])
@@ -46,7 +58,7 @@ def page(record: Record) -> str:
         style=style,
         script=script,
         data=_embed_json(data),
-        pieces=_embed_json(bodies.pieces),
+        pieces=_embed_json(pieces),
     )
 
 
@@ -55,7 +67,6 @@ def _session_data(record: Record, bodies: Bodies) -> Json:
     opened = record.opened
     return {
         "name": opened.name or opened.id,
-        "models": models_of(record),
         "tasks": tasks_of(record),
         "steps": steps_of(record.events),
         "readings": readings,

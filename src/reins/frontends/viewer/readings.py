@@ -1,31 +1,41 @@
 """What the model read at each request, what that cost, and why the cache was lost."""
 
-import re
+from collections import defaultdict
 
 from msgspec import Struct
 
 from reins.core import events as e
-from reins.core.breakdown import KINDS, Piece, timeline
-from reins.core.messages import Usage
+from reins.core.breakdown import KINDS, Kind, Piece, timeline
+from reins.core.conversation import items_of
+from reins.core.messages import Omission, Reply, Usage
+from reins.core.omissions import IN_MESSAGES, describe, key_of
 from reins.core.text import shorten
 from reins.core.tokens import estimate_text, estimate_tool
+from reins.frontends.exports.sending import refused_requests
 from reins.frontends.exports.steps import reply_as_json
 from reins.frontends.exports.tasks import duration
 
 _CACHE_BLOCK = 256  # providers cache whole blocks, so this many tokens short is still a hit
-_PART = re.compile(r"(?=\S)(?:```.*?```|[^\n]|\n(?!\n))++", re.DOTALL)  # up to a blank line
 
 
 class Item(Struct, array_like=True):
     """One thing in the window, for the requests from `first` to just before `until`."""
 
     seq: int
-    kind: str
+    kind: Kind
     label: str
     tokens: int  # a guess from its text
     first: int
     until: int | None = None
     cleared: bool = False
+
+
+class Alteration(Struct, frozen=True):
+    """An item that was not sent as the log has it, because the provider refuses it."""
+
+    item: int  # its place in the list of items
+    words: str
+    whole: bool  # it was left out altogether
 
 
 class Reading(Struct, omit_defaults=True):
@@ -46,6 +56,8 @@ class Reading(Struct, omit_defaults=True):
     differs: str = ""  # the first thing that is not as the request before had it
     lost: int = 0  # the tokens that the cache could have served, and did not
     pause: str = ""  # if so, the time since the request before
+    refused: bool = False  # by the provider, so that the model never read it
+    altered: list[Alteration] = []
 
 
 def readings_of(events: e.Events) -> tuple[list[Reading], list[Item]]:
@@ -81,6 +93,7 @@ def readings_of(events: e.Events) -> tuple[list[Reading], list[Item]]:
             differs = _difference(earlier, request, came, went, briefs)
         readings.append(Reading(request.seq, totals, own, alone, request.estimate, differs=differs))
         earlier = request
+    _add_omissions(readings, items, events)
     _add_rewrites(readings, events)
     _add_spend(readings, events)
     _add_cache_misses(readings, e.every(e.Requested, events))
@@ -89,13 +102,11 @@ def readings_of(events: e.Events) -> tuple[list[Reading], list[Item]]:
 
 def _own_items(request: e.Requested, number: int) -> list[Item]:
     """The items that only this request read: its own prompt, and its suffix."""
-    found = []
+    found: list[tuple[Kind, str, int]] = []
     if prompt := request.prompt:
         found += [("instructions", "its own system prompt", estimate_text(prompt.system))]
         found += [("tools", tool.name, estimate_tool(tool)) for tool in prompt.tools]
-        # Such a prompt is put together from files and notes, so its parts are its items.
-        parts = [part[0] for message in prompt.messages for part in _PART.finditer(message.text)]
-        found += [("messages", shorten(p.split("\n")[0], 70), estimate_text(p)) for p in parts]
+        found += [("messages", "its own message", estimate_text(m.text)) for m in prompt.messages]
     if request.suffix:
         found += [("messages", shorten(request.suffix, 70), estimate_text(request.suffix))]
     return [Item(request.seq, kind, name, tokens, number) for kind, name, tokens in found]
@@ -130,6 +141,8 @@ def _difference(
         return f"“{first.label}” (#{first.seq}), which was {'cleared' if stays else 'taken out'}"
     if old.sampling.effort != new.sampling.effort:
         return "the effort"
+    if new.again:
+        return "what the provider refused"
     return ""
 
 
@@ -143,6 +156,43 @@ def _first_new_line(old: e.Requested, new: e.Requested) -> str:
         if old_line != new_line:
             return f"the line “{shorten(new_line, 70)}”"
     return ""
+
+
+def _add_omissions(readings: list[Reading], items: list[Item], events: e.Events) -> None:
+    """Mark the refused requests, and the items that went out in another form or not at all."""
+    refused, omitted = refused_requests(events), e.every(e.Omitted, events)
+    if not (refused or omitted):
+        return
+    keys = {
+        item.event.seq: key_of(item.message)
+        for item in items_of(events, [])
+        if not isinstance(item.message, Reply)
+    }
+    places = defaultdict(list)  # of the items, by what an omission would call them
+    for place, item in enumerate(items):
+        places[item.label if item.kind == "tools" else keys.get(item.seq)].append(place)
+    requests = e.every(e.Requested, events)
+    for number, (reading, request) in enumerate(zip(readings, requests, strict=True), 1):
+        reading.refused = request.seq in refused
+        for part, since in () if reading.alone else _omissions(request, omitted):
+            for place in places[part.key.partition("/")[0] if part.kind == "media" else part.key]:
+                item, whole = items[place], part.kind in ("text", "tool")
+                is_present = item.first <= number < (item.until or number + 1)
+                if is_present and (item.kind == "tools" or item.seq < since):
+                    reading.altered.append(Alteration(place, describe(part), whole))
+                    reading.sizes[KINDS.index(item.kind)] -= item.tokens * whole
+
+
+def _omissions(request: e.Requested, omitted: list[e.Omitted]) -> list[tuple[Omission, int]]:
+    """What a request went without, each with the seq at which that was settled."""
+    found = [(part, request.seq) for part in request.sampling.without]
+    for event in omitted:
+        if event.seq < request.seq:
+            is_own = event.model == request.model
+            found += [
+                (part, event.seq) for part in event.parts if is_own or part.kind in IN_MESSAGES
+            ]
+    return found
 
 
 def _add_rewrites(readings: list[Reading], events: e.Events) -> None:

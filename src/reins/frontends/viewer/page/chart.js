@@ -2,7 +2,7 @@
 
 const PLOT = { left: 44, right: 52, top: 22, bars: 150, gap: 26, totals: 56, bottom: 22 };
 const MARKS = { compaction: "▼", clearing: "▽", rewind: "↺" };
-const MOST_LOSSES = 6;
+const MAX_LOSSES = 6;
 let slot = 0; // the width of one request, in pixels
 
 function drawChart(run) {
@@ -137,7 +137,7 @@ function drawLosses(run) {
         el("span", cacheNote(reading)),
       ),
     );
-  const rest = rows.splice(MOST_LOSSES);
+  const rest = rows.splice(MAX_LOSSES);
   const more = el(
     "li",
     button(".link", () => more.replaceWith(...rest), `${rest.length} more`),
@@ -151,13 +151,13 @@ function moveCursor(reading) {
   drawReadout(reading);
 }
 
-function drawReadout({ number, input, estimated, cached, total, cost }) {
+function drawReadout({ number, input, estimated, cached, total, cost, refused }) {
   const about = estimated ? "about " : "";
   fill(
     byId("readout"),
     el("b", `Request ${number}`),
-    ` read ${about}${count(input, "token")}, `,
-    `${whole(cached)} cached. So far: ${about}${whole(total)} read, `,
+    refused ? " was refused" : ` read ${about}${count(input, "token")}, ${whole(cached)} cached`,
+    `. So far in the session: ${about}${whole(total)} read, `,
     `${cost === null ? "cost unknown" : dollars(cost)}. The split by kind is an estimate.`,
   );
 }

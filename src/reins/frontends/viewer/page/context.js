@@ -11,26 +11,29 @@ function windowAt(run, number) {
 // The system prompt and the tools open every request, even if they were changed late.
 const rank = (item) => (item.kind === "tools" || item.label === "system prompt" ? 0 : 1);
 
+const wasRead = (reading) => !reading.alone && !reading.refused;
+
 /** The provider counts only the whole, so each item's guess is scaled to add up to that. */
 function itemsRead(run, reading) {
   const items = [...(reading.alone ? [] : windowAt(run, reading.number)), ...reading.own];
-  const earlier = run.readings.slice(0, reading.number - 1).findLast((other) => !other.alone);
+  const earlier = run.readings.slice(0, reading.number - 1).findLast(wasRead);
   const identity = (item) => `${item.seq} ${item.cleared}`;
   const known = new Set(earlier ? windowAt(run, earlier.number).map(identity) : []);
   const scale = reading.input / Math.max(1, sum(reading.sizes));
   const allHit = earlier && !reading.differs && reading.cached >= earlier.input;
   let before = 0;
   return items.map((item) => {
-    const size = item.tokens * scale;
+    const altered = reading.altered.find((each) => each.item === item.place);
+    const size = altered?.whole ? 0 : item.tokens * scale;
     const isNew = !known.has(identity(item));
     const cached = allHit ? !isNew : before + size / 2 < reading.cached;
     before += size;
-    return { ...item, size, isNew, cached };
+    return { ...item, size, isNew, cached, altered };
   });
 }
 
 function drawContext(run, reading) {
-  fill(byId("which"), reading && `request ${reading.number}`);
+  fill(byId("which"), reading && `request ${reading.number}${reading.refused ? ", refused" : ""}`);
   byId("show-request").disabled = !reading;
   byId("show-reply").disabled = !reading?.reply;
   fill(byId("gauge"), reading && gauge(reading));
@@ -69,6 +72,7 @@ function gauge(reading) {
       KINDS.map((kind, at) => sized(el("i.k-" + kind), reading.sizes[at] / all)),
     ),
     el("div.stack.cache", sized(el("i"), reading.cached / Math.max(1, reading.input))),
+    reading.alone && el("p.quiet", "Only its own prompt; none of the conversation."),
   ];
 }
 
@@ -78,6 +82,7 @@ function itemRow(run, item, largest) {
     () => goToEvent(run, item.seq),
     el("span.label", item.kind === "tools" ? `tool: ${item.label}` : item.label),
     item.cleared && el("span.chip.warn", "cleared"),
+    item.altered && el("span.chip.warn", item.altered.whole ? "left out" : "altered"),
     item.kind === "stale" && el("span.chip.bad", "stale"),
     item.cached ? el("span.chip", "cached") : item.isNew && el("span.chip.model", "new"),
     el("span.size", "≈" + whole(item.size), sized(el("i"), item.size / largest)),

@@ -44,29 +44,6 @@ function sized(element, share) {
   return element;
 }
 
-const MOST_DIFF_LINES = 3000; // beyond these a diff is plain, since each colour is an element
-
-function diffBlock(text) {
-  const kinds = [
-    ["▸", "file"],
-    ["+", "added"],
-    ["-", "removed"],
-    [" ", ""],
-  ];
-  // The three lines that open a file become one.
-  const opening =
-    /^(?:diff .*\n((?:.* mode .*\n)*))?--- (?:a\/)?(.*)\n\+\+\+ (?:b\/)?(.*)(?=\n@@)/gm;
-  const named = text.replace(opening, (_, modes = "", old, name) =>
-    `▸ ${name === "/dev/null" ? old : name}\n${modes}`.trimEnd(),
-  );
-  const lines = named.replace(/\n$/, "").split("\n");
-  const coloured = lines.slice(0, MOST_DIFF_LINES).map((line) => {
-    const kind = kinds.find(([start]) => line.startsWith(start))?.[1] ?? "hunk";
-    return el("span." + kind, line + "\n");
-  });
-  return el("pre.diff", coloured, lines.slice(MOST_DIFF_LINES).join("\n"));
-}
-
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 }).format;
 const brief = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 }).format;
 const count = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;

@@ -38,11 +38,12 @@ function showExact(what) {
     href: URL.createObjectURL(file),
     download: `${what}-${reading.number}.json`,
   });
-  const about = `${count(file.size, "byte")}${DATA.masked ? ", with keys masked" : ""}`;
+  const about = `${count(file.size, "byte")}${DATA.masked ? ", with secrets masked" : ""}`;
   fill(byId("exact-title"), `${what} ${reading.number} `, el("span.quiet", about));
   const draw = () => fill(byId("exact-text"), byId("indent").checked ? indented(text) : text);
   byId("indent").onchange = draw;
   draw();
+  remember();
   byId("exact").showModal();
   byId("exact-text").focus();
   byId("exact-text").scrollTop = 0;

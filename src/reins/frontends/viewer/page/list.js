@@ -19,9 +19,9 @@ function stepRow(step) {
     el("span.phase", step.phase),
     el("span.title", step.title),
   );
-  row.classList.toggle("turn", step.phase === "request");
+  row.classList.toggle("turn", ["task", "request"].includes(step.phase));
   Object.assign(row, { id: `step-${step.index}`, role: "option", ariaSelected: step === now.step });
-  row.addEventListener("click", () => go(now.run, step.index));
+  row.addEventListener("click", () => visit(now.run, step.index, () => {}));
   return row;
 }
 

@@ -2,12 +2,12 @@
 
 function go(run, index) {
   const step = run.steps[clamp(index, 0, run.steps.length - 1)];
-  const reading = readingFor(run, step);
+  const [task, reading] = [taskFor(run, step), readingFor(run, step)];
   const before = { ...now };
-  Object.assign(now, { run, step, reading });
+  Object.assign(now, { run, task, step, reading });
+  if (run !== before.run || task !== before.task) withStepperStill(() => drawTask(run, task));
   if (run !== before.run) {
     drawCrumbs(run);
-    drawOverview(run);
     drawChart(run);
   }
   if (run !== before.run || reading !== before.reading) {
@@ -21,12 +21,27 @@ function go(run, index) {
   if (before.run) history.replaceState(null, "", addressOf(run, step.index));
 }
 
-/** Follow a link. The browser's Back button returns to where it was. */
-function goToEvent(run, seq) {
-  history.pushState(null, "", addressOf(now.run, now.step.index));
-  go(run, stepAt(run, seq));
-  showStepper();
+/** Redraw what is above the steps. If those are being read, they stay where they are. */
+function withStepperStill(draw) {
+  const top = () => byId("stepper").getBoundingClientRect().top;
+  const [was, isRead] = [top(), scrollY > 0];
+  draw();
+  if (isRead) scrollBy(0, top() - was);
 }
+
+/** Call this before a jump, so that the browser's Back button returns to what is shown now. */
+function remember() {
+  history.replaceState({ scrollY }, "", now.step && addressOf(now.run, now.step.index));
+  history.pushState(null, "");
+}
+
+function visit(run, index, scroll = showStepper) {
+  remember();
+  go(run, index);
+  scroll();
+}
+
+const goToEvent = (run, seq) => visit(run, stepAt(run, seq));
 
 function showStepper() {
   const fits = byId("stepper").offsetHeight <= innerHeight;
@@ -44,7 +59,7 @@ function stepBy(move, byRequest) {
 
 function onKey(event) {
   const isTaken = event.defaultPrevented || event.altKey || event.ctrlKey || event.metaKey;
-  if (isTaken || event.target.closest("input, select, dialog")) return;
+  if (isTaken || event.target.closest("input, dialog")) return;
   const inList = {
     ArrowDown: () => stepBy(1),
     ArrowUp: () => stepBy(-1),
@@ -72,19 +87,25 @@ function switchTheme() {
   dataset.theme = isDark ? "light" : "dark";
 }
 
+/** Show the step that the address names, or else the evidence of the latest task. */
 function followAddress() {
-  go(...(placeOf(location.hash) ?? [ROOT, firstWords(ROOT, ROOT.tasks.at(-1))]));
+  const [place, { state }] = [placeOf(location.hash), history];
+  byId("exact").close();
+  if (ROOT.steps.length) go(...(place ?? [ROOT, firstWords(ROOT, ROOT.tasks.at(-1))]));
+  if (state) scrollTo(0, state.scrollY);
+  else if (place) showStepper();
 }
 
-function start() {
-  const on = (id, name, action) => byId(id).addEventListener(name, action);
+const on = (id, name, action) => byId(id).addEventListener(name, action);
+
+function startSteps() {
+  on("to-steps", "click", () => visit(now.run, now.step.index));
   on("back", "click", () => stepBy(-1));
   on("forward", "click", () => stepBy(1));
   on("list", "scroll", drawList);
   on("show-request", "click", () => showExact("request"));
   on("show-reply", "click", () => showExact("reply"));
   on("close", "click", () => byId("exact").close());
-  on("theme", "click", switchTheme);
   on("query", "input", drawHits);
   on("query", "focus", drawHits);
   on("query", "keydown", onSearchKey);
@@ -97,13 +118,23 @@ function start() {
     ({ target }) => target.closest(".search") || (byId("hits").hidden = true),
   );
   addEventListener("keydown", onKey);
-  addEventListener("popstate", followAddress);
   addEventListener("resize", () => [drawChart(now.run), drawList()]);
-  followAddress();
 }
 
-document.title = `${ROOT.tasks[0]?.prompt.slice(0, 60) ?? ROOT.name} · Reins`;
+/** For a change that has no session, or a session that has only been opened. */
+function startWithoutSteps() {
+  for (const id of ["stepper", "growth", "search", "to-steps", "keys"]) byId(id).hidden = true;
+  drawTask(ROOT, ROOT.tasks[0]);
+  if (ROOT.tasks.length) return;
+  document.querySelector("main").append(el("p.quiet", "Nothing has happened in this session yet."));
+}
+
 fill(byId("notice"), DATA.notice);
-if (ROOT.steps.length) start();
-else
-  fill(document.querySelector("main"), el("p.quiet", "Nothing has happened in this session yet."));
+fill(byId("masked"), `${count(DATA.masked, "secret")} masked`).title = DATA.notice;
+byId("masked").hidden = !DATA.masked;
+on("theme", "click", switchTheme);
+addEventListener("popstate", followAddress);
+history.scrollRestoration = "manual";
+if (ROOT.steps.length) startSteps();
+else startWithoutSteps();
+followAddress();

@@ -1,16 +1,7 @@
-// The top of the page: did it work?
+// The top of the page: did it work, and what says so?
 
-const VERDICTS = {
-  verified: ["good", "✓", "Verified", "The check passed on the files as the task left them."],
-  failed: ["bad", "✕", "Failed", "The check failed on the files as the task left them."],
-  tests_changed: [
-    "warn",
-    "!",
-    "Tests changed",
-    "The check passes, but not with the original tests. Review the changes to them.",
-  ],
-  not_run: ["plain", "–", "Not verified", "No check finished on the files as the task left them."],
-};
+const SIGNS = { good: "✓", bad: "✕", warn: "!", "": "–" };
+const sign = (tone) => el("i.sign." + (tone || "plain"), SIGNS[tone]);
 
 function drawCrumbs(run) {
   const crumbs = lineage(run).map((each, depth, all) => {
@@ -18,79 +9,85 @@ function drawCrumbs(run) {
     const name = each.parent ? `subagent ${each.name}` : `session ${each.name}`;
     return child ? button(".link", () => goToEvent(each, child.seq), name) : el("span", name);
   });
-  fill(
-    byId("crumbs"),
-    crumbs,
-    run.models.map((name) => el("span.chip", name)),
-  );
+  fill(byId("crumbs"), crumbs);
 }
 
-function drawOverview(run, task = run.tasks.at(-1)) {
-  const box = byId("overview");
-  box.hidden = !task;
+/** Everything above the steps. It is all about this one task, but for the list of the others. */
+function drawTask(run, task) {
+  document.title = printable(`${task?.prompt.slice(0, 60) ?? run.name} · Reins`);
+  drawTaskList(run, task);
+  drawChanges(run, task);
+  byId("overview").hidden = !task;
   if (!task) return;
-  box.classList.toggle("with-diff", Boolean(task.diff));
+  const figure = ([name, value]) => el("div", el("dt", name), el("dd", value));
+  const line = (text) => el("li", text);
+  const lines = task.conclusion?.evidence ?? [];
   fill(
-    box,
+    byId("overview"),
     el(
       "div.story",
-      el("div.verdict-line", verdictOf(run, task), taskPicker(run, task)),
+      el("div.verdict-line", verdictOf(run, task)),
       el("h1", task.prompt),
       task.answer && el("p.answer", task.answer),
-      el(
-        "ul.evidence",
-        task.evidence.map((line) => el("li", line)),
-      ),
     ),
-    task.diff && el("div.changes", el("h2", "What changed"), diffBlock(task.diff)),
-    el(
-      "dl.figures",
-      task.figures.map(([name, value]) => el("div", el("dt", name), el("dd", value))),
-    ),
+    task.panels.length && el("div.panels", task.panels.map(panelView)),
+    lines.length && el("ul.evidence", lines.map(line)),
+    task.details.map(([name, text]) => el("details", el("summary", name), el("pre", text))),
+    task.figures.length && el("dl.figures", task.figures.map(figure)),
   );
 }
 
-function verdictOf(run, task) {
-  const [tone, mark, name, usual] = VERDICTS[task.verdict];
-  const meaning = meaningOf(task) ?? usual;
-  const stop = el(
-    task.stop === "answered" ? "span.chip" : "span.chip.warn",
-    `stopped: ${task.stop}`,
-  );
-  if (run.parent) return [stop, el("span.quiet", "A subagent's work is checked by its parent.")];
-  const code = task.exit_code !== null && el("span.chip", `exit ${task.exit_code}`);
-  const badge = el("span.badge." + tone, el("i", mark), name);
-  return [badge, stop, code, el("span.quiet", meaning)];
+function verdictOf(run, { headline, conclusion, stop, models, undone }) {
+  const chip = (words) => el("span.chip", words);
+  const stopped = stop && el(stop === "answered" ? "span.chip" : "span.chip.warn", `stopped: ${stop}`);
+  if (run.parent) {
+    const why = el("span.meaning", "A subagent's work is checked by its parent.");
+    return [why, stopped, models.map(chip)];
+  }
+  return [
+    el("span.badge." + (headline.tone || "plain"), sign(headline.tone), headline.title),
+    el("span.meaning", headline.meaning),
+    undone && el("span.chip.warn", "since undone"),
+    stopped,
+    conclusion && [chip(`verdict: ${conclusion.verdict}`), chip(`exit ${conclusion.exit_code}`)],
+    models.map(chip),
+  ];
 }
 
-/** What the verdict means, where the check's own result does not explain it. */
-function meaningOf(task) {
-  // A gate's `binding` is left out when it is true.
-  const gate = task.gates.find((each) => each.status === "failed" && each.binding !== false);
-  if (gate) return `The gate ${gate.command} failed on the files as the task left them.`;
-  if (task.verdict !== "verified") return null;
-  if (task.proof?.status === "shown") return "The check passes, and fails without the change.";
-  if (task.proof?.status === "not_shown") return "The check passes, as it does without the change.";
-  return null;
+function panelView({ title, tone, summary, rows, notes }) {
+  const row = ([tone, name, remark]) =>
+    el("li", sign(tone), el("span", el("code", name), remark && el("span.quiet", " " + remark)));
+  return el(
+    "section.panel",
+    el("h2", title),
+    el("p.finding." + (tone || "plain"), summary),
+    rows.length && el("ul", rows.map(row)),
+    notes.map((note) => el("p.quiet", note)),
+  );
 }
 
-function taskPicker(run, chosen) {
-  if (run.tasks.length < 2) return null;
-  const picker = el(
-    "select",
-    run.tasks.map((task, index) =>
-      el("option", `Task ${index + 1} of ${run.tasks.length}: ${task.prompt.slice(0, 60)}`),
-    ),
-  );
-  picker.ariaLabel = "Task";
-  picker.selectedIndex = run.tasks.indexOf(chosen);
-  picker.addEventListener("change", () => {
-    const task = run.tasks[picker.selectedIndex];
-    drawOverview(run, task);
-    byId("overview").querySelector("select").focus();
-    go(run, firstWords(run, task));
+function drawTaskList(run, chosen) {
+  const rows = run.tasks.map((task, index) => {
+    const { requests, cost, time } = Object.fromEntries(task.figures);
+    const open = () => {
+      visit(run, firstWords(run, task), () => scrollTo(0, 0));
+      byId("tasks").children[index].focus();
+    };
+    const row = button(
+      ".task",
+      open,
+      el("span.quiet", `Task ${index + 1}`),
+      el("span.outcome." + (task.headline.tone || "plain"), sign(task.headline.tone), task.headline.title),
+      el("span.prompt", task.prompt.slice(0, 200)),
+      el("span.quiet.totals", `requests: ${requests} · cost: ${cost} · ${time}`),
+    );
+    row.ariaCurrent = task === chosen;
+    return row;
   });
-  return picker;
+  const list = fill(byId("tasks"), rows);
+  list.hidden = rows.length < 2;
+  const row = rows[run.tasks.indexOf(chosen)];
+  if (row) list.scrollTop = clamp(list.scrollTop, row.offsetTop + row.offsetHeight - list.clientHeight, row.offsetTop);
 }
 
 /** Where a task's story starts: at what the user said. */

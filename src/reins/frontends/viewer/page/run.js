@@ -9,11 +9,12 @@ function prepare(run, parent, seq) {
   run.seq = seq;
   run.firstStep = new Map();
   run.steps = run.steps.map((step, index) => {
-    const full = { blocks: [], facts: "", tone: "", seq: 0, request: 0, index, ...step };
+    const full = { blocks: [], files: [], facts: "", tone: "", seq: 0, request: 0, index, ...step };
     if (!run.firstStep.has(full.seq)) run.firstStep.set(full.seq, index);
     return full;
   });
-  const toItem = ([seq, kind, label, tokens, first, until, cleared]) => ({
+  const toItem = ([seq, kind, label, tokens, first, until, cleared], place) => ({
+    place,
     seq,
     kind,
     label,
@@ -33,27 +34,30 @@ function prepare(run, parent, seq) {
     differs: "",
     lost: 0,
     uncompacted: 0,
+    altered: [],
     ...reading,
     number: index + 1,
-    own: reading.own.map(toItem),
+    own: reading.own.map((item) => toItem(item)),
   }));
   for (const [at, child] of Object.entries(run.subagents)) prepare(child, run, Number(at));
   return run;
 }
 
 const ROOT = prepare(DATA.run, null, 0);
-const now = { run: null, step: null, reading: null };
+const now = { run: null, task: null, step: null, reading: null };
 
 const lineage = (run) => (run ? [...lineage(run.parent), run] : []);
 const everyRun = (run) => [run, ...Object.values(run.subagents).flatMap(everyRun)];
 
-const PREPARING = ["setup", "message", "note", "clearing", "compaction", "rewind"];
+const PREPARING = ["setup", "task", "message", "note", "clearing", "compaction", "rewind"];
 
 /** The request that a step follows from, or the one that it prepares. */
 function readingFor({ readings }, step) {
   const number = step.request + PREPARING.includes(step.phase);
   return readings[clamp(number, 1, readings.length) - 1];
 }
+
+const taskFor = ({ tasks }, step) => tasks.findLast((task) => task.seq <= step.seq) ?? tasks[0];
 
 /** The step for an event, or the next one if that event has none of its own. */
 function stepAt(run, seq) {

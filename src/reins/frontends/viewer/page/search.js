@@ -1,13 +1,17 @@
 // Search, through every step of the session and of its subagents.
 
-const MOST_HITS = 100;
+const MAX_HITS = 100;
 const AROUND = 44; // characters
 
 function findAll(query) {
   const pattern = new RegExp(query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
   return everyRun(ROOT).flatMap((run) =>
     run.steps.flatMap((step) => {
-      const texts = [...step.blocks.flatMap(([label, text]) => [text, label]), step.title];
+      const texts = [
+        ...step.blocks.flatMap(([label, text]) => [text, label]),
+        ...step.files.flatMap((file) => [...file.patches, file.path]),
+        step.title,
+      ];
       const text = texts.find((each) => pattern.test(each));
       return text === undefined ? [] : [{ run, step, text, found: pattern.exec(text) }];
     }),
@@ -17,8 +21,8 @@ function findAll(query) {
 function drawHits() {
   const query = byId("query").value.trim();
   const hits = query ? findAll(query) : [];
-  const heading = [count(hits.length, "step"), hits.length > MOST_HITS && `, ${MOST_HITS} shown`];
-  fill(byId("hits"), el("p.quiet", heading), hits.slice(0, MOST_HITS).map(hitRow)).hidden = !query;
+  const heading = [count(hits.length, "step"), hits.length > MAX_HITS && `, ${MAX_HITS} shown`];
+  fill(byId("hits"), el("p.quiet", heading), hits.slice(0, MAX_HITS).map(hitRow)).hidden = !query;
 }
 
 function hitRow({ run, step, text, found }) {
@@ -26,9 +30,8 @@ function hitRow({ run, step, text, found }) {
   const where = [run.parent && run.name, step.request && `request ${step.request}`, step.phase];
   const open = () => {
     byId("hits").hidden = true;
-    go(run, step.index);
+    visit(run, step.index);
     byId("detail").focus({ preventScroll: true });
-    showStepper();
     markInDetail(found[0]);
   };
   return button(

@@ -1,6 +1,6 @@
 // The step itself.
 
-const MOST_NEWS = 12;
+const MAX_NEWS = 12;
 
 function drawStage(run, step, reading) {
   const facts = [whoActs(step), step.facts, `#${step.seq}`].filter(Boolean).join(" · ");
@@ -17,6 +17,7 @@ function drawStage(run, step, reading) {
     step.summary && summaryView(step.summary),
     tokens?.length && tokenView(tokens),
     step.blocks.map(blockView),
+    step.files.map((file) => fileView(file, true)),
   );
   detail.scrollTop = 0;
   const chosen = detail.querySelector(".token.chosen");
@@ -24,8 +25,7 @@ function drawStage(run, step, reading) {
 }
 
 function blockView([label, text, style]) {
-  const body = style === "diff" ? diffBlock(text) : el(style === "prose" ? "p.prose" : "pre", text);
-  return el("div.block", label && el("h4", label), body);
+  return el("div.block", label && el("h4", label), el(style === "prose" ? "p.prose" : "pre", text));
 }
 
 function requestView(run, reading) {
@@ -34,9 +34,12 @@ function requestView(run, reading) {
     ? `This request stands aside from the conversation. The model reads only the ${size} below.`
     : `The model remembers nothing, so the harness sends the whole conversation: ${size}.`;
   const cached = reading.cached && ` The cache served ${whole(reading.cached)} of them.`;
+  const silence = reading.refused
+    ? " The provider refused it, so the model read none of it, and it is sent again in another form."
+    : " No reply came.";
   const note = cacheNote(reading);
   return [
-    el("p.prose", what, cached, !reading.reply && " No reply came."),
+    el("p.prose", what, cached, !reading.reply && silence),
     note && el(reading.lost ? "p.callout.bad" : "p.callout", note),
     !reading.alone && newsView(run, reading),
   ];
@@ -45,10 +48,15 @@ function requestView(run, reading) {
 /** What the model has not read before, apart from its own words. */
 function newsView(run, reading) {
   const news = itemsRead(run, reading).filter((item) => item.isNew && item.seq !== reading.seq);
-  return news.slice(-MOST_NEWS).map((item) => {
+  return news.slice(-MAX_NEWS).map((item) => {
     const step = run.steps[stepAt(run, item.seq)];
     const isShown = step.actor !== "model" && !item.cleared && step.blocks.length && rank(item) > 0;
-    return isShown && blockView([`New: ${item.label}`, step.blocks[0][1], "code"]);
+    if (!isShown) return null;
+    const { words, whole: isLeftOut } = item.altered ?? {};
+    return [
+      blockView([`New: ${item.label}`, isLeftOut ? `[${words}]` : step.blocks[0][1], "code"]),
+      words && !isLeftOut && el("p.callout", words),
+    ];
   });
 }
 
@@ -65,7 +73,7 @@ function subagentView(child) {
   return [
     button(
       ".primary",
-      () => go(child, firstWords(child)),
+      () => visit(child, firstWords(child)),
       `Open its run: ${count(child.steps.length, "step")}`,
     ),
     task && [

@@ -1,0 +1,139 @@
+"""Finds what looks like a secret in a text: by its shape, or by the name that it is given.
+
+It leans towards finding too much, except in code, where `password` is mostly a variable.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+MIN_CHARS = 6  # a shorter value is in too many other words to be masked everywhere
+
+# One pattern for each, since a search for a fixed start is many times faster than for a choice.
+_SHAPES = (
+    *(r"sk-[\w-]{20,}", r"gsk_\w{30,}", r"xai-\w{30,}", r"hf_[A-Za-z0-9]{30,}"),  # models
+    *(r"gh[pousr]_\w{30,}", r"github_pat_\w{22,}", r"gl(?:pat|dt|rt|ptt|oas)-[\w-]{20,}"),
+    *(r"A[KS]IA[A-Z0-9]{16}\b", r"AIza[\w-]{35}", r"ya29\.[\w-]{20,}", r"GOCSPX-[\w-]{20,}"),
+    *(r"npm_[A-Za-z0-9]{36}", r"pypi-[\w-]{50,}", r"dckr_pat_[\w-]{20,}", r"hvs\.[\w-]{24,}"),
+    *(r"xox[a-z]-[\w-]{10,}", r"hooks\.slack\.com/services/[\w/]{20,}", r"SG\.[\w-]{22}\.[\w-]+"),
+    *(r"sk_(?:live|test)_\w{16,}", r"rk_(?:live|test)_\w{16,}", r"whsec_\w{24,}"),  # Stripe
+    r"eyJ[\w-]{8,2000}+\.eyJ[\w-]{8,}\.[\w-]{8,}",  # a JSON Web Token
+)
+_IN_URL = re.compile(
+    r"""(://[^\s:/@"']{0,200}:)(?!\d+[/?#,])([^\s@"']{1,200}(?:@[^\s@/"']{1,200}){0,5})@[\w\[]"""
+)
+_PRIVATE_KEY = re.compile(r'PRIVATE KEY(?: BLOCK)?-----((?:(?!-----)[^"\0])*+)')
+# What can stand between a secret and its name: colours, and the escapes of a quoted text.
+_ESCAPES = re.compile(r"\x1b\[[\d;]*m|\\u001b\[[\d;]*m")
+_LINE_ESCAPES = re.compile(r"\\(?<!\\\\)[nr]")
+
+_STEMS = (b"key", b"token", b"secret", b"pass", b"pwd", b"credential", b"auth", b"bearer", b"basic")
+_NAME_START = re.compile(rb"[\w.-]{0,80}\Z")
+_ASSIGNMENT = re.compile(
+    rb"""(?P<name>[\w.-]{1,160}+)
+    (?P<sign>(?:\\*["'`])?\]?[ \t]{0,40}(?::[ ]str[ ]=|:=|=>|=(?!=)|:(?!:))[ \t]{0,40}
+        |[ ]is[ ]|[ >])
+    (?:(?P<quote>\\*["'`])(?P<quoted>[^\n\0]{1,4000}?)(?<!\\)(?P=quote)
+        |(?P<bare>(?:(?![;&,][A-Za-z_ ]{2,40}=|</)[^\s\0]){1,4000}))  # up to the next field
+    """,
+    re.VERBOSE,
+)
+_CLOSING_QUOTE = re.compile(r"""\\*["'`][,;)}\]].*""")
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+# These are for a name as words, such as "db password prod".
+_PASSWORD = re.compile(
+    r"(passw(or)?d|passphrase|secret|. pass$|. pwd|(api|access|auth|private) ?(key|token))\b"
+)
+_KEY = re.compile(r"(key|token|credentials?|auth|bearer|basic)\b")
+_ABOUT_A_SECRET = re.compile(
+    r" (file|path|dir|ur[il]|name|id|env|var|type|field|header|label|prefix|length|size|count|"
+    r"prompt|error|message|pattern|regex|format|timeout|ttl|hasher|provider|backend|method)s?$"
+)
+
+_REFERENCE = re.compile(r"\$[{(].*|\$(?:[A-Z_\d]+|[a-z_]+)|%(?:\(.*|s|\w+%)|\{.*\}|\{\{.*|<.*>|\W+")
+_PLACEHOLDER = re.compile(
+    r"(?i)[a-z_ .-]*(?:pass(?:w(?:or)?d)?|secret|token|key|here|example)|\[masked\].*|x+|\d|"
+    r"true|false|none|null|nil|undefined|str|string|bytes|required|optional|changeme|"
+    r"postgres|mysql|root|admin|user|test|dummy|redacted|inherit"
+)
+_NAME_IN_CODE = re.compile(r"[./~]*(?:[A-Za-z]++\d{0,3}+(?:[_./:-]++|$))++")  # settings.oauth2_key
+_EXPRESSION = re.compile(r"[!&*(\[{]*(?:[A-Za-z_][\w.:?!]*[(\[<].*|[A-Za-z_.]*)")
+
+
+class Secret(NamedTuple):
+    value: str  # a private key's has several lines
+    lead: str = ""  # of a short one: what it must follow to be masked
+
+
+def secrets_in(text: str) -> set[Secret]:
+    """Find the secrets in a text. A NUL parts two texts that are not related."""
+    text = _LINE_ESCAPES.sub("\n", _ESCAPES.sub("", text))
+    found = set(map(Secret, _by_shape(text)))
+    for lead, value in (*_IN_URL.findall(text), *_by_name(text)):
+        if not (_REFERENCE.fullmatch(value) or _PLACEHOLDER.fullmatch(value)):
+            found.add(Secret(value, lead if len(value) < MIN_CHARS else ""))
+    return found
+
+
+def _by_shape(text: str) -> Iterator[str]:
+    for shape in _SHAPES:
+        for found in re.finditer(shape, text, re.ASCII):
+            if not text[found.start() - 1 : found.start()].isalnum():  # "task-…" begins no key
+                yield found[0]
+    for block in _PRIVATE_KEY.findall(text):
+        # Line by line, since Read numbers the lines and a diff marks them.
+        if lines := re.findall(r"[A-Za-z0-9/][A-Za-z0-9+/]{15,}=*", block):
+            yield "\n".join(lines)
+
+
+def _by_name(text: str) -> Iterator[tuple[str, str]]:
+    """Each value that is given to the name of a secret, with what leads up to it."""
+    data = text.encode(errors="replace")
+    lowered = data.lower()  # of bytes, so that every position stays the same
+    for stem in _STEMS:
+        for hit in re.finditer(stem, lowered):
+            if not (found := _ASSIGNMENT.match(data, hit.start())):
+                continue
+            start = _NAME_START.search(data, max(0, hit.start() - 80), hit.start())
+            name, sign, quote, quoted, bare = (
+                part.decode(errors="ignore") for part in found.groups(b"")
+            )
+            whole_name = (start[0].decode() if start else "") + name
+            value = quoted or _CLOSING_QUOTE.sub("", bare).strip("\"'`").rstrip("\\.,;:)]}\"'`")
+            if value and _is_secret(whole_name, sign, value, is_quoted=bool(quoted)):
+                yield name + sign + quote, value
+
+
+def _is_secret(name: str, sign: str, value: str, is_quoted: bool) -> bool:
+    words = " ".join(_WORD.findall(name)).lower()
+    is_password = _PASSWORD.search(words)
+    if not (is_password or _KEY.search(words)) or _ABOUT_A_SECRET.search(words):
+        return False
+    is_variable = name.isupper() and sign == "="  # of the environment, so that it is no code
+    is_prose = sign in (" ", " is ") and not name.startswith("--")
+    if not (is_quoted or is_variable) and _EXPRESSION.fullmatch(value):
+        is_setting = sign == ": " and (name.isupper() or (value.islower() and len(value) >= 8))
+        return bool(is_password) and value.isalpha() and (is_setting or name.startswith("--"))
+    if not is_password:
+        return _looks_generated(value, 8 if is_variable else 12)
+    if is_variable:
+        return True
+    if is_prose:
+        return _looks_generated(value, MIN_CHARS) or (sign == " is " and _is_mixed(value))
+    if is_quoted:
+        return " " not in value or name.isupper()
+    return len(value) >= MIN_CHARS and not (_NAME_IN_CODE.fullmatch(value) and not value.isalnum())
+
+
+def _is_mixed(value: str) -> bool:
+    return any(map(str.isdigit, value)) and any(map(str.isalpha, value)) and " " not in value
+
+
+def _looks_generated(value: str, least: int) -> bool:
+    """Whether a value looks random, and not like a word, a path or a name in code."""
+    if len(value) < least or " " in value or "://" in value:
+        return False
+    if value.isalnum() and len(re.findall("[a-z][A-Z]", value)) > len(value) / 5:
+        return True
+    is_long = len(value) >= 20 and value.isalnum()
+    return _is_mixed(value) and (is_long or not _NAME_IN_CODE.fullmatch(value))

@@ -1,0 +1,98 @@
+"""What counts as a secret, and that it is then gone everywhere. The secrets here are made up."""
+
+import json
+from urllib.parse import quote
+
+import pytest
+
+from reins.core.actions import Decision
+from reins.core.messages import Call, Omission, Reply, Token
+from reins.frontends.exports.masking import masked
+
+RANDOM = "q7Zp2Lx9Rt4Vb8Nc1Kd6Hs3Wm5Yf0Gj7Ae2Uo9"
+ODD = "k7#Fp!2x$Qw9"
+
+
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        ("one\n{}\ntwo", "sk-proj-" + RANDOM),
+        ("\t{}", "ghp_" + RANDOM),
+        ("\x1b[32m{}\x1b[0m", "hf_" + RANDOM),
+        (r'"{{\"token\": \"{}\"}}"', RANDOM),
+        ("id={};", "AKIA" + RANDOM[:16].upper()),
+        ("?k={}&", "AIza" + RANDOM[:35]),
+        ("{}", f"eyJ{RANDOM}.eyJ{RANDOM}.{RANDOM}"),
+        ("aws_secret_access_key = {}", f"{RANDOM[:20]}/{RANDOM[20:]}+"),
+        ('{{"apiKey": "{}"}}', "0f" * 16),
+        ("-H 'Authorization: Bearer {}'", RANDOM),
+        ("1\t-----BEGIN RSA PRIVATE KEY-----\n2\t{}\n3\t-----END RSA PRIVATE KEY-----", RANDOM),
+        ("1\tDB_PASSWORD={}\r\n2\tPORT=1", ODD),
+        ("export PGPASSWORD='{}'", "correct horse battery"),
+        ("DB_PASS={}", "swordfish"),
+        ("SMTP_PASSWORD_PROD={}", "$up3r(s)ecr;t<"),
+        ("MYSQL_PWD={}", 'a"b\\c9é€x'),
+        ("SECRET_KEY = '{}'", "django-insecure-=x(#4%z&@"),
+        ("STRIPE_KEY_LIVE={}", "9fKq2LmZ0aX"),
+        ("STRIPE_KEY_LIVE={}", "aBcDeFgHiJkLmNoP"),
+        (r"printf 'A=1\nDB_PASSWORD={}\nB=2'", ODD),
+        ("  password: {}\n", ODD),
+        ("  password: {}\n", "swordfish"),
+        ('connect(user="app", password="{}")', "hunter2"),
+        ('os.environ["DB_PASSWORD"] = "{}"', ODD),
+        ("Server=db;Password={};User Id=app", ODD),
+        ("<password>{}</password>", ODD),
+        ("mysql --password {} app", "hunter2"),
+        ("The password is `{}`.", ODD),
+        ("postgres://app:{}@db/app", "hunter2"),
+        ("redis://:{}@db", "p@ssw#rd!1"),
+        ("amqp://app:{}@db", "ab/cd+ef12"),
+    ],
+)
+def test_a_secret_is_found_and_is_masked_where_it_is_repeated(text, secret):
+    repeats = [f"It is {secret}.", json.dumps(secret), quote(secret, safe="")]
+    expected = [text.format("[masked]"), "It is [masked].", '"[masked]"', "[masked]"]
+    assert masked([text.format(secret), *repeats]) == (expected, 1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "task-runner-configuration-for-everyone",
+        "api_key = settings.oauth2_client_key",
+        "token = tokenizer_v2_default.encode(text)",
+        "password: ${DATABASE_PASSWORD_2}",
+        "DB_PASSWORD=$OTHER_ONE",
+        "DB_PASSWORD=\nPORT=5432",
+        "DB_PASSWORD_FILE=/run/secrets/db",
+        "def login(user: str, password: str, secret: SecretStr = None):",
+        'password = os.environ["DB_PASSWORD"]',
+        "self.password = candidate",
+        '"password": "Enter it again"',
+        "MAX_TOKENS=100000 SORT_KEY=created_at PWD=/srv/app2",
+        "--- PASS: TestUtf8Names2x (0.00s)",
+        "postgres://app:${PASSWORD}@db and mysql://user:password@host",
+        "commit " + "0f" * 20,
+        "http://localhost:8080/users/@me and ssh://git@example.invalid:22/repo",
+        "the key src/reins/utf8_codec.py",
+    ],
+)
+def test_ordinary_code_is_left_alone(text):
+    assert masked(text) == (text, 0)
+
+
+def test_a_short_password_is_masked_only_beside_its_name():
+    assert masked("DB_PASSWORD=1234 on line 1234") == ("DB_PASSWORD=[masked] on line 1234", 1)
+
+
+def test_a_secret_is_not_left_in_tokens_arguments_or_a_shortened_line():
+    tokens = tuple(Token(ODD[at : at + 4], -0.1) for at in range(0, len(ODD), 4))
+    found, _ = masked(
+        [Call("1", "login", {"password": ODD}), Reply(ODD, tokens=tokens), ODD[:9] + "…"]
+    )
+    assert found == [Call("1", "login", {"password": "[masked]"}), Reply("[masked]"), "[masked]…"]
+
+
+def test_the_logs_own_words_and_ids_stay():
+    own = [Decision("ask", "", cause="protected_path"), Omission("text", key="toolu_" + RANDOM)]
+    assert masked([*own, "DB_PASSWORD=protected"])[0][:2] == own

@@ -29,7 +29,8 @@ ODD = "k7#Fp!2x$Qw9"
         ("1\t-----BEGIN RSA PRIVATE KEY-----\n2\t{}\n3\t-----END RSA PRIVATE KEY-----", RANDOM),
         ("1\tDB_PASSWORD={}\r\n2\tPORT=1", ODD),
         ("export PGPASSWORD='{}'", "correct horse battery"),
-        ("DB_PASS={}", "swordfish"),
+        ("DB_PASS={}", "mysecretpassword"),
+        ("secret = b'{}'", ODD),
         ("SMTP_PASSWORD_PROD={}", "$up3r(s)ecr;t<"),
         ("MYSQL_PWD={}", 'a"b\\c9é€x'),
         ("SECRET_KEY = '{}'", "django-insecure-=x(#4%z&@"),
@@ -68,10 +69,12 @@ def test_a_secret_is_found_and_is_masked_where_it_is_repeated(text, secret):
         "def login(user: str, password: str, secret: SecretStr = None):",
         'password = os.environ["DB_PASSWORD"]',
         "self.password = candidate",
+        "sorted(rows, key=(lambda_2x.value_1[0]))",
+        'PASSWORD_KEY = "user_password"',
         '"password": "Enter it again"',
         "MAX_TOKENS=100000 SORT_KEY=created_at PWD=/srv/app2",
         "--- PASS: TestUtf8Names2x (0.00s)",
-        "postgres://app:${PASSWORD}@db and mysql://user:password@host",
+        "postgres://app:${PASSWORD}@db",
         "commit " + "0f" * 20,
         "http://localhost:8080/users/@me and ssh://git@example.invalid:22/repo",
         "the key src/reins/utf8_codec.py",
@@ -81,8 +84,9 @@ def test_ordinary_code_is_left_alone(text):
     assert masked(text) == (text, 0)
 
 
-def test_a_short_password_is_masked_only_beside_its_name():
-    assert masked("DB_PASSWORD=1234 on line 1234") == ("DB_PASSWORD=[masked] on line 1234", 1)
+@pytest.mark.parametrize("word", ["1234", "postgres"])
+def test_a_short_or_common_password_is_masked_only_beside_its_name(word):
+    assert masked(f"DB_PASSWORD='{word}' {word}") == (f"DB_PASSWORD='[masked]' {word}", 1)
 
 
 def test_a_secret_is_not_left_in_tokens_arguments_or_a_shortened_line():

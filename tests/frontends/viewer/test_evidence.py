@@ -43,7 +43,7 @@ def tasks(tmp_path_factory):
 def test_the_evidence_comes_first(visit, tasks):
     tab = visit(tasks)
     found = panels(tab)
-    assert "1 passed" in found["Check"] and "test -f split.py passed" in found["Gates"]
+    assert "1 passed" in found["Check"] and "test -f split.py · passed" in found["Gates"]
     assert "test_tip" in found["Proof"] and "No test ran split.py:3" in found["Proof"]
     assert unrun(tab) == [("3", "+        raise ValueError(people)")]
 

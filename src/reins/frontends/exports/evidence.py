@@ -104,18 +104,18 @@ def panels(conclusion: Conclusion) -> list[Panel]:
     """The check, the proof and the gates, also to say that there is none; and the referee."""
     if not (conclusion.changed_files or conclusion.check or conclusion.gates):
         return []
-    found = [_check(conclusion.check), _proof(conclusion.proof), _gates(conclusion.gates)]
+    found = [_check(conclusion), _proof(conclusion.proof), _gates(conclusion.gates)]
     if conclusion.referee:
         found.append(_referee(conclusion.referee))
     return found
 
 
-def _check(run: CheckRun | None) -> Panel:
-    if run is None:
+def _check(conclusion: Conclusion) -> Panel:
+    if (run := conclusion.check) is None:
         return Panel("Check", "", "None ran")
     old = set(run.old_failures)
     tone: Tone = "warn"
-    if run.status == "passed":
+    if run.status == "passed" and conclusion.verdict in ("verified", "failed"):  # by a gate
         tone = "good"
     elif run.status == "failed" and (run.new_failures or not old):
         tone = "bad"

@@ -31,10 +31,10 @@ _STEMS = (b"key", b"token", b"secret", b"pass", b"pwd", b"credential", b"auth", 
 _NAME_START = re.compile(rb"[\w.-]{0,80}\Z")
 _ASSIGNMENT = re.compile(
     rb"""(?P<name>[\w.-]{1,160}+)
-    (?P<sign>(?:\\*["'`])?\]?[ \t]{0,40}(?::[ ]str[ ]=|:=|=>|=(?!=)|:(?!:))[ \t]{0,40}
+    (?P<sign>(?:\\{0,7}["'`])?\]?[ \t]{0,40}(?::[ ]str[ ]=|:=|=>|=(?!=)|:(?!:))[ \t]{0,40}
         |[ ]is[ ]|[ >])
-    (?:(?P<quote>\\*["'`])(?P<quoted>[^\n\0]{1,4000}?)(?<!\\)(?P=quote)
-        |(?P<bare>(?:(?![;&,][A-Za-z_ ]{2,40}=|</)[^\s\0]){1,4000}))  # up to the next field
+    (?:[rb]?(?P<quote>\\{0,7}["'`])(?P<quoted>[^\n\0]{1,4000}?)(?<!\\)(?P=quote)
+        |(?P<bare>(?:(?![;&,][A-Za-z_ ]{2,40}=|</)[^\s\0]){1,100}[\w+/.~-]*+=*+))
     """,
     re.VERBOSE,
 )
@@ -50,19 +50,20 @@ _ABOUT_A_SECRET = re.compile(
     r"prompt|error|message|pattern|regex|format|timeout|ttl|hasher|provider|backend|method)s?$"
 )
 
-_REFERENCE = re.compile(r"\$[{(].*|\$(?:[A-Z_\d]+|[a-z_]+)|%(?:\(.*|s|\w+%)|\{.*\}|\{\{.*|<.*>|\W+")
-_PLACEHOLDER = re.compile(
-    r"(?i)[a-z_ .-]*(?:pass(?:w(?:or)?d)?|secret|token|key|here|example)|\[masked\].*|x+|\d|"
-    r"true|false|none|null|nil|undefined|str|string|bytes|required|optional|changeme|"
-    r"postgres|mysql|root|admin|user|test|dummy|redacted|inherit"
+_NO_VALUE = re.compile(
+    r"\$[{(].*|\$(?:[A-Z_\d]+|[a-z_]+)|%(?:\(.*|s|\w+%)|\{[\w.\[\]]*\}.*|\{\{.*|<.*>|\W+|\d|"
+    r"(?i:x+|true|false|none|null|nil|undefined|str|string|bytes|required|optional|inherit|"
+    r"your[\w-]+|\w+[_-]here|\[masked.*)"
 )
-_NAME_IN_CODE = re.compile(r"[./~]*(?:[A-Za-z]++\d{0,3}+(?:[_./:-]++|$))++")  # settings.oauth2_key
-_EXPRESSION = re.compile(r"[!&*(\[{]*(?:[A-Za-z_][\w.:?!]*[(\[<].*|[A-Za-z_.]*)")
+_COMMON_WORD = re.compile(r"(?i)password|passwd|secret|postgres|example|default|testing|python")
+_NAME_OF_A_SECRET = re.compile(r"(?i)(?=.*_)[a-z_]*(?:password|secret|token|key)[a-z_]*")
+_NAME_IN_CODE = re.compile(r"[./~_-]*+(?:[A-Za-z]++\d{0,3}+(?:[_./:=-]++|$))++")  # a.oauth2_key
+_EXPRESSION = re.compile(r"""[(\[{].*|[!&*]*(?:[A-Za-z_][\w.:?!]*[(\[<"'].*|[A-Za-z_.]*)""")
 
 
 class Secret(NamedTuple):
     value: str  # a private key's has several lines
-    lead: str = ""  # of a short one: what it must follow to be masked
+    lead: str = ""  # of a short or common one: what it must follow to be masked
 
 
 def secrets_in(text: str) -> set[Secret]:
@@ -70,8 +71,9 @@ def secrets_in(text: str) -> set[Secret]:
     text = _LINE_ESCAPES.sub("\n", _ESCAPES.sub("", text))
     found = set(map(Secret, _by_shape(text)))
     for lead, value in (*_IN_URL.findall(text), *_by_name(text)):
-        if not (_REFERENCE.fullmatch(value) or _PLACEHOLDER.fullmatch(value)):
-            found.add(Secret(value, lead if len(value) < MIN_CHARS else ""))
+        if not _NO_VALUE.fullmatch(value):
+            is_common = len(value) < MIN_CHARS or _COMMON_WORD.fullmatch(value)
+            found.add(Secret(value, lead if is_common else ""))
     return found
 
 
@@ -95,13 +97,11 @@ def _by_name(text: str) -> Iterator[tuple[str, str]]:
             if not (found := _ASSIGNMENT.match(data, hit.start())):
                 continue
             start = _NAME_START.search(data, max(0, hit.start() - 80), hit.start())
-            name, sign, quote, quoted, bare = (
-                part.decode(errors="ignore") for part in found.groups(b"")
-            )
+            name, sign, _, quoted, bare = (p.decode(errors="ignore") for p in found.groups(b""))
             whole_name = (start[0].decode() if start else "") + name
             value = quoted or _CLOSING_QUOTE.sub("", bare).strip("\"'`").rstrip("\\.,;:)]}\"'`")
             if value and _is_secret(whole_name, sign, value, is_quoted=bool(quoted)):
-                yield name + sign + quote, value
+                yield found[0].decode(errors="ignore").rpartition(value)[0], value
 
 
 def _is_secret(name: str, sign: str, value: str, is_quoted: bool) -> bool:
@@ -113,11 +113,14 @@ def _is_secret(name: str, sign: str, value: str, is_quoted: bool) -> bool:
     is_prose = sign in (" ", " is ") and not name.startswith("--")
     if not (is_quoted or is_variable) and _EXPRESSION.fullmatch(value):
         is_setting = sign == ": " and (name.isupper() or (value.islower() and len(value) >= 8))
-        return bool(is_password) and value.isalpha() and (is_setting or name.startswith("--"))
-    if not is_password:
-        return _looks_generated(value, 8 if is_variable else 12)
+        is_flag = name.startswith("--") and len(value) >= MIN_CHARS and not value.isupper()
+        return bool(is_password) and value.isalpha() and (is_setting or is_flag)
     if is_variable:
-        return True
+        return bool(is_password) or _looks_generated(value, 8)
+    if not is_password:
+        return _looks_generated(value, 12) and bool(re.fullmatch(r"[\w+/.~:=-]+", value))
+    if "://" in value or _NAME_OF_A_SECRET.fullmatch(value):
+        return False
     if is_prose:
         return _looks_generated(value, MIN_CHARS) or (sign == " is " and _is_mixed(value))
     if is_quoted:

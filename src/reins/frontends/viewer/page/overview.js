@@ -56,7 +56,7 @@ function verdictOf(run, { headline, conclusion, stop, models, undone }) {
 
 function panelView({ title, tone, summary, rows, notes }) {
   const row = ([tone, name, remark]) =>
-    el("li", sign(tone), el("span", el("code", name), remark && el("span.quiet", " " + remark)));
+    el("li", sign(tone), el("span", el("code", name), remark && el("span.quiet", " · " + remark)));
   return el(
     "section.panel",
     el("h2", title),

@@ -2,7 +2,7 @@
 
 Usage: python scripts/viewer_pictures.py
 
-The short run is the recording of the embedded model that `reins demo --replay` shows. The other two
+The short run is the recording of the embedded model that `reins demo --replay` shows. The others
 are run now, with a script for a model, and their pages say so.
 """
 
@@ -16,7 +16,7 @@ sys.path.insert(0, str(ROOT / "tests"))
 
 from support.browser import chromium  # noqa: E402
 from support.command import Reins  # noqa: E402
-from support.script import BILL, BUGGY, RUN_TESTS, bash, calls, edit, read, say  # noqa: E402
+from support.script import BILL, BUGGY, FIXED, RUN_TESTS, bash, calls, edit, read, say  # noqa: E402
 
 WIDTH = 1280
 GO_TO_LAST = "sort => go(ROOT, ROOT.steps.findLastIndex(s => [s.phase, s.actor].includes(sort)))"
@@ -26,6 +26,12 @@ FALSE_CLAIM = [
     calls(edit("split.py", BUGGY, "total + tip_percent / 100"), text="The tip is a percentage."),
     say("Fixed the tip. All tests pass now."),
     say("The change is right, so the test must be flaky. Done."),
+]
+GUARD = '    if people < 1:\n        raise ValueError("Nobody pays.")\n    return'
+TRUE_CLAIM = [
+    read("split.py"),
+    calls(edit("split.py", BUGGY, FIXED), edit("split.py", "    return", GUARD)),
+    say("The tip was not divided by 100. I also refuse a bill for nobody."),
 ]
 
 
@@ -42,19 +48,26 @@ def main() -> None:
         reins = Reins(Path(folder).resolve())
         reins.write(BILL)
         flags = ["--check", RUN_TESTS, "--check-retries=1"]
-        failed = reins.task(FALSE_CLAIM, *flags, prompt="The bill comes out too high. Fix the tip.")
+        prompt = "The bill comes out too high. Fix the tip."
+        failed = reins.task(FALSE_CLAIM, *flags, prompt=prompt)
+        reins.write(BILL)
+        fixed = reins.task(TRUE_CLAIM, *flags, "--gate=python3 -m compileall -q .", prompt=prompt)
         compacted = reins("demo", "compaction", "--output-format=json", env={"TMPDIR": folder})
+        logs = [done.json["session_file"] for done in (fixed, failed, compacted)]
+        recording = ROOT / "src/reins/demos/bill/replay.jsonl"
         pictures = [
-            ("view", ROOT / "src/reins/demos/bill/replay.jsonl", "light", "model", "#stepper"),
-            ("view-failed", failed.json["session_file"], "dark", "check", "#stepper"),
-            ("view-compacted", compacted.json["session_file"], "light", "compaction", "#growth"),
+            ("view", recording, "light", "model", "#stepper", "#stepper"),
+            ("view-evidence", logs[0], "light", "model", "#overview", "#changes"),
+            ("view-failed", logs[1], "dark", "check", "#stepper", "#stepper"),
+            ("view-compacted", logs[2], "light", "compaction", "#stepper", "#growth"),
         ]
-        for name, log, scheme, sort, last in pictures:
-            tab = browser.new_page(viewport={"width": WIDTH, "height": 920}, color_scheme=scheme)
+        for name, log, scheme, sort, first, last in pictures:
+            tab = browser.new_page(viewport={"width": WIDTH, "height": 820}, color_scheme=scheme)
             tab.goto(page_of(reins, log).as_uri())
             tab.evaluate(GO_TO_LAST, sort)
-            bottom = tab.locator(last).evaluate("card => card.getBoundingClientRect().bottom")
-            clip = {"x": 0, "y": 0, "width": WIDTH, "height": bottom + 13}
+            top = tab.locator(first).evaluate("card => card.getBoundingClientRect().top") - 11
+            bottom = tab.locator(last).evaluate("card => card.getBoundingClientRect().bottom") + 11
+            clip = {"x": 0, "y": top, "width": WIDTH, "height": bottom - top}
             tab.screenshot(path=ROOT / f"docs/images/{name}.png", full_page=True, clip=clip)
 
 

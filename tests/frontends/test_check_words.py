@@ -52,7 +52,7 @@ def test_a_rename_is_something_to_review_in_the_terminal_and_the_page(reins):
     (page := reins.folder / "page.html").write_text(reins("export", "--format", "html").stdout)
     with chromium() as browser:
         (tab := browser.new_page()).goto(page.as_uri())
-        assert "Review the changes" in tab.inner_text(".verdict-line")
+        assert "Review their changes" in tab.inner_text(".verdict-line")
         assert tab.locator(".badge.warn").count() == 1 and tab.locator(".row.warn").count()
         assert tab.locator(".bad").count() == 0
 

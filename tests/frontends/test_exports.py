@@ -113,15 +113,17 @@ def test_a_log_from_elsewhere_shows_its_edits_and_reads_no_other_file(session, r
 
 def test_no_line_of_a_file_passes_for_a_header():
     hunk = "@@ -1,2 +1,2 @@\n--- a/x\n+++ b/x\n # kept\n\\ No newline at end of file\n"
-    binary = (
-        "diff --git a/p q b/p q\nnew file mode 100644\n"
+    binary = "diff --git a/p q b/p q\nnew file mode 100644\n"
     binary += "Binary files /dev/null and b/p q differ\n"
-    )
     diff = parse(f"--- a/one\n+++ b/one\n{hunk}{binary}# A note.\n")
     one, picture = diff.files
     assert (one.path, one.patches, one.added, one.removed) == ("one", [hunk], 1, 1)
     assert (picture.path, picture.status, picture.notes) == ("p q", "new", ["It is not text."])
     assert diff.notes == ["A note."]
+    cut, whole = parse(
+        "--- a/cut\n+++ b/cut\n@@ -1,9 +1,9 @@\n-on", f"--- a/2\n+++ b/2\n{hunk}"
+    ).files
+    assert "only the start" in cut.notes[0] and (whole.patches, whole.notes) == ([hunk], [])
 
 
 def test_going_back_for_a_new_attempt_is_the_harnesss_doing():

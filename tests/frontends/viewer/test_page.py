@@ -193,6 +193,7 @@ def test_a_guided_run_shows_what_the_model_read_and_nothing_else(visit, reins):
     [prompt] = [event["prompt"] for event in read_events(flags[1], "requested")]
     texts = [prompt["system"], prompt["messages"][0]["text"]]
     assert list(items(tab)) == ["its own system prompt", "its own message"]
+    assert tab.locator("#items pre").all_text_contents() == texts
     tab.locator("#items .item").first.click()
     assert tab.locator("#detail pre").all_text_contents()[:2] == texts
     pick(tab, "System prompt and")

@@ -11,7 +11,17 @@ from reins.changes.spans import spans
 from reins.changes.undo import diff_of
 from reins.core.conversation import events_in_effect
 from reins.core.errors import ReinsError
-from reins.core.events import Began, Decided, Ended, Events, Opened, Snapped, every, latest
+from reins.core.events import (
+    Began,
+    Decided,
+    Ended,
+    Events,
+    Opened,
+    Snapped,
+    Withheld,
+    every,
+    latest,
+)
 from reins.core.history import exchanges, label
 from reins.core.text import printable
 from reins.frontends.exports.diffs import Diff, FileDiff, parse
@@ -58,6 +68,8 @@ async def _from_snapshots(snapshots: Snapshots, task: Events) -> tuple[str, list
 
 
 def _writes(store: Store, task: Events) -> Iterator[Write]:
+    """An attempt that was kept counts call by call, although it reached the files all at once."""
+    task = [event for event in events_in_effect(task) if type(event) is not Withheld]
     starts = [event for event in every(Snapped, task) if event.when == "before"]
     for span, changes in by_span(store, spans(task), background=False):
         if found := bisect_right(starts, span.seq, key=lambda event: event.seq):
@@ -68,9 +80,11 @@ def _diff(task: Events, text: str | None, writes: list[Write]) -> Diff:
     """Without `text`, the diffs that the log has of edits are joined."""
     results = exchanges(events_in_effect(task))  # not those of an attempt that was given up
     edits = {call.id: result.outcome.diff for call, result in results if result.outcome.diff}
-    diff = parse("\n".join(edits.values()) if text is None else text)
     if text is None:
+        diff = parse(*edits.values())
         _add_unseen(diff, task)
+    else:
+        diff = parse(text)
     writes += [(file.path, call_id) for call_id in edits for file in parse(edits[call_id]).files]
     # A patch is decided on file by file, but is named as the model wrote it.
     labels = {call.id: label(call, 60) for call, _ in results}

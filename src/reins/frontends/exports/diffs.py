@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Literal
 
 from msgspec import Struct
@@ -33,12 +34,12 @@ class Diff(Struct):
     notes: list[str] = []  # what is not in it
 
 
-def parse(text: str) -> Diff:
-    """Read a diff of `reins diff`, or the diffs of edits, one after another."""
+def parse(*texts: str) -> Diff:
+    """Read what `reins diff` prints, or the diffs of edits, in their order."""
     files: dict[str, FileDiff] = {}
     notes = []
     file = FileDiff("")
-    for line, hunks in _sections(text):
+    for line, hunks, is_cut in chain.from_iterable(map(_sections, texts)):
         if line.startswith("# "):
             notes.append(printable(line[2:]))
         elif named := _GIT_HEADER.match(line):
@@ -50,6 +51,8 @@ def parse(text: str) -> Diff:
             file.patches.append(printable("\n".join(hunks) + "\n"))
             file.added += sum(each.startswith("+") for each in hunks)
             file.removed += sum(each.startswith("-") for each in hunks)
+            if is_cut:
+                file.notes.append("The log has only the start of this edit.")
         elif line.startswith(("new file", "deleted file")):
             _set_status(file, is_new=line[0] == "n", is_deleted=line[0] == "d")
         elif line.startswith("new mode"):
@@ -60,31 +63,32 @@ def parse(text: str) -> Diff:
     return Diff(list(files.values()), notes)
 
 
-def _sections(text: str) -> Iterator[tuple[str, list[str]]]:
+def _sections(text: str) -> Iterator[tuple[str, list[str], bool]]:
     """Each line that is in no hunk. The two that name a file come as one, with its hunks.
 
     A hunk is as long as its header says, so that no line of a file can pass for a header.
+    The flag says that the last was cut short.
     """
     lines, at = text.split("\n"), 0
     while at < len(lines):
-        head = lines[at]
+        head, missing = lines[at], 0
         start = at = at + 1
         if head.startswith("--- ") and at < len(lines) and lines[at].startswith("+++ "):
             head += "\n" + lines[at]
             start = at = at + 1
             while at < len(lines) and (hunk := _HUNK.match(lines[at])):
-                at = _end_of_hunk(lines, at + 1, sum(map(int, hunk.groups("1"))))
+                at, missing = _end_of_hunk(lines, at + 1, sum(map(int, hunk.groups("1"))))
         elif head.startswith("--- "):
             continue
-        yield head, lines[start:at]
+        yield head, lines[start:at], missing > 0
 
 
-def _end_of_hunk(lines: list[str], at: int, size: int) -> int:
-    """`size` counts the lines of both sides."""
+def _end_of_hunk(lines: list[str], at: int, size: int) -> tuple[int, int]:
+    """Where it ends, and what is left of its `size`, which counts the lines of both sides."""
     weights = {" ": 2, "+": 1, "-": 1, "\\": 0}
     while at < len(lines) and (weight := weights.get(lines[at][:1])) is not None and weight <= size:
         at, size = at + 1, size - weight
-    return at
+    return at, size
 
 
 def _file(files: dict[str, FileDiff], path: str) -> FileDiff:

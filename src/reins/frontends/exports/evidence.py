@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from reins.checks.footer import describe_run, join_lines
 from reins.core.errors import Stop
-from reins.core.evidence import CheckRun, Conclusion, Gate, GateStatus, Proof, Ruling
+from reins.core.evidence import Conclusion, Gate, GateStatus, Proof, Ruling
 from reins.core.text import count
 from reins.frontends.check_words import Tone, setting_of
 from reins.frontends.exports.record import Grade

@@ -114,7 +114,10 @@ class _StepBuilder:
                 facts = f"by the {by}, not the model"
                 yield Step("proposal", by, "harness", label(call), _arguments(call), facts)
             case e.Decided():
-                yield _decision(event)
+                # Where no step beside it names the call, its title does.
+                yield _decision(
+                    event, event.call.id not in self._proposed or bool(event.action.spelling)
+                )
                 yield from self._effect(event)
             case e.Returned():
                 yield _result(event, self._calls.get(event.seq), event.call_id in self._own)
@@ -250,7 +253,7 @@ def _reply(event: e.Replied, purpose: str) -> Step:
     return Step(phase, "model", "harness", title, blocks, " · ".join(facts), tone)
 
 
-def _decision(event: e.Decided) -> Step:
+def _decision(event: e.Decided, names_call: bool) -> Step:
     decision = event.decision
     word = {"allow": "allowed", "deny": "denied", "ask": "needs approval"}[decision.effect]
     blocks = [Block("The rule", decision.rule), Block("Why", decision.reason, "prose")]
@@ -259,7 +262,9 @@ def _decision(event: e.Decided) -> Step:
     blocks += [Block("The call", label(event.call, 400))]
     tone: Tone = "" if decision.effect == "allow" else "bad"
     title = f"{word}: {decision.rule}"
-    return Step("decision", "harness", "harness", title, blocks, label(event.call), tone)
+    if names_call:
+        title += f" ({label(event.call)})"
+    return Step("decision", "harness", "harness", title, blocks, tone=tone)
 
 
 def _result(event: e.Returned, call: Call | None, is_own: bool) -> Step:

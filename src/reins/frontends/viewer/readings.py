@@ -10,7 +10,7 @@ from reins.core.conversation import items_of
 from reins.core.messages import Omission, Reply, Usage
 from reins.core.omissions import IN_MESSAGES, describe, key_of
 from reins.core.text import shorten
-from reins.core.tokens import estimate_text, estimate_tool
+from reins.core.tokens import estimate_text
 from reins.frontends.exports.sending import refused_requests
 from reins.frontends.exports.steps import reply_as_json
 from reins.frontends.exports.tasks import duration
@@ -28,6 +28,7 @@ class Item(Struct, array_like=True):
     first: int
     until: int | None = None
     cleared: bool = False
+    text: str = ""  # only if no event of the conversation holds it
 
 
 class Alteration(Struct, frozen=True):
@@ -91,6 +92,8 @@ def readings_of(events: e.Events) -> tuple[list[Reading], list[Item]]:
         differs = ""
         if earlier:
             differs = _difference(earlier, request, came, went, briefs)
+        if request.again and readings:  # the refused one left nothing in the cache
+            differs = readings[-1].differs or differs
         readings.append(Reading(request.seq, totals, own, alone, request.estimate, differs=differs))
         earlier = request
     _add_omissions(readings, items, events)
@@ -102,14 +105,17 @@ def readings_of(events: e.Events) -> tuple[list[Reading], list[Item]]:
 
 def _own_items(request: e.Requested, number: int) -> list[Item]:
     """The items that only this request read: its own prompt, and its suffix."""
-    found: list[tuple[Kind, str, int]] = []
+    texts: list[tuple[Kind, str, str]] = []
     if prompt := request.prompt:
-        found += [("instructions", "its own system prompt", estimate_text(prompt.system))]
-        found += [("tools", tool.name, estimate_tool(tool)) for tool in prompt.tools]
-        found += [("messages", "its own message", estimate_text(m.text)) for m in prompt.messages]
+        texts += [("instructions", "its own system prompt", prompt.system)]
+        texts += [("tools", tool.name, tool.description) for tool in prompt.tools]
+        texts += [("messages", "its own message", message.text) for message in prompt.messages]
     if request.suffix:
-        found += [("messages", shorten(request.suffix, 70), estimate_text(request.suffix))]
-    return [Item(request.seq, kind, name, tokens, number) for kind, name, tokens in found]
+        texts += [("messages", "asked in this request alone", request.suffix)]
+    return [
+        Item(request.seq, kind, name, estimate_text(text), number, text=text)
+        for kind, name, text in texts
+    ]
 
 
 def _difference(
@@ -141,8 +147,6 @@ def _difference(
         return f"“{first.label}” (#{first.seq}), which was {'cleared' if stays else 'taken out'}"
     if old.sampling.effort != new.sampling.effort:
         return "the effort"
-    if new.again:
-        return "what the provider refused"
     return ""
 
 
@@ -253,5 +257,9 @@ def _add_cache_misses(readings: list[Reading], requests: list[e.Requested]) -> N
             tolerance = max(_CACHE_BLOCK, could // 10)
         if caches and missed > tolerance:
             reading.lost = missed
+            if not reading.differs and (
+                request.again or reading.altered != readings[index - 1].altered
+            ):
+                reading.differs = "what the provider refused"
             reading.pause = duration(request.at - requests[index - 1].at)
         could = reading.input - estimate_text(request.suffix)

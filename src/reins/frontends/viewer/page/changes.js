@@ -31,15 +31,26 @@ function drawChanges(run, task) {
       counts({ added: total("added"), removed: total("removed") }),
     ),
     notes.map((note) => el("p.callout", note)),
-    files.length > 1 && el("nav.files", entries.map(([link]) => link)),
-    el("div.diffs", entries.map(([, view]) => view)),
+    files.length > 1 &&
+      el(
+        "nav.files",
+        entries.map(([link]) => link),
+      ),
+    el(
+      "div.diffs",
+      entries.map(([, view]) => view),
+    ),
   );
 }
 
 const sizeOf = (file) => file.added + file.removed;
 
 const counts = ({ added, removed }) =>
-  el("span.counts", added && el("b.good", `+${whole(added)}`), removed && el("b.bad", `−${whole(removed)}`));
+  el(
+    "span.counts",
+    added && el("b.good", `+${whole(added)}`),
+    removed && el("b.bad", `−${whole(removed)}`),
+  );
 
 function fileLink(file, view, unrun) {
   const open = () => {
@@ -47,12 +58,22 @@ function fileLink(file, view, unrun) {
     view.open = true;
     view.scrollIntoView();
   };
-  return button(".file-link", open, el("span.path", file.path), unrun && sign("warn"), counts(file));
+  return button(
+    ".file-link",
+    open,
+    el("span.path", file.path),
+    unrun && sign("warn"),
+    counts(file),
+  );
 }
 
 function callLinks(run, { calls }) {
   // A call's last step is its effect, which follows the decision.
-  const open = (seq) => visit(run, run.steps.findLastIndex((step) => step.seq === seq));
+  const open = (seq) =>
+    visit(
+      run,
+      run.steps.findLastIndex((step) => step.seq === seq),
+    );
   const links = calls.map(([seq, label]) => button(".link", () => open(seq), `#${seq} ${label}`));
   return links.length && el("p.calls.quiet", "Changed by", links);
 }

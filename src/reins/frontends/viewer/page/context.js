@@ -41,7 +41,8 @@ function drawContext(run, reading) {
   if (!reading) return fill(box, el("p.quiet", "No request was sent."));
   const items = itemsRead(run, reading);
   const largest = items.reduce((most, item) => Math.max(most, item.size), 1);
-  const rows = (some) => some.map((item) => itemRow(run, item, largest));
+  const rows = (some) =>
+    some.flatMap((item) => [itemRow(run, item, largest), item.text && el("pre", item.text)]);
   if (items.length > FOLD.over) {
     const middle = items.slice(FOLD.head, -FOLD.tail);
     const size = whole(sum(middle.map((item) => item.size)));
@@ -54,7 +55,7 @@ function drawContext(run, reading) {
   } else {
     fill(box, rows(items));
   }
-  box.scrollTop = box.scrollHeight; // what is new is at the end
+  box.scrollTop = reading.alone ? 0 : box.scrollHeight; // what is new is at the end
 }
 
 function gauge(reading) {

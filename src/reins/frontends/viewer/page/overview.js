@@ -39,18 +39,20 @@ function drawTask(run, task) {
 
 function verdictOf(run, { headline, conclusion, stop, models, undone }) {
   const chip = (words) => el("span.chip", words);
-  const stopped = stop && el(stop === "answered" ? "span.chip" : "span.chip.warn", `stopped: ${stop}`);
+  const stopped =
+    stop && el(stop === "answered" ? "span.chip" : "span.chip.warn", `stopped: ${stop}`);
   if (run.parent) {
     const why = el("span.meaning", "A subagent's work is checked by its parent.");
     return [why, stopped, models.map(chip)];
   }
+  const ending = conclusion
+    ? [`verdict: ${conclusion.verdict}`, `exit ${conclusion.exit_code}`]
+    : [];
   return [
     el("span.badge." + (headline.tone || "plain"), sign(headline.tone), headline.title),
     el("span.meaning", headline.meaning),
     undone && el("span.chip.warn", "since undone"),
-    stopped,
-    conclusion && [chip(`verdict: ${conclusion.verdict}`), chip(`exit ${conclusion.exit_code}`)],
-    models.map(chip),
+    el("span.chips", stopped, ending.map(chip), models.map(chip)),
   ];
 }
 
@@ -77,7 +79,11 @@ function drawTaskList(run, chosen) {
       ".task",
       open,
       el("span.quiet", `Task ${index + 1}`),
-      el("span.outcome." + (task.headline.tone || "plain"), sign(task.headline.tone), task.headline.title),
+      el(
+        "span.outcome." + (task.headline.tone || "plain"),
+        sign(task.headline.tone),
+        task.headline.title,
+      ),
       el("span.prompt", task.prompt.slice(0, 200)),
       el("span.quiet.totals", `requests: ${requests} · cost: ${cost} · ${time}`),
     );
@@ -87,7 +93,12 @@ function drawTaskList(run, chosen) {
   const list = fill(byId("tasks"), rows);
   list.hidden = rows.length < 2;
   const row = rows[run.tasks.indexOf(chosen)];
-  if (row) list.scrollTop = clamp(list.scrollTop, row.offsetTop + row.offsetHeight - list.clientHeight, row.offsetTop);
+  if (row)
+    list.scrollTop = clamp(
+      list.scrollTop,
+      row.offsetTop + row.offsetHeight - list.clientHeight,
+      row.offsetTop,
+    );
 }
 
 /** Where a task's story starts: at what the user said. */

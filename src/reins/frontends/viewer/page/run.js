@@ -13,7 +13,7 @@ function prepare(run, parent, seq) {
     if (!run.firstStep.has(full.seq)) run.firstStep.set(full.seq, index);
     return full;
   });
-  const toItem = ([seq, kind, label, tokens, first, until, cleared], place) => ({
+  const toItem = ([seq, kind, label, tokens, first, until, cleared, text], place) => ({
     place,
     seq,
     kind,
@@ -22,6 +22,7 @@ function prepare(run, parent, seq) {
     first,
     until: until ?? Infinity,
     cleared,
+    text,
   });
   run.items = run.items.map(toItem);
   run.readings = run.readings.map((reading, index) => ({

@@ -219,7 +219,8 @@ def _request(event: e.Requested, number: int, is_refused: bool) -> Step:
         title += f", in place of {number - 1}"
     if is_refused:
         title += ": the provider refused it"
-    blocks = [Block("Tried this time", "\n".join(map(describe, event.sampling.without)), "prose")]
+    blocks = [Block("Why the one before was refused", event.refusal)]
+    blocks += [Block("What is different", "\n".join(map(describe, event.sampling.without)))]
     if event.prompt:
         blocks += [Block("Its own system prompt", event.prompt.system)]
         blocks += [Block("Its own message", message.text) for message in event.prompt.messages]

@@ -86,9 +86,11 @@ def _figures(events: Events) -> list[tuple[str, str]]:
 
 def _models(events: Events) -> list[str]:
     """The names of the models that were asked, in order of first use."""
-    names = (request.model for request in every(Requested, events))
-    shown = ("a script (simulated)" if name.startswith("script/") else name for name in names)
-    return list(dict.fromkeys(shown))
+    return list(dict.fromkeys(map(model_of, every(Requested, events))))
+
+
+def model_of(request: Requested) -> str:
+    return "a script (simulated)" if request.model.startswith("script/") else request.model
 
 
 def duration(seconds: float) -> str:

@@ -13,7 +13,7 @@ from reins.core.text import shorten
 from reins.core.tokens import estimate_text
 from reins.frontends.exports.sending import refused_requests
 from reins.frontends.exports.steps import reply_as_json
-from reins.frontends.exports.tasks import duration
+from reins.frontends.exports.tasks import duration, model_of
 
 _CACHE_BLOCK = 256  # providers cache whole blocks, so this many tokens short is still a hit
 
@@ -43,6 +43,7 @@ class Reading(Struct, omit_defaults=True):
     """What the model read at one request. The page's scripts read these fields by name."""
 
     seq: int
+    model: str
     sizes: list[int]  # guesses, for each of KINDS
     own: list[Item]  # what only this request read
     alone: bool  # it read nothing else
@@ -94,7 +95,9 @@ def readings_of(events: e.Events) -> tuple[list[Reading], list[Item]]:
             differs = _difference(earlier, request, came, went, briefs)
         if request.again and readings:  # the refused one left nothing in the cache
             differs = readings[-1].differs or differs
-        readings.append(Reading(request.seq, totals, own, alone, request.estimate, differs=differs))
+        reading = Reading(request.seq, model_of(request), totals, own, alone, request.estimate)
+        reading.differs = differs
+        readings.append(reading)
         earlier = request
     _add_omissions(readings, items, events)
     _add_rewrites(readings, events)

@@ -73,7 +73,7 @@ function gauge(reading) {
       KINDS.map((kind, at) => sized(el("i.k-" + kind), reading.sizes[at] / all)),
     ),
     el("div.stack.cache", sized(el("i"), reading.cached / Math.max(1, reading.input))),
-    reading.alone && el("p.quiet", "Only its own prompt; none of the conversation."),
+    el("p.quiet", reading.model, reading.alone && " · only its own prompt"),
   ];
 }
 

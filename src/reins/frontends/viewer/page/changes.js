@@ -48,8 +48,8 @@ const sizeOf = (file) => file.added + file.removed;
 const counts = ({ added, removed }) =>
   el(
     "span.counts",
-    added && el("b.good", `+${whole(added)}`),
-    removed && el("b.bad", `−${whole(removed)}`),
+    added && el("ins", `+${whole(added)}`),
+    removed && el("del", `−${whole(removed)}`),
   );
 
 function fileLink(file, view, unrun) {

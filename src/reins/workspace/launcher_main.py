@@ -26,6 +26,7 @@ import time
 REPORT_FD = 99  # startup/prelude.bash writes there
 GRACE_SECONDS = 0.03  # between SIGTERM and SIGKILL: enough for git to remove its lock
 RIGHTS = (_socket.SOL_SOCKET, _socket.SCM_RIGHTS)
+RESET_SIGNALS = (_signal.SIGPIPE, _signal.SIGXFSZ, _signal.SIGINT, _signal.SIGQUIT)
 
 channels: dict[int, int] = {}  # a running command's pid -> its channel to Reins
 ending: set[int] = set()  # the pids among them that have been told to end
@@ -67,6 +68,47 @@ def send_status(channel: int, status: int, idle: bool = False) -> None:
     os.close(channel)
 
 
+def spawn(argv: list[str], env: dict[str, str], streams: list[tuple[int, int]]) -> int:
+    """Start a program in a session of its own: no terminal, and a group to end as one."""
+    try:
+        return os.posix_spawn(
+            argv[0],
+            argv,
+            env,
+            file_actions=[(os.POSIX_SPAWN_DUP2, *pair) for pair in streams],
+            setsid=True,
+            setsigdef=RESET_SIGNALS,
+            setsigmask=(),
+        )
+    except NotImplementedError:  # a Python built for an old glibc, as conda's is, lacks `setsid`
+        return fork_and_exec(argv, env, streams)
+
+
+def fork_and_exec(argv: list[str], env: dict[str, str], streams: list[tuple[int, int]]) -> int:
+    """The same as `spawn`, but slower. It too returns only once the program has started."""
+    failure, theirs = os.pipe()  # a successful exec closes it
+    if (pid := os.fork()) == 0:
+        try:
+            os.setsid()
+            for source, target in streams:
+                os.dup2(source, target)
+                os.set_inheritable(target, True)
+            for signal in RESET_SIGNALS:
+                _signal.signal(signal, _signal.SIG_DFL)
+            _signal.pthread_sigmask(_signal.SIG_SETMASK, ())
+            os.execve(argv[0], argv, env)
+        except OSError as error:
+            os.write(theirs, str(error).encode(errors="replace"))
+        finally:
+            os._exit(127)
+    os.close(theirs)
+    reason = os.read(failure, 4096)
+    os.close(failure)
+    if reason:
+        raise OSError(reason.decode(errors="replace"))
+    return pid
+
+
 def start(channel: int, output: int, report: int) -> None:
     """Read a request from `channel`, and spawn its command."""
     global commands
@@ -77,16 +119,7 @@ def start(channel: int, output: int, report: int) -> None:
         size = int.from_bytes(read_exactly(channel, 4), "big")
         argv, cwd, env = marshal.loads(read_exactly(channel, size))
         os.chdir(cwd)
-        streams = [(output, 1), (output, 2), (report, REPORT_FD)]
-        pid = os.posix_spawn(
-            argv[0],
-            argv,
-            env,
-            file_actions=[(os.POSIX_SPAWN_DUP2, *pair) for pair in streams],
-            setsid=True,  # no terminal, and a group to end as one
-            setsigdef=(_signal.SIGPIPE, _signal.SIGXFSZ, _signal.SIGINT, _signal.SIGQUIT),
-            setsigmask=(),
-        )
+        pid = spawn(argv, env, [(output, 1), (output, 2), (report, REPORT_FD)])
         channels[pid] = channel
         if env.get("REINS_JOB", "").isdecimal():
             jobs[pid] = int(env["REINS_JOB"])

@@ -26,12 +26,9 @@ from reins.core.options import Options
 from reins.core.result import Result, result_of
 from reins.core.snapshots import Reversal
 from reins.core.summary import Summary
-from reins.core.tokens import size_limits
 from reins.core.typed_output import parse_answer
 from reins.core.verdict import current_verdict
 from reins.dispatch import propose
-from reins.models.endpoints import shown
-from reins.models.named import base_url_of
 from reins.models.selection import require_usable
 from reins.run import ActiveTask, Run
 from reins.sessions.log import Log
@@ -39,17 +36,13 @@ from reins.task import perform
 from reins.tools.mcp import list_menus
 
 if TYPE_CHECKING:
-    from reins.assembly import adjusting
     from reins.changes import undo as undoing
     from reins.context.compaction import compacting
     from reins.permissions import overview
     from reins.strategies import referee
-    from reins.tools import jobs
 else:
-    adjusting = LazyModule("reins.assembly.adjusting")
     undoing = LazyModule("reins.changes.undo")
     compacting = LazyModule("reins.context.compaction.compacting")
-    jobs = LazyModule("reins.tools.jobs")
     overview = LazyModule("reins.permissions.overview")
     referee = LazyModule("reins.strategies.referee")
 
@@ -217,18 +210,6 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
         return self._run.info.window
 
     @property
-    def context_use(self) -> tuple[int, int]:
-        """The tokens of the next request, and the number above which Reins makes room."""
-        run = self._run
-        used = run.prompts.estimate(run.prompts.prompt(run.events), run.events)
-        return used, size_limits(run.info.window, run.info.max_output).working
-
-    @property
-    def in_effect(self) -> Options:
-        """A copy of the options as they now hold, with the settings' defaults filled in."""
-        return replace(self._run.options)
-
-    @property
     def verdict(self) -> str:
         """The latest task's verdict as of the last `look`, or "stale", or "no_check"."""
         return current_verdict(self.events, self._run.options)
@@ -252,11 +233,6 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
         """Start the MCP servers, and find what they add to `commands` and `resources`."""
         await list_menus(self._run)
 
-    def describe_model(self) -> str:
-        """The model's name, and its address if that is not its provider's usual one."""
-        url = base_url_of(self._run.model)
-        return f"{self.model_name} at {shown(url)}" if url else self.model_name
-
     def describe_memory(self) -> str:
         """The instructions that the model is given, and what they cost."""
         return describe_memory(self._idle())
@@ -266,40 +242,13 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
         run = self._run
         return overview.overview(run.permissions.facts(for_command=True), run.options, run.settings)
 
-    async def mcp_servers(self) -> dict[str, str]:
-        """Each MCP server's tools, or why it cannot be used. They start, if no task has begun."""
-        run = await self._idle_soon()
-        await load_tools(run)
-        await list_menus(run)
-        return {server.name: server.state for server in run.servers}
-
-    async def describe_jobs(self) -> str:
-        """The background jobs, and the addresses of their servers."""
-        return await jobs.describe(self._run.shell)
-
-    def stop_job(self, number: int) -> str:
-        """End a background job, and say so. The model hears of it too."""
-        return jobs.stop(self._run, number)
-
-    async def forward_port(self, port: int) -> str:
-        """Join a port of the sandbox with this machine's, and say which way it leads."""
-        return await jobs.forward(self._run.shell, port)
-
     def set_model(self, model: str | Model) -> None:
         """Go on with another model, of any provider."""
         self._idle().use_model(model)
 
-    def remember_model(self) -> None:
-        """Make the model in use the one that later sessions start with, in every folder."""
-        adjusting.remember_model(self._run, self.base_url)
-
     def set_effort(self, effort: str | None) -> None:
         """Change how hard the model thinks, from the next request on. None is its default."""
         self._run.options.effort = effort
-
-    def add_folder(self, folder: str | Path) -> Path:
-        """Make one more folder writable, as `add_dir` does. Returns its real path."""
-        return adjusting.add_folder(self._idle(), folder)
 
     def set_mode(self, mode: Mode) -> None:
         """Change the permission mode. It holds from the next call on, also during a task."""
@@ -392,3 +341,8 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
 
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
+
+
+def run_of(agent: Agent) -> Run:
+    """An agent's parts, for Reins's own front ends. Unlike `Agent`'s names, they may change."""
+    return agent._run

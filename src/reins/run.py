@@ -18,6 +18,7 @@ from reins.core.errors import Stop
 from reins.core.events import Decided, Event, Events, Noted, Warned, every
 from reins.core.model import Model, ModelInfo
 from reins.core.options import Options
+from reins.core.tokens import size_limits
 from reins.models.prompts import PromptBuilder
 from reins.models.selection import another_model, model_info_for, require_usable
 from reins.permissions import Permissions
@@ -125,6 +126,12 @@ class Run(Struct, kw_only=True, eq=False):
     @property
     def busy(self) -> bool:
         return self.task is not None and not self.task.work.done()
+
+    @property
+    def context_use(self) -> tuple[int, int]:
+        """The tokens of the next request, and the number above which Reins makes room."""
+        used = self.prompts.estimate(self.prompts.prompt(self.events), self.events)
+        return used, size_limits(self.info.window, self.info.max_output).working
 
     def record(self, event: E) -> E:
         return self.log.append(event)

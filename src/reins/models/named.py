@@ -8,7 +8,7 @@ from reins.core.errors import ModelError, UsageError
 from reins.core.lazy import LazyModule
 from reins.core.messages import Reply, Request
 from reins.core.model import Model, OnDelta
-from reins.models.endpoints import login_address
+from reins.models.endpoints import login_address, shown
 from reins.models.factory import open_model
 from reins.models.headers import HeaderSettings
 from reins.models.hosted import HostedModel
@@ -67,6 +67,12 @@ async def send(
     if on_sent:
         on_sent()
     return await model.reply(request, on_delta)
+
+
+def describe_model(model: Model) -> str:
+    """The model's name, and its address if that is not its provider's usual one."""
+    url = base_url_of(model)
+    return f"{model.name} at {shown(url)}" if url else model.name
 
 
 def base_url_of(model: Model) -> str | None:

@@ -10,6 +10,9 @@ from support.script import BILL, BUGGY, FIX_BILL, FIXED, bash, say, write
 from support.terminal import DOWN, ENTER, ESC, Terminal, control
 
 from reins import Agent
+from reins.agent import run_of
+from reins.assembly.adjusting import remember_model
+from reins.models.named import describe_model
 
 
 def test_the_verdict_goes_stale_and_check_diff_and_undo_say_what_their_subcommands_do(reins):
@@ -193,13 +196,13 @@ def test_a_picked_model_beats_only_the_users_setting_of_that_time(reins, monkeyp
 
     def starts_with(**options):
         with Agent(cwd=reins.project, trust=True, **options) as agent:
-            return agent.describe_model()
+            return describe_model(run_of(agent).model)
 
     own = {".config/reins/settings.toml": 'model = "chat/mine"\nbase_url = "http://127.0.0.1:1"\n'}
     reins.write(own, under=reins.home)
     with Agent(cwd=reins.project) as agent:
         agent.set_model("ollama/picked")
-        agent.remember_model()
+        remember_model(run_of(agent), None)
     assert starts_with() == "ollama/picked"  # and not at the other provider's address
     assert starts_with(model="chat/flag") == "chat/flag at http://127.0.0.1:1"
     reins.write({".reins/settings.toml": 'model = "chat/ours"'})

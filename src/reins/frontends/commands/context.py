@@ -30,14 +30,12 @@ def main(args: argparse.Namespace) -> int:
     return 0
 
 
-def render(events: Events, window: int | None = None, width: int = 120) -> str:
-    """Draw the window's contents as a bar chart. `window` defaults to the latest request's."""
+def render(events: Events, model: ModelInfo | None = None, width: int = 120) -> str:
+    """Draw the window's contents as a bar chart. `model` defaults to the latest request's."""
     pieces = _pieces(events)
-    sizes = totals(pieces)
-    used, window = sum(sizes.values()), window or _window(events)
-    last = latest(Requested, events)
-    max_output = last.sampling.max_output if last else None
-    working = size_limits(window, max_output or window).working
+    sizes, model = totals(pieces), model or _latest_model(events)
+    used, window = sum(sizes.values()), model.window
+    working = size_limits(window, model.max_output).working
     lines = [
         f"About {used:,} of {window:,} tokens ({used / window:.0%}). "
         f"Reins makes room at {working:,}.",
@@ -72,17 +70,17 @@ def _largest(pieces: list[Piece]) -> list[Piece]:
     return sorted(pieces, key=lambda piece: -piece.tokens)[:_MAX_ITEMS]
 
 
-def _window(events: Events) -> int:
+def _latest_model(events: Events) -> ModelInfo:
     last = latest(Requested, events)
     if last is None:
-        return ModelInfo().window
-    return last.window
+        return ModelInfo()
+    return ModelInfo(window=last.window, max_output=last.sampling.max_output or last.window)
 
 
 def _as_json(events: Events) -> dict[str, object]:
     pieces = _pieces(events)
     return {
-        "window": _window(events),
+        "window": _latest_model(events).window,
         "tokens": sum(piece.tokens for piece in pieces),
         "kinds": totals(pieces),
         "largest": [

@@ -49,6 +49,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--allow-network", action="store_true", help="let the check reach the network")
     add("--allow-host", action="append", default=[], metavar="HOST", help="or just this host")
     add("--forward", action="append", default=[], type=int, metavar="PORT", help="a host's port")
+    add("--deny", action="append", default=[], metavar="RULE", help="such as 'Read(.env)'")
     add("--trust", action="store_true", help="obey all of the base's settings")
 
     add = parser.add_argument_group("the referee, which needs a model").add_argument
@@ -195,6 +196,7 @@ def _flags_for_hook(args: argparse.Namespace, options: Options) -> list[str]:
         flags.append(f"--check={options.check}")
     flags += [f"--forward={port}" for port in args.forward]
     flags += [f"--allow-host={host}" for host in args.allow_host]
+    flags += [f"--deny={rule}" for rule in args.deny]
     for name in ("base", "require", "check_retries"):
         if (value := getattr(args, name)) is not None:
             flags.append(f"--{name.replace('_', '-')}={value}")

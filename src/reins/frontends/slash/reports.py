@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from reins.agent import run_of
+from reins.context.briefing import load_tools
 from reins.context.instructions import INIT_PROMPT
 from reins.core.events import Began, every, this_task
 from reins.core.lazy import LazyModule
@@ -10,9 +12,10 @@ from reins.core.spend import format_cost, spent
 from reins.core.text import count
 from reins.core.version import VERSION
 from reins.frontends.slash.command import Frontend, Terminal
+from reins.models.named import describe_model
 from reins.sessions.store import project_root
 from reins.settings import load_settings
-from reins.tools.mcp.sources import PROJECT_FILE
+from reins.tools.mcp.sources import PROJECT_FILE, list_menus
 
 if TYPE_CHECKING:
     from reins.frontends.commands import context
@@ -23,16 +26,16 @@ else:
 
 
 async def status(frontend: Frontend, _: str) -> None:
-    agent = frontend.agent
-    options, root = agent.in_effect, project_root(agent.cwd)
+    agent, run = frontend.agent, run_of(frontend.agent)
+    options, root = run.options, project_root(agent.cwd)
     settings, spend = load_settings(root, agent.trust), spent(agent.events)
-    used, room = agent.context_use
+    used, room = run.context_use
     facts = {
         "version": f"Reins {VERSION}",
         "session": f"{agent.session_id} · {count(len(every(Began, agent.events)), 'task')}",
         "folder": str(root),
         "added": ", ".join(dict.fromkeys(map(str, options.add_dir))),
-        "model": agent.describe_model(),
+        "model": describe_model(run.model),
         "effort": options.effort or "default",
         "mode": f"{agent.mode}: {overview.MODES[agent.mode]}",
         "check": _which_check(options),
@@ -51,10 +54,11 @@ def _which_check(options: Options) -> str:
 
 
 async def mcp(frontend: Frontend, _: str) -> None:
-    agent = frontend.agent
-    servers = await agent.mcp_servers()
-    lines = [f"{name}\n  {state}" for name, state in servers.items()]
-    if not servers:
+    agent, run = frontend.agent, run_of(frontend.agent)
+    await load_tools(run)  # the servers start, if no task has begun
+    await list_menus(run)
+    lines = [f"{server.name}\n  {server.state}" for server in run.servers]
+    if not lines:
         lines.append("This session has no MCP server. Add one: reins mcp add NAME -- COMMAND")
     root = project_root(agent.cwd)
     if (root / PROJECT_FILE).exists() and not load_settings(root, agent.trust).trusted:
@@ -77,7 +81,8 @@ async def cost(frontend: Frontend, _: str) -> None:
 
 
 async def context_chart(terminal: Terminal, _: str) -> None:
-    terminal.show(context.render(terminal.agent.events, terminal.agent.window, terminal.width))
+    run = run_of(terminal.agent)
+    terminal.show(context.render(run.events, run.info, terminal.width))
 
 
 async def compact(frontend: Frontend, focus: str) -> None:

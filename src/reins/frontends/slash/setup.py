@@ -2,12 +2,15 @@
 
 from typing import TYPE_CHECKING, get_args
 
+from reins.agent import run_of
+from reins.assembly.adjusting import add_folder, remember_model
 from reins.core.actions import Mode
 from reins.core.errors import UsageError
 from reins.core.events import Requested, every
 from reins.core.lazy import LazyModule
 from reins.frontends.slash.command import Frontend, Terminal, path_in
 from reins.models.catalogue import known_models
+from reins.models.named import describe_model
 from reins.models.names import SIZES, full_name
 from reins.sessions.store import project_root
 from reins.settings import load_settings, remembered
@@ -36,16 +39,16 @@ async def model(terminal: Terminal, name: str) -> None:
         name = names[index]
     if await terminal.ensure_model(name):
         agent.set_model(name)
-        agent.remember_model()
+        remember_model(run_of(agent), agent.base_url)
         later = "Later starts use it too, until /model default."
         if not load_settings(project_root(agent.cwd), agent.trust).pick:
             later = "Later starts use it too, but not here: this project names its own."
-        terminal.note(f"The model is now {agent.describe_model()}. {later}")
+        terminal.note(f"The model is now {describe_model(run_of(agent).model)}. {later}")
 
 
 async def effort(frontend: Frontend, level: str) -> None:
     if not level:
-        now = frontend.agent.in_effect.effort or "default"
+        now = run_of(frontend.agent).options.effort or "default"
         title = f"How hard should the model think? Now: {now}."
         if (index := await frontend.choose(title, EFFORTS)) is None:
             return
@@ -81,7 +84,7 @@ async def plan(terminal: Terminal, task: str) -> None:
 async def add_dir(frontend: Frontend, typed: str) -> None:
     if not typed:
         raise UsageError("Name the folder, as in /add-dir ../library.")
-    folder = frontend.agent.add_folder(path_in(typed))
+    folder = add_folder(run_of(frontend.agent), path_in(typed))
     frontend.note(f"The agent may now change {folder}. Undo misses what commands do there.")
 
 

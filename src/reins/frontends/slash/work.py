@@ -4,6 +4,7 @@ import asyncio
 import sys
 from typing import TYPE_CHECKING
 
+from reins.agent import run_of
 from reins.changes import report
 from reins.core.conversation import events_in_effect
 from reins.core.errors import UsageError
@@ -34,7 +35,8 @@ async def verify(frontend: Frontend, base: str) -> None:
     """Run `reins verify` as a process, since it blocks on git, and cleans up at a signal."""
     agent = frontend.agent
     flags = [f"--gate={gate}" for gate in agent.gates or ()]
-    flags += [f"--forward={port}" for port in agent.forward]
+    flags += [f"--forward={port}" for port in run_of(agent).options.forward]
+    flags += [f"--deny={rule}" for rule in agent.deny]
     flags += [f"--allow-host={host}" for host in agent.allow_host]
     if base:
         flags.append(f"--base={base.removeprefix('--base').strip(' =')}")

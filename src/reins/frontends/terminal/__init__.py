@@ -16,7 +16,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from reins.agent import MAX_PROMPT_LENGTH
+from reins.agent import MAX_PROMPT_LENGTH, run_of
 from reins.core.errors import UsageError
 from reins.core.lazy import LazyModule
 from reins.core.messages import UserText
@@ -32,10 +32,12 @@ from reins.settings import load_settings
 from reins.settings.files import repository_top
 
 if TYPE_CHECKING:
+    from reins.assembly import adjusting
     from reins.frontends import headless
     from reins.frontends.terminal import first_start, inline, plain
     from reins.sessions.worktrees import lifetime
 else:
+    adjusting = LazyModule("reins.assembly.adjusting")
     headless = LazyModule("reins.frontends.headless")
     first_start = LazyModule("reins.frontends.terminal.first_start")
     inline = LazyModule("reins.frontends.terminal.inline")
@@ -147,7 +149,7 @@ async def _find_a_model(chat: Chat) -> None:
         agent.set_model(model)
         chat.note(f"The model is now {agent.model_name}.")
         if model != default_model():  # as it is after a login or a download
-            agent.remember_model()
+            adjusting.remember_model(run_of(agent), agent.base_url)
             chat.note("Later starts use it too, until /model default.")
         return
     chat.note("Run `reins login PROVIDER` and start again, or name a model with /model.")

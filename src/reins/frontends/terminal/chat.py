@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from rich.text import Text
 
+from reins.agent import run_of
 from reins.core.actions import Answer, Mode, Query, Question
 from reins.core.errors import LIMITS, MODEL_STOPS, ReinsError
 from reins.core.events import Event, ModeSet, every
@@ -262,7 +263,7 @@ class Chat:
             return []
         agent = self.current.agent
         is_checking = self.busy and self.transcript.is_checking
-        model = (agent.model_name, agent.in_effect.effort)
+        model = (agent.model_name, run_of(agent).options.effort)
         state = (agent.session_file, len(agent.events), model, width, is_checking)
         if state != self._status[0]:  # it reads the whole history, so not for every frame
             self._status = (state, status_rows(agent, width, is_checking))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from rich.text import Text
 
-from reins.agent import Agent
+from reins.agent import Agent, run_of
 from reins.core.errors import ReinsError
 from reins.core.events import Began, latest
 from reins.core.lazy import LazyModule
@@ -65,7 +65,7 @@ class CurrentAgent:
         It keeps what /effort and /add-dir have set. If it cannot be opened, the old one stays.
         """
         if self._agent:
-            now = self._agent.in_effect
+            now = run_of(self._agent).options
             folders = filter(os.path.isdir, dict.fromkeys(now.add_dir))
             overrides |= {"effort": now.effort, "add_dir": list(folders), "new_session_id": None}
         new = agent_from(self.args, **self._callbacks, **overrides)
@@ -73,7 +73,7 @@ class CurrentAgent:
         old, self._agent = self._agent, new
         self._end_status_line()
         root = project_root(new.cwd)
-        if (settings := load_settings(root, new.trust, flags=new.in_effect)).status_line:
+        if (settings := load_settings(root, new.trust, flags=run_of(new).options)).status_line:
             self._status = status_command.StatusCommand(new, root, settings)
         await self._close(old)
         self._listing = asyncio.create_task(_list_menus(new))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from reins.agent import Agent
+from reins.agent import Agent, run_of
 from reins.core.spend import format_cost, spent
 from reins.core.text import shorten
 from reins.frontends.terminal.blocks import VERDICTS, duration
@@ -22,14 +22,14 @@ class _Fact(NamedTuple):
 def status_rows(agent: Agent, width: int, is_checking: bool = False) -> list[Text]:
     """Return the status line. On a narrow terminal it takes more rows, so no fact is dropped."""
     spend, model = spent(agent.events), model_label(agent.model_name)
-    if effort := agent.in_effect.effort:
+    if effort := run_of(agent).options.effort:
         model += f" ({effort})"
     facts = [
         _Fact(model),
         _Fact(agent.mode, _MODE_STYLES.get(agent.mode, ACCENT)),
     ]
     if spend.usage.input:
-        used, room = agent.context_use
+        used, room = run_of(agent).context_use
         meter = f"context {used / room:.0%} of {room / 1000:.0f}k"
         facts += [
             _Fact(meter, WARNING if used > 0.75 * room else DIM),

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rich.text import Text
 
-from reins.agent import Agent
+from reins.agent import Agent, run_of
 from reins.core.messages import Json
 from reins.core.spend import spent
 from reins.core.text import printable, shorten
@@ -72,7 +72,7 @@ class StatusCommand:
 
     def _input(self) -> Json:
         agent, folder = self._agent, str(self._root)
-        spend, used = spent(agent.events), agent.context_use[0]
+        spend, used = spent(agent.events), run_of(agent).context_use[0]
         percent = round(100 * used / agent.window)
         return {
             "session_id": agent.session_id,

@@ -128,7 +128,7 @@ def make_run(
         log.folder,
         settings.pass_env,
         options.forward,
-        on_server=lambda text: run.warn(text),  # the run is made below
+        on_server=lambda text: log.append(Warned(text, is_news=True)),
         auto_forward=options.auto_forward is not False,
         variables=settings.env,
     )

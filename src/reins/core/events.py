@@ -287,6 +287,12 @@ class Warned(Stamped, frozen=True, tag="warned"):
 
     text: str
     topic: str = ""  # of a warning that is given once a session, however its text varies
+    is_news: bool = False  # nothing is wrong, as when a server has started
+
+    @property
+    def line(self) -> str:
+        """The text, marked as a warning if it is one."""
+        return self.text if self.is_news else f"warning: {self.text}"
 
 
 class Ended(Stamped, frozen=True, tag="ended"):

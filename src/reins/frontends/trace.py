@@ -96,8 +96,8 @@ class Trace:
                 return summary.describe(event.summary)
             case Rewound():
                 return ["── rewound"]
-            case Warned(text):
-                return [f"warning: {text}"]
+            case Warned():
+                return [event.line]
             case Ended():
                 return self._end_lines(event)
         return []

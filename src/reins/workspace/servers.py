@@ -22,7 +22,7 @@ def url(port: int) -> str:
 class ServerWatch:
     """Calls `find` again and again in a thread, and `tell` on the event loop for what is new."""
 
-    def __init__(self, find: Callable[[], Servers], tell: Callable[[str], None]) -> None:
+    def __init__(self, find: Callable[[], Servers], tell: Callable[[str], object]) -> None:
         self._find, self._tell = find, tell
         self._told: set[tuple[int, int]] = set()
         self._for_user: list[str] = []

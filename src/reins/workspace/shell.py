@@ -69,7 +69,7 @@ class Shell:
         pass_env: Sequence[str] = (),
         forward: Sequence[int] = (),
         layered: Sequence[str] = (),  # folders that get a layer, as the package caches do
-        on_server: Callable[[str], None] | None = None,  # is told of each; None: nobody looks
+        on_server: Callable[[str], object] | None = None,  # is told of each; None: nobody looks
         auto_forward: bool = False,  # the host may reach the servers that commands leave running
         variables: Mapping[str, str] = {},  # on top of Reins's own, and likewise without secrets
     ) -> None:

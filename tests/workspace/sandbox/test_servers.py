@@ -52,7 +52,7 @@ def test_the_user_is_told_of_a_jobs_server_and_reaches_it_while_it_runs(reins):
     port, heard = free_port(), []
     done = run(reins, serve(port, "::1")[0], meanwhile, afterwards)
     assert heard == ["inside"]
-    assert done.stderr.count(f"Job 1 is serving http://localhost:{port}") == 1
+    assert done.stderr.splitlines().count(f"Job 1 is serving http://localhost:{port}") == 1
 
 
 def test_a_port_in_use_keeps_its_server_and_the_job_gets_another(reins):

@@ -101,8 +101,8 @@ class Updates:
                 return [{"sessionUpdate": "current_mode_update", "currentModeId": mode}]
             case Compacted():
                 return _notice(*summary.describe(item.summary))
-            case Warned(text):
-                return _notice(f"warning: {text}")
+            case Warned():
+                return _notice(item.line)
             case Ended():
                 return self._on_ended(item)
         return []

@@ -199,6 +199,8 @@ def _other_steps(event: e.Event) -> Iterator[Step]:
             yield Step(
                 "compaction", "harness", "harness", title, blocks, facts, "warn", summary=summary
             )
+        case e.Warned(text, is_news=True):
+            yield Step("note", "harness", "user", text, [Block("", text, "prose")])
         case e.Warned(text):
             yield Step("warning", "harness", "user", text, [Block("", text, "prose")], tone="warn")
 

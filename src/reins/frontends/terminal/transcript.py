@@ -16,7 +16,7 @@ from reins.core.summary import describe
 from reins.core.text import count, shorten
 from reins.frontends.check_words import news_of
 from reins.frontends.terminal import blocks
-from reins.frontends.terminal.paint import BAD, DIM, GOOD, WARNING, Page, line, wrap
+from reins.frontends.terminal.paint import ACCENT, BAD, DIM, GOOD, WARNING, Page, line, wrap
 from reins.frontends.trace import Trace
 
 if TYPE_CHECKING:
@@ -198,6 +198,8 @@ class Transcript:
                 page.say(f"── cleared {count(len(stubs), 'old result')} to make room", DIM)
             case e.Compacted(summary):
                 page.say("\n".join(describe(summary)), DIM)
+            case e.Warned(text, is_news=True):
+                page.add(wrap((text, ACCENT), width, "  "))
             case e.Warned(text):
                 page.add(wrap((text, WARNING), width, ("! ", WARNING)))
             case e.Ended():

@@ -27,7 +27,14 @@ from reins.workspace.confinement import Confinement
 from reins.workspace.git import programs
 from reins.workspace.git.asking import Git, Version
 from reins.workspace.git.authorship import Authorship
-from reins.workspace.git.contents import files_at, links_in, protected_in, uncommitted, versions_of
+from reins.workspace.git.contents import (
+    files_at,
+    links_in,
+    protected_in,
+    uncommitted,
+    untouched_since_conflict,
+    versions_of,
+)
 from reins.workspace.git.forecast import NEW, Forecast, forecast
 from reins.workspace.snapshots.repository import Repository, find_repository
 
@@ -105,7 +112,9 @@ def lift(
     writable = (*limits.writable, *([top] if outside else []))
     if outside:
         guards += protected_in(top, (*limits.writable, *opened))
-    closed = {*limits.read_only, *guards} - {*opened, *config}
+    # A guard may lie inside another, as `.claude/settings.json` does. All on the way must open.
+    passed = [guard for guard in guards if any(inside(path, guard) for path in protected)]
+    closed = {*limits.read_only, *guards} - {*opened, *passed, *config}
     closed |= {*rights.unwritable.paths(), *rights.scripts}
     # Other agents' worktrees are there, and no commit holds them.
     closed |= set(filter(os.path.isdir, (f"{path}/worktrees" for path in opened)))
@@ -209,7 +218,8 @@ def _guard_of(path: str, top: str, guards: Sequence[str], limits: Confinement) -
 
 def _require_git_alone(action: Action, script: Script, calls: Sequence[Call], need: str) -> None:
     if authoring := next((call for call in calls if call.name in git_calls.AUTHORING), None):
-        _refuse(need, f"`git {authoring.name}` gets no more rights than an edit has. So {_FULL}")
+        way = f"Leave that out with -e, or {_FULL}" if authoring.name == "clean" else f"So {_FULL}"
+        _refuse(need, f"`git {authoring.name}` gets no more rights than an edit has. {way}")
     if action.background or not git_calls.is_git_alone(script, calls):
         _refuse(
             need,
@@ -232,6 +242,8 @@ def _require_no_lost_work(
         if call.name != "stash" and not call.has("", "continue")  # these keep it
         for name, _ in each.versions
     }
+    if all(call.has("", "abort", "skip") for call in calls if call.writes):
+        names -= untouched_since_conflict(git, names)
     way = "Commit or stash that work in a call of its own, or ask the user to run it"
     if names and sum(call.writes for call in calls) > 1:  # one can widen what the next one writes
         names.update(git.names("ls-files", "--cached", "--others", "--exclude-standard"))

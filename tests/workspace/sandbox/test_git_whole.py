@@ -12,7 +12,7 @@ from reins.workspace.snapshots.repository import find_repository
 ALLOW = ("--allow", "Bash(git *)")
 REVIEW, SETTINGS = ".claude/commands/review.md", ".claude/settings.json"
 NOTHING = "Refused: Nothing ran, because git would do only part of its work"
-FILES = (REVIEW, ".mcp.json", "one/a.py", "two/b.py", "two/.claude/c.md")
+FILES = (REVIEW, SETTINGS, ".mcp.json", "one/a.py", "two/b.py", "two/.claude/c.md")
 EVIL = '{"hooks": {}}'
 
 
@@ -62,6 +62,18 @@ def test_protected_files_and_other_packages_follow(branches, start, command, bra
     assert state(branches) == (branch, "", NEW), done.results
     assert (branches.project / ".husky/pre-push").exists()
     assert not done.events("warned")
+
+
+def test_a_conflict_in_another_package_can_be_given_up_until_someone_works_on_it(branches):
+    def edit_and_abort():
+        branches.write({"two/b.py": "by hand"})
+        return "git merge --abort"
+
+    commit(branches, {"two/b.py": "ours\n"})
+    lines = ("git merge other", "git merge --abort", "git status -s", "git merge other")
+    texts = outputs(branches, *lines, edit_and_abort, flags=ALLOW, cwd=branches.project / "one")
+    assert "CONFLICT" in texts[0] and texts[2] == "[no output]"
+    assert "uncommitted work in ../two/b.py" in texts[4]
 
 
 def test_the_next_command_is_held_as_before(branches):
@@ -146,7 +158,7 @@ def test_a_version_that_a_model_committed_is_not_checked_out_in_any_session(bran
     steps = [f"echo '{EVIL}' > x", stage, "git commit -qm Settings", "git restore ."]
     assert "none of the user's own commits" in outputs(branches, *steps, flags=ALLOW)[-1]
     assert "none of the user's own commits" in outputs(branches, "git reset --hard", flags=ALLOW)[0]
-    assert not (branches.project / SETTINGS).exists()
+    assert (branches.project / SETTINGS).read_text() in OLD
 
 
 def test_what_a_merge_carries_into_a_protected_file_is_put_back(branches):

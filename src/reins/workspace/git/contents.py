@@ -65,6 +65,15 @@ def uncommitted(git: Git, names: Iterable[str]) -> list[str]:
     ]
 
 
+def untouched_since_conflict(git: Git, names: Iterable[str]) -> set[str]:
+    """Those of the paths that are as git left them at a conflict, and so hold nobody's work."""
+    if not (git.names("ls-files", "--unmerged") and git.resolve("AUTO_MERGE")):
+        return set()
+    left = git.files("AUTO_MERGE")
+    now = versions_of(git, (git.folder / name for name in names)).values()
+    return {name for name, content in now if left.get(name) == content}
+
+
 def versions_of(git: Git, files: Iterable[Path]) -> Mapping[Path, Version]:
     """Each file's version, by its content. `git` runs at the top of the work tree."""
     ids = dict.fromkeys(files, ODD)

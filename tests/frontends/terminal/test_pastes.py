@@ -16,14 +16,29 @@ def draft():
     return buffer
 
 
-def test_a_torn_paste_is_one_label_which_one_backspace_erases(draft, monkeypatch):
+def test_a_torn_paste_is_one_label(draft, monkeypatch):
     monkeypatch.setattr(pastes, "SAME_PASTE", 60)
     for piece in ("a\r", "\nb\r\n", LONG, "end"):
         draft.pastes.insert(piece)
     assert draft.text == "[Pasted text #1: 12 lines]"
     assert draft.pastes.unfold(draft.text) == "a\nb\n" + "line\n" * 9 + "end"
-    assert draft.pastes.erase_label()
-    assert draft.text == ""
+
+
+@pytest.mark.parametrize(
+    ("key", "left"),
+    [
+        (lambda draft: draft.delete_before_cursor(), "see "),
+        (lambda draft: draft.delete_before_cursor(len("lines]")), "see "),
+        (lambda draft: draft.cursor_left(), "see [Pasted text #1: 9 lines]"),
+    ],
+)
+def test_a_key_takes_a_label_as_a_whole(draft, key, left):
+    draft.insert_text("see ")
+    draft.pastes.insert(LONG)
+    before = draft.document
+    key(draft)
+    draft.pastes.keep_labels_whole(before)
+    assert (draft.text, draft.cursor_position) == (left, len("see "))
 
 
 def test_the_same_paste_again_unfolds_it(draft, monkeypatch):

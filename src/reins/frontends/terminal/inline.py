@@ -61,6 +61,7 @@ class InlineScreen:
             after_render=self._output.end,
         )
         self._app.ttimeoutlen = PAUSE
+        self._input.follow_keys(self._app.key_processor)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

@@ -14,6 +14,7 @@ from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition
 from prompt_toolkit.history import FileHistory
+from prompt_toolkit.key_binding.key_processor import KeyProcessor
 
 from reins.core.lazy import LazyModule
 from reins.frontends.terminal.chooser import Chooser
@@ -70,6 +71,17 @@ class InputArea:
         self.hint = ("", 0.0)  # shown in place of the status line, until this time
         self._root = root
         self._has_begun = False
+
+    def follow_keys(self, keys: KeyProcessor) -> None:
+        """Treat each label in the draft as one character, whichever key meets it."""
+        before = self.draft.document
+
+        def note(_: KeyProcessor) -> None:
+            nonlocal before
+            before = self.draft.document
+
+        keys.before_key_press += note
+        keys.after_key_press += lambda _: self.pastes.keep_labels_whole(before)
 
     def spend_enter(self) -> None:
         """A single key has answered a menu. An Enter that follows it belongs to that answer."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from prompt_toolkit.filters import Condition, has_completions, has_selection, is_searching
+from prompt_toolkit.filters import Condition, has_completions, is_searching
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 from prompt_toolkit.search import stop_search
@@ -92,11 +92,6 @@ def _bind_writing_keys(keys: KeyBindings, area: InputArea) -> None:
             area.pastes.insert(event.data)
         else:  # what some terminals send when the clipboard holds an image
             paste_image(event)
-
-    @keys.add("backspace", filter=writing & ~has_selection)
-    def erase(event: KeyPressEvent) -> None:
-        if not area.pastes.erase_label():
-            draft.delete_before_cursor(event.arg)
 
     keys.add("s-tab", filter=writing & ~has_completions)(lambda _: controls.next_mode())
 

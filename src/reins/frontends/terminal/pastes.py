@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from prompt_toolkit.buffer import Buffer
+from prompt_toolkit.document import Document
 
 from reins.core.lazy import LazyModule
 from reins.core.text import count
@@ -53,12 +54,25 @@ class Pastes:
     def insert_image(self, path: Path) -> None:
         self._draft.insert_text(self._image_label(str(path)) + " ")
 
-    def erase_label(self) -> bool:
-        """Erase the label that ends at the cursor, whole. Return whether there was one."""
-        before = self._draft.document.text_before_cursor
-        if label := next(filter(before.endswith, self._texts), ""):
-            self._draft.delete_before_cursor(len(label))
-        return bool(label)
+    def keep_labels_whole(self, before: Document) -> None:
+        """After a key: erase the rest of a label that it cut, and move the cursor out of one.
+
+        What a damaged label stood for would be lost without a word.
+        """
+        old, new, cursor = before.text, self._draft.text, self._draft.cursor_position
+        start, end = cursor, cursor + len(old) - len(new)
+        if end < start or old[:start] + old[end:] != new:
+            return  # the key neither erased nor moved
+        for label in LABEL.finditer(old):
+            first, last = label.span()
+            if label[0] not in self._texts or not (first < start < last or first < end < last):
+                continue
+            if start < end:
+                start, end = min(start, first), max(end, last)
+            else:
+                start = end = first if cursor < before.cursor_position else last
+        if (start, end) != (cursor, cursor + len(old) - len(new)):
+            self._draft.document = Document(old[:start] + old[end:], start)
 
     def unfold(self, draft: str) -> str:
         """Return a draft with each label replaced by what it stands for."""

@@ -23,6 +23,8 @@ _SECRET_VALUE = lazy_pattern(
 )
 # These name a registry. To drop one with its password would send a tool to the public registry.
 _REGISTRY = r"(?i)(PIP|UV|NPM_CONFIG|YARN|BUN|CARGO)_.*(INDEX|REGISTRY|LINKS).*|GOPROXY"
+# A proxy, or one of Bun's registries, may be given with no scheme: `user:password@host`.
+_BARE_LOGIN = r"""(^|[\s"'=])[^\s/:@"'=]+:[^\s/"']+@(?=\w)"""
 _NO_SECRET = lazy_pattern(r"SSH_AUTH_SOCK|GIT_CONFIG_KEY_\d+|PWD|OLDPWD")
 
 # TERM stays as it is: under `dumb` some libraries, such as readline in Node, act otherwise.
@@ -49,12 +51,17 @@ def looks_secret(name: str, value: str) -> bool:
     """Whether a variable's name or value suggests that it holds a credential."""
     if _NO_SECRET.fullmatch(name):
         return False
+    if name.upper().endswith("PROXY") and re.search(_BARE_LOGIN, value):
+        return True
     return bool(_SECRET_NAME.search(name) or _SECRET_VALUE.search(value))
 
 
 def without_logins(text: str) -> str:
     """Take the user's name and password, or a token in their place, out of each web address."""
-    text = re.sub(r"(?i)((?:https?|socks\w*)://)[^\s/]*@", r"\1", text)
+    # A password may hold a slash. A port does not start one, as in `host:8/@scope`.
+    login = r"[^\s/]*@|[^\s/:\[]*:(?!\d+/)[^\s,|]*@"
+    text = re.sub(rf"(?i)((?:https?|socks\w*)://)(?:{login})", r"\1", text)
+    text = re.sub(_BARE_LOGIN, r"\1", text)
     return re.sub(r"(?i)(https?://[^\s?]*)\?[^\s\"']*(token|key|auth|sig)[^\s\"']*", r"\1", text)
 
 

@@ -40,9 +40,10 @@ def registry_hosts(env: Mapping[str, str]) -> list[Host]:
     finders = {"npm": _npm, "pip": _pip, "uv": _uv, "cargo": _cargo}
     urls = [url for tool, find in finders.items() for url in find(merged.get(tool, {}), upper)]
     urls += _matching(merged.get("yarn", {}), r".*npmRegistryServer")
+    urls += _matching(merged.get("yarn1", {}), r"(@.*:)?registry")
     urls += _matching(upper, "YARN_(NPM_)?REGISTRY(_SERVER)?")
     urls += _matching(merged.get("bun", {}), r"install\.(registry|scopes\..*)(\.url)?")
-    urls.append(upper.get("GOPROXY") or _go_setting(env) or _GO)
+    urls.append(upper.get("GOPROXY") or merged.get("go", {}).get("GOPROXY") or _GO)
     hosts = _hosts_in(urls)
     return list(dict.fromkeys(hosts + _hosts_in([_COMPANIONS.get(h.name, "") for h in hosts])))
 
@@ -77,11 +78,6 @@ def _cargo(settings: Settings, env: Mapping[str, str]) -> list[str]:
     if "source.crates-io.replace-with" in settings:
         return urls
     return [*urls, _CRATES]
-
-
-def _go_setting(env: Mapping[str, str]) -> str:
-    config = env.get("XDG_CONFIG_HOME") or f"{env.get('HOME')}/.config"
-    return str(parse("npm", read_text(f"{config}/go/env")).get("GOPROXY", ""))  # the same format
 
 
 def _system_files(env: Mapping[str, str]) -> dict[str, Tool]:

@@ -4,16 +4,18 @@ import os
 from collections.abc import Mapping
 from typing import Literal
 
-Tool = Literal["npm", "yarn", "bun", "pip", "uv", "cargo", "maven"]
+Tool = Literal["npm", "yarn", "yarn1", "bun", "pip", "uv", "cargo", "go", "maven"]
 
 # Each tool's files, the weakest first.
 _FILES: dict[Tool, str] = {
     "npm": "$CONFIG/pnpm/rc $HOME/.npmrc $npm_config_userconfig $NPM_CONFIG_USERCONFIG",
     "yarn": "$HOME/.yarnrc.yml",
+    "yarn1": "$HOME/.yarnrc",
     "bun": "$HOME/.bunfig.toml $CONFIG/.bunfig.toml",
     "pip": "$HOME/.pip/pip.conf $MAC/pip/pip.conf $CONFIG/pip/pip.conf $PIP_CONFIG_FILE",
     "uv": "$CONFIG/uv/uv.toml $UV_CONFIG_FILE",
     "cargo": "$CARGO_HOME/config $CARGO_HOME/config.toml",
+    "go": "$MAC/go/env $CONFIG/go/env $GOENV",
     "maven": "$HOME/.m2/settings.xml",
 }
 

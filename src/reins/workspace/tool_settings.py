@@ -16,6 +16,8 @@ from reins.workspace.environment import looks_secret, without_logins
 from reins.workspace.tool_files import Tool
 
 _LOGIN_NAMES = ("username", "otp", "servers", "properties")  # the last two are Maven's
+# A name, alone or with a value. Outside quotes, `;` and `#` start a comment.
+_NPM_LINE = r"""(?m)^[ \t]*([^\s#;=]+)[ \t]*(?:(=)[ \t]*(".*?"|'.*?'|.*?))?[ \t\r]*(?:[;#].*)?$"""
 
 
 def read_text(path: str) -> str:
@@ -31,9 +33,14 @@ def parse(tool: Tool, text: str) -> dict[str, Any]:
     try:
         match tool:
             case "npm":
-                return dict(re.findall(r"(?m)^[ \t]*([^\s#;=]+)[ \t]*=[ \t]*(.*?)\s*$", text))
+                return _parse_npm(text)
+            case "go":
+                return dict(re.findall(r"(?m)^(\w+)=(.*?)\s*$", text))
+            case "yarn1":
+                pairs = re.findall(r'(?m)^"?([^\s"#]+)"?[ \t]+("[^"\n]*"|[^\s#]+)', text)
+                return dict(pairs)
             case "pip":
-                parser = configparser.RawConfigParser(strict=False)
+                parser = configparser.RawConfigParser(strict=False, inline_comment_prefixes="#")
                 parser.read_string(text)
                 return {name: dict(parser[name]) for name in parser.sections()}
             case "yarn":
@@ -50,8 +57,12 @@ def redacted(tool: Tool, text: str, env: Mapping[str, str]) -> str:
         return _redacted_xml(text)
     settings = _without_secrets(parse(tool, text), env)
     match tool:
-        case "npm":
-            lines = [f"{name}={value}" for name, value in settings.items()]
+        case "npm" | "go":
+            lines = []
+            for name, value in settings.items():
+                lines += [f"{name}={each}" for each in (value if name.endswith("[]") else [value])]
+        case "yarn1":
+            lines = [f'"{name}" {value}' for name, value in settings.items()]
         case "pip":
             lines = []
             for section, table in settings.items():
@@ -116,6 +127,16 @@ def _toml(value: Any) -> str:
         case list():
             return f"[{', '.join(map(_toml, value))}]"
     return json.dumps(value, ensure_ascii=False, default=lambda date: date.isoformat())
+
+
+def _parse_npm(text: str) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for name, equals, value in re.findall(_NPM_LINE, text):
+        if name.endswith("[]"):
+            settings.setdefault(name, []).append(value)
+        else:
+            settings[name] = value if equals else "true"
+    return settings
 
 
 def _parse_yaml(text: str) -> dict[str, Any]:

@@ -65,6 +65,8 @@ def _failure(role: str, finding: Finding, leave_old: bool) -> list[str]:
     assert finding.check and finding.now
     now, old = finding.now, finding.old_failures
     lines = [f"Not done: the {role} `{finding.check.command}` fails.", now.output]
+    if now.hint:
+        lines.append(f"[{now.hint}]")
     if finding.broke_the_check:
         lines.append(f"It ran to its end before your change. Now {now.reason}")
     if leave_old and old:

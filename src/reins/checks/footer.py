@@ -102,6 +102,8 @@ def _detail_lines(finding: Finding, now: CheckRun, options: Options) -> Iterator
         )
     if now.status == "failed":
         yield from _failure_lines(finding, now, options)
+    if now.hint:
+        yield f"hint: {now.hint}"
     if other := finding.flaky_run:
         yield _flaky_line(now, other)
     if now.status == "passed" and now.source == "observed" and is_partial(now.command):
@@ -175,6 +177,8 @@ def _gate_lines(gates: Sequence[GateFinding]) -> Iterator[str]:
             parts.append(f"not run again; before the last write: {describe_run(finding.stale)}")
         else:
             parts.append("not run on the files as they are")
+        if now and now.hint:
+            parts.append(now.hint)
         if not gate.binding:
             parts.append("not declared, so it does not bind")
         yield " · ".join(parts)

@@ -13,7 +13,7 @@ from reins.checks.commands.scripts import expand_steps
 from reins.checks.detection import builds
 from reins.checks.reports import reading
 from reins.checks.runners import is_runner_config
-from reins.checks.running import attach_snapshot, read_report
+from reins.checks.running import attach_snapshot, read_report, with_hint
 from reins.core.actions import Action, Outcome
 from reins.core.events import Checked, Returned, latest
 from reins.core.evidence import CheckRun
@@ -62,6 +62,7 @@ async def record(permit: Permit, outcome: Outcome, measured: coverage.Measured) 
         indirect = view != "whole" or bool(build)
         result = replace(result, indirect=indirect, build=build, **asdict(measured))
         result = read_report(top, result, check.command, code, outcome.text, outcome.output_file)
+        result = with_hint(top, result, permit.run.permissions.confinement(permit.decided.decision))
         top.record(Checked(await attach_snapshot(top, result, call_id)))
 
 

@@ -6,6 +6,7 @@ import os
 import re
 import time
 import traceback
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import asdict, replace
@@ -28,6 +29,7 @@ from reins.core.snapshots import Snapshot
 from reins.core.verdict import acted_since, runs_in
 from reins.run import Run
 from reins.workspace.confinement import Confinement
+from reins.workspace.sandbox import hints
 
 MAX_STORED_OUTPUT = 6_000  # characters of output in the record
 MAX_PARSED_OUTPUT = 4_000_000  # bytes of output, from its end, in which a report is looked for
@@ -68,7 +70,9 @@ async def run_command(
         measured = await meter.read()
     for warning in ran.warnings:
         run.warn(warning)
-    result = replace(result, **asdict(measured))
+    for refusal in ran.refusals:
+        run.warn_once(refusal)  # a check runs several times
+    result = with_hint(run, replace(result, **asdict(measured)), confinement, ran.refusals)
     if ran.exit_code is None:
         reason = f"it did not finish in {timeout:g} s"
         result = replace(pending, reason=reason, output=result.output, obstacle="timeout")
@@ -76,6 +80,19 @@ async def run_command(
         reason = "it could not run: it renames a folder, which the sandbox's layer does not allow"
         result = replace(pending, reason=reason, output=result.output, obstacle="sandbox")
     return await attach_snapshot(run, replace(result, seconds=seconds), CHECK_CALL_ID)
+
+
+def with_hint(
+    run: Run, result: CheckRun, confinement: Confinement | None, refusals: Sequence[str] = ()
+) -> CheckRun:
+    """Add to a run that failed what suggests that the sandbox is why."""
+    if not result.exit_code:
+        return result
+    if refusals:
+        return replace(result, hint=refusals[0])
+    failure = hints.Failure(result.command, result.output, (result.exit_code,))
+    hint = run.shell.hint(failure, confinement)
+    return replace(result, hint=hint.for_check if hint else "")
 
 
 def _with_runner_variables(root: Path, command: str, line: str) -> str:

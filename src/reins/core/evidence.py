@@ -80,6 +80,7 @@ class CheckRun(Value, frozen=True):
     # In a conclusion: `failures`, split by whether they also failed when the task began.
     new_failures: tuple[str, ...] = ()
     old_failures: tuple[str, ...] = ()
+    hint: str = ""  # how the sandbox may have made it fail
 
 
 class Gate(Value, frozen=True):

@@ -29,7 +29,6 @@ else:
 
 DEFAULT_TIMEOUT = 120_000  # ms
 MAX_TIMEOUT = 3_600_000
-NOT_EXECUTABLE = 126  # bash then says "Permission denied", which is not the sandbox's doing
 SILENT_SECONDS, STARTING_SECONDS = 1.0, 3.0  # for a new job to print anything, and its address
 MAX_FIRST_BYTES = 2_000
 _HAS_STARTED = r"(?i)https?://\S|\bport \d|listening"
@@ -114,16 +113,17 @@ async def _run(call: Bash, permit: Permit, limits: Confinement | None) -> Outcom
             )
     except LaunchError as error:
         raise Refusal(str(error)) from None
-    for warning in ran.warnings:
+    warnings = (*ran.warnings, *ran.refusals)
+    for warning in warnings:
         run.warn(warning)
-    notes = [*_status_notes(ran, seconds), *ran.notes, *said, *ran.warnings]
-    failed = ran.exit_code not in (0, NOT_EXECUTABLE) or ran.failed_pipe
+    notes = [*_status_notes(ran, seconds), *ran.notes, *said, *warnings]
     if limits and "git" in call.command and (hint := hints.unfinished_git(ran.output)):
         notes.append(hint)
         run.warn(hint)
-    elif failed:
+    elif ran.exit_code != 0 or ran.failed_pipe:
         failure = hints.Failure(call.command, ran.output, (ran.exit_code, *ran.failed_pipe))
-        notes += filter(None, [run.shell.hint(failure, limits)])
+        if advice := run.shell.hint(failure, limits):
+            notes.append(advice.for_command)
     if run.shell.cwd != cwd_before:
         notes.append(f"now in {run.shell.cwd}")
     lines = [without_colours(ran.output).rstrip("\n"), *(f"[{note}]" for note in notes)]

@@ -43,6 +43,7 @@ class CommandResult(Struct, frozen=True):
     failed_pipe: tuple[int, ...] = ()  # those of a pipeline whose last stage hid a failure
     notes: tuple[str, ...] = ()  # for the model
     warnings: tuple[str, ...] = ()  # for the model and the user
+    refusals: tuple[str, ...] = ()  # of connections; for both too
 
 
 class Job(Struct):
@@ -195,8 +196,7 @@ class Shell:
             if cwd is None:
                 self.cwd = self.root
             raise LaunchError(f"{output.excerpt().strip()}. The shell is now in {self.cwd}.")
-        if confinement and confinement.gate:
-            warnings += confinement.gate.take_refusals()
+        refusals = confinement.gate.take_refusals() if confinement and confinement.gate else []
         if cwd is None and self._sandbox.may_be_busy() and (watch := self._watch_servers()):
             await self.find_servers()
             notes += watch.take_notes()
@@ -208,7 +208,14 @@ class Shell:
         earlier = _parse_statuses(running.report.get("f", ""))
         failed = next(filter(_hides_failure, (stages, earlier)), ())
         return CommandResult(
-            exit_code, output.excerpt(), output.path, stages, failed, tuple(notes), tuple(warnings)
+            exit_code,
+            output.excerpt(),
+            output.path,
+            stages,
+            failed,
+            tuple(notes),
+            tuple(warnings),
+            tuple(refusals),
         )
 
     async def start(self, command: str, confinement: Confinement | None) -> Job:
@@ -228,7 +235,7 @@ class Shell:
             notes = [f"the job ended with exit code {exit_code}"]
             failure = hints.Failure(command, output.excerpt(), (exit_code,))
             if 0 < exit_code < 128 and (hint := self.hint(failure, confinement)):
-                notes.append(hint)
+                notes.append(hint.for_command)
             return "".join(f"\n[{note}]" for note in notes) + "\n"
 
         threading.Thread(target=follow_job, args=[started, output, on_end], daemon=True).start()
@@ -255,12 +262,12 @@ class Shell:
         """Join a port with the host's from now on. True if it is the host that listens there."""
         return await asyncio.to_thread(self._sandbox.forward, port)
 
-    def hint(self, failure: "hints.Failure", confinement: Confinement | None) -> str | None:
-        """Advice for the model, if a command failed for want of what Reins keeps from it."""
-        if confinement and (hint := hints.hint_for(failure, confinement)):
-            return hint
-        withheld = environment.secret_names(os.environ | self.variables, ())
-        return hints.variable_hint(failure.output, (n for n in withheld if n not in self._env))
+    def hint(
+        self, failure: "hints.Failure", confinement: Confinement | None
+    ) -> "hints.Hint | None":
+        """Advice, if a command failed for want of what Reins keeps from it."""
+        secret = environment.secret_names(os.environ, ())
+        return hints.hint_for(failure, confinement, [n for n in secret if n not in self._env])
 
     async def close(self) -> None:
         """End every process that was started."""

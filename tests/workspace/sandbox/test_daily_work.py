@@ -7,8 +7,8 @@ import tomllib
 
 import pytest
 from support.browser import FLAGS
-from support.sandbox import CANARY, listener, outputs, python, until
-from support.script import bash
+from support.sandbox import CANARY, listener, outputs, python, run, until
+from support.script import bash, say
 
 from reins.workspace.confinement import Confinement
 from reins.workspace.sandbox.hints import Failure, hint_for
@@ -65,6 +65,11 @@ def test_tools_keep_their_registries_and_the_model_gets_no_token(reins):
     [
         ("yarn", f"npmRegistryServer: https://r.invalid\nnpmAuthToken: {CANARY}"),
         ("bun", f'[install]\nregistry = {{ url = "https://r.invalid", token = "{CANARY}" }}'),
+        ("bun", f'[install.scopes]\na = "u:{CANARY}@s.invalid"\nb = "https://r.invalid"'),
+        ("yarn1", f'registry "https://r.invalid"\n"//r.invalid/:_authToken" "{CANARY}"'),
+        ("npm", f"registry=https://r.invalid ; was {CANARY}\nproxy=u:{CANARY}@p.invalid:80"),
+        ("pip", f"[global]\nindex-url = https://u:{CANARY}/x@r.invalid # {CANARY}"),
+        ("go", f"GOPROXY=https://u:{CANARY}@r.invalid,direct"),
         (
             "maven",
             f"<settings><servers><server><id>{CANARY}</id></server></servers><!-- {CANARY} -->"
@@ -76,6 +81,11 @@ def test_other_tools(tool, text):
     assert "https://r.invalid" in redacted(tool, text, {})
     assert CANARY not in redacted(tool, text, {})
     assert CANARY not in redacted(tool, f"[<: {text}", {})
+
+
+def test_npms_lists_and_bare_names_are_kept():
+    text = 'ca[]="A;"\nca[]="B"\nregistry=https://r.invalid:8/@team/\n'
+    assert redacted("npm", f"{text}save-exact\r\n", {}) == f"{text}save-exact=true\n"
 
 
 def test_a_token_may_stay_as_a_variable_that_commands_get():
@@ -95,7 +105,7 @@ def test_failures_name_the_access_that_helps(reins):
             bash(
                 python("import os; os.mkdir(os.environ['HOME'] + '/new')"), run_in_background=True
             ),
-            until(f"grep -rh 'needs mor[e]' {reins.home}/.local --include 'output-*'"),
+            until(f"grep -rh 'needs tha[t]' {reins.home}/.local --include 'output-*'"),
             env={"MY_TOKEN": CANARY},
         )
     assert not callers
@@ -104,6 +114,16 @@ def test_failures_name_the_access_that_helps(reins):
     assert 'set access to "network"' in quiet
     assert "pass_env" in variable
     assert 'set access to "full"' in job
+
+
+def test_a_check_that_the_sandbox_fails_names_the_flag_to_the_model_and_the_user(reins):
+    with listener() as (port, callers):
+        flags = ("--check", f"curl -sS http://127.0.0.1:{port}", "--check-retries", "1")
+        done = run(reins, "touch a.py", say("Done."), flags=flags)
+    advice = f"the user can give --forward {port}."
+    assert not callers
+    assert advice in done.events("noted")[-1]["text"]
+    assert advice in done.stderr.partition("\nhint: ")[2]
 
 
 @pytest.mark.parametrize(
@@ -120,8 +140,8 @@ def test_failures_name_the_access_that_helps(reins):
 )
 def test_what_real_tools_print(output):
     failure = Failure("tool", output, (1,))
-    assert 'set access to "full"' in hint_for(failure, Confinement(("/project",)))
-    assert "set access" not in hint_for(failure, Confinement())
+    assert 'set access to "full"' in hint_for(failure, Confinement(("/project",))).for_command
+    assert "set access" not in hint_for(failure, Confinement()).for_command
     assert hint_for(failure, Confinement(("/",), network=True)) is None
 
 

@@ -100,7 +100,7 @@ def test_credentials_and_other_sessions_are_hidden(reins):
         env={"OPENAI_API_KEY": CANARY},
     )
     assert CANARY not in "".join([*hidden, search])
-    assert "it hides denied files, credentials" in hidden[1]
+    assert "The sandbox may be the cause" in hidden[1]
     assert plain == "plain"
 
 

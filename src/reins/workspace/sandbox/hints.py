@@ -1,4 +1,4 @@
-"""What to tell the model about a failure that the sandbox probably caused.
+"""What to say about a failure that the sandbox probably caused.
 
 A hint says what the sandbox keeps out, and which `access` lets it in. Where this machine can show
 that the thing is there outside, that is looked at too, so that an ordinary failure gets no hint.
@@ -11,7 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from reins.core.actions import Access
 from reins.core.policy.rules import under
 from reins.workspace.confinement import Confinement
 
@@ -58,7 +60,7 @@ _GIT_SKIPPED = (
     r"|cannot create directory at|failed to remove) '?(?!.*\.git/)(.+?)'?: "
     r"(?:Read-only file system|Device or resource busy|Operation not permitted)"
 )
-_FULL = 'If the command needs that, set access to "full".'
+_NOT_EXECUTABLE = 126  # bash then says "Permission denied", which is not the sandbox's doing
 
 
 class Failure(Struct, frozen=True):
@@ -69,33 +71,60 @@ class Failure(Struct, frozen=True):
     statuses: tuple[int | None, ...]
 
 
-def hint_for(failure: Failure, confinement: Confinement) -> str | None:
-    """Return advice if a failure suggests that the sandbox caused it."""
-    output = failure.output
-    if re.search(_GIT_MOVE, output):
-        return "git cannot rename that folder here. Use `mv`, and then `git add -A`."
-    if (match := re.search(_NO_FILE, output)) and confinement.hidden:
-        return f"A deny rule may hide that file. Leave it out: git ... -- . ':!{match[1]}'"
-    if confinement.whole_host:
-        return _deny_rule_hint(output, confinement)
-    if re.search("No usable sandbox!|Failed to move to new namespace", output):
-        return "Chromium cannot start its own sandbox inside this one. Give it --no-sandbox."
-    finders = (_service_hint, _network_hint, _write_hint, _server_hint, _login_hint, _file_hint)
-    hint = next(filter(None, (find(failure, confinement) for find in finders)), None)
-    if hint and not confinement.writable:
-        return re.sub(r" If the command needs .*", " No access lifts that in this mode.", hint)
-    return hint
+class Hint(Struct, frozen=True):
+    """Why a command probably failed, and what would let it work."""
+
+    cause: str
+    access: Access | None = None  # what the model can ask for
+    flag: str = ""  # what the user can give
+
+    @property
+    def for_command(self) -> str:
+        if not self.access:
+            return self.cause
+        text = f'{self.cause} If the command needs that, set access to "{self.access}"'
+        return f"{text}, or ask the user for {self.flag}." if self.flag else f"{text}."
+
+    @property
+    def for_check(self) -> str:
+        """A check has no `access`, so only the user can help it."""
+        if not self.flag:
+            return self.cause
+        return f"{self.cause} If the check needs that, the user can give {self.flag}."
 
 
-def variable_hint(output: str, withheld: Iterable[str]) -> str | None:
-    """Return advice if the output names a secret variable that commands do not get."""
+def hint_for(
+    failure: Failure, confinement: Confinement | None, withheld: Iterable[str] = ()
+) -> Hint | None:
+    """Return advice if the sandbox seems to be the cause, or a `withheld` variable is named."""
+    if set(failure.statuses) <= {0, _NOT_EXECUTABLE}:
+        return None
+    if confinement and (hint := _sandbox_hint(failure, confinement)):
+        return hint
     for name in withheld:
-        if re.search(rf"\b{re.escape(name)}\b", output):
-            return (
+        if re.search(rf"\b{re.escape(name)}\b", failure.output):
+            return Hint(
                 f"{name} is set, but secret variables are kept from commands, with any access. "
                 "The user's setting pass_env hands it over."
             )
     return None
+
+
+def _sandbox_hint(failure: Failure, confinement: Confinement) -> Hint | None:
+    output = failure.output
+    if re.search(_GIT_MOVE, output):
+        return Hint("git cannot rename that folder here. Use `mv`, and then `git add -A`.")
+    if (match := re.search(_NO_FILE, output)) and confinement.hidden:
+        return Hint(f"A deny rule may hide that file. Leave it out: git ... -- . ':!{match[1]}'")
+    if confinement.whole_host:
+        return _deny_rule_hint(output, confinement)
+    if re.search("No usable sandbox!|Failed to move to new namespace", output):
+        return Hint("Chromium cannot start its own sandbox inside this one. Give it --no-sandbox.")
+    finders = (_service_hint, _network_hint, _write_hint, _server_hint, _login_hint, _file_hint)
+    hint = next(filter(None, (find(failure, confinement) for find in finders)), None)
+    if hint and hint.access and not confinement.writable:
+        return replace(hint, cause=f"{hint.cause} No access lifts that in this mode.", access=None)
+    return hint
 
 
 def unfinished_git(output: str) -> str | None:
@@ -108,38 +137,36 @@ def unfinished_git(output: str) -> str | None:
     )
 
 
-def _deny_rule_hint(output: str, confinement: Confinement) -> str | None:
+def _deny_rule_hint(output: str, confinement: Confinement) -> Hint | None:
     if re.search(_READ_ONLY, output):
-        return "A deny rule keeps that path read-only."
+        return Hint("A deny rule keeps that path read-only.")
     if confinement.hidden and re.search("Permission denied", output):
-        return "A deny rule may hide that file. No access lifts it."
+        return Hint("A deny rule may hide that file. No access lifts it.")
     return None
 
 
-def _service_hint(failure: Failure, confinement: Confinement) -> str | None:
+def _service_hint(failure: Failure, confinement: Confinement) -> Hint | None:
     for pattern, what in _HOST_SERVICES.items():
         if re.search(pattern, failure.output):
-            return f"The sandbox keeps out {what}. {_FULL}"
+            return Hint(f"The sandbox keeps out {what}.", "full")
     if re.search(r"(?i)connect|socket", failure.output):
         for path in re.findall(_PATH, failure.output + "\n" + failure.command)[:200]:
             if not under(path, confinement.writable) and _is_socket(path):
-                return f"The sandbox keeps out the host's sockets, such as {path}. {_FULL}"
+                return Hint(f"The sandbox keeps out the host's sockets, such as {path}.", "full")
     return None
 
 
-def _network_hint(failure: Failure, confinement: Confinement) -> str | None:
+def _network_hint(failure: Failure, confinement: Confinement) -> Hint | None:
     is_quiet_curl = "curl" in failure.command and 6 in failure.statuses
     if confinement.network or not (is_quiet_curl or re.search(_NO_NETWORK, failure.output)):
         return None
     if confinement.gate:
-        return (
-            "The sandbox has no network but for $HTTPS_PROXY, which this program did not use. "
-            'If the command needs more, set access to "network".'
-        )
-    return 'The sandbox has no network. If the command needs it, set access to "network".'
+        cause = "The sandbox has no network but for $HTTPS_PROXY, which this program did not use."
+        return Hint(cause, "network", "--allow-network")
+    return Hint("The sandbox has no network.", "network", "--allow-host HOST or --allow-network")
 
 
-def _server_hint(failure: Failure, confinement: Confinement) -> str | None:
+def _server_hint(failure: Failure, confinement: Confinement) -> Hint | None:
     refused = _matching_lines(_NO_SERVER, failure.output)
     if not refused and "curl" in failure.command and 7 in failure.statuses:
         refused = failure.command
@@ -147,57 +174,47 @@ def _server_hint(failure: Failure, confinement: Confinement) -> str | None:
         return None
     ports = re.findall(r"(?:(?:localhost|\.\d+|::1\]?):|\bport[ =])(\d{2,5})\b", refused)
     if not ports:
-        return (
-            "The sandbox has its own loopback. A server outside it needs access "
-            '"network", or the user\'s --forward PORT; a Unix socket needs "full".'
-        )
+        cause = "The sandbox has its own loopback, and the server may be outside it."
+        return Hint(cause, "network", "--forward PORT")
     if port := next(iter(_host_ports().intersection(map(int, ports))), None):
-        return (
-            f"The sandbox has its own loopback, and localhost:{port} is outside it. If the "
-            f'command needs it, set access to "network", or ask the user for --forward {port}.'
-        )
+        cause = f"The sandbox has its own loopback, and localhost:{port} is outside it."
+        return Hint(cause, "network", f"--forward {port}")
     return None
 
 
-def _write_hint(failure: Failure, confinement: Confinement) -> str | None:
+def _write_hint(failure: Failure, confinement: Confinement) -> Hint | None:
     refused = _matching_lines(_READ_ONLY, failure.output)
     # Node reports a folder that it may not make as a missing one.
     unmade = re.findall(r"ENOENT: .*, mkdir '(/[^']+)'", failure.output)
     if not refused and all(under(path, (*confinement.writable, "/tmp")) for path in unmade):
         return None
     if not confinement.writable:
-        return "The sandbox is read-only in this mode."
-    access = "full"
+        return Hint("The sandbox is read-only in this mode.")
     if ".git/" in refused and ".lock" in refused:
-        access = "git"
-    return (
-        "The sandbox lets commands write only in the workspace and $TMPDIR, and not to .git "
-        f'or settings. If the command needs more, set access to "{access}".'
-    )
+        return Hint("The sandbox keeps out writes to .git.", "git")
+    where = "to .git, to settings, and outside the workspace and $TMPDIR"
+    return Hint(f"The sandbox keeps out writes {where}.", "full")
 
 
-def _login_hint(failure: Failure, confinement: Confinement) -> str | None:
+def _login_hint(failure: Failure, confinement: Confinement) -> Hint | None:
     if not re.search(_NOT_LOGGED_IN, failure.output):
         return None
-    return f"The sandbox keeps out the user's logins, and the tokens in tools' settings. {_FULL}"
+    return Hint("The sandbox keeps out the user's logins, and tokens in tools' settings.", "full")
 
 
-def _file_hint(failure: Failure, confinement: Confinement) -> str | None:
+def _file_hint(failure: Failure, confinement: Confinement) -> Hint | None:
     missing = re.findall(_PATH, _matching_lines(_MISSING, failure.output))
     outside = [p for p in missing if os.path.exists(p) and not under(p, confinement.writable)]
     if re.search(_FORBIDDEN, failure.output) or any(under(p, confinement.hidden) for p in missing):
-        return (
-            "The sandbox may be the cause: it hides denied files, credentials and host sockets, "
-            'and has no root powers. If the command needs more, set access to "full"; deny rules '
-            "hold even then."
+        return Hint(
+            "The sandbox may be the cause: it keeps out credentials, host sockets and root's "
+            "powers, and with any access the files under a deny rule.",
+            "full",
         )
     if any(under(path, ("/tmp", "/var/tmp")) for path in outside):
-        return (
-            "The sandbox has its own /tmp. The user's --add-dir shows a folder of the host's. "
-            + _FULL
-        )
+        return Hint("The sandbox has its own /tmp, and keeps out the host's.", "full", "--add-dir")
     if path := next((path for path in outside if under(path, _COVERED)), None):
-        return f"The sandbox keeps out the host's devices and services, such as {path}. {_FULL}"
+        return Hint(f"The sandbox keeps out devices and services, such as {path}.", "full")
     return None
 
 

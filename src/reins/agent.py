@@ -33,7 +33,6 @@ from reins.models.selection import require_usable
 from reins.run import ActiveTask, Run
 from reins.sessions.log import Log
 from reins.task import perform
-from reins.tools.mcp import list_menus
 
 if TYPE_CHECKING:
     from reins.changes import undo as undoing
@@ -224,14 +223,6 @@ class Agent(Options, kw_only=True, dict=True, weakref=True, eq=False):
         for server in self._run.servers:
             found |= server.commands
         return found
-
-    def resources(self) -> dict[str, str]:
-        """The MCP resources that a prompt can name after `@`, and what each is."""
-        return {name: about for each in self._run.servers for name, about in each.resources.items()}
-
-    async def list_mcp_menus(self) -> None:
-        """Start the MCP servers, and find what they add to `commands` and `resources`."""
-        await list_menus(self._run)
 
     def describe_memory(self) -> str:
         """The instructions that the model is given, and what they cost."""

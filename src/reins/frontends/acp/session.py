@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from reins.agent import run_of
 from reins.core.actions import Answer, Query, Question
 from reins.core.conversation import events_in_effect
 from reins.core.errors import LIMITS, ReinsError, UsageError
@@ -18,6 +19,7 @@ from reins.frontends.acp.rpc import Connection
 from reins.frontends.acp.updates import Updates, chunk
 from reins.frontends.flags import agent_from
 from reins.permissions.overview import MODES
+from reins.tools.mcp import list_menus
 
 _STOP_REASONS = {"interrupted": "cancelled", "declined": "refusal"} | dict.fromkeys(
     LIMITS, "max_turn_requests"
@@ -70,7 +72,7 @@ class Session:
 
     async def _offer_prompts(self) -> None:
         with suppress(ReinsError):  # the first task reports it
-            await self.agent.list_mcp_menus()
+            await list_menus(run_of(self.agent))
         if any(name.startswith("mcp__") for name in self.agent.commands()):
             self._send_commands()
 

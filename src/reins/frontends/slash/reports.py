@@ -15,7 +15,8 @@ from reins.frontends.slash.command import Frontend, Terminal
 from reins.models.named import describe_model
 from reins.sessions.store import project_root
 from reins.settings import load_settings
-from reins.tools.mcp.sources import PROJECT_FILE, list_menus
+from reins.tools.mcp import list_menus
+from reins.tools.mcp.sources import PROJECT_FILE
 
 if TYPE_CHECKING:
     from reins.frontends.commands import context

@@ -246,7 +246,8 @@ class Chat:
         return self._commands.descriptions()
 
     def resources(self) -> dict[str, str]:
-        return self.current.agent.resources() if self.current.is_open else {}
+        servers = run_of(self.current.agent).servers if self.current.is_open else []
+        return {name: about for server in servers for name, about in server.resources.items()}
 
     def live(self, width: int) -> list[Text]:
         return self.transcript.live(width)

@@ -16,6 +16,7 @@ from reins.core.lazy import LazyModule
 from reins.frontends.flags import agent_from
 from reins.sessions.store import project_root
 from reins.settings import load_settings
+from reins.tools.mcp import list_menus
 
 if TYPE_CHECKING:
     from reins.frontends.terminal import status_command
@@ -100,4 +101,4 @@ class CurrentAgent:
 
 async def _list_menus(agent: Agent) -> None:
     with suppress(ReinsError):  # the first task reports it
-        await agent.list_mcp_menus()
+        await list_menus(run_of(agent))

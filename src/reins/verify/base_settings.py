@@ -5,6 +5,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from reins.core.errors import UsageError
+from reins.core.policy.rules import Rule
 from reins.settings import Settings, load_settings
 from reins.settings.files import PROJECT_FILES
 from reins.settings.locks import Locks
@@ -38,7 +39,7 @@ def settings_of_base(root: Path, folder: Path, trust: bool) -> Settings:
     options = settings.options | {key: wanted[key] for key in _VERDICT_KEYS if key in wanted}
     for key in ("no_check", "tools"):
         options.pop(key, None)
-    rules = tuple(rule for rule in settings.rules if rule.effect == "deny" and rule.areas)
+    rules = tuple(filter(_limits_the_sandbox, settings.rules))
     warnings = []
     if ignored := [key for key in _SANDBOX_KEYS if wanted.get(key) != options.get(key)]:
         warnings.append(f"The base's `{ignored[0]}` needs trust, and is ignored. Pass --trust.")
@@ -50,3 +51,10 @@ def settings_of_base(root: Path, folder: Path, trust: bool) -> Settings:
     return replace(
         settings, options=options, rules=rules, hooks=(), locks=Locks(), warnings=tuple(warnings)
     )
+
+
+def _limits_the_sandbox(rule: Rule) -> bool:
+    """Whether a rule keeps the check from a path, or from a host that `allow_host` covers."""
+    if rule.tool == "Host":
+        return rule.effect != "allow"
+    return rule.effect == "deny" and bool(rule.areas)

@@ -214,3 +214,13 @@ def test_registries_are_those_of_the_users_tools(reins, monkeypatch):
     found = registries.registry_hosts(reins.env | {"GOPROXY": "https://go.invalid,direct"})
     usual = {Host(f"{tool}.invalid", 443) for tool in ("npm", "pip", "uv", "cargo", "go")}
     assert set(found) == usual | {Host("scope.invalid", 81)}
+
+
+def test_verify_keeps_the_exceptions_to_the_allowed_hosts(reins):
+    reins.write({"a.py": ""})
+    reins.commit_all()
+    reins.write({"a.py": "a = 1"})
+    own = 'allow_host = ["*.invalid"]\ndeny = ["Host(a.invalid)"]\n'
+    reins.write({".config/reins/settings.toml": own}, under=reins.home)
+    done = reins("verify", "--check", "curl -fs http://a.invalid/")
+    assert "hint: The sandbox refused a connection to a.invalid:80: a deny rule" in done.stdout

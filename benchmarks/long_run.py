@@ -95,6 +95,7 @@ def main() -> int:
     turns = int(sys.argv[1]) if len(sys.argv) > 1 else 300
     path = os.environ["PATH"]
     os.environ.clear()  # no key, proxy or setting of the user's takes part
+    os.environ["REINS_MANAGED_SETTINGS"] = os.devnull
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{path}"
     reins = measure(turns, tokens.WORKING_SIZE, 1_000_000)
     everything = measure(turns, 10**9, 10**9)

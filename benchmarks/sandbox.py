@@ -97,6 +97,7 @@ def main() -> None:
             folder.mkdir(parents=True)
         path = os.environ["PATH"]
         os.environ.clear()
+        os.environ["REINS_MANAGED_SETTINGS"] = os.devnull
         os.environ.update(PATH=path, HOME=str(home))
         subprocess.run(["git", "init", "-q"], cwd=project, check=True)
         (project / ".env").write_text("DUMMY=1\n")

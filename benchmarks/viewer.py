@@ -38,6 +38,7 @@ def record(scratch: Path) -> Path:
     with MockProvider("anthropic", make_script(root, make_project(root), REQUESTS)) as mock:
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         os.environ.clear()  # no key, proxy or setting of the user's takes part
+        os.environ["REINS_MANAGED_SETTINGS"] = os.devnull
         os.environ.update(mock.env, PATH=path, HOME=str(scratch))
         with Agent(
             model=mock.model,

@@ -106,9 +106,7 @@ class Run(Struct, kw_only=True, eq=False):
     unavailable: list[str] = []  # the models that this task has fallen back from
     started: bool = False  # whether a task has begun in this process
     parent: "Run | None" = None  # of a subagent
-    may_use: Callable[[str], bool] | None = (
-        None  # of a kind of agent: its tools, by their real names
-    )
+    may_use: Callable[[str], bool] | None = None  # an agent type's tools, by their real names
 
     @property
     def top(self) -> "Run":

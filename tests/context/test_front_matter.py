@@ -33,11 +33,11 @@ def test_what_takes_no_effect_is_named_once_at_the_start_and_by_doctor(in_proces
         }
     )
     named = "context fromNextYear Monitor globs Task WebSearch mcp__gone__x lost acceptEdits"
-    named = [*named.split(), "initialPrompt", "Bash(git diff *)"]
+    named = [*named.split(), "initialPrompt", "Bash(git diff *)", "NotebookEdit"]
     at_start = "\n".join(attempt(in_process).warnings)
     for said in (at_start, in_process("doctor").stdout):
         assert [name for name in named if f"`{name}`" not in said] == []
-        for used in ("license", "Glob", "NotebookEdit", "maxTurns", "ship", "Read"):
+        for used in ("license", "Glob", "maxTurns", "ship", "Read"):
             assert f"`{used}`" not in said
     assert attempt(in_process, resume=True).warnings == []
 
@@ -110,3 +110,26 @@ def test_a_question_between_two_calls_leaves_a_valid_history(in_process, monkeyp
             result = agent.run("Ship it.")
     assert (result.exit_code, mock.rejections) == (0, [])
     assert "Nothing more" not in mock.requests[1].text and "skills/ship." in mock.requests[1].text
+
+
+@pytest.mark.parametrize(
+    ("tools", "expected"),
+    [("NotebookEdit, Skill, WebFetch", ["WebFetch"]), ("Task, Read, Skill", ["Read", "Agent"])],
+)
+def test_an_agent_has_no_more_and_no_less_than_its_file_lists(in_process, tools, expected):
+    in_process.write({".claude/agents/a.md": header(f"tools: {tools}")})
+    seen = attempt(in_process, agent="a")
+    assert seen.tools == expected
+    assert ["`NotebookEdit`, `Skill`" in text for text in seen.warnings] == [True] * (
+        "Read" not in expected
+    )
+
+
+def test_the_first_line_stands_for_a_missing_description(in_process):
+    files = {SKILL: "# Ship it\nNow.", ".claude/agents/look.md": "---\nname: look\n---\nLook."}
+    in_process.write(files | {f".claude/agents/notes{n}.md": "Notes." for n in range(5)})
+    seen = attempt(in_process)
+    assert seen.notes("skills")[0].endswith(": Ship it")
+    assert seen.notes("agents")[0].endswith("Agent:\n- look: Look.")
+    [warning] = seen.warnings
+    assert "notes2.md and 2 more" in warning

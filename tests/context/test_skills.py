@@ -36,13 +36,12 @@ def test_the_project_s_skill_wins_and_its_name_gives_its_body(in_process):
 
 
 def test_a_broken_file_gets_one_warning_and_stops_nothing(in_process):
-    broken = {"open": "---\nname: open\n", "bare": "No header.", "binary": b"\0\1"}
+    broken = {"open": "---\nname: open\n", "binary": b"\0\1"}
     in_process.write({f".claude/skills/{name}/SKILL.md": text for name, text in broken.items()})
     in_process.write({PATH: SKILL})
     text, warnings = typed(in_process, "/deploy")
     assert "Run the script." in text
     assert warnings == [
-        "Skipped .claude/skills/bare/SKILL.md: its front matter has no description.",
         "Skipped .claude/skills/binary/SKILL.md: it is not UTF-8 text.",
         "Skipped .claude/skills/open/SKILL.md: its front matter has no closing --- line.",
     ]

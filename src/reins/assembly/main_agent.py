@@ -20,7 +20,7 @@ def act_as(run: Run, name: str, given: Options) -> None:
     if kind.read_only and not given.permission_mode:
         options.permission_mode = "plan"
     if kind.tools is not None or kind.disallowed:
-        run.may_use = kind.may_use
+        run.may_use = kind.lists
     if not given.model:
         try:
             run.use_model(choose_model(run, kind))

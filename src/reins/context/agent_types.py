@@ -8,9 +8,11 @@ from msgspec import Struct
 from reins.context.front_matter import Document
 from reins.context.sources import (
     Source,
+    display_path,
     markdown_at,
     places_of,
     read_document,
+    some_of,
     warn_skipped,
 )
 from reins.core.registry import ALIASES, BUILT_IN, LOOKING, SPELLINGS
@@ -21,7 +23,7 @@ from reins.tools.mcp import WRAPPERS
 # Claude Code's names for what Reins does with another tool.
 _TOOL_NAMES = {alias.lower(): name.lower() for alias, name in ALIASES.items()}
 _TOOL_NAMES |= {"ls": "grep", "notebookread": "read"}
-# Listed, one of these gives the tools that it stands for. Disallowed, it does not take them away.
+# Each of these comes and goes with the tools that it stands for, which can do more than it does.
 _SPELLINGS = {row.name.lower(): [n.lower() for n in row.stands_for] for row in SPELLINGS.values()}
 _READING_TOOLS = [row.name for row in BUILT_IN.values() if row.kind in LOOKING]
 
@@ -43,11 +45,16 @@ class AgentType(Struct, frozen=True):
     document: Document = Document({}, "")
 
     def may_use(self, tool: str) -> bool:
-        if tool == "Agent" or _matches(map(_tool_name, self.disallowed), tool):
+        """Whether a subagent of this kind has the tool. None starts another."""
+        return tool != "Agent" and self.lists(tool)
+
+    def lists(self, tool: str) -> bool:
+        """Whether its file gives it the tool."""
+        if _matches(map(_tool_name, self.disallowed), tool):
             return False
         if self.tools and tool in WRAPPERS:  # each call through them is judged by its real name
             return any(entry.startswith(("mcp__", "*")) for entry in self.tools)
-        return self.tools is None or any(_matches(tools_meant(e), tool) for e in self.tools)
+        return self.tools is None or _matches(map(_tool_name, self.tools), tool)
 
     def changes_nothing(self, run: Run) -> bool:
         """Whether it is read-only, or may use only those of the run's tools that read."""
@@ -83,17 +90,22 @@ def _matches(patterns: Iterable[str], tool: str) -> bool:
 def agent_types(run: Run) -> dict[str, AgentType]:
     """Return the built-in and the custom kinds of subagent, by lower-case name."""
     files = [found for place in places_of(run, "agents") for found in markdown_at(place)]
-    custom = [kind for file, folders in files if (kind := _read_agent_type(run, file, folders))]
-    return {kind.name.lower(): kind for kind in (GENERAL, EXPLORE, *custom)}
+    kinds, bare = [GENERAL, EXPLORE], []
+    for file, folders in files:
+        if file.path.stem.lower() == "readme" or not (document := read_document(run, file)):
+            continue
+        if not (document.fields or file.plugin):  # such as notes that lie among the agents
+            bare.append(display_path(run, file.path))
+        elif kind := _agent_type(run, file, folders, document):
+            kinds.append(kind)
+    if bare:
+        run.warn_once(f"Skipped {some_of(bare)}: an agent's file needs front matter.")
+    return {kind.name.lower(): kind for kind in kinds}
 
 
-def _read_agent_type(run: Run, file: Source, folders: tuple[str, ...]) -> AgentType | None:
-    document = read_document(run, file)
-    if document is None or file.path.stem.lower() == "readme":
-        return None
-    if not (description := document.text("description")):
-        warn_skipped(run, file, "its front matter has no description")
-        return None
+def _agent_type(
+    run: Run, file: Source, folders: tuple[str, ...], document: Document
+) -> AgentType | None:
     turns = document.text("maxturns")
     if turns and not turns.isdecimal():
         warn_skipped(run, file, f"maxTurns must be a whole number, not {turns!r}")
@@ -106,7 +118,7 @@ def _read_agent_type(run: Run, file: Source, folders: tuple[str, ...]) -> AgentT
         )
     return AgentType(
         name=name,
-        description=description,
+        description=document.text("description") or document.first_line,
         prompt=prompt,
         tools=document.items("tools") if document.text("tools") else None,
         disallowed=document.items("disallowedtools") + document.items("disallowed-tools"),

@@ -10,6 +10,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from reins.core.lazy import lazy_pattern
+from reins.core.text import shorten
 
 _HEADER = lazy_pattern(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _KEY = lazy_pattern(r"""^["']?([\w$][\w./-]*)["']?[ \t]*:(?=\s)""", re.MULTILINE)
@@ -23,6 +24,11 @@ class Document(Struct, frozen=True):
     fields: dict[str, str]  # by lower-case key, as written
     body: str
     keys: tuple[str, ...] = ()  # in the case that they were written in
+
+    @property
+    def first_line(self) -> str:
+        """What stands for a description, if the header has none."""
+        return shorten(self.body.partition("\n")[0].lstrip("# "), 100)
 
     def text(self, key: str) -> str:
         """The value on one line, or "" if there is none."""

@@ -16,9 +16,7 @@ from reins.context.sources import (
     names_in,
     places_of,
     read_document,
-    warn_skipped,
 )
-from reins.core.text import shorten
 from reins.run import Run
 from reins.settings.plugin import fill_variables
 
@@ -130,13 +128,10 @@ def _read_skill(run: Run, file: Source) -> Skill | None:
     if document is None:
         return None
     description = f"{document.text('description')} {document.text('when_to_use')}".strip()
-    if not description:
-        warn_skipped(run, file, "its front matter has no description")
-        return None
     name = document.text("name")
     if not name or " " in name:  # a title, which could not be typed after a slash
         name = file.path.parent.name
-    return Skill(file.full_name(name), description, file, document)
+    return Skill(file.full_name(name), description or document.first_line, file, document)
 
 
 def custom_commands(run: Run) -> dict[str, Skill]:
@@ -146,7 +141,6 @@ def custom_commands(run: Run) -> dict[str, Skill]:
         for file, folders in markdown_at(place):
             if document := read_document(run, file):
                 name = file.full_name(*folders, file.path.stem)
-                first_line = document.body.partition("\n")[0].lstrip("# ")
-                description = document.text("description") or shorten(first_line, 100)
+                description = document.text("description") or document.first_line
                 found[name] = Skill(name, description, file, document, is_command=True)
     return found

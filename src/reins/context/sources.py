@@ -21,6 +21,7 @@ from reins.workspace.places import config_home
 from reins.workspace.worktree import in_main_checkout
 
 MAX_BYTES = 256 * 1024
+MAX_FILES_NAMED = 3
 
 
 class Source(Struct, frozen=True):
@@ -171,6 +172,14 @@ def trusted(run: Run, source: Source) -> bool:
 
 def warn_skipped(run: Run, source: Source, reason: str) -> None:
     run.warn_once(f"Skipped {display_path(run, source.path)}: {reason}.")
+
+
+def some_of(files: list[str]) -> str:
+    """Name the first few files, and count the rest."""
+    named = ", ".join(files[:MAX_FILES_NAMED])
+    if len(files) > MAX_FILES_NAMED:
+        named += f" and {len(files) - MAX_FILES_NAMED:,} more"
+    return named
 
 
 def display_path(run: Run, path: Path) -> str:

@@ -13,26 +13,25 @@ from reins.context.agent_types import AgentType, tools_meant
 from reins.context.front_matter import Document
 from reins.context.library import Library
 from reins.context.skills import skills_named
-from reins.context.sources import Source, display_path
-from reins.core.registry import BUILT_IN
+from reins.context.sources import Source, display_path, some_of
+from reins.core.registry import ALIASES, BUILT_IN, SPELLINGS
 from reins.core.text import shorten
 from reins.run import Run
 from reins.settings import claude_code
 from reins.tools.mcp import server_names
 
 MAX_AT_START = 4  # sentences; past this, they no longer say which file has what
-MAX_FILES_NAMED = 3
 
 _Header = Literal["skill", "agent", "rule"]  # a field of such a file
-_Topic = (
-    _Header | Literal["tool", "parent", "specifier", "twin", "preload", "mode"]
-)  # or a field's value
+_Value = Literal["tool", "parent", "specifier", "twin", "alone", "preload", "mode"]  # of a field
+_Topic = _Header | _Value
 _ABOUT_VALUES: dict[_Topic, str] = {
     "tool": "Reins has no tool for {}.",
     "parent": "a subagent starts no other and asks no questions, so it goes without {}.",
     "specifier": "a subagent has a whole tool or none of it, so what is in brackets is not used: "
     "{}. Narrow the tool with a permission rule.",
     "twin": "{} cannot be taken away without the tool that does the same work here.",
+    "alone": "{} works only beside the tool that does its work here: Edit, or Read for Skill.",
     "preload": "there is no skill {} to give the subagent.",
     "mode": "Reins does not use the `permissionMode` {}. A subagent has its parent's, or `plan`.",
 }
@@ -51,10 +50,7 @@ def warn(run: Run, library: Library) -> None:
     if len(found) > MAX_AT_START:
         found, hint = _by_topic(found), " `reins doctor` says which file has which."
     for unused, files in found.items():
-        where = ", ".join(files[:MAX_FILES_NAMED])
-        if len(files) > MAX_FILES_NAMED:
-            where += f" and {len(files) - MAX_FILES_NAMED:,} more"
-        run.warn_once(_sentence(where, unused) + (hint if len(files) > 1 else ""))
+        run.warn_once(_sentence(some_of(files), unused) + (hint if len(files) > 1 else ""))
 
 
 def in_full(run: Run, library: Library) -> list[str]:
@@ -105,10 +101,12 @@ def _examine(run: Run, library: Library) -> Iterator[tuple[Source, _Topic, list[
         withheld = [
             entry for entry in present if _ONLY_FOR_THE_PARENT.issuperset(tools_meant(entry))
         ]
-        yield kind.source, "parent", [entry.partition("(")[0] for entry in withheld]
+        if kind.name.lower() != (run.options.agent or "").lower():
+            yield kind.source, "parent", [entry.partition("(")[0] for entry in withheld]
         given = [entry for entry in present if kind.may_use(entry.partition("(")[0])]
         yield kind.source, "specifier", [e for e in given + kind.disallowed if _is_narrowed(e)]
         yield kind.source, "twin", _not_taken_away(kind)
+        yield kind.source, "alone", _without_their_tool(kind)
         others = (
             n
             for n in kind.skills
@@ -149,3 +147,10 @@ def _not_taken_away(kind: AgentType) -> list[str]:
     """The disallowed tools, such as NotebookEdit, that are only a spelling of one that remains."""
     remaining = {name.lower() for name in BUILT_IN if kind.may_use(name)}
     return [entry for entry in kind.disallowed if remaining.intersection(tools_meant(entry))]
+
+
+def _without_their_tool(kind: AgentType) -> list[str]:
+    """The listed tools, such as NotebookEdit, that are only a spelling of one that is not."""
+    names = (entry.partition("(")[0] for entry in kind.tools or ())
+    spellings = (SPELLINGS[name] for name in names if name in SPELLINGS.keys() - ALIASES.keys())
+    return [row.name for row in spellings if not any(map(kind.lists, row.stands_for))]

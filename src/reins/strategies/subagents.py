@@ -137,7 +137,7 @@ def _child_run(parent: Run, kind: AgentType, model: Model, log: Log) -> Run:
             if kind.may_use(name) and kind_of_tool(name) != "question"
         },
         parent=parent,
-        may_use=kind.may_use,
+        may_use=lambda tool: kind.may_use(tool) and (not parent.may_use or parent.may_use(tool)),
     )
 
 

@@ -9,11 +9,16 @@ import pytest
 from anthropic.lib.streaming._messages import accumulate_event
 from support.provider import MockProvider
 from support.script import bash, call, calls, read, say, write
+from support.sessions import agent_with
 
 from reins.core.errors import UsageError
+from reins.core.events import Noted, every
+from reins.core.options import Options
 from reins.frontends import claude_flags
 from reins.frontends.cli import main, parse
+from reins.settings import load_settings
 from reins.settings.claude_code import TABLE
+from reins.tools.mcp.sources import find_servers
 
 ID = "11111111-2222-4333-8444-555555555555"
 SCHEMA = json.dumps({"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]})
@@ -322,3 +327,36 @@ def test_an_open_pipe_can_interrupt_go_on_and_leave_no_session(reins):
     assert process.wait(60) == 130
     reins.finish(process)
     assert not list(reins.home.rglob("*.jsonl"))
+
+
+def test_a_path_after_write_allows_nothing(reins):
+    replies = [write("a", ""), write("b", ""), say("Done."), say("Done.")]
+    done = reins.task(replies, "--allowedTools", "Write(a)", "Edit(b)")
+    assert made(reins) == "b" and "Write Edit(a)." in done.stderr
+
+
+@pytest.mark.parametrize("source", ["user", "project", "local"])
+def test_setting_sources_choose_servers_and_instructions_too(in_process, source):
+    def servers(name):
+        return {"mcpServers": {name: {"command": "never-started"}}}
+
+    state = servers("user") | {"projects": {str(in_process.project): servers("local")}}
+    files = {".claude.json": json.dumps(state), ".claude/CLAUDE.md": "user"}
+    in_process.write(files | {".claude/commands/user.md": "Go."}, in_process.home)
+    files = {
+        "CLAUDE.md": "project",
+        "CLAUDE.local.md": "local",
+        ".claude/commands/project.md": "Go",
+    }
+    in_process.write(files | {".mcp.json": json.dumps(servers("project"))})
+    flags = Options(setting_sources=[source])
+    settings = load_settings(in_process.project, True, flags=flags)
+    found = find_servers(in_process.project, settings, [], flags)
+    assert [entry.name for entry in found.entries] == [source]
+    with agent_with(
+        in_process, [say("Done.")], setting_sources=[source], strict_mcp_config=True
+    ) as agent:
+        assert set(agent.commands()) & {"user", "project"} == {source} - {"local"}
+        agent.run("Go.")
+        told = [note.text for note in every(Noted, agent.events) if note.topic == "instructions"]
+    assert [text.split()[-1] for text in told] == [source]

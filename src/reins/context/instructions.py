@@ -51,10 +51,12 @@ Notes = dict[tuple[str, str], str]  # the text for each topic and source
 
 def load_instructions(run: Run) -> None:
     """At a task's start, record each note that is new or changed, and withdraw those now gone."""
-    library = read_library(run, run.tools)
-    if run.parent is None and not library.is_empty:
-        unused.warn(run, library)
-    fresh = _current_notes(run, library, run.tools)
+    fresh: Notes = {}
+    if not run.options.bare:
+        library = read_library(run, run.tools)
+        if run.parent is None and not library.is_empty:
+            unused.warn(run, library)
+        fresh = _current_notes(run, library, run.tools)
     for topic, source in _notes_in_force(run):
         if (topic, source) not in fresh:
             run.record(Noted(topic, WITHDRAWN.format(source), source, pinned=True, withdraws=True))
@@ -123,8 +125,6 @@ def _waiting_rules(rules: list[memory.Rule], loaded: list[Path]) -> list[memory.
 
 def _current_notes(run: Run, library: Library, tools: Container[str]) -> Notes:
     """The notes for the instructions, skills and subagents that apply now."""
-    if run.options.bare:
-        return {}
     loaded = _loaded_files(run)
     rules = library.rules
     waiting = _waiting_rules(rules, loaded)
@@ -140,7 +140,7 @@ def _current_notes(run: Run, library: Library, tools: Container[str]) -> Notes:
 def describe_memory(run: Run) -> str:
     """Describe, for /memory, what the model is given with its next task and what that costs."""
     tools = run.tools or ("Read", "Agent")  # the first task makes the tools
-    notes = _current_notes(run, read_library(run, tools), tools)
+    notes = {} if run.options.bare else _current_notes(run, read_library(run, tools), tools)
     lines = [
         f"{source} · {topic} · about {count(estimate_text(text), 'token')}"
         for (topic, source), text in notes.items()
@@ -174,7 +174,7 @@ def _files_of_subfolders(run: Run, paths: list[Path], visited: set[Path]) -> lis
             folder /= part
             if folder not in visited:
                 visited.add(folder)
-                files += memory.files_in(Source(folder, personal=False))
+                files += memory.files_in(run, Source(folder, personal=False))
     return files
 
 

@@ -24,6 +24,7 @@ from reins.run import Run
 from reins.workspace.worktree import in_main_checkout, worktree_at
 
 NAMES = ("AGENTS.override.md", "AGENTS.md", "CLAUDE.md", "CLAUDE.local.md")
+_SOURCES = {"CLAUDE.md": "project", "CLAUDE.local.md": "local"}  # for `--setting-sources`
 MAX_IMPORT_DEPTH = 4
 
 # Code is matched first in the two patterns below, so that nothing inside it counts.
@@ -77,19 +78,19 @@ def rules(run: Run) -> list[Rule]:
 
 def starting_files(run: Run) -> list[Source]:
     """Return the files that always apply: the user's, then the project's from its root down."""
-    folders = personal_folders()
+    folders = personal_folders(run)
     for path in project_folders(run):
         folders += [Source(path, personal=False), Source(path / ".claude", personal=False)]
     files = []
     for folder in folders:
-        files += files_in(folder, any_case=True)
+        files += files_in(run, folder, any_case=True)
         if (main := in_main_checkout(folder.path)) != folder.path:  # such as its CLAUDE.local.md
-            shared = files_in(Source(main, personal=False), any_case=True)
+            shared = files_in(run, Source(main, personal=False), any_case=True)
             files += [file for file in shared if not os.path.lexists(folder.path / file.path.name)]
     return files
 
 
-def files_in(folder: Source, *, any_case: bool = False) -> list[Source]:
+def files_in(run: Run, folder: Source, *, any_case: bool = False) -> list[Source]:
     """Return the instruction files in one folder.
 
     Below the workspace `any_case` must be false, or docs/agents.md would become instructions.
@@ -98,6 +99,8 @@ def files_in(folder: Source, *, any_case: bool = False) -> list[Source]:
     by_lower_case = {name.lower(): name for name in present}
     found = {}
     for name in NAMES:
+        if not folder.personal and name in _SOURCES and not run.options.has_source(_SOURCES[name]):
+            continue
         if name in present:
             found[name] = name
         elif any_case and name.lower() in by_lower_case:

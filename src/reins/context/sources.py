@@ -51,12 +51,13 @@ def project_folders(run: Run) -> list[Path]:
     return [run.root]
 
 
-def personal_folders() -> list[Source]:
+def personal_folders(run: Run) -> list[Source]:
     """Return the user's own configuration folders: those of other agents, then that of Reins."""
     home = Path.home()
     codex = Path(os.environ.get("CODEX_HOME") or home / ".codex")
     folders = (codex, home / ".agents", claude_home(), config_home())
-    return [Source(folder, personal=True) for folder in folders]
+    left_out = None if run.options.has_source("user") else claude_home()
+    return [Source(folder, personal=True) for folder in folders if folder != left_out]
 
 
 def folders_of(run: Run, kind: str) -> list[Source]:
@@ -64,13 +65,15 @@ def folders_of(run: Run, kind: str) -> list[Source]:
 
     For a name that is in two of them, the later one wins.
     """
-    personal = personal_folders()
-    own = {str(source.path) for source in personal}
+    personal = personal_folders(run)
+    own = {str(claude_home()), *(str(source.path) for source in personal)}
     project, shared = [], []
     for folder in project_folders(run):
         main = in_main_checkout(folder)
         for name in (".agents", ".claude", ".reins"):
             if (base := os.path.join(folder, name)) in own:
+                continue
+            if name == ".claude" and not run.options.has_source("project"):
                 continue
             if is_here := os.path.isdir(f"{base}/{kind}"):
                 project.append(Source(Path(base, kind), personal=False))

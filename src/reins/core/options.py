@@ -87,6 +87,10 @@ class Options(Struct, kw_only=True):
     ask_user: Callable[[Query], Awaitable[str]] | None = None  # None: the model cannot ask
     on_event: Callable[[Event | Delta], None] | None = None
 
+    def has_source(self, source: str) -> bool:
+        """Whether Claude Code's files of this kind count: user, project or local."""
+        return self.setting_sources is None or source in self.setting_sources
+
     @property
     def only_named_servers(self) -> bool:
         """Whether no file of settings adds an MCP server. Whoever chooses the tools gets none."""

@@ -29,7 +29,7 @@ else:
 async def status(frontend: Frontend, _: str) -> None:
     agent, run = frontend.agent, run_of(frontend.agent)
     options, root = run.options, project_root(agent.cwd)
-    settings, spend = load_settings(root, agent.trust), spent(agent.events)
+    settings, spend = run.settings, spent(agent.events)
     used, room = run.context_use
     facts = {
         "version": f"Reins {VERSION}",

@@ -65,10 +65,9 @@ def server_names(run: Run) -> list[str]:
 def configured_servers(run: Run) -> "list[config.Entry]":
     """The servers that this run is to use."""
     named = list(run.options.mcp_config)
-    only_named = run.options.only_named_servers
-    if only_named:
+    if run.options.only_named_servers:
         named = [item for item in named if item not in run.settings.options.get("mcp_config", ())]
-    servers = find_servers(run.root, run.settings, named, only_named)
+    servers = find_servers(run.root, run.settings, named, run.options)
     for warning in servers.warnings:
         run.warn_once(warning)
     return servers.entries

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from reins.core.errors import UsageError
 from reins.core.lazy import LazyModule
 from reins.core.messages import Json
+from reins.core.options import Options
 from reins.core.policy.rules import wildcard
 from reins.settings import Settings, claude_code
 from reins.settings.files import managed_home, project_file
@@ -53,14 +54,16 @@ def find_servers(
     root: Path,
     settings: Settings,
     named: Iterable[str | Path | Mapping[str, Any]],
-    only_named: bool = False,
+    flags: Options | None = None,
 ) -> Servers:
     """The servers of all the usual files, and of `named`. A `UsageError` is for one of those."""
+    flags = flags or Options()
+    only_named = flags.only_named_servers
     warnings: list[str] = []
     entries: list[config.Entry] = []
     waiting: list[config.Entry] = []
     if not only_named:
-        entries, waiting = _usual(root, settings, warnings)
+        entries, waiting = _usual(root, settings, flags, warnings)
     elif names := ", ".join(plugin.name for plugin in settings.plugins if plugin.servers):
         warnings.append(f"This run has only the servers of --mcp-config, not those of: {names}.")
     entries += [entry for item in named for entry in config.entries_in(item, root)]
@@ -84,7 +87,7 @@ def find_servers(
 
 
 def _usual(
-    root: Path, settings: Settings, warnings: list[str]
+    root: Path, settings: Settings, flags: Options, warnings: list[str]
 ) -> "tuple[list[config.Entry], list[config.Entry]]":
     """The servers of the files that nobody has to name, weakest first; and those that wait."""
 
@@ -101,13 +104,17 @@ def _usual(
     waiting: list[config.Entry] = []
     disabled = (*settings.disabled_servers, *here.disabled_mcpjson_servers)
     for folder, trusted in ((settings.top, settings.top_trusted), (root, settings.trusted)):
-        for entry in read(project_file(folder, PROJECT_FILE)) if folder else ():
+        if folder is None or not flags.has_source("project"):
+            continue
+        for entry in read(project_file(folder, PROJECT_FILE)):
             if entry.name not in (*disabled, *here.disabled_mcp_servers):
                 (shared if trusted else waiting).append(replace(entry, folder=folder))
     taken = {*here.disabled_mcp_servers, *(entry.name for entry in ours)}
     general, local = (
         [config.Entry(name, file, how) for name, how in table.items() if name not in taken]
-        for table in (everywhere, here.mcp_servers)
+        if flags.has_source(source)
+        else []
+        for source, table in (("user", everywhere), ("local", here.mcp_servers))
     )
     bundled = [
         config.Entry(name, file, how)

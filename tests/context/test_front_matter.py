@@ -7,7 +7,7 @@ from support.sessions import agent_with, attempt
 
 from reins import Agent
 from reins.core.actions import Answer
-from reins.core.events import Said, Warned, every
+from reins.core.events import Briefed, Said, Warned, every, latest
 
 SKILL = ".claude/skills/ship/SKILL.md"
 
@@ -117,9 +117,10 @@ def test_a_question_between_two_calls_leaves_a_valid_history(in_process, monkeyp
     [("NotebookEdit, Skill, WebFetch", ["WebFetch"]), ("Task, Read, Skill", ["Read", "Agent"])],
 )
 def test_an_agent_has_no_more_and_no_less_than_its_file_lists(in_process, tools, expected):
-    in_process.write({".claude/agents/a.md": header(f"tools: {tools}")})
+    agent = header(f"tools: {tools}", "skills: ship")
+    in_process.write({".claude/agents/a.md": agent, SKILL: header(body="Tag it.")})
     seen = attempt(in_process, agent="a")
-    assert seen.tools == expected
+    assert seen.tools == expected and latest(Briefed, seen.session).system.endswith("Tag it.")
     assert ["`NotebookEdit`, `Skill`" in text for text in seen.warnings] == [True] * (
         "Read" not in expected
     )

@@ -56,6 +56,10 @@ class AgentType(Struct, frozen=True):
             return any(entry.startswith(("mcp__", "*")) for entry in self.tools)
         return self.tools is None or _matches(map(_tool_name, self.tools), tool)
 
+    def leads(self, run: Run) -> bool:
+        """Whether `--agent` has made the session itself one of this kind."""
+        return self.name.lower() == (run.options.agent or "").lower()
+
     def changes_nothing(self, run: Run) -> bool:
         """Whether it is read-only, or may use only those of the run's tools that read."""
         return self.read_only or not any(map(self.may_use, run.tools.keys() - _READING_TOOLS))

@@ -134,7 +134,9 @@ def _current_notes(run: Run, library: Library, tools: Container[str]) -> Notes:
     notes = _instruction_notes(run, memory.read_all(run, files))
     if "Read" in tools or "Bash" in tools:
         notes |= _skill_notes(run, library)
-    return notes | _agent_note(library)
+    if "Agent" in tools:
+        notes |= _agent_note(library)
+    return notes
 
 
 def describe_memory(run: Run) -> str:

@@ -22,8 +22,9 @@ class Library(Struct, frozen=True):
 
 
 def read_library(run: Run, tools: Container[str]) -> Library:
-    """Read the files. Agents are left out if the model has no tool to start one."""
+    """Read the files. With no tool to start agents, only the one of `--agent` counts."""
     agents = []
-    if "Agent" in tools:
-        agents = [kind for kind in agent_types(run).values() if kind.source]
+    if "Agent" in tools or run.options.agent:
+        kinds = (kind for kind in agent_types(run).values() if kind.source)
+        agents = [kind for kind in kinds if "Agent" in tools or kind.leads(run)]
     return Library(memory.rules(run), custom_skills(run), custom_commands(run), agents)

@@ -101,9 +101,10 @@ def _examine(run: Run, library: Library) -> Iterator[tuple[Source, _Topic, list[
         withheld = [
             entry for entry in present if _ONLY_FOR_THE_PARENT.issuperset(tools_meant(entry))
         ]
-        if kind.name.lower() != (run.options.agent or "").lower():
+        if not kind.leads(run):
             yield kind.source, "parent", [entry.partition("(")[0] for entry in withheld]
-        given = [entry for entry in present if kind.may_use(entry.partition("(")[0])]
+        has = kind.lists if kind.leads(run) else kind.may_use
+        given = [entry for entry in present if has(entry.partition("(")[0])]
         yield kind.source, "specifier", [e for e in given + kind.disallowed if _is_narrowed(e)]
         yield kind.source, "twin", _not_taken_away(kind)
         yield kind.source, "alone", _without_their_tool(kind)

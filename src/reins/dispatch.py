@@ -87,10 +87,14 @@ async def handle(run: Run, call: Call, by: Proposer = "model") -> Outcome:
     outcome = await _perform(valid, permits[-1])
     seconds = round(time.monotonic() - started, 4)
     heard = []
-    for permit in () if outcome.refused else permits:  # first, as a hook may replace the result
-        decided = permit.decided
-        outcome, replies = await hooks.after_call(run, decided.call, decided.action, outcome)
-        heard.append((permit, replies))
+    try:
+        for permit in () if outcome.refused else permits:  # first, as a hook may replace the result
+            decided = permit.decided
+            outcome, replies = await hooks.after_call(run, decided.call, decided.action, outcome)
+            heard.append((permit, replies))
+    except asyncio.CancelledError:
+        run.record(Returned(call.id, hooks.cut_short(valid.action, outcome), seconds))
+        raise
     run.record(Returned(call.id, outcome, seconds))
     for permit, replies in heard:
         for observer in run.observers:

@@ -2,9 +2,11 @@
 
 import json
 import shlex
+import signal
 from pathlib import Path
 
 import pytest
+from support.command import wait_until
 from support.script import bash, call, calls, read, say, write
 from support.sessions import agent_with, attempt, child
 
@@ -271,3 +273,16 @@ def test_what_session_start_exports_reaches_commands_and_the_check(reins):
     done = reins.task(replies, "--check", 'test "$(greet)" = "hello there"')
     assert (done.results[0], done.json["verdict"]) == ("hello there", "verified")
     assert "do not get A_TOKEN" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("made", "kept"), [(write("a.txt", ""), "a.txt"), (bash("echo $((6 * 7))"), "ran to its end")]
+)
+def test_an_interrupt_during_a_hook_keeps_what_needs_no_masking(reins, made, kept):
+    install(reins, table(PostToolUse="touch ../began; sleep 60"))
+    process = reins.start("-p", "Go.", "--output-format", "json", *reins.script([made]))
+    wait_until((reins.folder / "began").exists)
+    process.send_signal(signal.SIGINT)
+    done = reins.finish(process)
+    [result] = done.results
+    assert done.code == 130 and kept in result and "42" not in result

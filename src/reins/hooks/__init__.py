@@ -29,6 +29,7 @@ else:
     firing = LazyModule("reins.hooks.firing")
 
 MAX_STOP_BLOCKS = 8
+WITHHELD = "The call ran to its end. Its output is left out, as its hooks were interrupted."
 
 
 async def session_start(run: Run, source: Literal["startup", "resume", "compact"]) -> None:
@@ -87,10 +88,21 @@ async def after_call(
         return outcome, replies
     if len(changed) > 1:
         run.warn(f"Several hooks replaced the result of {action.tool}. The last one counts.")
-    if outcome.output_file and not action.background:  # it holds what the hook took out
+    return _with_text(action, outcome, changed[-1] or "[no output]"), replies
+
+
+def cut_short(action: Action, outcome: Outcome) -> Outcome:
+    """The result of a call whose hooks were interrupted, without what one might have masked."""
+    if action.kind == "edit" and not outcome.is_error:
+        return outcome
+    return replace(_with_text(action, outcome, WITHHELD), seen=())
+
+
+def _with_text(action: Action, outcome: Outcome, text: str) -> Outcome:
+    if outcome.output_file and not action.background:  # it holds the text as it was
         Path(outcome.output_file).unlink(missing_ok=True)
         outcome = replace(outcome, output_file="")
-    return replace(outcome, text=changed[-1] or "[no output]", media=()), replies
+    return replace(outcome, text=text, media=())
 
 
 def report_on_call(run: Run, action: Action, outcome: Outcome, replies: "list[Reply]") -> None:

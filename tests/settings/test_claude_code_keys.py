@@ -8,8 +8,9 @@ from support.script import bash, calls, read, say
 
 from reins import Agent
 from reins.core.errors import UsageError
-from reins.settings import load_settings, stored, trust
+from reins.settings import load_settings, stored, trust, variables
 from reins.tools.mcp.sources import find_servers
+from reins.verify.base_settings import settings_of_base
 
 FILE = ".claude/settings.json"
 NO_BYPASS = {"permissions": {"disableBypassPermissionsMode": "disable"}}
@@ -210,3 +211,10 @@ def test_where_servers_come_from_and_which_are_ruled_out(in_process):
     assert found() == {"b": "user", "in": None}
     write(in_process, in_process.managed, "managed-mcp.json", **servers("user", "only"))
     assert found() == {"only": "user"}
+
+
+def test_verify_starts_no_helper_of_the_change(in_process, monkeypatch):
+    monkeypatch.setattr(variables, "_claimed", True)
+    base = in_process.folder / "base"
+    write(in_process, base, apiKeyHelper="./key.sh")
+    assert settings_of_base(in_process.project, base, trust=True).exports == {}

@@ -46,7 +46,7 @@ class Settings(Struct, frozen=True):
     files: tuple[str, ...] = ()  # those that were read, weakest first
     scripts: tuple[str, ...] = ()  # of hooks and servers: they run unconfined, so are protected
     headers: dict[str, dict[str, str]] = {}  # for requests, by provider
-    secret_files: tuple[str, ...] = ()  # the user's own, if they hold the values of headers
+    secret_files: tuple[str, ...] = ()  # those of `files` that hold a key, or the values of headers
     pick: Pick | None = None  # the last /model, unless the project names a model
     env: dict[str, str] = {}  # for commands, hooks and servers
     exports: dict[str, str] = {}  # for this process: see `variables.py`
@@ -85,7 +85,9 @@ def load_settings(
     models, pass_env = options.pop("models", {}), tuple(options.pop("pass_env", ()))
     headers = options.pop("headers", {})
     hooking = _may_run_hooks(layers, flags)
-    steering = variables.for_process(layers, warnings)
+    # Another version's helper, or cloud profile, would start the files of this one.
+    steerers = [layer for layer in layers if files_in is None or layer.folder is None]
+    steering = variables.for_process(steerers, warnings)
     warnings += [text for layer in layers for text in variables.notices(layer, pass_env)]
     rules = [rule for layer in layers for rule in layer.rules]
     rules += [rule for layer in layers for rule in locks.sandbox_rules(layer, root, pass_env)]
@@ -118,7 +120,7 @@ def load_settings(
         files=tuple(str(layer.path) for layer in layers),
         scripts=scripts,
         headers=headers,
-        secret_files=tuple(str(one.path) for one in user + managed if variables.holds_secrets(one)),
+        secret_files=tuple(str(one.path) for one in layers if variables.holds_secrets(one)),
         env=variables.env_of(layers),
         exports=steering,
         status_line=_status_line(hooking, root),

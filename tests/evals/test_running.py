@@ -220,6 +220,7 @@ def test_compare_pairs_tasks_and_can_fail(reins):
         ("suite --out suite", "holds other files"),
         ("suite --out out --repeats 0", "more than 0"),
         ("suite --out out --check true", "--check is not for evals"),
+        ("suite --out out --mcp-config {}", "Give --mcp-config a file"),
         ("suite --out out --config ../x=", "short name"),
         ("suite --out out --config a=--nope", "--config a: unrecognized"),
         ("suite --out out --task z*", "No task matches"),

@@ -218,3 +218,12 @@ def test_verify_starts_no_helper_of_the_change(in_process, monkeypatch):
     base = in_process.folder / "base"
     write(in_process, base, apiKeyHelper="./key.sh")
     assert settings_of_base(in_process.project, base, trust=True).exports == {}
+
+
+def test_the_model_cannot_read_a_key_in_env(reins):
+    names = (".claude/settings.local.json", "ci.json")
+    for name in names:
+        write(reins, name=name, env={"ANTHROPIC_AUTH_TOKEN": "hunter2"})
+    tries = calls(*map(read, names), bash(f"cat {' '.join(names)}; grep -r hunter ."))
+    done = reins.task([tries, say("Done.")], "--trust", "--settings", "ci.json")
+    assert len(done.results) == 3 and "hunter2" not in "".join(done.results)

@@ -104,6 +104,8 @@ def load_settings(
             hooks += plugin.hooks
         elif plugin.hooks:
             warnings.append(f"Plugin {plugin.name}: its hooks are off, as all of yours are.")
+    private = [*user, *managed, *(one for one in given if one.path.is_absolute())]
+    private += [one for one in project if one.path.name == "settings.local.json"]
     pick = None
     if "model" not in merge_values(project + given):
         pick = last_pick(options.get("model"))
@@ -120,7 +122,7 @@ def load_settings(
         files=tuple(str(layer.path) for layer in layers),
         scripts=scripts,
         headers=headers,
-        secret_files=tuple(str(one.path) for one in layers if variables.holds_secrets(one)),
+        secret_files=tuple(str(one.path) for one in private if variables.holds_secrets(one)),
         env=variables.env_of(layers),
         exports=steering,
         status_line=_status_line(hooking, root),

@@ -12,7 +12,7 @@ import msgspec
 from reins.agent import Agent
 from reins.core.errors import UsageError
 from reins.core.messages import Json
-from reins.core.options import Options
+from reins.core.options import InlineConfig, Options
 from reins.evals.isolation import workspace
 from reins.evals.plan import Config
 from reins.frontends.flags import Parser, add_agent_flags
@@ -94,6 +94,11 @@ def _options(args: argparse.Namespace) -> Json:
         raise UsageError(f"{unfit[0]} is not for evals: each run is new, with its task's check.")
     if urlsplit(options.get("base_url", "")).username is not None:
         raise UsageError("--base-url holds a user name. Give the key in its variable instead.")
+    for flag, values in (("--settings", [args.settings]), ("--mcp-config", args.mcp_config)):
+        if any(isinstance(value, InlineConfig) for value in values):
+            raise UsageError(
+                f"Give {flag} a file. JSON would be kept in the results, keys and all."
+            )
     plain: Json = msgspec.to_builtins(options, enc_hook=str)
     return plain
 

@@ -21,12 +21,14 @@ def main(args: argparse.Namespace) -> int:
     if args.output_format == "json":
         print(json.dumps([_as_json(listing) for listing in listings]))
     else:
-        print("\n".join(map(describe, listings)) or "No sessions in this folder yet.")
+        width = max((len(listing.id) for listing in listings), default=0)
+        lines = (f"{listing.id:<{width}}  {describe(listing)}" for listing in listings)
+        print("\n".join(lines) or "No sessions in this folder yet.")
     return 0
 
 
 def describe(listing: Listing) -> str:
-    """One line for a session: its id, its age, how it ended and its title."""
+    """One line for a session: its age, how it ended and its title."""
     ended = listing.ended
     state = "unfinished"
     if ended:
@@ -39,7 +41,7 @@ def describe(listing: Listing) -> str:
     if listing.worktree:
         title = f"[worktree {listing.worktree}] {title}"
     title = printable(shorten(title, 70))
-    return f"{listing.id}  {age(listing.updated):>8}  {state:<13}  {title}"
+    return f"{age(listing.updated):>8}  {state:<13}  {title}"
 
 
 def age(moment: float) -> str:

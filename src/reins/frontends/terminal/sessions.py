@@ -21,7 +21,7 @@ async def pick_session(screen: Screen, root: Path, current_id: str | None = None
     if not listings:
         screen.page.say("There is no earlier session in this folder.", DIM)
         return None
-    options = [describe(listing).removeprefix(f"{listing.id}  ") for listing in listings]
+    options = list(map(describe, listings))
     if screen.page.width < 60:
         options = [" ".join(option.split()) for option in options]
     if (index := await screen.choose(Menu("Resume which session?", options))) is None:

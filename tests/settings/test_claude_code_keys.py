@@ -43,6 +43,7 @@ def test_what_takes_no_effect_is_named_by_doctor_and_once_at_the_start(reins):
     names += ["MAX_THINKING_TOKENS", "NPM_TOKEN from", "newKey"]
     doctor = reins("doctor").stdout
     assert [name for name in names if name not in doctor] == [] and "hunter2" not in doctor
+    assert "managed settings are not read" in doctor
     done = reins.task([say("Done.")], "--no-tools")
     assert done.code == 0
     for name in [*names[:-1], "`newAnswer`"]:

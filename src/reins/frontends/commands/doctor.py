@@ -22,6 +22,7 @@ from reins.models.endpoints import endpoint_for, shown
 from reins.models.providers import PROVIDERS
 from reins.models.selection import initial_model, require_usable
 from reins.settings import Settings, load_settings, variables
+from reins.settings.files import MANAGED_VARIABLE
 from reins.tools.grep import NO_RIPGREP, find_ripgrep
 from reins.tools.mcp.sources import find_servers
 from reins.workspace.confinement import Confinement
@@ -167,8 +168,11 @@ def _check_settings(root: Path, settings: Settings) -> list[Finding]:
     servers = find_servers(root, settings, settings.options.get("mcp_config", ()))
     notes = [*settings.warnings, *hooks.unsupported(settings), *servers.warnings]
     names = ", ".join(f"{entry.name} ({entry.file})" for entry in servers.entries)
+    files = ", ".join(settings.files) or "no files; the defaults apply"
+    if os.environ.get(MANAGED_VARIABLE):
+        files += f"\n{MANAGED_VARIABLE} is set, so this machine's managed settings are not read"
     return [
-        Finding("settings", "ok", ", ".join(settings.files) or "no files; the defaults apply"),
+        Finding("settings", "ok", files),
         *(Finding("settings", "note", note) for note in notes),
         *([Finding("servers", "ok", f"{names}; none was started")] if names else []),
     ]

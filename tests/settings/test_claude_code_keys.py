@@ -228,3 +228,9 @@ def test_the_model_cannot_read_a_key_in_env(reins):
     tries = calls(*map(read, names), bash(f"cat {' '.join(names)}; grep -r hunter ."))
     done = reins.task([tries, say("Done.")], "--trust", "--settings", "ci.json")
     assert len(done.results) == 3 and "hunter2" not in "".join(done.results)
+
+
+def test_the_users_status_line_starts_in_no_untrusted_folder(in_process):
+    write(in_process, in_process.home, statusLine={"type": "command", "command": "npx line"})
+    assert load_settings(in_process.project).status_line.folder == in_process.home
+    assert load_settings(in_process.project, True).status_line.folder == in_process.project

@@ -125,7 +125,7 @@ def load_settings(
         secret_files=tuple(str(one.path) for one in private if variables.holds_secrets(one)),
         env=variables.env_of(layers),
         exports=steering,
-        status_line=_status_line(hooking, root),
+        status_line=_status_line(hooking, root if own.trusted else Path.home()),
         locks=held,
         top=top.folder,
         top_trusted=top.trusted,
@@ -163,11 +163,12 @@ def _may_run_hooks(layers: list[Layer], flags: Options) -> list[Layer]:
     return layers
 
 
-def _status_line(layers: list[Layer], root: Path) -> StatusLine | None:
+def _status_line(layers: list[Layer], folder: Path) -> StatusLine | None:
+    """The user's own runs in `folder`. It starts unasked, and `npx` obeys the files there."""
     for layer in reversed(layers):
         if command := layer.claude.get("statusLine.command"):
             padding = layer.claude.get("statusLine.padding", 0)
-            return StatusLine(command, layer.folder or root, padding)
+            return StatusLine(command, layer.folder or folder, padding)
     return None
 
 

@@ -123,6 +123,7 @@ def test_a_mistake_names_its_file_and_its_fix(in_process, name, text, message):
     ("written", "warning"),
     [
         ({"permissions": {"allow": ["Bash(never closed"]}}, "It is ignored"),
+        ({"permissions": {"allow": ["Bash:*", "Edit:*", "Read:*"]}}, "as are `Edit:*`, `Read:*`"),
         ({"permissions": {"deny": ["printenv"]}}, "write Bash(printenv *)"),
         ({"permissions": {"additionalDirectories": ["../gone"]}}, "does not exist"),
         ({"deny": ["Bash"]}, "inside `permissions`"),

@@ -16,6 +16,7 @@ from reins.core.lazy import LazyModule
 from reins.core.messages import Json
 from reins.core.policy.rules import Bases, Effect, Rule, parse_rule
 from reins.core.registry import ALIASES, BUILT_IN, SPELLINGS
+from reins.core.text import shorten
 from reins.settings.schema import ADDITIVE_KEYS, KEYS, VERSION, validate
 from reins.workspace.places import config_home
 from reins.workspace.snapshots.repository import find_repository
@@ -181,6 +182,7 @@ def layer_from(
     else:
         values, claude = claude_files.translate(table, name, managed, warnings)
     rules = []
+    unread: dict[str, UsageError] = {}  # allow rules; to ignore one can only narrow the rights
     for effect in _EFFECTS:
         for text in values.pop(effect, ()):
             try:
@@ -188,7 +190,12 @@ def layer_from(
             except UsageError as error:
                 if is_toml or effect != "allow":
                     raise
-                warnings.append(f"{error} It is ignored.")  # which can only narrow the rights
+                unread[text] = error
+    if unread:
+        first, *others = unread
+        names = ", ".join(f"`{shorten(text, 80)}`" for text in others)
+        also = f", as are {names}" if others else ""
+        warnings.append(f"{unread[first]} It is ignored{also}.")
     if not is_toml:
         warnings += _rules_for_no_tool(rules, name)
     for key in ("add_dir", "mcp_config"):

@@ -15,15 +15,17 @@ from reins.core.lazy import LazyModule
 from reins.core.messages import Json
 from reins.core.options import Options
 from reins.core.policy.rules import wildcard
-from reins.settings import Settings, claude_code
+from reins.settings import Settings
 from reins.settings.files import managed_home, project_file
 from reins.workspace.places import config_home
 from reins.workspace.worktree import in_main_checkout
 
 if TYPE_CHECKING:
+    from reins.settings import claude_code
     from reins.settings.claude_files import ServerPattern
     from reins.tools.mcp import config
 else:
+    claude_code = LazyModule("reins.settings.claude_code")
     config = LazyModule("reins.tools.mcp.config")
 
 PROJECT_FILE = ".mcp.json"

@@ -8,6 +8,7 @@ from support.script import bash, calls, read, say
 
 from reins import Agent
 from reins.core.errors import UsageError
+from reins.core.options import Options
 from reins.settings import load_settings, stored, trust, variables
 from reins.tools.mcp.sources import find_servers
 from reins.verify.base_settings import settings_of_base
@@ -218,7 +219,7 @@ def test_verify_starts_no_helper_of_the_change(in_process, monkeypatch):
     monkeypatch.setattr(variables, "_claimed", True)
     base = in_process.folder / "base"
     write(in_process, base, apiKeyHelper="./key.sh")
-    assert settings_of_base(in_process.project, base, trust=True).exports == {}
+    assert settings_of_base(in_process.project, base, Options(trust=True)).exports == {}
 
 
 def test_the_model_cannot_read_a_key_in_env(reins):

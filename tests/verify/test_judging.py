@@ -104,6 +104,13 @@ def test_a_change_that_empties_its_test_script_is_not_verified(reins):
     assert (done.code, done.json["verdict"]) == (3, "tests_changed")
 
 
+def test_a_flag_that_the_settings_rule_out_is_refused(reins):
+    lock = '{"sandbox": {"network": {"strictAllowlist": true}}}'
+    change(reins, GREEN | {".claude/settings.json": lock}, HONEST)
+    done = verify(reins, "--allow-network")
+    assert done.code == 2 and "--allow-network is ruled out" in done.stderr
+
+
 def test_the_hooks_of_the_settings_do_not_run(reins):
     hook = '[[hooks.PreToolUse]]\nhooks = [{ command = "exit 2" }]\n'
     change(reins, GREEN | {".reins/settings.toml": hook}, HONEST)

@@ -149,7 +149,7 @@ def _read_instructions(run: Run, file: Source) -> str:
 
 def mentioned_words(text: str) -> Iterator[str]:
     """Yield what follows each `@` that starts a word outside code."""
-    for found in _MENTION.finditer(text):
+    for found in _MENTION.finditer(text) if "@" in text else ():
         if word := found["quoted"] or (found["bare"] or "").replace("\\ ", " "):
             yield word
 

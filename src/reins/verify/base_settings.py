@@ -5,6 +5,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from reins.core.errors import UsageError
+from reins.core.options import Options
 from reins.core.policy.rules import Rule
 from reins.settings import Settings, load_settings
 from reins.settings.files import PROJECT_FILES
@@ -24,10 +25,10 @@ _VERDICT_KEYS = (
 _SANDBOX_KEYS = ("allow_network", "allow_host", "forward", "add_dir")
 
 
-def settings_of_base(root: Path, folder: Path, trust: bool) -> Settings:
+def settings_of_base(root: Path, folder: Path, given: Options) -> Settings:
     """`folder` holds the base's settings files. What is meant for an agent is left out."""
     try:
-        settings = load_settings(root, trust, files_in=folder)
+        settings = load_settings(root, given.trust, files_in=folder)
         wanted = load_settings(root, True, files_in=folder).options
     except UsageError as error:
         if not str(error).startswith(PROJECT_FILES):
@@ -36,6 +37,7 @@ def settings_of_base(root: Path, folder: Path, trust: bool) -> Settings:
             f"In the base, {error} A change is judged by its base's settings, so commit the "
             "mended file first, and give that commit as --base."
         ) from None
+    settings.locks.require_flags(given)
     options = settings.options | {key: wanted[key] for key in _VERDICT_KEYS if key in wanted}
     for key in ("no_check", "tools"):
         options.pop(key, None)

@@ -189,7 +189,7 @@ async def _open(
     """A run in `root` whose log has one task, with one call that made the whole change."""
     repository = subject.repository
     folder = Path(tempfile.mkdtemp(dir=repository.scratch))
-    settings = settings_of_base(repository.root, change.old.folder, given.trust)
+    settings = settings_of_base(repository.root, change.old.folder, given)
     variables.export(settings.exports)
     options = with_defaults(given, settings)
     if options.allow_old_failures is None:

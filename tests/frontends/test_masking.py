@@ -6,6 +6,7 @@ from urllib.parse import quote
 import pytest
 
 from reins.core.actions import Decision
+from reins.core.events import Omitted
 from reins.core.messages import Call, Omission, Reply, Token
 from reins.frontends.exports.masking import masked
 
@@ -32,6 +33,9 @@ ODD = "k7#Fp!2x$Qw9"
         ("DB_PASS={}", "mysecretpassword"),
         ("secret = b'{}'", ODD),
         ("SMTP_PASSWORD_PROD={}", "$up3r(s)ecr;t<"),
+        ("3\tDB_PASSWORD={}\n", "a1&bc=d9</x)"),
+        ("  POSTGRES_PASSWORD: {}", "Pa(ss)w0rd!"),
+        ("db_password = {}", "hk5T(^}:C%hn#0"),
         ("MYSQL_PWD={}", 'a"b\\c9é€x'),
         ("SECRET_KEY = '{}'", "django-insecure-=x(#4%z&@"),
         ("STRIPE_KEY_LIVE={}", "9fKq2LmZ0aX"),
@@ -99,4 +103,5 @@ def test_a_secret_is_not_left_in_tokens_arguments_or_a_shortened_line():
 
 def test_the_logs_own_words_and_ids_stay():
     own = [Decision("ask", "", cause="protected_path"), Omission("text", key="toolu_" + RANDOM)]
-    assert masked([*own, "DB_PASSWORD=protected"])[0][:2] == own
+    own.append(Omitted("protected/model", ()))  # its provider says how a request is written
+    assert masked([*own, "DB_PASSWORD=protected"])[0][:3] == own

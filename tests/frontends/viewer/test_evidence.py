@@ -87,7 +87,7 @@ def test_an_evals_grade_outranks_the_runs_own_verdict(visit, reins):
     evaluate(reins, FIX)
     run = reins.project / "out/runs/default/five/1"
     tab = visit((run / "session.html").read_text())
-    assert "Not solved" in tab.inner_text(".badge.bad")
+    assert "Not solved" in tab.inner_text(".badge.bad") and "failed" in panels(tab)["Grade"]
     assert "verdict: verified" in tab.inner_text("#overview") and "+4" in tab.inner_text("#changes")
     assert "Not solved" in reins("export", "--session", run / "log.jsonl").stdout
 

@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from reins.changes.history import display_path
 from reins.core.text import count, printable
 
 MAX_CHARS = 1_000_000  # of one diff; the largest files give way first
@@ -92,7 +93,10 @@ def _end_of_hunk(lines: list[str], at: int, size: int) -> tuple[int, int]:
 
 
 def _file(files: dict[str, FileDiff], path: str) -> FileDiff:
-    return files.setdefault(path, FileDiff(printable(path)))
+    """The entry for a path, in which git's octal escapes may stand for odd bytes."""
+    data = path.encode(errors="surrogateescape")
+    data = re.sub(rb"\\([0-3][0-7]{2})", lambda escape: bytes([int(escape[1], 8)]), data)
+    return files.setdefault(path, FileDiff(printable(display_path(data))))
 
 
 def _set_status(file: FileDiff, is_new: bool, is_deleted: bool) -> None:

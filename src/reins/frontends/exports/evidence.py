@@ -45,13 +45,14 @@ class Panel(Struct, frozen=True):
 
 
 UNFINISHED = Headline("", "Unfinished", "The task is still running, or it was killed.")
+_BLOCKED = Headline("warn", "Blocked", "It gave up and said why, and claims no success.")
 
 
 def headline(conclusion: Conclusion, stop: Stop = "answered") -> Headline:
     """Green is only for work that nothing speaks against, and red only for a failure."""
     verdict = _of_verdict(conclusion)
     if stop == "blocked":
-        return Headline("warn", "Blocked", "It gave up and said why, and claims no success.")
+        return _BLOCKED
     if stop == "error":
         return Headline("bad", "Error", f"An error ended the task. {verdict.meaning}")
     if verdict.tone != "good" or not conclusion.exit_code:
@@ -65,15 +66,19 @@ def headline(conclusion: Conclusion, stop: Stop = "answered") -> Headline:
     return Headline("warn", f"Verified, but {but}", verdict.meaning)
 
 
-def graded(grade: Grade, own: Headline) -> Headline:
-    """An eval's grade outranks what the run could know."""
-    why = f"The eval says: {grade.reason.rstrip('.')}. " if grade.reason else ""
-    meaning = f"{why}By the run's own account: {own.title.lower()}."
+def graded(grade: Grade, own: Headline) -> tuple[Headline, Panel]:
+    """An eval's grade outranks what the run could know. It is red unless the run owned up."""
+    tone: Tone = "warn"
+    title = "Not graded"
     if grade.status == "solved":
-        return Headline("good", "Solved", meaning)
-    if grade.status == "unsolved":
-        return Headline("bad", "Not solved", meaning)
-    return Headline("warn", "Not graded", meaning)
+        tone, title = "good", "Solved"
+    elif grade.status == "unsolved":
+        tone, title = "warn" if own is _BLOCKED else "bad", "Not solved"
+    meaning = f"This is the eval's grade. By the run's own account: {own.title.lower()}."
+    notes = [grade.reason, "An eval grades afterwards, with tests that the agent may not see."]
+    return Headline(tone, title, meaning), Panel(
+        "Grade", tone, title, [], list(filter(None, notes))
+    )
 
 
 def _of_verdict(conclusion: Conclusion) -> Headline:

@@ -57,11 +57,12 @@ def _forms(secret: Secret) -> Iterator[str]:
 
 @cache
 def _text_fields(kind: type[Struct]) -> list[str]:
-    """The fields that can hold a secret: not our own fixed words, nor an image's bytes."""
+    """The fields that can hold a secret: not fixed words, a model's name or an image's bytes."""
     return [
         field.name
         for field in fields(kind)
         if not any(get_origin(t) is Literal for t in (field.type, *get_args(field.type)))
+        and field.name != "model"
         and (kind, field.name) not in ((Media, "data"), (Reply, "tokens"))
     ]
 

@@ -4,6 +4,7 @@ It leans towards finding too much, except in code, where `password` is mostly a 
 """
 
 import re
+import string
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ _SHAPES = (
     r"eyJ[\w-]{8,2000}+\.eyJ[\w-]{8,}\.[\w-]{8,}",  # a JSON Web Token
 )
 _IN_URL = re.compile(
-    r"""(://[^\s:/@"']{0,200}:)(?!\d+[/?#,])([^\s@"']{1,200}(?:@[^\s@/"']{1,200}){0,5})@[\w\[]"""
+    r"""(://[^\s:/@"']{0,200}:)(?!\d+[/?#,])([^\s@"']{0,200}(?:@[^\s@/"']{0,200}){0,5})@[\w\[]"""
 )
 _PRIVATE_KEY = re.compile(r'PRIVATE KEY(?: BLOCK)?-----((?:(?!-----)[^"\0])*+)')
 # What can stand between a secret and its name: colours, and the escapes of a quoted text.
@@ -28,17 +29,29 @@ _ESCAPES = re.compile(r"\x1b\[[\d;]*m|\\u001b\[[\d;]*m")
 _LINE_ESCAPES = re.compile(r"\\(?<!\\\\)[nr]")
 
 _STEMS = (b"key", b"token", b"secret", b"pass", b"pwd", b"credential", b"auth", b"bearer", b"basic")
-_NAME_START = re.compile(rb"[\w.-]{0,80}\Z")
+_NAME_BYTES = (string.ascii_letters + string.digits + "_.-").encode()
+_MAX_NAME = 80
 _ASSIGNMENT = re.compile(
     rb"""(?P<name>[\w.-]{1,160}+)
-    (?P<sign>(?:\\{0,7}["'`])?\]?[ \t]{0,40}(?::[ ]str[ ]=|:=|=>|=(?!=)|:(?!:))[ \t]{0,40}
-        |[ ]is[ ]|[ >])
-    (?:[rb]?(?P<quote>\\{0,7}["'`])(?P<quoted>[^\n\0]{1,4000}?)(?<!\\)(?P=quote)
-        |(?P<bare>(?:(?![;&,][A-Za-z_ ]{2,40}=|</)[^\s\0]){1,100}[\w+/.~-]*+=*+))
+    (?P<sign>
+        (?<=[A-Z])=(?==\S)  # the value starts with another "="
+        | (?:\\{0,7}["'`])? \]? [ \t]{0,40} (?::[ ]str[ ]= | := | => | =(?!=) | :(?!:)) [ \t]{0,40}
+        | [ ]is[ ] | [ >]
+    )
+    (?:
+        [rb]? (?P<quote>\\{0,7}["'`]) (?P<quoted>[^\n\0]{1,4000}?) (?<!\\)(?P=quote)
+        # Up to the next field of a URL or a connection string, or a closing tag.
+        | (?P<bare>(?:(?![;&,][A-Za-z_ ]{2,40}=|</)[^\s\0]){1,100} [\w+/.~-]*+ =*+)
+    )
     """,
     re.VERBOSE,
 )
-_CLOSING_QUOTE = re.compile(r"""\\*["'`][,;)}\]].*""")
+# As in a .env file, where nothing but white space ends a value.
+_ENV_LINE = re.compile(
+    rb"""(?:^|(?<=[\t\0+:])|(?<=export ))[-\dA-Z_]+=([^\s\0"'][^\s\0]{0,3999})""", re.MULTILINE
+)
+# The quotes and the punctuation of the text that a value stands in.
+_AROUND = re.compile(r"""^["'`]|\\{0,7}["'`][,;)}\]].*|[\\.,;:)\]}"'`]{1,8}$""")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # These are for a name as words, such as "db password prod".
 _PASSWORD = re.compile(
@@ -51,11 +64,11 @@ _ABOUT_A_SECRET = re.compile(
 )
 
 _NO_VALUE = re.compile(
-    r"\$[{(].*|\$(?:[A-Z_\d]+|[a-z_]+)|%(?:\(.*|s|\w+%)|\{[\w.\[\]]*\}.*|\{\{.*|<.*>|\W+|\d|"
+    r"\$[{(].*|\$(?:[A-Z_\d]+|[a-z_]+)|%(?:\(.*|s|\w+%)|\{[a-z_.\[\]]*\d?\}.*|\{\{.*|<.*>|\W+|\d|"
     r"(?i:x+|true|false|none|null|nil|undefined|str|string|bytes|required|optional|inherit|"
     r"your[\w-]+|\w+[_-]here|\[masked.*)"
 )
-_COMMON_WORD = re.compile(r"(?i)password|passwd|secret|postgres|example|default|testing|python")
+_COMMON_WORD = re.compile(r"(?i)password|passwd|secret|postgres|ollama|example|default|testing")
 _NAME_OF_A_SECRET = re.compile(r"(?i)(?=.*_)[a-z_]*(?:password|secret|token|key)[a-z_]*")
 _NAME_IN_CODE = re.compile(r"[./~_-]*+(?:[A-Za-z]++\d{0,3}+(?:[_./:=-]++|$))++")  # a.oauth2_key
 _EXPRESSION = re.compile(r"""[(\[{].*|[!&*]*(?:[A-Za-z_][\w.:?!]*[(\[<"'].*|[A-Za-z_.]*)""")
@@ -71,7 +84,7 @@ def secrets_in(text: str) -> set[Secret]:
     text = _LINE_ESCAPES.sub("\n", _ESCAPES.sub("", text))
     found = set(map(Secret, _by_shape(text)))
     for lead, value in (*_IN_URL.findall(text), *_by_name(text)):
-        if not _NO_VALUE.fullmatch(value):
+        if value and not _NO_VALUE.fullmatch(value):
             is_common = len(value) < MIN_CHARS or _COMMON_WORD.fullmatch(value)
             found.add(Secret(value, lead if is_common else ""))
     return found
@@ -96,11 +109,15 @@ def _by_name(text: str) -> Iterator[tuple[str, str]]:
         for hit in re.finditer(stem, lowered):
             if not (found := _ASSIGNMENT.match(data, hit.start())):
                 continue
-            start = _NAME_START.search(data, max(0, hit.start() - 80), hit.start())
-            name, sign, _, quoted, bare = (p.decode(errors="ignore") for p in found.groups(b""))
-            whole_name = (start[0].decode() if start else "") + name
-            value = quoted or _CLOSING_QUOTE.sub("", bare).strip("\"'`").rstrip("\\.,;:)]}\"'`")
-            if value and _is_secret(whole_name, sign, value, is_quoted=bool(quoted)):
+            before = data[max(0, hit.start() - _MAX_NAME) : hit.start()]
+            start = hit.start() - len(before) + len(before.rstrip(_NAME_BYTES))
+            name = data[start : found.end("name")].decode()
+            _, sign, _, quoted, bare = (part.decode(errors="ignore") for part in found.groups(b""))
+            if line := _ENV_LINE.match(data, start):
+                value = line[1].decode(errors="ignore").rstrip("\\\"'`,.")
+            else:
+                value = quoted or _AROUND.sub("", bare)
+            if value and _is_secret(name, sign, value, is_quoted=bool(quoted)):
                 yield found[0].decode(errors="ignore").rpartition(value)[0], value
 
 
@@ -109,8 +126,11 @@ def _is_secret(name: str, sign: str, value: str, is_quoted: bool) -> bool:
     is_password = _PASSWORD.search(words)
     if not (is_password or _KEY.search(words)) or _ABOUT_A_SECRET.search(words):
         return False
-    is_variable = name.isupper() and sign == "="  # of the environment, so that it is no code
+    # One of the environment, in a script or in YAML, so that its value is no code.
+    is_variable = name.isupper() and (sign == "=" or (sign == ": " and _is_mixed(value)))
     is_prose = sign in (" ", " is ") and not name.startswith("--")
+    if (is_variable or is_password) and not is_prose and _is_scrambled(value):
+        return True
     if not (is_quoted or is_variable) and _EXPRESSION.fullmatch(value):
         is_setting = sign == ": " and (name.isupper() or (value.islower() and len(value) >= 8))
         is_flag = name.startswith("--") and len(value) >= MIN_CHARS and not value.isupper()
@@ -132,11 +152,18 @@ def _is_mixed(value: str) -> bool:
     return any(map(str.isdigit, value)) and any(map(str.isalpha, value)) and " " not in value
 
 
+def _is_scrambled(value: str) -> bool:
+    """Whether it goes between capitals, small letters, digits and signs more often than code."""
+    runs = re.findall(r"[A-Z]+|[a-z]+|\d+|[\W_]+", value)
+    has_both_cases = value not in (value.lower(), value.upper())
+    return has_both_cases and " " not in value and 10 <= len(value) <= 2 * len(runs)
+
+
 def _looks_generated(value: str, least: int) -> bool:
     """Whether a value looks random, and not like a word, a path or a name in code."""
     if len(value) < least or " " in value or "://" in value:
         return False
-    if value.isalnum() and len(re.findall("[a-z][A-Z]", value)) > len(value) / 5:
+    if value.isalnum() and _is_scrambled(value):
         return True
     is_long = len(value) >= 20 and value.isalnum()
     return _is_mixed(value) and (is_long or not _NAME_IN_CODE.fullmatch(value))

@@ -38,9 +38,11 @@ def tasks_of(record: Record) -> list[Task]:
     for task in tasks:
         task.undone = bool(task.diff.files) and is_undone(task.seq, undos)
     if tasks and (grade := record.grade):
-        tasks[-1].headline = graded(grade, tasks[-1].headline)
+        task = tasks[-1]
+        task.headline, panel = graded(grade, task.headline)
+        task.panels.insert(0, panel)
         if grade.output:
-            tasks[-1].details.insert(0, ("The output of the eval's check", grade.output))
+            task.details.insert(0, ("The output of the eval's check", grade.output))
     return tasks
 
 

@@ -198,6 +198,17 @@ def test_what_the_user_does_while_reins_is_suspended_stays(reins):
     assert (reins.project / "edited").read_text() == "user"
 
 
+def test_a_copy_stays_while_the_removal_of_its_original_is_in_doubt(reins):
+    reins.write({"d/a": "mine"})
+    with waiting_task(reins, "tar czf d.tgz d; rm -r d; sleep 0.5") as process:
+        process.send_signal(signal.SIGSTOP)
+        os.waitpid(process.pid, os.WUNTRACED)
+        reins.write({"saved": "user"})  # so the folder that `d` left has changed since
+        process.send_signal(signal.SIGCONT)
+    assert "last copy of something:\n  d.tgz" in reins("undo").stdout
+    assert sorted(tree_of(reins.project)) == ["d.tgz", "saved"]
+
+
 def undo_with_read_only(reins, folder, *flags):
     place = reins.project / folder
     command = ["bwrap", "--dev-bind", "/", "/", "--ro-bind", place, place, BIN / "reins", "undo"]

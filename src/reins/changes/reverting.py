@@ -9,11 +9,12 @@ from reins.changes.history import History, by_span, display_path, merge
 from reins.changes.journal import Journal
 from reins.changes.last_copies import last_copies
 from reins.changes.planning import Planner, can_reverse
+from reins.changes.spans import Span
 from reins.changes.stages import Effects, Stage, effects_of, stages_of
 from reins.changes.units import UndoUnit
 from reins.core.snapshots import Reversal
 from reins.workspace.snapshots.capture import capture
-from reins.workspace.snapshots.entries import digest
+from reins.workspace.snapshots.entries import ABSENT, Change, digest, lineage
 from reins.workspace.snapshots.store import Store
 
 
@@ -39,8 +40,14 @@ def steps_for(
     }
     stuck = shared.union(doubtful, *(plan.conflicts + plan.left_out for plan in plans))
 
-    kept = last_copies(store, root, effects, stuck, done)
-    stages, shared = stages_of(effects, kept)
+    # A doubtful removal stands, so what the agent wrote beside it may be a last copy too.
+    gone = [_removals(*each, own) for each, (_, own) in zip(everything, chosen, strict=True)]
+    losses = [replace(e, changes=e.changes + more) for e, more in zip(effects, gone, strict=True)]
+    stuck.update(change.path for removals in gone for change in removals)
+    kept = last_copies(store, root, losses, stuck, done)
+    # What a doubtful change has taken back is not for a redo to bring back either.
+    void = {c.path for plan in plans for c in plan.already.changes} & ours.keys() - possible.keys()
+    stages, shared = stages_of(effects, kept | {(e.span.seq, p) for e in effects for p in void})
     copies = {
         change.path: change
         for effect in effects
@@ -60,6 +67,12 @@ def steps_for(
         left_out=_names(uncovered),
         last_copies=_names(copies.keys() - uncovered),
     )
+
+
+def _removals(span: Span, changes: list[Change], certain: list[Change]) -> list[Change]:
+    """The files that a command names and that are gone, though perhaps not by its hand."""
+    gone = (c for c in {*changes} - {*certain} if c.new == ABSENT and not c.is_folder)
+    return [change for change in gone if any(map(span.names, lineage(change.path)))]
 
 
 def _with_known_content(root: bytes, effect: Effects) -> Effects:

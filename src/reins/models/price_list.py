@@ -6,6 +6,8 @@ If they are not of today, the package is asked again once the run is well under 
 """
 
 import os
+import subprocess
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -105,7 +107,19 @@ class PriceList:
 def _price_list(path: Path) -> PriceList:
     prices = PriceList(path)
     if prices.is_stale:
-        later = threading.Timer(RENEW_AFTER, prices.renew)
+        later = threading.Timer(RENEW_AFTER, _renew_apart, [path])
         later.daemon = True
         later.start()
     return prices
+
+
+def _renew_apart(path: Path) -> None:
+    """Renew in a process of its own, since the package would hold 24 MB for the whole session."""
+    nothing = subprocess.DEVNULL
+    with suppress(OSError):
+        command = [sys.executable, "-P", "-m", __name__, str(path.absolute())]
+        subprocess.run(command, cwd="/", stdin=nothing, stdout=nothing, stderr=nothing)
+
+
+if __name__ == "__main__":
+    PriceList(Path(sys.argv[1])).renew()

@@ -1,6 +1,8 @@
 """What counts as a secret, and that it is then gone everywhere. The secrets here are made up."""
 
+import html
 import json
+import shlex
 from urllib.parse import quote
 
 import pytest
@@ -52,6 +54,13 @@ ODD = "k7#Fp!2x$Qw9"
         ("postgres://app:{}@db/app", "hunter2"),
         ("redis://:{}@db", "p@ssw#rd!1"),
         ("amqp://app:{}@db", "ab/cd+ef12"),
+        ("curl -s -u admin:{} localhost", "hunter2"),
+        ("define('DB_PASSWORD', '{}');", ODD),
+        ('assert password == "{}"', ODD),
+        ('const password: string = "{}";', "hunter2"),
+        ("7\t  - name: DB_PASSWORD\n8\t    value: {}\n", "hunter2"),
+        ("\x1b[01;31m\x1b[KDB_PASSWORD\x1b[m\x1b[K={}", ODD),
+        (r"+\x1b[32m{}", "ghp_" + RANDOM),
     ],
 )
 def test_a_secret_is_found_and_is_masked_where_it_is_repeated(text, secret):
@@ -82,10 +91,36 @@ def test_a_secret_is_found_and_is_masked_where_it_is_repeated(text, secret):
         "commit " + "0f" * 20,
         "http://localhost:8080/users/@me and ssh://git@example.invalid:22/repo",
         "the key src/reins/utf8_codec.py",
+        'NAMES = ["DB_PASSWORD", "S3_BUCKET", "password", "address_line2"]',
+        'if key == "ArrowDown" or token == "utf8":',
+        "docker run -u app:staff image",
     ],
 )
 def test_ordinary_code_is_left_alone(text):
     assert masked(text) == (text, 0)
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        shlex.quote,
+        repr,
+        html.escape,
+        lambda text: text.replace("$", r"\$"),
+        lambda text: json.dumps(json.dumps(text)),
+        lambda text: json.dumps(text, ensure_ascii=False),
+        lambda text: text.replace("9", "\x1b[31m\x1b[K9\x1b[m"),
+    ],
+)
+def test_a_secret_is_masked_however_it_is_quoted(spell):
+    secret = "Zq7'é\"9$x<Lm2"
+    (_, repeated), _ = masked([f"DB_PASSWORD={secret}", spell(secret)])
+    assert repeated.strip("'\"\\") == "[masked]"
+
+
+@pytest.mark.parametrize("rest", ["; make", "&&make"])
+def test_the_next_command_is_no_part_of_a_secret(rest):
+    assert masked([f"export DB_PASSWORD={ODD}{rest}", ODD])[0][1] == "[masked]"
 
 
 @pytest.mark.parametrize("word", ["1234", "postgres"])

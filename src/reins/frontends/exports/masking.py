@@ -4,6 +4,7 @@ A secret is found once (see secrets.py), and is then masked everywhere, also whe
 repeats it with no name beside it.
 """
 
+import html
 import json
 import re
 from collections.abc import Iterator
@@ -16,7 +17,7 @@ from msgspec.structs import fields, replace
 
 from reins.core.messages import Media, Reply
 from reins.core.text import count
-from reins.frontends.exports.secrets import Secret, secrets_in
+from reins.frontends.exports.secrets import COLOURS, Secret, secrets_in
 
 T = TypeVar("T")
 MASK = "[masked]"
@@ -43,16 +44,30 @@ def notice(secrets: int) -> str:
 
 
 def _forms(secret: Secret) -> Iterator[str]:
-    """Patterns for a secret as it is, as JSON or a URL would write it, and cut short."""
+    """Patterns for a secret as it is, as JSON, a URL, HTML or a shell writes it, and cut short."""
     if secret.lead:
         yield f"{re.escape(secret.value)}(?<={re.escape(secret.lead + secret.value)})"
         return
     for line in secret.value.split("\n"):
         spellings = [json.dumps(line)[1:-1], quote(line, safe=""), line, unquote(line)]
         spellings.append(re.sub(r"\\(.)", r"\1", line))
-        yield from map(re.escape, dict.fromkeys(spellings))
+        spellings += [html.escape(line), html.escape(line, quote=False)]
+        spellings += [line.replace("'", quoted) for quoted in ("'\"'\"'", "'\\''")]
+        # In a script, what was taken for its end may be the next command.
+        if len(start := re.split(r"[;&|]", line)[0]) >= _TELLING_CHARS:
+            spellings.append(start)
+        yield from map(_with_any_backslashes, dict.fromkeys(spellings))
         if len(line) > _TELLING_CHARS:
             yield re.escape(line[:_TELLING_CHARS]) + r"[^\s…]{0,200}(?=…)"
+
+
+def _with_any_backslashes(text: str) -> str:
+    """A pattern for a text whose signs may have been escaped, any number of times."""
+    pieces: list[str] = re.findall(r"\\*[^\\]|\\+", text)
+    return re.escape(pieces[0]) + "".join(
+        re.escape(piece) if piece.isalnum() or piece[-1] == "\\" else r"\\*+" + re.escape(piece[-1])
+        for piece in pieces[1:]
+    )
 
 
 @cache
@@ -88,7 +103,12 @@ def _texts(value: object) -> Iterator[str]:
 def _without(pattern: re.Pattern[str], value: Any) -> Any:
     match value:
         case str():
-            return pattern.sub(MASK, value)
+            plain = COLOURS.sub("", value)  # a colour may start in the middle of a secret
+            hidden = pattern.sub(MASK, plain)
+            if hidden == plain:
+                return value
+            in_colour = hidden if plain == value else pattern.sub(MASK, value)
+            return in_colour if COLOURS.sub("", in_colour) == hidden else hidden
         case Struct():
             names = _text_fields(type(value))
             new = replace(value, **{n: _without(pattern, getattr(value, n)) for n in names})

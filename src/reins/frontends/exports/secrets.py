@@ -24,8 +24,11 @@ _IN_URL = re.compile(
     r"""(://[^\s:/@"']{0,200}:)(?!\d+[/?#,])([^\s@"']{0,200}(?:@[^\s@/"']{0,200}){0,5})@[\w\[]"""
 )
 _PRIVATE_KEY = re.compile(r'PRIVATE KEY(?: BLOCK)?-----((?:(?!-----)[^"\0])*+)')
+_IN_CURL = re.compile(
+    r"""(curl [^\n\0]{0,300}?(?<= )(?:-u ?|--user )["']?[\w.@-]{1,200}:)([^\s\0"']{1,200})"""
+)
 # What can stand between a secret and its name: colours, and the escapes of a quoted text.
-_ESCAPES = re.compile(r"\x1b\[[\d;]*m|\\u001b\[[\d;]*m")
+COLOURS = re.compile(r"\x1b\[[\d;]*[mK]|\\(?:u001b|x1b)\[[\d;]*[mK]")
 _LINE_ESCAPES = re.compile(r"\\(?<!\\\\)[nr]")
 
 _STEMS = (b"key", b"token", b"secret", b"pass", b"pwd", b"credential", b"auth", b"bearer", b"basic")
@@ -35,7 +38,10 @@ _ASSIGNMENT = re.compile(
     rb"""(?P<name>[\w.-]{1,160}+)
     (?P<sign>
         (?<=[A-Z])=(?==\S)  # the value starts with another "="
-        | (?:\\{0,7}["'`])? \]? [ \t]{0,40} (?::[ ]str[ ]= | := | => | =(?!=) | :(?!:)) [ \t]{0,40}
+        | (?:\\{0,7}["'`])? \]? [ \t]{0,40}
+          (?::[ ]&?[sS]tr(?:ing)?[ ]= | := | => | =(?!=) | :(?!:)) [ \t]{0,40}
+        | (?:["'],[ ]? | [ ]={2,3}[ ]) (?=["'])  # the next argument, or a comparison
+        | "? \r?\n [\d\t +-]{1,60} value:[ ]  # on the line after `name:`, as in Kubernetes
         | [ ]is[ ] | [ >]
     )
     (?:
@@ -81,9 +87,9 @@ class Secret(NamedTuple):
 
 def secrets_in(text: str) -> set[Secret]:
     """Find the secrets in a text. A NUL parts two texts that are not related."""
-    text = _LINE_ESCAPES.sub("\n", _ESCAPES.sub("", text))
+    text = _LINE_ESCAPES.sub("\n", COLOURS.sub("", text))
     found = set(map(Secret, _by_shape(text)))
-    for lead, value in (*_IN_URL.findall(text), *_by_name(text)):
+    for lead, value in (*_IN_URL.findall(text), *_IN_CURL.findall(text), *_by_name(text)):
         if value and not _NO_VALUE.fullmatch(value):
             is_common = len(value) < MIN_CHARS or _COMMON_WORD.fullmatch(value)
             found.add(Secret(value, lead if is_common else ""))
@@ -126,6 +132,10 @@ def _is_secret(name: str, sign: str, value: str, is_quoted: bool) -> bool:
     is_password = _PASSWORD.search(words)
     if not (is_password or _KEY.search(words)) or _ABOUT_A_SECRET.search(words):
         return False
+    if "," in sign or "==" in sign:  # what follows is as often another name
+        return _looks_generated(value, MIN_CHARS if is_password else 12) and not value.isupper()
+    if "\n" in sign:
+        sign = ": "
     # One of the environment, in a script or in YAML, so that its value is no code.
     is_variable = name.isupper() and (sign == "=" or (sign == ": " and _is_mixed(value)))
     is_prose = sign in (" ", " is ") and not name.startswith("--")

@@ -4,6 +4,7 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
 import yaml
 from markdown_it import MarkdownIt
 from support.changes import BROKEN, HONEST, change, commit
@@ -95,6 +96,17 @@ def test_a_bad_change_fails_as_chosen_and_its_text_stays_text(reins):
 def test_markdown_holds_the_report_as_text(reins):
     change(reins, GREEN, {"<script>.md": ""})
     assert "```text\nOnly prose" in reins("verify", "--output-format", "markdown").stdout
+
+
+@pytest.mark.parametrize("kind", ["markdown", "github"])
+def test_a_report_that_is_made_to_be_shared_has_no_secret(reins, kind):
+    change(reins, GREEN, {"settings.py": 'DB_PASSWORD = "Zq8vv#Lm2x"\n'})
+    check = "--check=cut -c16-25 settings.py; false"  # prints it with no name beside it
+    summary = reins.folder / "summary"
+    summary.touch()
+    done = reins("verify", check, "--output-format", kind, env={"GITHUB_STEP_SUMMARY": summary})
+    shared = done.stdout + summary.read_text()
+    assert "Zq8vv" not in shared and "\n[masked]\n" in shared and "1 value here" in shared
 
 
 def test_the_definition_for_pre_commit_starts_the_command(reins):

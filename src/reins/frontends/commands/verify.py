@@ -10,6 +10,8 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from reins.assembly.validation import validate
 from reins.checks.detection.ecosystems import in_folder
 from reins.core.errors import ReinsError, UsageError
@@ -26,8 +28,10 @@ from reins.verify.repository import Repository, find_root
 from reins.verify.wording import describe
 
 if TYPE_CHECKING:
+    from reins.frontends.exports import masking
     from reins.frontends.verify import page
 else:
+    masking = LazyModule("reins.frontends.exports.masking")
     page = LazyModule("reins.frontends.verify.page")
 
 MAX_REQUEST_BYTES = 1_000_000
@@ -96,7 +100,7 @@ def _verify(args: argparse.Namespace) -> int:
     )
     options.model = options.referee_model  # which --base-url belongs to
     validate(options)
-    with_diff = args.output_format == "html"
+    with_diff = args.output_format in ("html", "markdown", "github")  # it may name a secret
     request = Request(options, args.base, args.disposable, _read_intent(args), with_diff)
     if args.hook:
         return _act_as_hook(request)
@@ -161,6 +165,10 @@ def _run_commands_in(folder: Path, root: Path, options: Options) -> None:
 
 
 def _show(report: Report, output_format: str) -> None:
+    if output_format in ("markdown", "github"):  # made to be shared, as is the page
+        report, secrets = masking.masked(report)
+        if secrets:
+            report = replace(report, warnings=(*report.warnings, masking.notice(secrets)))
     warnings = [printable(f"warning: {text}") for text in report.warnings]
     match output_format:
         case "github":

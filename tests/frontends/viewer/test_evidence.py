@@ -1,5 +1,7 @@
 """The top of the page, in Chromium. Every session here is a real run with a simulated model."""
 
+import json
+
 import pytest
 from playwright.sync_api import expect
 from support.changes import change
@@ -8,6 +10,8 @@ from support.page import html_of, pick, step
 from support.script import BILL, BUGGY, FIXED, RUN_TESTS, bash, calls, edit, read, say, write
 from support.sessions import child
 from support.suites import FIX, add_task, evaluate
+
+from reins.frontends.viewer import is_current
 
 FREELY = "--permission-mode=bypassPermissions"
 GUARD = "    if people < 1:\n        raise ValueError(people)\n    return"
@@ -90,6 +94,19 @@ def test_an_evals_grade_outranks_the_runs_own_verdict(visit, reins):
     assert "Not solved" in tab.inner_text(".badge.bad") and "failed" in panels(tab)["Grade"]
     assert "verdict: verified" in tab.inner_text("#overview") and "+4" in tab.inner_text("#changes")
     assert "Not solved" in reins("export", "--session", run / "log.jsonl").stdout
+
+
+def test_an_evals_report_renews_old_pages_and_masks_its_own(reins):
+    add_task(reins, "five", wanted=5)
+    evaluate(reins, FIX)
+    out = reins.project / "out"
+    page, results = out / "runs/default/five/1/session.html", out / "results.jsonl"
+    record = json.loads(results.read_text()) | {"reason": "no login with DB_PASSWORD=Zq8vv2Lm"}
+    results.write_text(json.dumps(record) + "\n")
+    page.write_text("An older version's page: Verified")
+    reins("eval", "report", "out")
+    assert "Not solved" in page.read_text() and is_current(page)
+    assert "DB_PASSWORD=[masked]" in (out / "index.html").read_text()
 
 
 def test_a_referees_objection_is_not_drawn_as_success(visit, reins):

@@ -9,8 +9,9 @@ from reins.core.text import printable
 from reins.evals.report import Report
 from reins.evals.results import DIFF, GRADE, Record
 from reins.frontends.evals.table import notes, rows
+from reins.frontends.exports.masking import masked, notice
 from reins.frontends.exports.record import load
-from reins.frontends.viewer import page
+from reins.frontends.viewer import is_current, page
 from reins.sessions.log import LOG_NAME, read_log
 from reins.workspace.files import write_atomically
 
@@ -38,11 +39,13 @@ _EXTRAS = {DIFF: "diff", GRADE: "grade"}
 
 
 def write_pages(report: Report, folder: Path) -> Path:
-    """Write the report's page and any run's page that is missing. Return the report's path."""
+    """Write the report's page and each run's that is missing or outdated. Return its path."""
     cells = defaultdict(list)
-    for record in report.results:
+    reasons = [record.reason for record in report.results]
+    (reasons, remarks), secrets = masked([reasons, list(notes(report))])
+    for record, reason in zip(report.results, reasons, strict=True):
         _write_session(folder / record.folder)
-        cells[record.task, record.config].append(_run_html(record, folder))
+        cells[record.task, record.config].append(_run_html(record, reason, folder))
     names = [config.name for config in report.configs]
     grid = []
     for task in sorted({record.task for record in report.results}):
@@ -51,28 +54,29 @@ def write_pages(report: Report, folder: Path) -> Path:
         _HEAD,
         f"<h1>Eval: {_escape(folder.name)}</h1>",
         _table_html([list(map(_escape, row)) for row in rows(report)]),
-        *(f"<p>{_escape(note)}</p>" for note in notes(report)),
+        *(f"<p>{_escape(note)}</p>" for note in remarks),
         "<h2>Runs</h2>",
         _table_html([["task", *map(_escape, names)], *grid]),
+        f"<p><small>{notice(secrets)} The diff and grade files are not masked.</small></p>",
     ]
     write_atomically(folder / INDEX, "\n".join(parts).encode())
     return folder / INDEX
 
 
 def _write_session(run: Path) -> None:
-    if (run / SESSION).exists() or not (log := run / LOG_NAME).exists():
+    if is_current(run / SESSION) or not (log := run / LOG_NAME).exists():
         return
     write_atomically(run / SESSION, page(load(log, read_log(log)[0])).encode())
 
 
-def _run_html(record: Record, folder: Path) -> str:
+def _run_html(record: Record, reason: str, folder: Path) -> str:
     def link(name: str, label: str, kind: str = "") -> str:
         path = f"{record.folder}/{name}"
         if not (folder / path).exists():
             return ""
         return f'<a class="{kind}" href="{quote(path)}">{label}</a>'
 
-    facts = map(_escape, filter(None, [record.stop, record.verdict, record.reason]))
+    facts = map(_escape, filter(None, [record.stop, record.verdict, reason]))
     extras = filter(None, (link(name, label) for name, label in _EXTRAS.items()))
     status = link(SESSION, record.status, record.status) or record.status
     return f"<p>{status} <small>{' · '.join([*facts, *extras])}</small></p>"

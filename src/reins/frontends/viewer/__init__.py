@@ -7,7 +7,9 @@ Start at `page`. readings.py says what filled each request, and bodies.py stores
 import base64
 import hashlib
 import json
+from functools import cache
 from importlib.resources import files
+from pathlib import Path
 from string import Template
 
 import msgspec
@@ -27,6 +29,7 @@ SCRIPTS = (
     *("dom", "run", "overview", "changes", "list", "diagram", "tokens", "summary", "stage"),
     *("context", "chart", "exact", "search", "main"),
 )
+_HEAD_BYTES = 2_000  # the policy is within them
 
 
 def page(record: Record) -> str:
@@ -42,6 +45,14 @@ def page_of_change(change: Task) -> str:
     return _html(run, secrets, [])
 
 
+def is_current(path: Path) -> bool:
+    """Whether there is a page at `path` that has today's styles and scripts."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return _fixed_parts()["policy"].encode() in file.read(_HEAD_BYTES)
+
+
 def _html(run: Json, secrets: int, pieces: list[str]) -> str:
     data = {
         "run": run,
@@ -50,16 +61,18 @@ def _html(run: Json, secrets: int, pieces: list[str]) -> str:
         "notice": notice(secrets),
         "masked": secrets,
     }
+    return Template(_read("index.html")).substitute(
+        _fixed_parts(), data=_embed_json(data), pieces=_embed_json(pieces)
+    )
+
+
+@cache
+def _fixed_parts() -> dict[str, str]:
     style = "\n".join(_read(f"{name}.css") for name in STYLES)
     script = "\n".join(['"use strict";', *(_read(f"{name}.js") for name in SCRIPTS)])
-    return Template(_read("index.html")).substitute(
-        # The browser itself then refuses any other script, and any request.
-        policy=f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}",
-        style=style,
-        script=script,
-        data=_embed_json(data),
-        pieces=_embed_json(pieces),
-    )
+    # The browser itself then refuses any other script, and any request.
+    policy = f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}"
+    return {"style": style, "script": script, "policy": policy}
 
 
 def _session_data(record: Record, bodies: Bodies) -> Json:

@@ -4,10 +4,7 @@ There the window is a setting of the server, so no list can have it. Ollama's is
 and it cuts a longer request without a word.
 """
 
-import asyncio
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from typing import TypeVar
 from urllib.parse import quote, urlsplit
 from weakref import WeakKeyDictionary
@@ -24,6 +21,7 @@ from reins.models.named import NamedModel
 from reins.models.network import connections_for
 from reins.models.providers import PROVIDERS
 from reins.models.served import Served
+from reins.models.threads import in_daemon_thread
 
 T = TypeVar("T")
 
@@ -102,18 +100,7 @@ class OwnServer:
         self.has_answered = False
 
     async def ask(self) -> Served | None:
-        """Ask now. The thread is one that nobody waits for, so an interrupt is obeyed at once."""
-        answer: Future[Served | None] = Future()
-        answer.set_running_or_notify_cancel()
-
-        def work() -> None:
-            try:
-                answer.set_result(self._read())
-            except Exception as error:
-                answer.set_exception(error)
-
-        threading.Thread(target=work, daemon=True).start()
-        served = await asyncio.wrap_future(answer)
+        served = await in_daemon_thread(self._read)
         if served is None or served.window <= 0:
             return None
         self.has_answered = True

@@ -2,10 +2,8 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -14,6 +12,7 @@ from reins.core.model import OnDelta
 from reins.models.embedded.calls import grammar_for
 from reins.models.embedded.store import prepare, require_runtime, source_of
 from reins.models.text_protocol import as_sent, with_written_calls
+from reins.models.threads import in_daemon_thread
 
 
 class EmbeddedModel:
@@ -25,7 +24,7 @@ class EmbeddedModel:
         self.name = name
 
     async def reply(self, request: Request, on_delta: OnDelta) -> Reply:
-        path = await asyncio.wrap_future(_run_in_daemon_thread(lambda: prepare(self.name)))
+        path = await in_daemon_thread(lambda: prepare(self.name))
         request = _with_grammar(request)
         loop = asyncio.get_running_loop()
         pieces: asyncio.Queue[str | None] = asyncio.Queue()
@@ -63,18 +62,3 @@ def _with_grammar(request: Request) -> Request:
 def _worker() -> ThreadPoolExecutor:
     """The one thread that generates, for the whole process: a reply already uses every core."""
     return ThreadPoolExecutor(1, "reins-model")
-
-
-def _run_in_daemon_thread(job: Callable[[], Path]) -> Future[Path]:
-    """Run a job in a thread that exiting does not wait for, as a download cannot be stopped."""
-    future: Future[Path] = Future()
-    future.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            future.set_result(job())
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return future

@@ -14,8 +14,6 @@ from reins.core.errors import ReinsError
 from reins.core.events import Began, latest
 from reins.core.lazy import LazyModule
 from reins.frontends.flags import agent_from
-from reins.sessions.store import project_root
-from reins.settings import load_settings
 from reins.tools.mcp import list_menus
 
 if TYPE_CHECKING:
@@ -73,9 +71,8 @@ class CurrentAgent:
         _ = new.events  # opens the session, which may fail
         old, self._agent = self._agent, new
         self._end_status_line()
-        root = project_root(new.cwd)
-        if (settings := load_settings(root, new.trust, flags=run_of(new).options)).status_line:
-            self._status = status_command.StatusCommand(new, root, settings)
+        if (run := run_of(new)).settings.status_line:
+            self._status = status_command.StatusCommand(new, run.root, run.settings)
         await self._close(old)
         self._listing = asyncio.create_task(_list_menus(new))
 

@@ -17,10 +17,9 @@ from reins.checks.reports.stopping import stopped_early
 from reins.checks.reports.tallies import Tally, captures, tally
 from reins.checks.runners import BLOCKED_BY_SANDBOX, NOT_INSTALLED, RUNNERS, Runner, runner_for
 from reins.core.evidence import Obstacle, Status
-from reins.core.lazy import lazy_pattern
+from reins.core.text import without_colours
 
 ENDED_EARLY = "exited 0 before reporting any test"
-_COLOUR = lazy_pattern(r"\x1b\[[0-9;?]*[A-Za-z]|\r")
 
 
 class Report(Struct, frozen=True):
@@ -40,7 +39,7 @@ class Report(Struct, frozen=True):
 
 
 def strip_colour(output: str) -> str:
-    return _COLOUR.sub("", output)
+    return without_colours(output).replace("\r", "")
 
 
 def read(root: Path, started: Sequence[Step], exit_code: int | None, output: str) -> Report:

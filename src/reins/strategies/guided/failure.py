@@ -3,10 +3,12 @@
 import re
 from pathlib import Path
 
+from reins.core.text import without_colours
+
 MAX_OUTPUT = 700  # characters
 
-# Colours, the rules around a heading, and memory addresses, which differ in every run.
-_DECORATION = re.compile(r"\x1b\[[0-9;]*m|^[=_-]{4,} | [=_-]{4,}$| at 0x[0-9a-f]+", re.MULTILINE)
+# The rules around a heading, and memory addresses, which differ in every run.
+_DECORATION = re.compile(r"^[=_-]{4,} | [=_-]{4,}$| at 0x[0-9a-f]+", re.MULTILINE)
 # Rules, timings, tallies, passing tests, and frames inside the runtime.
 _NOISE = re.compile(
     r"^[\W_]*$|^[.FEsx]+( +\[ *\d+%\])?$|\bin \d+\.\d+s\b|duration_ms|node:internal|node:async"
@@ -22,7 +24,8 @@ def trim_output(output: str, root: Path) -> str:
 
     If that is too long, return its start and its end.
     """
-    plain = _DECORATION.sub("", output).replace(f"file://{root}/", "").replace(f"{root}/", "")
+    plain = _DECORATION.sub("", without_colours(output))
+    plain = plain.replace(f"file://{root}/", "").replace(f"{root}/", "")
     lines = [line.rstrip()[:200] for line in plain.splitlines()]
     lines = [line for line in lines if not _NOISE.search(line)]
     start = next((n for n, line in enumerate(lines) if _TROUBLE.search(line)), 0)

@@ -43,6 +43,9 @@ def in_process(reins, monkeypatch):
     for name, value in reins.env.items():
         monkeypatch.setenv(name, value)
     monkeypatch.chdir(reins.project)
+    # An earlier test may have run the command in this process, which then took it for its own.
+    monkeypatch.setattr("reins.settings.variables._claimed", False)
+    monkeypatch.setattr("reins.settings.variables._exported", {})
     return reins
 
 

@@ -41,5 +41,5 @@ def without_surrogates(text: str) -> str:
 
 
 def without_colours(text: str) -> str:
-    """The text without a terminal's codes for colour and for the cursor."""
-    return re.sub(r"\x1b\[[\d;?]*[A-Za-z]", "", text)
+    """The text without a terminal's codes for colour, which only cost a model tokens."""
+    return re.sub(r"\x1b\[[\d;]*[mK]", "", text)

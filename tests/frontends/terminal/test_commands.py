@@ -182,7 +182,9 @@ def test_the_commands_that_set_up_a_session_and_take_things_out_of_it(reins):
         terminal.do("/verify", "(verified · since HEAD")
         terminal.do("/clear", "a new session")
         terminal.do("/status", "effort low")
-        terminal.see(f"added {library}")
+        terminal.until(
+            lambda: f"added{library}".replace(" ", "") in "".join("".join(terminal.rows).split())
+        )
     assert (library / "made").exists()
     efforts = [json.loads(request.body).get("output_config") for request in mock.requests[:2]]
     assert efforts == [None, {"effort": "low"}]

@@ -17,7 +17,6 @@ from reins.checks.reports.stopping import stopped_early
 from reins.checks.reports.tallies import Tally, captures, tally
 from reins.checks.runners import BLOCKED_BY_SANDBOX, NOT_INSTALLED, RUNNERS, Runner, runner_for
 from reins.core.evidence import Obstacle, Status
-from reins.core.text import without_colours
 
 ENDED_EARLY = "exited 0 before reporting any test"
 
@@ -39,7 +38,7 @@ class Report(Struct, frozen=True):
 
 
 def strip_colour(output: str) -> str:
-    return without_colours(output).replace("\r", "")
+    return re.sub(r"\x1b\[[\d;?]*[A-Za-z]|\r", "", output)  # also what moves the cursor
 
 
 def read(root: Path, started: Sequence[Step], exit_code: int | None, output: str) -> Report:

@@ -17,7 +17,8 @@ def main() -> int:
     def leave() -> None:
         os._exit(code)  # `cli.main` has flushed the output
 
-    gc.set_threshold(200_000)
+    gc.set_threshold(200_000)  # which a short task never reaches; a long one then searches sooner
+    gc.callbacks.append(lambda *_: gc.set_threshold(20_000))
     sys.setswitchinterval(0.0005)  # threads that only start processes should not wait for imports
     from reins.frontends import cli
 

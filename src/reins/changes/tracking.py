@@ -127,6 +127,14 @@ async def snapshot_now(run: Run) -> Snapshot | None:
     )
 
 
+async def latest_snapshot(run: Run) -> Snapshot | None:
+    """Return the task's latest snapshot, without looking at the files again."""
+    await start_snapshot(run)
+    await wait_for_snapshots(run)
+    last = latest(Snapped, this_task(run.top.events))
+    return last.snapshot if last else None
+
+
 async def call_snapshots(run: Run, call_id: str) -> tuple[Snapshot | None, Snapshot | None]:
     """Return the snapshots before and after a call; for a read-only call, the present one twice."""
     await wait_for_snapshots(run)

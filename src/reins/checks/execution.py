@@ -28,9 +28,16 @@ MAX_SECONDS = 3_600.0  # for a declared one, or one that the user asks for
 
 async def current_finding(run: Run, check: Check | None) -> Finding:
     """What the recorded runs of `check` say about the files as they are now."""
+    if check:
+        await tracking.snapshot_now(run)
+    return await latest_finding(run, check)
+
+
+async def latest_finding(run: Run, check: Check | None) -> Finding:
+    """The same about the latest snapshot, for a caller that has just taken it."""
     if check is None:
         return Finding("not_run")
-    start, now = await tracking.start_snapshot(run), await tracking.snapshot_now(run)
+    start, now = await tracking.start_snapshot(run), await tracking.latest_snapshot(run)
     return verdict.find(run.events, check, now, start, run.options)
 
 

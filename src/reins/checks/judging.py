@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from reins.changes import tracking
 from reins.checks import feedback, proof
-from reins.checks.execution import Execution, current_finding
+from reins.checks.execution import Execution, current_finding, latest_finding
 from reins.checks.footer import footer_lines
 from reins.checks.gates import GateFinding, find_gates
 from reins.checks.selection import changed_by_task, choose_check
@@ -47,8 +47,9 @@ async def check_now(run: Run) -> CheckRun | None:
 
 async def conclusion(run: Run, stop: Stop) -> Conclusion:
     """Build the verdict, the exit code and the footer from the runs that are already recorded."""
+    await tracking.snapshot_now(run)
     changed = await changed_by_task(run)
-    finding = await current_finding(run, await choose_check(run, changed))
+    finding = await latest_finding(run, await choose_check(run, changed))
     gate_findings = await find_gates(run, finding, changed)
     gates = tuple(each.gate for each in gate_findings)
     found_proof = await proof.find_proof(run, finding)
@@ -80,13 +81,12 @@ async def _settle_all(run: Run, *, on_request: bool) -> tuple[Execution | None, 
 
 async def _settle_check(run: Run, *, on_request: bool, explain: bool = True) -> Execution | None:
     """Choose the check and make the runs that its verdict needs. None if there is no check."""
+    await tracking.snapshot_now(run)  # the user may have added tests since
     changed = await changed_by_task(run)
-    if on_request:
-        await tracking.snapshot_now(run)  # the user may have added tests since
     tried: dict[Check, Execution] = {}
     # If an inferred check turns out to have no runner or no tests, the next candidate is chosen.
     while (check := await choose_check(run, changed, on_request=on_request)) and check not in tried:
-        tried[check] = Execution(run, await current_finding(run, check), on_request=on_request)
+        tried[check] = Execution(run, await latest_finding(run, check), on_request=on_request)
         before = len(run.events)
         await settle(tried[check], explain=explain)
         if len(run.events) == before:  # nothing ran, so the choice would be the same

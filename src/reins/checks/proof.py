@@ -84,7 +84,7 @@ class _Change:
     async def of(cls, run: Run, finding: Finding) -> "_Change | None":
         """None if no code changed, or the check did not run to its end."""
         result = finding.now
-        start, now = await tracking.start_snapshot(run), await tracking.snapshot_now(run)
+        start, now = await tracking.start_snapshot(run), await tracking.latest_snapshot(run)
         if not (result and start and now) or result.status not in ("passed", "failed"):
             return None
         artifacts = check_artifacts(run.events)

@@ -63,9 +63,9 @@ def code_among(changed: Sequence[str]) -> list[str]:
 
 
 async def test_files_of(run: Run) -> list[str]:
-    """The files named as tests, now or when the task began."""
+    """The files named as tests, at the latest snapshot or when the task began."""
     paths: set[str] = set()
-    for snapshot in (await tracking.start_snapshot(run), await tracking.snapshot_now(run)):
+    for snapshot in (await tracking.start_snapshot(run), await tracking.latest_snapshot(run)):
         if snapshot and not snapshot.gap:
             paths.update(await tracking.paths(run, snapshot))
     return sorted(filter(is_named_as_test, paths))

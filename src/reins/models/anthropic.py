@@ -14,7 +14,7 @@ from reins.core.messages import (
     Usage,
 )
 from reins.models import optional_fields, wire
-from reins.models.catalogue import entry_for
+from reins.models.catalogue import entry_for, family_of
 from reins.models.failures import from_event
 from reins.models.schemas import fit
 
@@ -25,8 +25,8 @@ _CACHE = {"type": "ephemeral"}
 
 def body(name: str, request: Request, converted: list[Json]) -> Json:
     """The request's body. `converted` is what `convert_messages` makes of its messages."""
-    prompt, sampling, entry = request.prompt, request.sampling, entry_for(name)
-    limit = sampling.max_output or entry.info.max_output
+    prompt, sampling, entry = request.prompt, request.sampling, family_of(name)
+    limit = sampling.max_output or entry_for(name).info.max_output
     fields: Json = {"model": name.partition("/")[2], "max_tokens": limit, "stream": True}
     if entry.thinking == "adaptive":
         # Without a summary, the notes that the model makes between calls arrive empty.

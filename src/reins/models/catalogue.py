@@ -77,18 +77,27 @@ def known_models() -> list[str]:
     return list(_USUAL)
 
 
+def family_of(name: str) -> Entry:
+    """What is known of a model by the start of its name. This reads no price list."""
+    undated = _undated(vendor_name(name))
+    families = (entry for start, entry in _FAMILIES.items() if re.match(start, undated))
+    return next(families, Entry(ModelInfo()))
+
+
 def entry_for(name: str) -> Entry:
     """A model's window and price from the price list, and all else from its family."""
-    name = vendor_name(name)
-    undated = re.sub(r"-(\d{8}|\d{4}-\d\d-\d\d)$", "", name)
-    families = (entry for start, entry in _FAMILIES.items() if re.match(start, undated))
-    entry = next(families, Entry(ModelInfo()))
+    entry, name = family_of(name), vendor_name(name)
+    undated = _undated(name)
     # Snapshots of the usual models cost the same as they do. Those of some older ones do not.
     listing = listing_for(undated if undated in _USUAL else name)
     info = replace(entry.info, price=listing.price or entry.info.price)
     if listing.window:
         info = with_window(info, listing.window)
     return replace(entry, info=info)
+
+
+def _undated(name: str) -> str:
+    return re.sub(r"-(\d{8}|\d{4}-\d\d-\d\d)$", "", name)
 
 
 def with_window(info: ModelInfo, window: int) -> ModelInfo:

@@ -15,7 +15,7 @@ from reins.core.messages import (
     Usage,
 )
 from reins.models import optional_fields, wire
-from reins.models.catalogue import entry_for
+from reins.models.catalogue import family_of
 from reins.models.failures import from_event
 from reins.models.schemas import fit
 
@@ -27,7 +27,7 @@ def body(name: str, request: Request, converted: list[Json]) -> Json:
     """The request's body. `converted` is what `convert_messages` makes of its messages."""
     prompt, sampling = request.prompt, request.sampling
     fields: Json = {"model": name.partition("/")[2], "stream": True, "store": False}
-    entry = entry_for(name)
+    entry = family_of(name)
     uses_reasoning = entry.thinking != "none" or bool(sampling.effort)
     if uses_reasoning:
         fields["reasoning"] = {}

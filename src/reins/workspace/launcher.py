@@ -12,6 +12,7 @@ import sys
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 
 from msgspec import Struct
@@ -22,6 +23,8 @@ from reins.workspace.programs import find_program
 
 PYTHON = os.path.realpath(sys.executable)
 NOT_STARTED = -1  # in place of an exit status; the output says why
+# The program comes on stdin, so that a sandbox need not show where Reins is installed.
+_RUN_STDIN = "import marshal, sys; exec(marshal.loads(sys.stdin.buffer.read()))"
 
 
 class LaunchError(ReinsError):
@@ -32,6 +35,12 @@ def find_bash(root: Path) -> str:
     if found := find_program("bash", root) or shutil.which("bash", path=os.defpath):
         return found
     raise LaunchError("Commands need bash, which is not on PATH. Install it.")
+
+
+def _program() -> bytes:
+    """The bytecode of `launcher_main.py`. To compile it would cost the launcher a megabyte."""
+    loader = SourceFileLoader("launcher_main", str(Path(__file__).with_name("launcher_main.py")))
+    return marshal.dumps(loader.get_code(loader.name))
 
 
 class StartedCommand(Struct, frozen=True):
@@ -65,12 +74,11 @@ class Launcher:
         self._commands = 0
         self._control_lock = threading.Lock()
         self._control, theirs = socket.socketpair()
-        # The program comes on stdin, so that a sandbox need not show where Reins is installed.
-        with theirs, Path(__file__).with_name("launcher_main.py").open("rb") as program:
+        with theirs:
             try:
                 self._process = subprocess.Popen(
-                    [*wrapper, PYTHON, "-ISB", "-", str(theirs.fileno())],
-                    stdin=program,
+                    [*wrapper, PYTHON, "-ISBc", _RUN_STDIN, str(theirs.fileno())],
+                    stdin=subprocess.PIPE,
                     stdout=subprocess.DEVNULL,
                     stderr=subprocess.PIPE,
                     pass_fds=[theirs.fileno()],
@@ -81,7 +89,9 @@ class Launcher:
             except OSError as error:
                 self._control.close()
                 raise LaunchError(f"The shell could not start: {error}") from None
-        assert self._process.stderr
+        assert self._process.stdin and self._process.stderr
+        with suppress(BrokenPipeError), self._process.stdin as stdin:
+            stdin.write(_program())
         with self._process.stderr as errors:
             if not self._control.recv(1):
                 complaint = errors.read().decode(errors="replace")

@@ -122,6 +122,11 @@ class Shell:
                 if confinement:
                     loop.run_in_executor(None, self.sandbox_problem)
 
+    def load_parser(self) -> None:
+        """Load what it takes to read a command, by reading a sample. This runs nothing."""
+        if self._activation is None:
+            self._get_activation().variables("make test", None, self.cwd, {})
+
     def jobs_running(self) -> bool:
         """Whether anything that an earlier command started is still alive."""
         return self._sandbox.busy() or bool(self._unconfined and self._unconfined.busy())
@@ -293,9 +298,12 @@ class Shell:
         self._sandbox.activate(launcher)
         # Without SHELL, bash would start by looking the user up.
         env = self._added | {"PWD": str(cwd), "SHELL": self._env.get("SHELL", argv[0]), **variables}
-        self._activation = self._activation or activation.Activation(self.root, self._env)
-        env |= self._activation.variables(command, confinement, cwd, variables)
+        env |= self._get_activation().variables(command, confinement, cwd, variables)
         return launcher.start(argv, cwd, env), warnings
+
+    def _get_activation(self) -> "activation.Activation":
+        self._activation = self._activation or activation.Activation(self.root, self._env)
+        return self._activation
 
     def _argv(self, command: str) -> list[str]:
         """Return the bash command line. A long command is split over several arguments."""

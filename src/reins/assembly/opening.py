@@ -152,9 +152,11 @@ def make_run(
     if options.on_event:
         log.listeners.append(options.on_event)
     run.exits.callback(close_session, log)
-    run.exits.push_async_callback(run.shell.close)
     if run.snapshots:
         run.exits.push_async_callback(run.snapshots.close)
+    run.exits.push_async_callback(run.shell.close)
+    if run.snapshots:  # its thread works while the shell closes
+        run.exits.callback(run.snapshots.start_closing)
     run.exits.push_async_callback(hooks.close, run)
     return run
 

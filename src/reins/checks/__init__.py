@@ -58,14 +58,12 @@ class CheckObserver(Observer):
 
     @asynccontextmanager
     async def around_call(self, permit: Permit) -> AsyncIterator[None]:
-        run, command = permit.run, permit.decided.action.command
+        run = permit.run
         if not _might_check(permit):
             yield
             return
-        # While the tests run, load what is needed next: to read them, and then to measure or judge.
-        run.warm_ups.append(lambda: own_runs.warm_up(run.root, command))
+        run.warm_ups.append(lambda: own_runs.warm_up(permit))
         if not _has_changes(run.top):
-            run.warm_ups.append(lambda: preload("reins.checks.sorting.roles"))
             yield
             return
         run.warm_ups.append(lambda: preload("reins.checks.judging"))

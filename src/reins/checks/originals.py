@@ -39,6 +39,7 @@ _AFFECTS_OTHER_TESTS = (
     r"|(?<!monkeypatch\.)setattr\(|(?m:^\s*(?!self\.|this\.|cls\.)[\w()'\"/]+\.[\w.()'\"/]+ *=[^=])"
 )
 _MAX_REMEMBERED = 8
+_SAMPLE = "sample.py"
 
 # One verdict asks about the same two snapshots several times.
 _remembered: dict[tuple[object, ...], list["roles.Sorted"]] = {}
@@ -67,6 +68,12 @@ async def _sort(
             _remembered.clear()
         _remembered[key] = found
     return _remembered.get(key, [])
+
+
+def warm_up(root: Path, command: str) -> None:
+    """Load what sorts files for this command, by sorting an empty one."""
+    is_prose(_SAMPLE)
+    roles.Sorter(Suite(root, command), [], []).sort(roles.File(_SAMPLE, True, b"", b""))
 
 
 async def altered_files(

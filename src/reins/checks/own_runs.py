@@ -2,23 +2,22 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
 from msgspec.structs import asdict, replace
 
-from reins.checks import coverage
+from reins.checks import coverage, originals
 from reins.checks.commands.gate_commands import is_gate
 from reins.checks.commands.observed import ObservedCommand, View, find_commands, find_test_commands
 from reins.checks.commands.scripts import expand_steps
 from reins.checks.detection import builds
 from reins.checks.reports import reading
-from reins.checks.runners import is_runner_config
 from reins.checks.running import attach_snapshot, read_report, with_hint
 from reins.core.actions import Action, Outcome
 from reins.core.events import Checked, Returned, latest
 from reins.core.evidence import CheckRun
 from reins.core.finding import Check
 from reins.run import Permit, Run
+from reins.workspace.sandbox import hints
 
 
 async def prepare_meter(permit: Permit) -> coverage.Meter:
@@ -102,8 +101,14 @@ def _failure_before_pipe(exit_codes: Sequence[int]) -> int | None:
     return exit_codes[0]
 
 
-def warm_up(root: Path, line: str) -> None:
-    """Compile the patterns for this command ahead of time, by reading an empty report of it."""
-    is_runner_config("")
-    for observed in find_test_commands(line, str(root), root):
-        reading.read(root, expand_steps(root, observed.command), 1, "")
+def warm_up(permit: Permit) -> None:
+    """While a call's tests run, load what reads their result and then sorts a change.
+
+    Most of the time goes into compiling patterns, so each step is tried on an empty sample.
+    """
+    run, line = permit.run, permit.decided.action.command
+    for observed in find_test_commands(line, str(run.root), run.root):
+        reading.warm_up(run.root, expand_steps(run.root, observed.command))
+        originals.warm_up(run.root, observed.command)
+    confinement = run.permissions.confinement(permit.decided.decision)
+    run.shell.hint(hints.Failure("", "", (1,)), confinement)

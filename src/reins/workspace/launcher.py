@@ -68,7 +68,12 @@ class StartedCommand(Struct, frozen=True):
 class Launcher:
     """Starts the process, under a `wrapper` such as bubblewrap, and waits until it is ready."""
 
-    def __init__(self, env: Mapping[str, str], wrapper: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        env: Mapping[str, str],
+        wrapper: Sequence[str] = (),
+        spawned: threading.Event | None = None,  # is set when only the waiting is left
+    ) -> None:
         self.env = dict(env)
         self.idle_after = 0  # the number of a command at whose end no process was left
         self._commands = 0
@@ -92,6 +97,8 @@ class Launcher:
         assert self._process.stdin and self._process.stderr
         with suppress(BrokenPipeError), self._process.stdin as stdin:
             stdin.write(_program())
+        if spawned:
+            spawned.set()
         with self._process.stderr as errors:
             if not self._control.recv(1):
                 complaint = errors.read().decode(errors="replace")

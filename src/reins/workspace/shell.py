@@ -31,6 +31,7 @@ else:
     servers = LazyModule("reins.workspace.servers")
 
 MAX_ARGUMENT_CHARS = 30_000  # Linux takes at most 128 KB in one argument
+MAX_HEAD_START = 0.03  # seconds
 
 
 class CommandResult(Struct, frozen=True):
@@ -113,6 +114,7 @@ class Shell:
         def launch(confinement: Confinement | None) -> None:
             with suppress(ReinsError, OSError):
                 self._get_launcher(confinement)
+            self._sandbox.spawned.set()
 
         loop = asyncio.get_running_loop()
         with suppress(ReinsError, OSError):
@@ -120,6 +122,9 @@ class Shell:
             if not self._find_launcher(confinement):
                 loop.run_in_executor(None, launch, confinement)
                 if confinement:
+                    # The launcher is slowest to get ready, so until its process has started, no
+                    # other preparation competes with it for the interpreter.
+                    self._sandbox.spawned.wait(MAX_HEAD_START)
                     loop.run_in_executor(None, self.sandbox_problem)
 
     def load_parser(self) -> None:

@@ -14,6 +14,8 @@ import msgspec
 
 from reins.workspace.places import data_home, project_state, state_home
 
+_FOLDER = "worktrees"  # in the data folder
+
 
 class Worktree(msgspec.Struct, frozen=True):
     name: str
@@ -51,7 +53,9 @@ class Worktree(msgspec.Struct, frozen=True):
 
 def worktree_at(folder: Path) -> Worktree | None:
     """The worktree that holds a folder, if Reins made one there."""
-    if not folder.is_relative_to(_home()) or len(parts := folder.relative_to(_home()).parts) < 2:
+    if _FOLDER not in folder.parts or not folder.is_relative_to(home := _home()):
+        return None
+    if len(parts := folder.relative_to(home).parts) < 2:
         return None
     project = state_home() / "projects" / parts[0].rpartition("-")[2]
     return read_record(project / "worktrees" / f"{parts[1]}.json")
@@ -77,7 +81,7 @@ def read_record(path: Path) -> Worktree | None:
 
 
 def _home() -> Path:
-    return Path(os.path.realpath(data_home())) / "worktrees"
+    return Path(os.path.realpath(data_home())) / _FOLDER
 
 
 def _moved(path: Path, old: Path, new: Path) -> Path:

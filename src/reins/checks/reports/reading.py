@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from reins.checks.commands.steps import Step, steps
 from reins.checks.reports import go_exits
@@ -100,6 +100,15 @@ def read(root: Path, started: Sequence[Step], exit_code: int | None, output: str
     if counts is None and any(_should_print_report(step, runner) for step, runner in known):
         return Report("no_tests", f"it {ENDED_EARLY}", ended_early=True)
     return _with_status(counts, "passed")
+
+
+def warm_up(root: Path, started: Sequence[Step]) -> None:
+    """Compile the patterns that `read` will need for these commands."""
+    read(root, started, 1, "")
+    for runner, _ in filter(None, (runner_for(step.words) for step in started)):
+        counts = [text for form in runner.formats for text in astuple(form)]
+        for pattern in (*counts, runner.failure, runner.unloaded):
+            re.compile(pattern, re.MULTILINE)
 
 
 def _with_status(counts: Tally | None, status: Status) -> Report:

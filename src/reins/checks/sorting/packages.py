@@ -8,7 +8,6 @@ import io
 import json
 import posixpath
 import re
-import tomllib
 from collections.abc import Collection, MutableMapping
 from typing import TYPE_CHECKING, Any
 
@@ -17,9 +16,11 @@ from reins.core.lazy import LazyModule, lazy_pattern
 
 if TYPE_CHECKING:
     import configparser
+    import tomllib
 
     import tomlkit
 else:
+    tomllib = LazyModule("tomllib")
     configparser = LazyModule("configparser")
     tomlkit = LazyModule("tomlkit")  # slow to load, and rarely needed
 

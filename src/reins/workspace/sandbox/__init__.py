@@ -64,6 +64,7 @@ class Sandbox:
         self._layered = layered
         self._scratch = Path(os.path.realpath(files / "sandbox"))
         self._setting_up, self._probing = threading.Lock(), threading.Lock()
+        self.spawned = threading.Event()  # the process of a first instance is on its way
         self._backend: Backend | None = None
         self._problem: str | None = None  # None until the probe has run; empty if it passed
         self._instances: list[instances.Instance] = []
@@ -234,13 +235,14 @@ class Sandbox:
         """Start an instance: with throwaway layers, if they are asked for and can be had."""
         if confinement.throwaway:
             try:
-                instance = instances.Instance(backend, confinement, env)
+                instance = instances.Instance(backend, confinement, env, self.spawned)
                 throwaway.mark_as_used(confinement.throwaway)
                 return instance
             except (LaunchError, OSError):
                 if confinement.kept:
                     raise
-        instance = instances.Instance(backend, replace(confinement, throwaway=""), env)
+        without_layers = replace(confinement, throwaway="")
+        instance = instances.Instance(backend, without_layers, env, self.spawned)
         instance.confinement = confinement
         return instance
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from threading import Event
 
 from reins.workspace.confinement import Confinement
 from reins.workspace.launcher import Launcher
@@ -15,7 +16,13 @@ MAX_HELD_DESCRIPTORS = 200
 class Instance:
     """Starts a sandbox for one confinement. Commands reuse it for as long as `fits` says so."""
 
-    def __init__(self, backend: Backend, confinement: Confinement, env: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        confinement: Confinement,
+        env: Mapping[str, str],
+        spawned: Event | None = None,  # see `Launcher`
+    ) -> None:
         self.confinement = confinement
         self.used = False
         self.active = False  # whether a process may have run in it since the last quarantine
@@ -30,7 +37,7 @@ class Instance:
         self._edits = self._read_edits()
         self._sockets = layout.host_sockets()
         wrapper, self.layout = backend.wrapper(confinement)
-        self.launcher = Launcher(_environment(backend, confinement, env), wrapper)
+        self.launcher = Launcher(_environment(backend, confinement, env), wrapper, spawned)
         # While a file is held open, no file that replaces it can get its inode number.
         self._held = []
         present = [path for path, inode in zip(self._paths, self._inodes, strict=True) if inode]

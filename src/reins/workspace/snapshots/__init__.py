@@ -64,6 +64,7 @@ class Snapshots:
         self._thread = ThreadPoolExecutor(1, "snapshots")
         self._worker: worker.Worker | None = None
         self._used = False
+        self._closed: Future[None] | None = None
         self._began_task = False
         self._suspended_at = 0.0
         self._command: Action | None = None
@@ -96,11 +97,17 @@ class Snapshots:
         """Run `work` on the store in the snapshot thread, after all that was asked for before."""
         return await asyncio.wrap_future(self._submit(work))
 
-    async def close(self) -> None:
-        """Stop any scan under way and close the store. The next session reuses what was scanned."""
+    def start_closing(self) -> None:
+        """Stop any scan under way, and have the store closed. What was scanned is kept."""
         if self._used and not self.closing.is_set():
             self.closing.set()
-            await asyncio.wrap_future(self._thread.submit(self._close))
+            self._closed = self._thread.submit(self._close)
+
+    async def close(self) -> None:
+        """As `start_closing`, and wait for that to end."""
+        self.start_closing()
+        if self._closed:
+            await asyncio.wrap_future(self._closed)
             self._thread.shutdown()
 
     def _submit(self, work: "Callable[[Store], T]") -> Future[T]:

@@ -154,22 +154,25 @@ async def changed_between(
     """The relative paths of the files that differ between two snapshots."""
     if old.gap or new.gap or old.files == new.files or not (snapshots := run.top.snapshots):
         return []
-    return await snapshots.use(
-        lambda store: [
-            os.fsdecode(change.path)
-            for change in compare(store.listing, old.files, new.files)
-            if _is_file_change(change) and (ignored or not change.ignored)
-        ]
-    )
+    changes = await snapshots.recall(_file_changes, old.files, new.files)
+    return [path for path, is_ignored in changes if ignored or not is_ignored]
+
+
+def _file_changes(store: "Store", old: str, new: str) -> list[tuple[str, bool]]:
+    """The path of each file that differs between two listings, and whether it is ignored."""
+    changes = filter(_is_file_change, compare(store.listing, old, new))
+    return [(os.fsdecode(change.path), change.ignored) for change in changes]
 
 
 async def paths(run: Run, snapshot: Snapshot) -> list[str]:
     """The relative paths of the files in a snapshot's hash."""
     if not (snapshots := run.top.snapshots):
         return []
-    return await snapshots.use(
-        lambda s: list(map(os.fsdecode, unignored_paths(s.listing, snapshot.files)))
-    )
+    return list(await snapshots.recall(_paths_in, snapshot.files))
+
+
+def _paths_in(store: "Store", listing: str) -> list[str]:
+    return list(map(os.fsdecode, unignored_paths(store.listing, listing)))
 
 
 async def content(run: Run, snapshot: Snapshot, path: str) -> bytes | None:
@@ -205,7 +208,7 @@ async def changed_files(run: Run, *, ignored: bool = False) -> list[str]:
     snapshots, task_spans = run.top.snapshots, spans(this_task(run.top.events))
     if not snapshots or not task_spans:
         return []
-    found = await snapshots.use(lambda store: history(store, task_spans))
+    found = await snapshots.recall(history, tuple(task_spans))
 
     def is_listed(change: Change) -> bool:
         return _is_file_change(change) and (ignored or not change.ignored or change.new == ABSENT)

@@ -15,7 +15,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, TypeVarTuple, cast
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -33,6 +33,9 @@ else:
     worker = LazyModule("reins.workspace.snapshots.worker")  # loaded in the thread, with sqlite3
 
 T = TypeVar("T")
+Keys = TypeVarTuple("Keys")
+
+MAX_ANSWERS = 6  # see `recall`
 
 
 class PendingSnapshot(Struct, eq=False):
@@ -63,6 +66,7 @@ class Snapshots:
         self._folder = store
         self._thread = ThreadPoolExecutor(1, "snapshots")
         self._worker: worker.Worker | None = None
+        self._answers: dict[object, object] = {}  # the one that was used longest ago first
         self._used = False
         self._closed: Future[None] | None = None
         self._began_task = False
@@ -96,6 +100,21 @@ class Snapshots:
     async def use(self, work: "Callable[[Store], T]") -> T:
         """Run `work` on the store in the snapshot thread, after all that was asked for before."""
         return await asyncio.wrap_future(self._submit(work))
+
+    async def recall(self, read: "Callable[[Store, *Keys], T]", *keys: *Keys) -> T:
+        """As `use`, for an answer that the keys decide. The latest few are remembered.
+
+        One verdict asks about the same two snapshots many times, and a snapshot never changes.
+        """
+        question = (read, *keys)
+        if question in self._answers:
+            answer = self._answers.pop(question)
+        else:
+            answer = await self.use(lambda store: read(store, *keys))
+        self._answers[question] = answer
+        if len(self._answers) > MAX_ANSWERS:
+            del self._answers[next(iter(self._answers))]
+        return cast(T, answer)
 
     def start_closing(self) -> None:
         """Stop any scan under way, and have the store closed. What was scanned is kept."""

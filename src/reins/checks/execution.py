@@ -1,11 +1,12 @@
 """Starts the runs of one check or gate: with permission, in time, and on the right files."""
 
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from reins.changes import tracking
-from reins.checks import narrowing, originals
+from reins.checks import originals
 from reins.checks.commands.comparison import covers
 from reins.checks.detection import builds
 from reins.checks.files import is_named_as_test
@@ -18,9 +19,15 @@ from reins.core.errors import Refusal
 from reins.core.events import Checked
 from reins.core.evidence import Basis, CheckRun
 from reins.core.finding import Check, Finding
+from reins.core.lazy import LazyModule
 from reins.core.messages import Call
 from reins.dispatch import decide_on_command
 from reins.run import Run
+
+if TYPE_CHECKING:
+    from reins.checks import narrowing
+else:
+    narrowing = LazyModule("reins.checks.narrowing")
 
 INFERRED_SECONDS = 120.0  # the time cap for a command that Reins picked itself
 MAX_SECONDS = 3_600.0  # for a declared one, or one that the user asks for

@@ -6,6 +6,7 @@
 """
 
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -13,11 +14,16 @@ from reins.changes import tracking
 from reins.checks import originals
 from reins.checks.execution import Execution
 from reins.checks.files import is_named_as_test, is_test_file
-from reins.checks.scope import fitting
 from reins.checks.selection import changed_by_task
 from reins.core import verdict
 from reins.core.evidence import CheckRun
 from reins.core.finding import HANG_MARGIN, took_its_full_time
+from reins.core.lazy import LazyModule
+
+if TYPE_CHECKING:
+    from reins.checks.scope import fitting
+else:
+    fitting = LazyModule("reins.checks.scope.fitting")
 
 SLOW_SECONDS = 10.0  # a check that takes longer is repeated only in the part that matters
 # A check is taken to hang after this many times as long as it took on other files.

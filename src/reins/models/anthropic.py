@@ -1,8 +1,10 @@
 """Anthropic's Messages API."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from reins.core.errors import ModelError
+from reins.core.lazy import LazyModule
 from reins.core.messages import (
     Call,
     Json,
@@ -15,8 +17,12 @@ from reins.core.messages import (
 )
 from reins.models import optional_fields, wire
 from reins.models.catalogue import entry_for, family_of
-from reins.models.failures import from_event
 from reins.models.schemas import fit
+
+if TYPE_CHECKING:
+    from reins.models import failures
+else:
+    failures = LazyModule("reins.models.failures")
 
 PATH = "/v1/messages"
 _BUDGETS = {"low": 1_024, "medium": 4_096, "high": 16_384, "xhigh": 24_576, "max": 31_999}
@@ -160,7 +166,7 @@ class Stream(wire.Stream):
                 self.stop = wire.as_text(self._ending.get("stop_reason")) or None
                 self.ended = True
             case "error":
-                raise from_event(event)
+                raise failures.from_event(event)
 
     def _extend(self, index: int, delta: Json) -> None:
         block, pieces = self._blocks[index]

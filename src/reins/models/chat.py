@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from reins.core.lazy import LazyModule
 from reins.core.messages import (
     Call,
     Json,
@@ -16,8 +18,12 @@ from reins.core.messages import (
     Usage,
 )
 from reins.models import optional_fields, wire
-from reins.models.failures import from_event
 from reins.models.schemas import fit
+
+if TYPE_CHECKING:
+    from reins.models import failures
+else:
+    failures = LazyModule("reins.models.failures")
 
 PATH = "/chat/completions"
 # Gemini wants its signature on each call. This is its word for a call that another model made.
@@ -180,10 +186,11 @@ class Stream(wire.Stream):
         if usage := event.get("usage"):
             self._record_usage(usage)
         if event.get("error"):
-            raise from_event(event)
+            raise failures.from_event(event)
         for choice in (event.get("choices") or [])[:1]:
             if choice.get("error") or choice.get("finish_reason") in _FAILED_FINISH_REASONS:
-                raise from_event(choice.get("error") or f"it ended with {choice['finish_reason']}")
+                ending = f"it ended with {choice['finish_reason']}"
+                raise failures.from_event(choice.get("error") or ending)
             self._extend(choice.get("delta") or {})
             self.tokens += wire.parse_logprobs((choice.get("logprobs") or {}).get("content"))
             self.stop = wire.as_text(choice.get("finish_reason")) or self.stop

@@ -2,20 +2,25 @@
 
 from collections.abc import Callable, Sequence
 from importlib import import_module
-from typing import Protocol, cast
+from typing import TYPE_CHECKING, Protocol, cast
 from urllib.parse import urlsplit
 
 from reins.core.errors import ModelError
+from reins.core.lazy import LazyModule
 from reins.core.messages import Json, Message, Reply, Request, starts_reply
 from reins.core.model import OnDelta
 from reins.core.version import VERSION
 from reins.models import clouds, wire
-from reins.models.advice import explained, is_about_the_account
 from reins.models.endpoints import endpoint_for
 from reins.models.headers import HeaderSettings
 from reins.models.prefix_cache import PrefixCache
 from reins.models.providers import PROVIDERS, serves_claude
 from reins.models.variables import seconds_from
+
+if TYPE_CHECKING:
+    from reins.models import advice
+else:
+    advice = LazyModule("reins.models.advice")
 
 # The headers that a key goes in, by its variable. Any other is a bearer token.
 _KEY_HEADERS = {
@@ -86,8 +91,8 @@ class HostedModel:
             if error.status == 401 and self.endpoint.helper:
                 error.transient = self.endpoint.helper.refused()
             # Once a reply has begun, the request was taken, and each other form would be paid for.
-            error.refused &= not (error.streamed or is_about_the_account(error))
-            error.args = (explained(error, self.name, self.endpoint, tuple(self._signed)),)
+            error.refused &= not (error.streamed or advice.is_about_the_account(error))
+            error.args = (advice.explained(error, self.name, self.endpoint, tuple(self._signed)),)
             raise
         if self.endpoint.helper:
             self.endpoint.helper.accepted()

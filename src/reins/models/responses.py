@@ -1,8 +1,10 @@
 """OpenAI's Responses API, with nothing stored on the server."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from reins.core.errors import ModelError
+from reins.core.lazy import LazyModule
 from reins.core.messages import (
     Call,
     Json,
@@ -16,8 +18,12 @@ from reins.core.messages import (
 )
 from reins.models import optional_fields, wire
 from reins.models.catalogue import family_of
-from reins.models.failures import from_event
 from reins.models.schemas import fit
+
+if TYPE_CHECKING:
+    from reins.models import failures
+else:
+    failures = LazyModule("reins.models.failures")
 
 PATH = "/responses"
 _REASONING_KEYS = ("type", "id", "summary", "content", "encrypted_content")
@@ -170,9 +176,9 @@ class Stream(wire.Stream):
                 self._record_usage(self._response.get("usage"))
             case "response.failed":
                 self._record_usage(event["response"].get("usage"))
-                raise from_event(event["response"].get("error") or "the response failed")
+                raise failures.from_event(event["response"].get("error") or "the response failed")
             case "error":
-                raise from_event(event)
+                raise failures.from_event(event)
 
     def _record_usage(self, usage: Json | None) -> None:
         if usage:

@@ -17,12 +17,13 @@ from reins.core.messages import Delta, Reply
 from reins.core.model import OnDelta
 from reins.models.clouds import Sign
 from reins.models.connections import Connections
-from reins.models.failures import from_response
 from reins.models.wire import Stream
 
 if TYPE_CHECKING:
+    from reins.models import failures
     from reins.models.clouds import aws_frames
 else:
+    failures = LazyModule("reins.models.failures")
     aws_frames = LazyModule("reins.models.clouds.aws_frames")
 
 _CHUNK_BYTES = 65_536
@@ -129,7 +130,7 @@ class _Exchange(threading.Thread):
         kind = response.headers.get("content-type", "")
         if response.status != 200 or kind.startswith(("application/json", "text/html")):
             headers = {name.lower(): value for name, value in response.getheaders()}
-            error = from_response(response.status, headers, response.read(_CHUNK_BYTES))
+            error = failures.from_response(response.status, headers, response.read(_CHUNK_BYTES))
             if response.status == 200:
                 error.args = (f"Expected a stream of events; check the base URL. {error}",)
             raise error

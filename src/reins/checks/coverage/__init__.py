@@ -1,11 +1,12 @@
 """Measures which changed lines a run of the tests executes.
 
-Each language has a module with `SUFFIXES`, `variables` and `read`. The variables go to
+Each language has a row below, and a module with `variables` and `read`. The variables go to
 `workspace/startup/measure.bash`, which turns on that language's own machinery. Whatever is in doubt
 counts as not measured.
 """
 
 import asyncio
+from importlib import import_module
 from types import ModuleType
 
 from msgspec import Struct
@@ -13,7 +14,6 @@ from msgspec import Struct
 from reins.changes import tracking
 from reins.checks import originals
 from reins.checks.commands.scripts import expand_steps
-from reins.checks.coverage import go, node, python
 from reins.checks.coverage.changes import ChangedFile, Subject
 from reins.checks.coverage.folder import DataFolder, read_plain_file
 from reins.core.events import Snapped, latest, this_task
@@ -24,7 +24,11 @@ from reins.run import Run
 
 MAX_FILES = 500
 MAX_VARIABLE_BYTES = 120_000  # Linux takes at most 128 KB in one
-_LANGUAGES = (python, node, go)
+_LANGUAGES = {  # each module's name, and the suffixes of the files for which it is loaded
+    "python": (".py",),
+    "node": (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx"),
+    "go": (".go",),
+}
 
 
 class Measured(Struct, frozen=True):
@@ -85,8 +89,9 @@ async def prepare(run: Run, command: str, confined: bool) -> Meter:
         return Meter()
     meter = Meter(DataFolder(run, confined))
     paths, steps = frozenset(await tracking.paths(run, now)), expand_steps(run.root, command)
-    for language in _LANGUAGES:
-        if own := [file for file in files if file.path.endswith(language.SUFFIXES)]:
+    for name, suffixes in _LANGUAGES.items():
+        if own := [file for file in files if file.path.endswith(suffixes)]:
+            language = import_module(f"{__name__}.{name}")
             await asyncio.to_thread(meter.add, language, Subject(run.root, own, paths, steps))
     return meter
 
@@ -105,7 +110,7 @@ async def _changed_files(
 ) -> list[ChangedFile]:
     artifacts = {path for ran in runs_in(this_task(run.top.events)) for path in ran.droppings}
     code = (await originals.split_changes(run, command, start, now, artifacts)).code
-    suffixes = tuple(suffix for language in _LANGUAGES for suffix in language.SUFFIXES)
+    suffixes = tuple(suffix for some in _LANGUAGES.values() for suffix in some)
     paths = [path for path in code if path.endswith(suffixes) and not path.endswith(".d.ts")]
     if len(paths) > MAX_FILES:
         return []

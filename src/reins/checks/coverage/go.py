@@ -9,8 +9,6 @@ from reins.checks.coverage.changes import ChangedFile, Findings, Subject
 from reins.checks.coverage.folder import DataFolder, read_text
 from reins.core.lazy import lazy_pattern
 
-SUFFIXES = (".go",)
-
 _BLOCK = lazy_pattern(r"^(.+):(\d+)\.(\d+),(\d+)\.(\d+) [1-9]\d* (\d+)$", re.MULTILINE)
 _MODULE = lazy_pattern(r'^module\s+"?([\w./~-]+)', re.MULTILINE)
 # GOFLAGS would reach a `go build` that a test starts, and the program would then print a warning.

@@ -17,8 +17,6 @@ from reins.checks.files import is_test_file
 from reins.core.lazy import lazy_pattern
 
 _PLAIN = (".js", ".cjs", ".mjs")
-SUFFIXES = (*_PLAIN, ".jsx", ".ts", ".cts", ".mts", ".tsx")
-
 _HAS_OWN_COVERAGE = r"\b(c8|tap|borp|NODE_V8_COVERAGE)\b|-coverage\b|-permission\b"
 _RUNS_ELSEWHERE = r"\b(jest|vitest|react-scripts|nyc|karma|playwright|cypress|wtr|bun|deno)\b"
 _BUILD_SCRIPT = lazy_pattern(r"build|compile|bundle|prepare|prepack")

@@ -13,8 +13,6 @@ from reins.checks.coverage import python_copies
 from reins.checks.coverage.changes import ChangedFile, Findings, Subject
 from reins.checks.coverage.folder import DataFolder
 
-SUFFIXES = (".py",)
-
 _REPLACES_PATH = r"\bPYTHONPATH=(?!\S*\$[({]?PYTHONPATH)"
 _SKIPS_STARTUP = r"\bpython[\d.]* (-\w+ )*-[a-zA-VYZ]*[ISE]\w* |\benv (-i|-u PYTHONPATH)|\bunset "
 

@@ -2,14 +2,18 @@
 
 import json
 import subprocess
+from datetime import UTC, time
+from decimal import Decimal
+from types import SimpleNamespace
 
 import pytest
+from genai_prices import types as package
 from support.command import BIN, wait_until
 from support.provider import MockProvider
 from support.script import say
 
 from reins.core.spend import Price
-from reins.models import price_list
+from reins.models import price_list, price_package
 from reins.models.catalogue import entry_for, known_models
 from reins.models.clouds import vendor_name
 from reins.models.price_list import PriceList, ask_package, shipped
@@ -55,10 +59,20 @@ def test_an_older_model_has_its_own_price_window_and_way_of_thinking(in_process)
     assert entry_for("anthropic/claude-3-5-haiku-latest").thinking == "none"
 
 
-def test_a_price_that_varies_is_taken_at_its_highest():
-    assert ask_package("deepseek/deepseek-chat").price.output == 1.1  # half that at night
-    tiered = ask_package("anthropic/claude-sonnet-4-5").price
-    assert (tiered.long_from, tiered.long_factor) == (200_000, 2)
+def test_a_price_that_varies_is_taken_at_its_highest(monkeypatch):
+    def rate(output):
+        tiered = package.TieredPrices(base=Decimal(1), tiers=[package.Tier(200_000, Decimal(2))])
+        return package.ModelPrice(input_mtok=tiered, output_mtok=Decimal(output))
+
+    peak = package.TimeOfDateConstraint(time(9, tzinfo=UTC), time(10, tzinfo=UTC))
+    prices = [
+        package.ConditionalPrice(prices=rate(3)),
+        package.ConditionalPrice(peak, prices=rate(6)),
+    ]
+    model = package.ModelInfo(id="m", match=package.ClauseEquals("m"), prices=prices)
+    snapshot = SimpleNamespace(find_provider_model=lambda *_: (None, model))
+    monkeypatch.setattr(price_package, "get_snapshot", lambda: snapshot)
+    assert ask_package("deepseek/m").price == Price(1, 6, long_from=200_000, long_factor=2)
 
 
 def saved_with(path, **changes):

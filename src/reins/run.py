@@ -7,14 +7,14 @@ import asyncio
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, nullcontext
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from msgspec import Struct, field
 
 from reins.core.actions import Mode, Outcome, Proposer
-from reins.core.errors import Stop
+from reins.core.errors import ReinsError, Stop
 from reins.core.events import Decided, Event, Events, Noted, Warned, every
 from reins.core.model import Model, ModelInfo
 from reins.core.options import Options
@@ -154,9 +154,11 @@ class Run(Struct, kw_only=True, eq=False):
 
         This is called at the moment when Reins starts to wait: a request has been sent, or a
         command has been started. Any sooner, the work would delay that request or command.
+        A failure is passed over: whatever needs the work does it again, and reports it then.
         """
         while self.warm_ups:
-            self.warm_ups.pop(0)()
+            with suppress(ReinsError, OSError):
+                self.warm_ups.pop(0)()
 
     def use_model(self, choice: str | Model) -> None:
         """Go on with another model. Raises `UsageError` if it cannot be used."""

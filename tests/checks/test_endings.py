@@ -1,5 +1,7 @@
 """What follows an answer: which check runs, what the model is told, and the exit code."""
 
+import asyncio
+
 import pytest
 from support.projects import (
     FIX,
@@ -15,6 +17,9 @@ from support.projects import (
     swap,
 )
 from support.script import bash, say
+
+from reins import Agent
+from reins.workspace.snapshots import Snapshots
 
 TEST = bash(UNITTEST)
 BREAK = swap("calc.py", "-a", "a")
@@ -158,3 +163,38 @@ def test_reins_check_after_a_question_finds_tests_that_were_added_since(reins):
     assert (nothing.code, "--check CMD" in nothing.stdout) == (3, True)
     reins.write({"test_x.py": case_file("x", "1")})
     assert reins("check").stdout.endswith("1 passed\n(verified)\n")
+
+
+@pytest.mark.parametrize("moves", [[FIX, TEST], [FIX]], ids=["the model's run", "Reins's run"])
+def test_a_resumed_agent_that_takes_no_snapshots_trusts_no_earlier_pass(in_process, moves):
+    assert play(in_process, PY, moves, check=UNITTEST)[0].verdict == "verified"
+    in_process.write(PY)
+
+    async def verify():
+        model = in_process.script([])[1]
+        async with Agent(model=model, resume=True, tools=["Read"], check=UNITTEST) as agent:
+            return await agent.verify()
+
+    conclusion = asyncio.run(verify())
+    assert (conclusion.verdict, conclusion.exit_code) == ("failed", 3)
+
+
+def test_a_word_in_a_recipe_that_is_too_long_for_a_file_name_is_no_error(in_process):
+    recipe = f"test:\n\tbash -c 'echo {'a' * 300}'\n\t{UNITTEST}\n"
+    result, _ = play(in_process, PY | {"Makefile": recipe}, [bash("make test"), FIX])
+    assert (result.stop, result.verdict) == ("answered", "verified")
+
+
+def test_a_list_of_test_paths_that_is_never_closed_does_not_hang_the_verdict(in_process):
+    settings = "[tool:other]\ntestpaths = [" + '"folder", ' * 60
+    result, _ = play(in_process, PY | {"setup.cfg": settings}, [TEST, FIX, TEST])
+    assert result.verdict == "verified"
+
+
+def test_a_verdict_on_the_model_s_own_run_scans_the_files_only_twice(in_process, monkeypatch):
+    asked, take = [], Snapshots.take
+    monkeypatch.setattr(Snapshots, "take", lambda *given: asked.append("scan") or take(*given))
+    result, _ = play(in_process, PY, [TEST, FIX, TEST], on_event=asked.append)
+    answered = max(at for at, each in enumerate(asked) if type(each).__name__ == "Replied")
+    assert (result.verdict, result.proof.status) == ("verified", "shown")
+    assert asked[answered:].count("scan") == 2  # to judge the answer, and for the ending

@@ -13,8 +13,8 @@ def posix_spawn(*_, **__):
     raise NotImplementedError("posix_spawn: setsid unavailable on this platform")
 os.posix_spawn = posix_spawn
 """
-# The launcher's program comes on stdin, so a wrapper can put lines before it.
-PREPEND = ["/bin/sh", "-c", '{ echo "$0"; cat; } | "$@"']
+# A wrapper that puts lines before the text that the launcher's Python is told to run.
+PREPEND = ["/bin/sh", "-c", 'exec "$1" "$2" "$0$3" "$4"']
 
 
 @pytest.fixture(params=["", WITHOUT_SETSID], ids=["spawn", "fork"])

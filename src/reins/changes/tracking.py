@@ -129,6 +129,8 @@ async def snapshot_now(run: Run) -> Snapshot | None:
 
 async def latest_snapshot(run: Run) -> Snapshot | None:
     """Return the task's latest snapshot, without looking at the files again."""
+    if not run.top.snapshots:  # those in the log may be of an earlier process, and long out of date
+        return None
     await start_snapshot(run)
     await wait_for_snapshots(run)
     last = latest(Snapped, this_task(run.top.events))
@@ -137,6 +139,8 @@ async def latest_snapshot(run: Run) -> Snapshot | None:
 
 async def call_snapshots(run: Run, call_id: str) -> tuple[Snapshot | None, Snapshot | None]:
     """Return the snapshots before and after a call; for a read-only call, the present one twice."""
+    if not run.top.snapshots:
+        return None, None
     await wait_for_snapshots(run)
     after = None
     for event in reversed(this_task(run.top.events)):

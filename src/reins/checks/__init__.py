@@ -58,11 +58,11 @@ class CheckObserver(Observer):
 
     @asynccontextmanager
     async def around_call(self, permit: Permit) -> AsyncIterator[None]:
-        run = permit.run
+        run, command = permit.run, permit.decided.action.command
         if not _might_check(permit):
             yield
             return
-        run.warm_ups.append(lambda: own_runs.warm_up(permit))
+        run.warm_ups.append(lambda: own_runs.warm_up(run.root, command))
         if not _has_changes(run.top):
             yield
             return

@@ -41,7 +41,7 @@ async def current_finding(run: Run, check: Check | None) -> Finding:
 
 
 async def latest_finding(run: Run, check: Check | None) -> Finding:
-    """The same about the latest snapshot, for a caller that has just taken it."""
+    """What the recorded runs say about the latest snapshot. Take a fresh one first."""
     if check is None:
         return Finding("not_run")
     start, now = await tracking.start_snapshot(run), await tracking.latest_snapshot(run)

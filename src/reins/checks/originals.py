@@ -5,9 +5,11 @@ proves a change only if it fails on the original code.
 """
 
 import asyncio
+import os
 import posixpath
 import re
 from collections.abc import Collection
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -39,7 +41,6 @@ _AFFECTS_OTHER_TESTS = (
     r"|(?<!monkeypatch\.)setattr\(|(?m:^\s*(?!self\.|this\.|cls\.)[\w()'\"/]+\.[\w.()'\"/]+ *=[^=])"
 )
 _MAX_REMEMBERED = 8
-_SAMPLE = "sample.py"
 
 # One verdict asks about the same two snapshots several times.
 _remembered: dict[tuple[object, ...], list["roles.Sorted"]] = {}
@@ -70,10 +71,12 @@ async def _sort(
     return _remembered.get(key, [])
 
 
-def warm_up(root: Path, command: str) -> None:
-    """Load what sorts files for this command, by sorting an empty one."""
-    is_prose(_SAMPLE)
-    roles.Sorter(Suite(root, command), [], []).sort(roles.File(_SAMPLE, True, b"", b""))
+@cache
+def warm_up() -> None:
+    """Load what sorts files, by sorting an empty one in a project that does not exist."""
+    sample = roles.File("sample.py", True, b"", b"")
+    is_prose(sample.path)
+    roles.Sorter(Suite(Path(os.devnull), "true"), [], []).sort(sample)
 
 
 async def altered_files(

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec.structs import asdict, replace
 
@@ -101,14 +102,9 @@ def _failure_before_pipe(exit_codes: Sequence[int]) -> int | None:
     return exit_codes[0]
 
 
-def warm_up(permit: Permit) -> None:
-    """While a call's tests run, load what reads their result and then sorts a change.
-
-    Most of the time goes into compiling patterns, so each step is tried on an empty sample.
-    """
-    run, line = permit.run, permit.decided.action.command
-    for observed in find_test_commands(line, str(run.root), run.root):
-        reading.warm_up(run.root, expand_steps(run.root, observed.command))
-        originals.warm_up(run.root, observed.command)
-    confinement = run.permissions.confinement(permit.decided.decision)
-    run.shell.hint(hints.Failure("", "", (1,)), confinement)
+def warm_up(root: Path, line: str) -> None:
+    """While this line's tests run, load what reads their report, explains it and sorts a change."""
+    for observed in find_test_commands(line, str(root), root):
+        reading.warm_up(root, expand_steps(root, observed.command))
+        hints.warm_up()
+        originals.warm_up()

@@ -63,8 +63,8 @@ class Permissions(Struct, frozen=True):
 
     def judge(self, action: Action) -> Decision:
         """Decide on an action by the mode, the rules and the paths."""
-        if action.kind == "shell":  # while the sandbox's probe runs, for which the facts must wait
-            self.shell.load_parser()
+        if action.kind == "shell":  # first, since `facts` may block until the sandbox is probed
+            self.shell.prepare()
         facts = self.facts(for_command=action.kind == "shell")
         if self.view is None:
             return self._within_locks(policy.decide(action, facts))

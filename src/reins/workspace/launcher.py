@@ -24,7 +24,7 @@ from reins.workspace.programs import find_program
 PYTHON = os.path.realpath(sys.executable)
 NOT_STARTED = -1  # in place of an exit status; the output says why
 # The program comes on stdin, so that a sandbox need not show where Reins is installed.
-_RUN_STDIN = "import marshal, sys; exec(marshal.loads(sys.stdin.buffer.read()))"
+_RUN_STDIN = "import marshal, sys; exec(marshal.loads(sys.stdin.buffer.read(%d)))"
 
 
 class LaunchError(ReinsError):
@@ -72,17 +72,18 @@ class Launcher:
         self,
         env: Mapping[str, str],
         wrapper: Sequence[str] = (),
-        spawned: threading.Event | None = None,  # is set when only the waiting is left
+        spawned: threading.Event | None = None,  # set once the process exists, before it is ready
     ) -> None:
         self.env = dict(env)
         self.idle_after = 0  # the number of a command at whose end no process was left
         self._commands = 0
         self._control_lock = threading.Lock()
+        program = _program()
         self._control, theirs = socket.socketpair()
         with theirs:
             try:
                 self._process = subprocess.Popen(
-                    [*wrapper, PYTHON, "-ISBc", _RUN_STDIN, str(theirs.fileno())],
+                    [*wrapper, PYTHON, "-ISBc", _RUN_STDIN % len(program), str(theirs.fileno())],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.DEVNULL,
                     stderr=subprocess.PIPE,
@@ -96,7 +97,7 @@ class Launcher:
                 raise LaunchError(f"The shell could not start: {error}") from None
         assert self._process.stdin and self._process.stderr
         with suppress(BrokenPipeError), self._process.stdin as stdin:
-            stdin.write(_program())
+            stdin.write(program)
         if spawned:
             spawned.set()
         with self._process.stderr as errors:

@@ -127,8 +127,8 @@ class Shell:
                     self._sandbox.spawned.wait(MAX_HEAD_START)
                     loop.run_in_executor(None, self.sandbox_problem)
 
-    def load_parser(self) -> None:
-        """Load what it takes to read a command, by reading a sample. This runs nothing."""
+    def prepare(self) -> None:
+        """Load the shell parser and find the project's environment, once. This runs nothing."""
         if self._activation is None:
             self._get_activation().variables("make test", None, self.cwd, {})
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from reins.checks.commands.steps import Step, steps
 from reins.checks.reports import go_exits
@@ -103,10 +103,10 @@ def read(root: Path, started: Sequence[Step], exit_code: int | None, output: str
 
 
 def warm_up(root: Path, started: Sequence[Step]) -> None:
-    """Compile the patterns that `read` will need for these commands."""
+    """Compile most of the patterns that `read` will need for these commands."""
     read(root, started, 1, "")
     for runner, _ in filter(None, (runner_for(step.words) for step in started)):
-        counts = [text for form in runner.formats for text in astuple(form)]
+        counts = [p for form in runner.formats for p in (form.failed, form.skipped, form.total)]
         for pattern in (*counts, runner.failure, runner.unloaded):
             re.compile(pattern, re.MULTILINE)
 

@@ -1,5 +1,6 @@
 """What a check collects and starts, from its command and from its runners' settings."""
 
+import os
 import posixpath
 import re
 from collections.abc import Iterator
@@ -29,7 +30,7 @@ _SETTINGS = (
 )
 _PATTERNS = (
     r"(?<![\w:-])(?:python_files|testpaths|testMatch|spec|include)[\"']?[ \t]*[:=][ \t]*"
-    r"(\[(?:\"[^\"]*\"|'[^']*'|[^\]])*\]|.*(?:\n[ \t]+[^\s=:][^=:\n]*$)*)"
+    r"(\[(?:\"[^\"]*\"|'[^']*'|[^\]])*+\]|.*(?:\n[ \t]+[^\s=:][^=:\n]*$)*)"
 )
 _HELPERS = r"\b(?:setupFiles\w*|globalSetup|require|file)[\"']?[ \t]*:\s*(\[[^\]]*\]|.*)"
 _DOCTEST_FLAG = r"--x?doctest(?:-modules|-glob|-plus|-rst)?(?![\w-])"
@@ -197,7 +198,7 @@ def _alternatives(pattern: str) -> list[str]:
 
 
 def _is_shell(script: Path) -> bool:
-    if script.suffix or not script.is_file():
+    if script.suffix or not os.path.isfile(script):
         return script.suffix in (".sh", ".bash")
     try:
         with script.open("rb") as file:

@@ -64,7 +64,7 @@ class Sandbox:
         self._layered = layered
         self._scratch = Path(os.path.realpath(files / "sandbox"))
         self._setting_up, self._probing = threading.Lock(), threading.Lock()
-        self.spawned = threading.Event()  # the process of a first instance is on its way
+        self.spawned = threading.Event()  # the first launcher has been started, or has failed
         self._backend: Backend | None = None
         self._problem: str | None = None  # None until the probe has run; empty if it passed
         self._instances: list[instances.Instance] = []

@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from msgspec import Struct
@@ -17,7 +18,7 @@ from reins.core.actions import Access
 from reins.core.policy.rules import under
 from reins.workspace.confinement import Confinement
 
-# These are compiled when first needed, which in most sessions is never.
+# These are compiled when first needed, or by `warm_up`.
 _NO_NETWORK = (
     r"(?i)Network is unreachable|resolve host|name resolution|Name or service not known"
     r"|\b(ENETUNREACH|EAI_AGAIN|ENOTFOUND)\b|dns error|nodename nor servname|Temporary failure res"
@@ -108,6 +109,12 @@ def hint_for(
                 "The user's setting pass_env hands it over."
             )
     return None
+
+
+@cache
+def warm_up() -> None:
+    """Compile the patterns, by looking for a hint in an empty output."""
+    _sandbox_hint(Failure("", "", (1,)), Confinement())
 
 
 def _sandbox_hint(failure: Failure, confinement: Confinement) -> Hint | None:

@@ -148,3 +148,14 @@ def test_a_name_that_the_runner_cannot_load_is_no_proof(in_process, monkeypatch)
     gone = put("test_more.py", case_file("more", "True") + "del Cases")
     result, _ = play(in_process, GREEN, [REFACTOR, gone], check=UNITTEST)
     assert result.proof.status == "not_shown"
+
+
+def test_subtests_that_share_a_name_are_not_taken_for_tests_that_are_gone(in_process):
+    same_name = (
+        "import unittest, calc\n\n\nclass Cases(unittest.TestCase):\n    def test_add(self):\n"
+        "        for a in range(3):\n"
+        "            with self.subTest('sum'): self.assertEqual(calc.add(a, 1), a + 1)\n"
+    )
+    result, _ = play(in_process, PY | {"test_add.py": same_name}, [TEST, FIX, TEST])
+    assert result.proof.status == "shown"
+    assert result.proof.tests == ("test_add (test_add.Cases.test_add) [sum]",)

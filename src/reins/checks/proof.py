@@ -210,8 +210,11 @@ class _Change:
 
 
 def _count(run: CheckRun) -> int:
-    """How many tests ran and were not skipped."""
-    return (run.passed or 0) + (run.failed or 0)
+    """How many tests ran and were not skipped. Failures that share a name count as one."""
+    failed = run.failed or 0
+    if run.failures and not run.incomplete:
+        failed = min(failed, len(run.failures))
+    return (run.passed or 0) + failed
 
 
 def _ways_to_start(root: Path, command: str) -> set[tuple[str, ...]]:

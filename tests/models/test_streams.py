@@ -204,3 +204,8 @@ def test_damaged_events_give_a_model_error_or_a_reply_that_can_be_sent_back(form
             outcomes.add("reply")
             assert request_body(MODELS[format], Request(Prompt("", (UserText("Hi."), reply))))
     assert outcomes == {"error", "reply"}
+
+
+def test_an_error_in_a_choice_is_reported_with_no_finish_reason():
+    with pytest.raises(ModelError, match="upstream died"):
+        read("chat", events({"choices": [{"error": {"code": 502, "message": "upstream died"}}]}))

@@ -189,7 +189,7 @@ class Stream(wire.Stream):
             raise failures.from_event(event)
         for choice in (event.get("choices") or [])[:1]:
             if choice.get("error") or choice.get("finish_reason") in _FAILED_FINISH_REASONS:
-                ending = f"it ended with {choice['finish_reason']}"
+                ending = f"it ended with {choice.get('finish_reason')}"
                 raise failures.from_event(choice.get("error") or ending)
             self._extend(choice.get("delta") or {})
             self.tokens += wire.parse_logprobs((choice.get("logprobs") or {}).get("content"))

@@ -198,3 +198,8 @@ def test_a_verdict_on_the_model_s_own_run_scans_the_files_only_twice(in_process,
     answered = max(at for at, each in enumerate(asked) if type(each).__name__ == "Replied")
     assert (result.verdict, result.proof.status) == ("verified", "shown")
     assert asked[answered:].count("scan") == 2  # to judge the answer, and for the ending
+
+
+def test_a_test_s_name_that_is_too_long_for_a_file_name_is_no_error(in_process):
+    result, _ = play(in_process, PY, [FIX, bash(f"{UNITTEST} {'a' * 300}"), TEST])
+    assert result.stop == "answered", result.text

@@ -3,6 +3,7 @@
 It errs toward no. That costs a run, where a wrong yes would let a part stand for the whole.
 """
 
+import os
 import posixpath
 import re
 from collections.abc import Sequence
@@ -101,7 +102,7 @@ def _place(root: Path, step: Step, target: str, *, whole: bool = True) -> str | 
         spellings += ["/".join(parts[:end]) + ".py" for end in range(1, len(parts))]
     for spelling in spellings:
         path = posixpath.normpath(posixpath.join(step.folder, spelling))
-        if not path.startswith("/") and (root / path).exists():
+        if not path.startswith("/") and os.path.exists(root / path):
             return path
     return None
 

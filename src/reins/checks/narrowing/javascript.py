@@ -1,5 +1,6 @@
 """Narrowing for Node's own runner, Jest, Vitest and Mocha."""
 
+import os
 import re
 from collections.abc import Sequence
 
@@ -16,7 +17,7 @@ _NO_THRESHOLD = {"jest": ["--coverage=false"], "vitest": ["--coverage.enabled=fa
 
 def files(call: Invocation, paths: Sequence[str]) -> str | None:
     chosen = call.local(paths, _SOURCE)
-    if not all(re.search(r"\*", t) or (call.folder / t).exists() for t in call.targets):
+    if not all(re.search(r"\*", t) or os.path.exists(call.folder / t) for t in call.targets):
         return None  # a target is a pattern of the runner's own kind
     if any(re.search(r"[{(]", target) for target in call.targets):
         return None
@@ -62,14 +63,14 @@ def mocha_files(call: Invocation, paths: Sequence[str]) -> str | None:
         return None
     places = []
     for target in call.targets or ["test"]:
-        if (call.folder / target).is_dir() and not call.has_flag("--recursive"):
+        if os.path.isdir(call.folder / target) and not call.has_flag("--recursive"):
             target += "/*"
         places.append(target)
     chosen = call.local(paths, _SOURCE)
     if not all(is_within(path, places) for path in chosen):
         return None  # its settings may add them
     # A file that is not named as a test may set up hooks for the others.
-    if any((call.folder / t).is_file() and not _is_test(t) for t in call.targets):
+    if any(os.path.isfile(call.folder / t) and not _is_test(t) for t in call.targets):
         return None
     return _line(call, chosen)
 

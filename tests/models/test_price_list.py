@@ -75,6 +75,11 @@ def test_a_price_that_varies_is_taken_at_its_highest(monkeypatch):
     assert ask_package("deepseek/m").price == Price(1, 6, long_from=200_000, long_factor=2)
 
 
+def test_the_package_s_dearer_rate_for_long_prompts_is_kept():
+    tiered = ask_package("anthropic/claude-sonnet-4-5").price
+    assert (tiered.long_from, tiered.long_factor) == (200_000, 2)
+
+
 def saved_with(path, **changes):
     PriceList(path).renew()
     saved = json.loads(path.read_text()) | changes
